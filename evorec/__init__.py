@@ -1,0 +1,1 @@
+"""Evolve recommender prompts against a simulated audience."""

@@ -1,0 +1,30 @@
+"""Keeping text from users and models inert and bounded."""
+
+import html
+import re
+import unicodedata
+
+# Control characters, lone surrogates and the marks that reorder text on a screen.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+
+
+def printable(text: str) -> str:
+    """The text with anything that could steer a terminal replaced by a space."""
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def one_line(text: str, limit: int | None = None) -> str:
+    """The text on one line, cut to `limit` characters with an ellipsis."""
+    line = " ".join(printable(text).split())
+    return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def sentences(text: str) -> list[str]:
+    """The text's sentences; a line break also ends one."""
+    return [part.strip() for part in _SENTENCE_END.split(text) if part.strip()]
+
+
+def words(text: str) -> list[str]:
+    """Lower-case runs of letters and digits, with HTML entities decoded."""
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", html.unescape(text)).casefold())

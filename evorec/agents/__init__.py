@@ -1,0 +1,1 @@
+"""User and item agents, after Zhang et al., "AgentCF"."""

@@ -1,0 +1,1 @@
+"""Probes of a recommender's failures, after Jiang et al., "Beyond Utility"."""

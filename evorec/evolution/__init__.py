@@ -1,0 +1,1 @@
+"""Multi-objective search over any genome, and variation of prompts."""

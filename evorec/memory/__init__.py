@@ -1,0 +1,1 @@
+"""Agents' memories, in immutable snapshots."""

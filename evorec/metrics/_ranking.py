@@ -1,0 +1,32 @@
+"""Measures of one ranked list. A ranking lists candidates' positions, best first, and may be short."""
+
+import math
+from collections.abc import Sequence
+
+
+def hit(ranking: Sequence[int], target: int, k: int) -> float:
+    """RSBench's accuracy (its equation 2) for one user."""
+    return float(target in ranking[:k])
+
+
+def ndcg(ranking: Sequence[int], target: int, k: int) -> float:
+    return 1 / math.log2(ranking.index(target) + 2) if target in ranking[:k] else 0.0
+
+
+def reciprocal_rank(ranking: Sequence[int], target: int, k: int) -> float:
+    return 1 / (ranking.index(target) + 1) if target in ranking[:k] else 0.0
+
+
+def category_diversity(categories: Sequence[Sequence[str]], k: int) -> float:
+    """RSBench's diversity (equation 3): distinct categories over category slots in the top k.
+
+    A list shorter than k is scaled down, or naming a single item would score a perfect 1.
+    """
+    top = categories[:k]
+    slots = sum(map(len, top))
+    return len(set().union(*top)) / slots * len(top) / k if slots else 0.0
+
+
+def long_tail_share(head: Sequence[bool], k: int) -> float:
+    """RSBench's fairness (equation 4), also known as APLT."""
+    return sum(not is_head for is_head in head[:k]) / k

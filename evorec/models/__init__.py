@@ -1,0 +1,1 @@
+"""Providers, the encoder, retries and spending caps."""

@@ -1,0 +1,1 @@
+"""The prompted recommenders and the baselines."""

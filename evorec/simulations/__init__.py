@@ -1,0 +1,1 @@
+"""Training the agents, browsing sessions and objectives."""
