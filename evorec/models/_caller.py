@@ -1,0 +1,114 @@
+"""A model in one role: builds requests that fit the context, and reads the answers."""
+
+import functools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from evorec._errors import InputError
+from evorec.models._answers import UNUSABLE, A, Answer, read_answer
+from evorec.models._chat import ChatModel, ChatRequest, input_bytes, likely_tokens
+from evorec.models._gateway import Gateway
+from evorec.models._settings import Role
+
+T = TypeVar("T")
+Faults = tuple[str, ...]
+# Writes a request's user text with this share of its usual detail.
+Writer = Callable[[float], str]
+
+_DETAIL = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15)
+
+
+@functools.cache
+def json_schema(answer: type[Answer]) -> Mapping[str, Any]:
+    """The schema without pydantic's field titles, which cost tokens and say nothing."""
+    schema = answer.model_json_schema()
+    schema.pop("description", None)
+    for field in schema["properties"].values():
+        del field["title"]
+    return schema
+
+
+@dataclass(frozen=True)
+class Caller:
+    gateway: Gateway
+    model: ChatModel
+    role: Role
+    seed: int = 0
+
+    async def ask(
+        self,
+        system: str,
+        write: Writer,
+        schema: type[A],
+        use: Callable[[A], tuple[T | None, Faults]],
+        *,
+        subject: str = "",
+        sample: str = "",
+        temperature: float | None = None,
+    ) -> tuple[T | None, Faults]:
+        """What `use` makes of a valid answer, or None, with the faults of either step."""
+
+        def read(text: str, finish: str) -> tuple[T | None, Faults]:
+            answer, faults = read_answer(text, finish, schema)
+            if answer is None:
+                return None, faults
+            value, more = use(answer)
+            return value, faults + more
+
+        request = self.request(system, write, json_schema(schema), sample, temperature)
+        return await self.gateway.call(self.model, self.role, subject, request, read)
+
+    async def write(
+        self,
+        system: str,
+        write: Writer,
+        *,
+        max_tokens: int,
+        subject: str = "",
+        sample: str = "",
+        temperature: float | None = None,
+    ) -> tuple[str, bool]:
+        """Free text, for models too small to write JSON, and whether it came to its own end."""
+
+        def read(text: str, finish: str) -> tuple[tuple[str, bool], Faults]:
+            faults = ("truncated",) * (finish != "stop") + ("empty", UNUSABLE) * (not text.strip())
+            return (text.strip(), finish == "stop"), faults
+
+        request = self.request(system, write, None, sample, temperature)
+        request = replace(request, max_tokens=min(max_tokens, request.max_tokens))
+        return (await self.gateway.call(self.model, self.role, subject, request, read))[0]
+
+    async def likelihoods(
+        self, system: str, write: Writer, continuations: Sequence[str], *, subject: str = ""
+    ) -> list[float]:
+        """A local model's score for each continuation of the request."""
+        request = replace(self.request(system, write, None), max_tokens=0, continuations=tuple(continuations))
+        scores: list[float]
+        scores, _ = await self.gateway.call(
+            self.model, self.role, subject, request, lambda text, _: (json.loads(text), ())
+        )
+        return scores
+
+    def request(
+        self,
+        system: str,
+        write: Writer,
+        schema: Mapping[str, Any] | None,
+        sample: str = "",
+        temperature: float | None = None,
+    ) -> ChatRequest:
+        """The most detailed request that leaves room for the answer."""
+        settings = self.gateway.settings
+        answer_tokens = min(settings.answer_tokens, settings.context_tokens // 2)
+        heat = settings.temperature if temperature is None else temperature
+        for detail in _DETAIL:
+            request = ChatRequest(system, write(detail), schema, answer_tokens, heat, f"{self.seed}/{sample}")
+            needed = likely_tokens(input_bytes(request)) + answer_tokens
+            if needed <= settings.context_tokens:
+                return request
+        raise InputError(
+            f"Even when shortened, a request to the {self.role} and its answer need about {needed:,} tokens. "
+            f"Raise --context-tokens from {settings.context_tokens:,}."
+        )

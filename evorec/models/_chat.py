@@ -1,0 +1,97 @@
+"""The seam to chat models: a request in, text and usage out."""
+
+import json
+from collections.abc import Awaitable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+Finish = Literal["stop", "length", "refusal"]
+
+# Chat templates add role markers, and providers add their own words about the schema.
+_TEMPLATE_TOKENS = 400
+
+
+@dataclass(frozen=True, slots=True)
+class ChatRequest:
+    """`system` holds the text that many requests share, so that providers can cache it.
+
+    `schema` is the JSON schema of the answer. `sample` tells apart requests that are to be drawn
+    independently. `continuations` asks a local model for their log-likelihoods instead of for text.
+    """
+
+    system: str
+    user: str
+    schema: Mapping[str, Any] | None
+    max_tokens: int
+    temperature: float = 0.0
+    sample: str = ""
+    continuations: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens billed for one call. `input_tokens` includes those read from or written to a cache."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class ChatReply:
+    """A model's answer. Without `usage`, the call is charged at its worst case."""
+
+    text: str
+    finish: Finish = "stop"
+    usage: Usage | None = None
+
+
+class ChatModel(Protocol):
+    """A model for any role. Raise ConnectionError or TimeoutError to have a call tried again."""
+
+    name: str
+
+    def complete(self, request: ChatRequest, /) -> ChatReply | Awaitable[ChatReply]: ...
+
+
+class CallFailed(Exception):
+    """A call that brought no answer. `billed` is False where the provider surely did no work."""
+
+    def __init__(self, cause: str, *, billed: bool = True) -> None:
+        super().__init__(cause)
+        self.billed = billed
+
+
+class Transient(CallFailed):
+    """Worth another attempt."""
+
+    def __init__(self, cause: str, *, billed: bool = True, throttled: bool = False, wait: float = 0) -> None:
+        super().__init__(cause, billed=billed)
+        self.throttled = throttled
+        self.wait = wait
+
+
+class Rejected(CallFailed):
+    """No attempt can succeed until the user acts. `fixed_setting` says that `resume` will not help."""
+
+    def __init__(self, cause: str, *, fixed_setting: bool = False) -> None:
+        super().__init__(cause, billed=False)
+        self.fixed_setting = fixed_setting
+
+
+def input_bytes(request: ChatRequest) -> int:
+    schema = json.dumps(request.schema) if request.schema else ""
+    return len("".join((request.system, request.user, schema, *request.continuations)).encode())
+
+
+def worst_case(request: ChatRequest) -> Usage:
+    """No tokenizer makes more than one token of a byte, and all of it might be written to a cache."""
+    # Rounded up, so that few distinct cases need pricing.
+    tokens = -(-(input_bytes(request) + _TEMPLATE_TOKENS) // 64) * 64
+    return Usage(tokens, request.max_tokens, cache_write_tokens=tokens)
+
+
+def likely_tokens(size_in_bytes: int) -> int:
+    """A cautious guess: English runs to four bytes a token, and lists of titles to about three."""
+    return -(-size_in_bytes // 3)

@@ -1,0 +1,180 @@
+"""The one way to a model: journal first, then caps, limits and retries."""
+
+import asyncio
+import hashlib
+import inspect
+import json
+import math
+import uuid
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import TypeVar
+
+import tenacity
+
+from evorec._errors import InputError, RunStopped
+from evorec._text import one_line
+from evorec.models._answers import UNUSABLE
+from evorec.models._chat import (
+    CallFailed,
+    ChatModel,
+    ChatReply,
+    ChatRequest,
+    Rejected,
+    Transient,
+    Usage,
+    input_bytes,
+    likely_tokens,
+    worst_case,
+)
+from evorec.models._ledger import Ledger, Spend
+from evorec.models._limiter import Limiter
+from evorec.models._prices import Prices
+from evorec.models._providers import CACHEABLE_CHARACTERS
+from evorec.models._settings import ModelSettings
+from evorec.runs._journal import Attempt, Call, Journal
+
+T = TypeVar("T")
+Reader = Callable[[str, str], tuple[T, tuple[str, ...]]]  # (text, finish) -> (answer, faults)
+
+_LONGEST_WAIT = 120.0
+_FEWEST_ANSWERS_TO_JUDGE = 12
+
+
+class Gateway:
+    """Shared by all roles. `phase` labels the charges; `scope` keeps apart the runs of a sweep."""
+
+    def __init__(self, settings: ModelSettings, journal: Journal, cap: Spend | None = None) -> None:
+        self.settings = settings
+        self.journal = journal
+        self.prices = Prices(settings.price)
+        self.ledger = Ledger(journal, cap or Spend(settings.max_tokens or math.inf, settings.max_cost or math.inf))
+        self.phase = ""
+        self.scope = ""
+        self._limiter = Limiter(settings.concurrency, settings.requests_per_minute, settings.tokens_per_minute)
+        self._pending: dict[str, asyncio.Event] = {}
+        self._warming: dict[str, asyncio.Event] = {}
+        self._answers: dict[str, Counter[bool]] = defaultdict(Counter)
+        self._stopped: Exception | None = None
+
+    async def call(
+        self, model: ChatModel, role: str, subject: str, request: ChatRequest, read: Reader[T]
+    ) -> tuple[T, tuple[str, ...]]:
+        """The answer as `read` understands it. A request is paid for once, however often it is made."""
+        key = _key(model.name, self.scope, subject, request)
+        while twin := self._pending.get(key):
+            await twin.wait()
+        if known := self.journal.find(key):
+            return read(known.text, known.finish)
+
+        self._pending[key] = asyncio.Event()
+        try:
+            reply, worst = await self._send_warmed(model, role, request)
+            answer, faults = read(reply.text, reply.finish)
+            call = Call(key, subject, role, self.phase, reply.text, reply.finish, " ".join(faults))
+            charge = self._charge(model, role, reply.usage, worst.id, confirmed=True) if reply.usage else worst
+            self.ledger.settle(worst, [charge], [call])
+        except (InputError, RunStopped) as error:
+            self._stopped = error
+            raise
+        finally:
+            self._pending.pop(key).set()
+        self.watch(call)
+        return answer, faults
+
+    def watch(self, call: Call) -> None:
+        """Stops the run once a role's answers are unusable too often for it to be bad luck."""
+        tally, unusable = self._answers[call.role], UNUSABLE in call.faults
+        tally[unusable] += 1
+        total = tally.total()
+        tolerated = self.settings.stop_unusable * total + math.sqrt(total)
+        if unusable and total >= _FEWEST_ANSWERS_TO_JUDGE and tally[True] > tolerated:
+            mend = "Raise --answer-tokens" if call.finish == "length" else "Choose a more capable model"
+            self._stopped = RunStopped(
+                f"{tally[True]} of the {call.role}'s {total} answers were unusable, such as this one "
+                f"({call.faults.split()[0]}): {one_line(call.text, 200)!r}. {mend} in a new run, or score "
+                "them as misses with --stop-unusable 1."
+            )
+            raise self._stopped
+
+    async def _send_warmed(self, model: ChatModel, role: str, request: ChatRequest) -> tuple[ChatReply, Attempt]:
+        """Lets one call write a long shared prefix to the provider's cache before the rest read it."""
+        if len(request.system) < CACHEABLE_CHARACTERS:
+            return await self._send(model, role, request)
+        if warmed := self._warming.get(request.system):
+            await warmed.wait()
+            return await self._send(model, role, request)
+        warmed = self._warming[request.system] = asyncio.Event()
+        try:
+            return await self._send(model, role, request)
+        finally:
+            warmed.set()
+
+    async def _send(self, model: ChatModel, role: str, request: ChatRequest) -> tuple[ChatReply, Attempt]:
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(Transient),
+            stop=tenacity.stop_after_attempt(self.settings.retries + 1),
+            wait=tenacity.wait_random_exponential(multiplier=0.25, max=12),
+            reraise=True,
+        )
+        try:
+            return await retrying(self._attempt, model, role, request)
+        except Transient as failure:
+            raise RunStopped(
+                f"{model.name} failed {self.settings.retries + 1} times in a row ({failure}). "
+                "Wait until it answers again."
+            ) from None
+        except Rejected as failure:
+            raise (InputError if failure.fixed_setting else RunStopped)(str(failure)) from None
+
+    async def _attempt(self, model: ChatModel, role: str, request: ChatRequest) -> tuple[ChatReply, Attempt]:
+        """A reply with its reservation, which is still open."""
+        # Providers count the answer's limit against a token rate, whatever its real length.
+        async with self._limiter.slot(likely_tokens(input_bytes(request)) + request.max_tokens):
+            if self._stopped:
+                raise self._stopped
+            worst = self._charge(model, role, worst_case(request), uuid.uuid4().hex, confirmed=False)
+            await self.ledger.reserve(worst)
+            try:
+                reply = await self._complete(model, request)
+            except BaseException as failure:
+                free = isinstance(failure, CallFailed) and not failure.billed
+                self.ledger.settle(worst, [] if free else [worst])
+                if isinstance(failure, Transient):
+                    await self._back_off(model, failure)
+                raise
+            self._limiter.succeeded()
+            return reply, worst
+
+    async def _complete(self, model: ChatModel, request: ChatRequest) -> ChatReply:
+        try:
+            # The SDKs' own timeouts do not stop a reply that trickles.
+            async with asyncio.timeout(self.settings.timeout):
+                reply = model.complete(request)
+                if inspect.isawaitable(reply):
+                    reply = await reply
+        except TimeoutError:
+            raise Transient(f"no answer within --timeout {self.settings.timeout:g}") from None
+        except ConnectionError as error:
+            raise Transient(type(error).__name__) from None
+        if not isinstance(reply, ChatReply):
+            raise InputError(f"The complete method of {model.name} must return an evorec.ChatReply.")
+        # SQLite cannot store a lone surrogate.
+        return ChatReply(reply.text.encode(errors="replace").decode(), reply.finish, reply.usage)
+
+    async def _back_off(self, model: ChatModel, failure: Transient) -> None:
+        """Waits while holding the slot, so that queued calls do not run into the same wall."""
+        if failure.throttled:
+            self._limiter.throttled()
+        if failure.wait > _LONGEST_WAIT:
+            raise RunStopped(f"{model.name} asks for a pause of {failure.wait:,.0f} seconds. Wait that long.")
+        await asyncio.sleep(failure.wait)
+
+    def _charge(self, model: ChatModel, role: str, usage: Usage, name: str, *, confirmed: bool) -> Attempt:
+        tokens = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens)
+        return Attempt(name, role, self.phase, model.name, confirmed, *tokens, self.prices.cost(model.name, usage))
+
+
+def _key(model: str, scope: str, subject: str, request: ChatRequest) -> str:
+    parts = [getattr(request, name) for name in request.__slots__]
+    return hashlib.sha256(json.dumps([model, scope, subject, *parts]).encode()).hexdigest()[:32]

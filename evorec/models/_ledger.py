@@ -1,0 +1,77 @@
+"""The spending caps. Every attempt is charged its worst case before it is sent."""
+
+import asyncio
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from evorec._errors import RunStopped
+from evorec.runs._journal import Attempt, Call, Journal
+
+
+class Spend(NamedTuple):
+    tokens: float
+    cost: float
+
+    @classmethod
+    def of(cls, attempts: Iterable[Attempt]) -> "Spend":
+        charges = list(attempts)
+        return cls(sum(charge.tokens for charge in charges), sum(charge.cost or 0.0 for charge in charges))
+
+    def plus(self, other: "Spend", times: float = 1) -> "Spend":
+        return Spend(self.tokens + times * other.tokens, self.cost + times * other.cost)
+
+    def within(self, other: "Spend") -> bool:
+        return self.tokens <= other.tokens and self.cost <= other.cost
+
+
+NOTHING = Spend(0, 0.0)
+UNLIMITED = Spend(math.inf, math.inf)
+
+
+class CapReached(RunStopped):
+    """The next call might pass --max-tokens or --max-cost."""
+
+
+class Ledger:
+    """Charges are on disk before a request leaves, so that a killed run cannot forget them."""
+
+    def __init__(self, journal: Journal, cap: Spend) -> None:
+        self.cap = cap
+        self.spent = Spend.of(journal.attempts())
+        self.largest_reservation = NOTHING
+        self._journal = journal
+        self._open = 0
+        self._settled = asyncio.Event()
+
+    @property
+    def left(self) -> Spend:
+        return self.cap.plus(self.spent, -1)
+
+    async def reserve(self, worst: Attempt) -> None:
+        """Waits while open reservations, which mostly shrink when settled, are in the way."""
+        needed = Spend.of([worst])
+        self.largest_reservation = Spend(*map(max, self.largest_reservation, needed))
+        while not self.spent.plus(needed).within(self.cap):
+            if not self._open:
+                raise self.cap_reached(needed)
+            self._settled.clear()
+            await self._settled.wait()
+        self._journal.write(attempts=[worst])
+        self.spent = self.spent.plus(needed)
+        self._open += 1
+
+    def settle(self, worst: Attempt, charges: list[Attempt], calls: Iterable[Call] = ()) -> None:
+        """Replaces a reservation by the real charges, together with the answers that they bought."""
+        self._open -= 1
+        self._settled.set()
+        kept = any(charge.id == worst.id for charge in charges)
+        self._journal.write(calls, charges, void=() if kept else [worst.id])
+        self.spent = self.spent.plus(Spend.of([worst]), -1).plus(Spend.of(charges))
+
+    def cap_reached(self, needed: Spend) -> CapReached:
+        if needed.tokens > self.left.tokens:
+            flag, used = "--max-tokens", f"{self.spent.tokens:,.0f} of {self.cap.tokens:,.0f} tokens are"
+        else:
+            flag, used = "--max-cost", f"${self.spent.cost:.4f} of ${self.cap.cost:.4f} is"
+        return CapReached(f"{used} spent, and going on might pass the cap. Raise {flag}.")

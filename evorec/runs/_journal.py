@@ -1,0 +1,139 @@
+"""Every model call's answer, and every attempt's charge."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+from sqlite_utils import Database
+
+from evorec.runs._database import create_database
+from evorec.runs._schema import migrations
+
+
+class Call(NamedTuple):
+    key: str
+    subject: str  # the user whom the call is about, if any
+    role: str
+    phase: str
+    text: str
+    finish: str
+    faults: str  # separated by spaces
+
+
+class Attempt(NamedTuple):
+    """A charge. Until the provider confirms its usage, it is the attempt's worst case."""
+
+    id: str
+    role: str
+    phase: str
+    model: str
+    confirmed: bool
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost: float | None  # None for a model with no known price
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+class UsageLine(BaseModel):
+    """What one role spent in one phase. `cost` is in US dollars, and null for an unpriced model."""
+
+    role: str
+    phase: str
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost: float | None
+
+
+class UsageReport(BaseModel):
+    """What a run spent. Attempts whose usage never arrived count at their worst case, as unconfirmed."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    unconfirmed_tokens: int = 0
+    unconfirmed_cost: float | None = 0.0
+    lines: list[UsageLine] = []
+    faults: dict[str, dict[str, int]] = {}
+
+
+class Journal:
+    """Writes are idempotent, so that entries may arrive twice from a cluster."""
+
+    def __init__(self, db: Database | None = None) -> None:
+        self._db = create_database(None, migrations) if db is None else db
+
+    def find(self, key: str) -> Call | None:
+        row = self._db.execute("SELECT * FROM calls WHERE key = ?", [key]).fetchone()
+        return None if row is None else Call(*row)
+
+    def write(
+        self, calls: Iterable[Call] = (), attempts: Iterable[Attempt] = (), void: Iterable[str] = ()
+    ) -> None:
+        """In one transaction: adds answers, adds or corrects charges, and drops the charges in `void`."""
+        connection = self._db.conn
+        with self._db.atomic():
+            connection.executemany("INSERT OR IGNORE INTO calls VALUES (?,?,?,?,?,?,?)", calls)
+            connection.executemany("INSERT OR REPLACE INTO attempts VALUES (?,?,?,?,?,?,?,?,?)", attempts)
+            connection.executemany("DELETE FROM attempts WHERE id = ?", [(name,) for name in void])
+
+    def calls(self, subjects: Sequence[str] | None = None) -> list[Call]:
+        if subjects is None:
+            return [Call(*row) for row in self._db.execute("SELECT * FROM calls ORDER BY rowid")]
+        about = "SELECT * FROM calls WHERE subject IN (SELECT value FROM json_each(?))"
+        return [Call(*row) for row in self._db.execute(about, [json.dumps(list(subjects))])]
+
+    def attempts(self) -> list[Attempt]:
+        return [Attempt(*row) for row in self._db.execute("SELECT * FROM attempts")]
+
+    def usage(self) -> UsageReport:
+        calls: Counter[tuple[str, str]] = Counter()
+        faults: dict[str, Counter[str]] = defaultdict(Counter)
+        for role, phase, names, count in self._db.execute(
+            "SELECT role, phase, faults, count(*) FROM calls GROUP BY 1, 2, 3"
+        ):
+            calls[role, phase] += count
+            faults[role].update(dict.fromkeys(names.split(), count))
+
+        confirmed: dict[tuple[str, str], list[Attempt]] = defaultdict(list)
+        unconfirmed: list[Attempt] = []
+        for attempt in self.attempts():
+            (confirmed[attempt.role, attempt.phase] if attempt.confirmed else unconfirmed).append(attempt)
+        lines = [
+            UsageLine(
+                role=role,
+                phase=phase,
+                calls=calls[role, phase],
+                input_tokens=sum(attempt.input_tokens for attempt in confirmed[role, phase]),
+                output_tokens=sum(attempt.output_tokens for attempt in confirmed[role, phase]),
+                cached_tokens=sum(attempt.cached_tokens for attempt in confirmed[role, phase]),
+                cost=total_cost(attempt.cost for attempt in confirmed[role, phase]),
+            )
+            for role, phase in sorted({*calls, *confirmed})
+        ]
+        unpriced = any(attempt.cost is None for attempt in unconfirmed)
+        return UsageReport(
+            calls=calls.total(),
+            input_tokens=sum(line.input_tokens for line in lines),
+            output_tokens=sum(line.output_tokens for line in lines),
+            cost=None if unpriced else total_cost(line.cost for line in lines),
+            unconfirmed_tokens=sum(attempt.tokens for attempt in unconfirmed),
+            unconfirmed_cost=total_cost(attempt.cost for attempt in unconfirmed),
+            lines=lines,
+            faults={role: dict(sorted(counts.items())) for role, counts in faults.items() if counts},
+        )
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    """The sum, whatever the order; unknown if any part is."""
+    parts = list(costs)
+    known = sorted(cost for cost in parts if cost is not None)
+    return round(sum(known), 10) if len(known) == len(parts) else None

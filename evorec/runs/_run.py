@@ -1,0 +1,150 @@
+"""A run's folder and its run.db."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+from sqlite_utils import Database
+
+from evorec._errors import InputError
+from evorec.runs._database import create_database, open_database
+from evorec.runs._journal import Journal
+from evorec.runs._schema import migrations
+
+
+class PromptRow(NamedTuple):
+    id: int
+    text: str
+    generation: int
+    origin: str
+    parents: tuple[int, ...]
+
+
+class GenerationRow(NamedTuple):
+    number: int
+    rankings: int  # spent so far
+    population: tuple[int, ...]
+    hypervolume: float
+
+
+class ScoreRow(NamedTuple):
+    recommender: str  # a prompt's text, or a baseline's name
+    user_group: str
+    user: str
+    objectives: Mapping[str, float]
+    detail: Mapping[str, Any]
+
+
+class Run:
+    """The record of one command. Without a folder it lives in memory."""
+
+    def __init__(self, folder: Path | None = None, db: Database | None = None) -> None:
+        self.folder = folder
+        self._db = create_database(None, migrations) if db is None else db
+        self.journal = Journal(self._db)
+
+    def fact(self, name: str) -> Any:
+        """A stored JSON value, such as "command", "settings" or "result"; None if there is none."""
+        row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        return None if row is None else json.loads(row[0])
+
+    def facts(self, prefix: str) -> dict[str, Any]:
+        rows = self._db.execute("SELECT * FROM facts WHERE instr(name, ?) = 1 ORDER BY name", [prefix])
+        return {name.removeprefix(prefix): json.loads(value) for name, value in rows}
+
+    def note(self, facts: Mapping[str, Any]) -> None:
+        self._write("facts", [(name, json.dumps(value)) for name, value in facts.items()])
+
+    def add_prompts(self, prompts: Iterable[PromptRow]) -> None:
+        self._write("prompts", [(*row[:4], json.dumps(row.parents)) for row in prompts])
+
+    def prompts(self) -> list[PromptRow]:
+        rows = self._db.execute("SELECT * FROM prompts ORDER BY id")
+        return [PromptRow._make((*row[:4], tuple(json.loads(row[4])))) for row in rows]
+
+    def add_generation(self, row: GenerationRow) -> None:
+        self._write("generations", [(row.number, row.rankings, json.dumps(row.population), row.hypervolume)])
+
+    def generations(self) -> list[GenerationRow]:
+        rows = self._db.execute("SELECT * FROM generations ORDER BY number")
+        return [GenerationRow(row[0], row[1], tuple(json.loads(row[2])), row[3]) for row in rows]
+
+    def add_scores(self, scores: Iterable[ScoreRow]) -> None:
+        self._write("scores", [(*row[:3], json.dumps(row.objectives), json.dumps(row.detail)) for row in scores])
+
+    def score(self, recommender: str, user_group: str, user: str) -> ScoreRow | None:
+        key = [recommender, user_group, user]
+        where = "SELECT * FROM scores WHERE recommender = ? AND user_group = ? AND user = ?"
+        row = self._db.execute(where, key).fetchone()
+        return None if row is None else _score_row(row)
+
+    def scores(self, user_group: str) -> Iterator[ScoreRow]:
+        where = "SELECT * FROM scores WHERE user_group = ? ORDER BY recommender, user"
+        return map(_score_row, self._db.execute(where, [user_group]))
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _write(self, table: str, rows: list[tuple[Any, ...]]) -> None:
+        if rows:
+            with self._db.atomic():
+                slots = ",".join("?" * len(rows[0]))
+                self._db.conn.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({slots})", rows)
+
+
+def _score_row(row: tuple[str, ...]) -> ScoreRow:
+    return ScoreRow(row[0], row[1], row[2], json.loads(row[3]), json.loads(row[4]))
+
+
+def refuse_existing(folder: Path) -> None:
+    if (folder / "run.db").exists():
+        raise InputError(f"{folder} already holds a run. Use `evorec resume {folder}`, or another --out.")
+    for name in ("agents.db", "report.html", "config.toml"):
+        if (folder / name).exists():
+            raise InputError(f"A run would overwrite {folder / name}. Choose another --out.")
+
+
+@contextmanager
+def create_run(folder: Path, facts: Mapping[str, Any]) -> Iterator[Run]:
+    """A new run, which appears on disk together with its first facts or not at all."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"{folder} cannot be made ({error.strerror}). Choose another --out.") from error
+    with _sole_writer(folder):
+        refuse_existing(folder)
+        for leftover in folder.glob("draft.db*"):
+            leftover.unlink()
+        with closing(Run(folder, create_database(folder / "draft.db", migrations))) as draft:
+            draft.note(facts)
+        (folder / "draft.db").rename(folder / "run.db")
+        with read_run(folder) as run:
+            yield run
+
+
+@contextmanager
+def continue_run(folder: Path) -> Iterator[Run]:
+    with read_run(folder) as run, _sole_writer(folder):
+        yield run
+
+
+def read_run(folder: Path) -> closing[Run]:
+    """The run as it stands, even while another process works on it."""
+    return closing(Run(folder, open_database(folder / "run.db", migrations, "run")))
+
+
+@contextmanager
+def _sole_writer(folder: Path) -> Iterator[None]:
+    # The operating system frees the lock when its holder dies, so there is never a stale one.
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another process is working on {folder}. Wait for it, or stop it.") from None
+    try:
+        yield
+    finally:
+        lock.release()
