@@ -16,6 +16,22 @@ class GivenCandidates:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """What the files held before any filter, and how many rows were then dropped for each reason.
+
+    An interaction is a row that names both a user and an item.
+    """
+
+    rows: int
+    users: int
+    items: int
+    interactions: int
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    items_with_several_titles: int = 0
+    users_tied_at_last: int = 0
+
+
+@dataclass(frozen=True)
 class Dataset:
     """Users' interactions in time order, with no repeated pair unless the files fix the histories.
 
@@ -41,3 +57,4 @@ class Dataset:
     has_timestamps: bool = True
     notes: tuple[str, ...] = ()  # worth one line each before a run
     warnings: tuple[str, ...] = ()  # reasons why a run may be meaningless
+    reading: Reading | None = None  # None for data that was built in memory

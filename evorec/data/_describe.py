@@ -1,0 +1,76 @@
+"""A data set in figures, for the `data` command."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from evorec.data._dataset import Dataset, Reading
+from evorec.data._split import Split
+
+
+class Lengths(BaseModel):
+    """Interactions for each user, the held-out one included."""
+
+    min: int
+    median: float
+    mean: float
+    max: int
+
+
+class Counts(BaseModel):
+    users: int
+    items: int
+    interactions: int
+
+
+class DataSummary(Counts):
+    """`users`, `items`, `interactions` and `rows` are as read. The other figures describe what was `kept`."""
+
+    name: str
+    rows: int
+    dropped: dict[str, int]  # rows, by reason
+    kept: Counts
+    density: float
+    history_length: Lengths
+    long_tail_items: int  # outside the most popular fifth
+    long_tail_share: float  # of interactions
+    categories: int
+    reviews: int
+    items_with_several_titles: int
+    users_tied_at_last: int
+    has_timestamps: bool
+    has_given_candidates: bool
+    fingerprint: str
+    notes: list[str]
+    warnings: list[str]
+
+
+def describe(dataset: Dataset) -> DataSummary:
+    lengths = np.diff(dataset.offsets)
+    chosen = np.bincount(dataset.items, minlength=len(dataset.item_ids))
+    kept = Counts(users=len(lengths), items=int(np.count_nonzero(chosen)), interactions=len(dataset.items))
+    reading = dataset.reading or Reading(kept.interactions, kept.users, kept.items, kept.interactions)
+    long_tail = chosen[~Split(dataset, seed=0).head]
+    return DataSummary(
+        name=dataset.name,
+        users=reading.users,
+        items=reading.items,
+        interactions=reading.interactions,
+        rows=reading.rows,
+        dropped=dict(reading.dropped),
+        kept=kept,
+        density=kept.interactions / (kept.users * kept.items),
+        history_length=Lengths(
+            min=int(lengths.min()), median=np.median(lengths), mean=lengths.mean(), max=int(lengths.max())
+        ),
+        long_tail_items=int(np.count_nonzero(long_tail)),
+        long_tail_share=long_tail.sum() / kept.interactions,
+        categories=len(set().union(*dataset.categories)),
+        reviews=sum(map(bool, dataset.reviews or ())),
+        items_with_several_titles=reading.items_with_several_titles,
+        users_tied_at_last=reading.users_tied_at_last,
+        has_timestamps=dataset.has_timestamps,
+        has_given_candidates=bool(dataset.given_candidates),
+        fingerprint=dataset.fingerprint,
+        notes=list(dataset.notes),
+        warnings=list(dataset.warnings),
+    )

@@ -1,0 +1,167 @@
+"""Rows of interactions as numbers, cleaned and in time order."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evorec._errors import InputError
+from evorec._text import one_line
+from evorec.data._settings import DataSettings
+from evorec.data._tables import Table
+from evorec.data._times import to_seconds
+from evorec.data._values import clean_ids, distinct, first_unread, to_numbers
+
+
+@dataclass
+class Interactions:
+    """`rows` has "user" and "item" (places in the sorted ids) and "part" (the table that it came from).
+
+    It may also have "time" (in seconds), "step" (an order without times) and "review".
+    """
+
+    user_ids: pl.Series
+    item_ids: pl.Series
+    rows: pl.DataFrame
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def keep(self, kept: pl.Series | NDArray[np.bool_], reason: str) -> None:
+        """Drop all other rows, and count them under `reason`."""
+        if count := len(self.rows) - int(kept.sum()):
+            self.dropped[reason] += count
+            self.rows = self.rows.filter(pl.Series(kept).fill_null(False))
+
+    def numbers(self, column: str) -> NDArray[np.uint32]:
+        return self.rows[column].to_numpy()
+
+    @property
+    def order_columns(self) -> list[str]:
+        return [column for column in ("part", "step", "time") if column in self.rows.columns]
+
+
+def number_ids(tables: Sequence[Table]) -> Interactions:
+    """The rows that name a user and an item, with their other cells still unread."""
+    user_ids, users = _number([table.cells["user"] for table in tables])
+    item_ids, items = _number([table.cells["item"] for table in tables])
+    parts = [
+        pl.DataFrame({"user": user, "item": item})
+        .with_row_index("place")
+        .with_columns(part=pl.lit(n, pl.UInt8))
+        for n, (user, item) in enumerate(zip(users, items, strict=True))
+    ]
+    found = Interactions(user_ids, item_ids, pl.concat(parts))
+    if found.rows["user"].has_nulls():
+        found.rows = found.rows.filter(pl.col("user").is_not_null() | pl.col("item").is_not_null())  # blank
+    found.keep(found.rows["user"].is_not_null(), "no user")
+    found.keep(found.rows["item"].is_not_null(), "no item")
+    return found
+
+
+def _number(columns: Sequence[pl.Series]) -> tuple[pl.Series, list[pl.Series]]:
+    cleaned = [(clean_ids(values), places) for values, places in map(distinct, columns)]
+    ids = pl.concat([values for values, _ in cleaned]).drop_nulls().unique().sort()
+    numbers = pl.int_range(len(ids), dtype=pl.UInt32, eager=True)
+    return ids, [
+        values.replace_strict(ids, numbers, default=None, return_dtype=pl.UInt32).gather(places)
+        for values, places in cleaned
+    ]
+
+
+def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSettings) -> None:
+    """Add times and reviews to the rows, and drop returns, low ratings and rows without a time."""
+    parts = []
+    for number, table in enumerate(tables):
+        rows = found.rows.filter(pl.col("part") == number) if len(tables) > 1 else found.rows
+        cells = table.cells if len(rows) == len(table.cells) else table.cells[rows["place"]]
+        parts.append(rows.drop("place").with_columns(**_read_part(table, cells, settings)))
+    # A time orders rows only within their table, so a table without times need not lose its rows.
+    timed = [bool("time" in part.columns and part["time"].count()) for part in parts]
+    found.rows = pl.concat(parts, how="diagonal")
+    if "quantity" in found.rows.columns:
+        found.keep((found.rows["quantity"] > 0).fill_null(True), "returned (quantity of 0 or less)")
+    if settings.min_rating is not None:
+        found.keep(found.rows["rating"].is_not_null(), "no rating")
+        found.keep(found.rows["rating"] >= settings.min_rating, f"rating below {settings.min_rating:g}")
+    if any(timed) and found.rows["time"].has_nulls():
+        found.keep(found.rows["time"].is_not_null() | ~pl.Series(timed).gather(found.rows["part"]), "no time")
+    found.rows = found.rows.drop("quantity", "rating", *([] if any(timed) else ["time"]), strict=False)
+
+
+def _read_part(table: Table, cells: pl.DataFrame, settings: DataSettings) -> dict[str, pl.Series]:
+    read = {}
+    if "step" in cells.columns:
+        read["step"] = cells["step"]
+    if "review" in cells.columns:
+        read["review"] = cells["review"].cast(pl.String)
+    if "quantity" in cells.columns:
+        read["quantity"] = to_numbers(cells["quantity"])
+    if "time" in cells.columns:
+        read["time"] = to_seconds(_with_clock(cells), cells["row"], table.name, settings.date_order)
+    if settings.min_rating is not None:
+        if "rating" not in cells.columns:
+            raise InputError(
+                f"{table.name} has no ratings. Drop --min-rating, or name them with --columns rating=NAME."
+            )
+        read["rating"] = to_numbers(cells["rating"])
+        if (place := first_unread(cells["rating"], read["rating"])) is not None:
+            raise InputError(
+                f"Row {cells[place, 'row']} of {table.name} has the rating "
+                f"{one_line(str(cells[place, 'rating']), 40)!r}. Write a number, or leave the cell empty."
+            )
+    return read
+
+
+def _with_clock(cells: pl.DataFrame) -> pl.Series:
+    """The time column, joined to the time of day if that has a column of its own."""
+    if "clock" not in cells.columns or cells["time"].dtype not in (pl.String, pl.Date):
+        return cells["time"]
+    date, clock = pl.col("time").cast(pl.String), pl.col("clock").cast(pl.String).str.strip_chars()
+    joins = clock.str.contains(r"^\d\d?:\d\d") & ~date.str.contains(":")
+    return cells.select(pl.when(joins).then(date.str.strip_chars() + " " + clock).otherwise(date)).to_series()
+
+
+def drop_repeats(found: Interactions) -> None:
+    """Keep the earliest row of each user and item; in a ready split, the row of the later table."""
+    pairs = found.numbers("user").astype(np.uint64) << np.uint64(32) | found.numbers("item")
+    ordered = np.sort(pairs)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return
+    pair = pl.Series("pair", pairs)
+    rivals = (
+        found.rows.with_row_index("place")
+        .with_columns(pair)
+        .filter(pair.is_in(pl.Series(repeated).implode()))
+    )
+    keys = [*found.order_columns, *({"review"} & {*rivals.columns})]
+    rivals = rivals.sort(keys, descending=[key == "part" for key in keys], nulls_last=True)
+    kept = np.ones(len(pairs), dtype=bool)
+    kept[rivals.filter(~pl.col("pair").is_first_distinct())["place"].to_numpy()] = False
+    found.keep(kept, "repeats a user and item")
+
+
+def sort_by_time(found: Interactions) -> None:
+    """Order each user's rows. Rows that tie are ordered by a hash of the user's and the item's id.
+
+    Row order would change with the export, and id order would always hold out a basket's newest item.
+    """
+    seeds = _digests(found.user_ids)[found.numbers("user")] << np.uint64(32)
+    seeds |= _digests(found.item_ids)[found.numbers("item")]
+    rows = found.rows.with_columns(tie=_mix(seeds))
+    found.rows = rows.sort("user", *found.order_columns, "tie", "item").drop("tie")
+
+
+def _digests(ids: pl.Series) -> NDArray[np.uint64]:
+    return np.fromiter(map(zlib.crc32, ids.cast(pl.Binary).to_list()), np.uint64, len(ids))
+
+
+def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser, in place."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
+    return values

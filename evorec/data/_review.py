@@ -1,0 +1,77 @@
+"""What a person should know about a data set before running on it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from evorec._text import one_line
+from evorec.data._catalogue import MARKUP
+from evorec.data._dataset import Dataset
+
+CANDIDATES = 20
+FEW_USERS = 30
+COMMON = 0.2  # the share of items from which a fault in titles is worth a warning
+_ROUNDED_ID = re.compile(r"\d(\.\d+)?E\+\d\d")
+_NAME = re.compile(r"[^\W\d]{2} +[^\W\d]{2}")
+
+
+def notes_on(dataset: Dataset) -> Iterator[str]:
+    """The rules that changed the data, and what it cannot support."""
+    if reading := dataset.reading:
+        if reading.dropped:
+            reasons = "; ".join(f"{reason}: {count:,}" for reason, count in reading.dropped.items())
+            yield f"Dropped {sum(reading.dropped.values()):,} of {reading.rows:,} rows ({reasons})."
+        if count := reading.items_with_several_titles:
+            yield f"Items with several titles: {count:,}. Each keeps its most frequent one."
+        if count := reading.users_tied_at_last:
+            yield f"Users whose last interactions share a time: {count:,}. A hash of the ids orders them."
+    if not dataset.has_timestamps:
+        yield "There are no timestamps, so a hash of the ids orders each history and recency means nothing."
+    if not dataset.has_categories:
+        yield "There are no categories, so diversity cannot be measured. Name them with --columns or --items."
+
+
+def warnings_on(dataset: Dataset) -> Iterator[str]:
+    """Reasons why a run may be meaningless."""
+    yield from _title_warnings(dataset)
+    users, items = len(dataset.user_ids), len(dataset.item_ids)
+    crowded = np.count_nonzero(items - np.diff(dataset.offsets) < CANDIDATES - 1)
+    if crowded and not dataset.given_candidates:
+        yield (
+            f"Too few items ({items:,}) to draw {CANDIDATES} candidates for {crowded:,} of {users:,} users. "
+            "Lower --candidates, or pass data with more items."
+        )
+    if users < FEW_USERS:
+        yield f"Only {users} users have two interactions or more, too few to tell prompts apart."
+    for kind, ids in (("user", dataset.user_ids), ("item", dataset.item_ids)):
+        if rounded := next(filter(_ROUNDED_ID.fullmatch, ids), None):
+            yield f"A spreadsheet has rounded {kind} ids such as {rounded}, which merges them. Export them as text."
+
+
+def _title_warnings(dataset: Dataset) -> Iterator[str]:
+    count = len(dataset.titles)
+    # An id such as "Blue mug" is as good as a title.
+    titles = [
+        title
+        for title, item in zip(dataset.titles, dataset.item_ids, strict=True)
+        if title != item or _NAME.search(title)
+    ]
+    if (missing := count - len(titles)) >= COMMON * count:
+        yield (
+            f"Titles are missing for {missing:,} of {count:,} items, so a model sees only their ids. "
+            "Pass --items FILE, or name the column with --columns title=NAME."
+        )
+    uses = Counter(titles)
+    if (repeats := len(titles) - len(uses)) >= COMMON * count:
+        yield (
+            f"Titles are identical for many items ({repeats:,} of {count:,} repeat another, most often "
+            f"{one_line(uses.most_common(1)[0][0], 40)!r}), so a model cannot tell them apart."
+        )
+    marked = [title for title in titles if MARKUP.search(title)]
+    if len(marked) >= COMMON / 4 * count:
+        yield (
+            f"Titles hold leftover markup for {len(marked):,} of {count:,} items, such as "
+            f"{one_line(marked[0], 40)!r}. Clean the title column."
+        )
