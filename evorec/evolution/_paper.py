@@ -1,0 +1,45 @@
+"""The protocol of Liu et al. (RSBench): ten fresh users a generation, and no score is ever revisited."""
+
+from evorec._keyed import keyed_rng
+from evorec.evolution._seams import Fitness, G
+from evorec.evolution._search import Search
+from evorec.evolution._selection import as_arrays, distinct
+from evorec.metrics._fronts import best_subset
+
+BATCH = 10
+
+
+def smallest_budget(population: int) -> int:
+    """The initial population and one generation."""
+    return 2 * population * BATCH
+
+
+async def run(search: Search[G]) -> dict[int, Fitness]:
+    """The front, with the scores that it was chosen on."""
+    algorithm, archive = search.algorithm, search.archive
+    user_count = archive.problem.user_count("search")
+    batch = min(BATCH, user_count)
+    fitness: dict[int, Fitness] = {}
+
+    async def score_and_tell(children: list[int | None], generation: int) -> None:
+        users = keyed_rng(search.seed, "batch", generation).choice(user_count, batch, replace=False).tolist()
+        await archive.observe([(child, user) for child in distinct(children) for user in users], "search")
+        fitness.update({child: archive[child].mean("search") for child in distinct(children)})
+        algorithm.tell(children, fitness)
+
+    for generation in range(search.budget // (algorithm.size * BATCH)):
+        if generation == 0:
+            await score_and_tell([*(await search.initial(algorithm.size) or [0])], 0)
+        elif search.monitor.allows(generation, algorithm.size * batch):
+            asked = 0
+            while asked < algorithm.size:
+                children = await search.children(generation, asked)
+                await score_and_tell(children, generation)
+                asked += len(children)
+        else:
+            break
+        search.monitor.generation_done(generation, [fitness[each] for each in algorithm.result()])
+
+    front = algorithm.result()
+    kept = best_subset(as_arrays(front, fitness)[0], algorithm.size)
+    return {front[index]: fitness[front[index]] for index in kept}

@@ -1,0 +1,91 @@
+"""The default protocol: paired comparison on a smooth signal, and a final choice on fresh users.
+
+All genomes meet the search users in one order. A child meets the first few; whoever survives
+meets more. The schedule depends on the trials spent and never on the budget, so that a run with
+a raised budget repeats the first and goes on.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from evorec.evolution._archive import Archive
+from evorec.evolution._seams import Fitness, G
+from evorec.evolution._search import BARREN_GENERATIONS, Search
+from evorec.evolution._selection import as_arrays, distinct
+from evorec.metrics._fronts import best_subset
+
+FIRST_USERS = 6  # for a child, early in a search
+GROWTH_TRIALS = 1000  # a child's users grow with the square root of the trials spent, in these units
+SURVIVORS_SHARE = 0.5  # of what a generation's children get
+SELECTION_SHARE = 0.25  # of the budget
+FINALISTS_PER_PLACE = 1.6
+
+
+def smallest_budget(population: int) -> int:
+    """The initial population, one generation and the final selection."""
+    return math.ceil(2 * population * FIRST_USERS * (1 + SURVIVORS_SHARE) / (1 - SELECTION_SHARE))
+
+
+def users_per_child(spent: int, user_count: int) -> int:
+    return min(user_count, max(FIRST_USERS, int(FIRST_USERS * math.sqrt(spent / GROWTH_TRIALS))))
+
+
+async def run(search: Search[G]) -> dict[int, Fitness]:
+    """The front, with the estimates that it was chosen on."""
+    algorithm, archive = search.algorithm, search.archive
+    user_count = archive.problem.user_count("search")
+    finalists = math.ceil(FINALISTS_PER_PLACE * algorithm.size)
+    kept_back = min(int(SELECTION_SHARE * search.budget), finalists * archive.problem.user_count("selection"))
+
+    generation = barren = 0
+    while barren < BARREN_GENERATIONS:
+        users = users_per_child(archive.spent, user_count)
+        for_survivors = int(SURVIVORS_SHARE * algorithm.size * users)
+        trials = algorithm.size * users + for_survivors
+        children: Sequence[int | None]
+        if generation == 0:
+            children = [0, *await search.initial(algorithm.size - 1)]
+        elif archive.spent + trials + kept_back <= search.budget and search.monitor.allows(
+            generation, trials + int(SELECTION_SHARE * (archive.spent + trials))
+        ):
+            children = await search.children(generation)
+        else:
+            break
+        barren = 0 if distinct(children) else barren + 1
+        first_looks = [(child, user) for child in distinct(children) for user in range(users)]
+        await archive.observe(first_looks, "search")
+        contenders = _best(archive.pooled(), algorithm.size)
+        await archive.observe(_further_looks(archive, contenders, for_survivors), "search")
+        fitness = archive.pooled()
+        algorithm.tell(children, fitness)
+        search.monitor.generation_done(generation, [fitness[each] for each in algorithm.result()])
+        generation += 1
+
+    shortlist = _best(archive.pooled(), finalists)
+    trials = search.monitor.selection_trials(search.budget - archive.spent)
+    users = min(trials // len(shortlist), archive.problem.user_count("selection"))
+    await archive.observe([(each, user) for each in shortlist for user in range(users)], "selection")
+    fitness = archive.pooled()
+    front = _best({each: fitness[each] for each in shortlist}, algorithm.size)
+    return {each: fitness[each] for each in front}
+
+
+def _further_looks(archive: Archive[G], individuals: Sequence[int], trials: int) -> list[tuple[int, int]]:
+    """The next search users for these individuals, the least known first."""
+    met = {each: len(archive[each].observations) for each in individuals}
+    pairs = []
+    for _ in range(trials):
+        each = min(met, key=met.__getitem__)
+        if met[each] == archive.problem.user_count("search"):
+            break
+        pairs.append((each, met[each]))
+        met[each] += 1
+    return pairs
+
+
+def _best(fitness: Mapping[int, Fitness], size: int) -> list[int]:
+    """Those that add the most hypervolume. The infeasible count only if nothing is feasible."""
+    feasible = [each for each, estimate in fitness.items() if estimate.violation == 0]
+    if not feasible:
+        return sorted(fitness, key=lambda each: fitness[each].violation)[:size]
+    return [feasible[index] for index in best_subset(as_arrays(feasible, fitness)[0], size)]

@@ -1,0 +1,83 @@
+"""What the parts of a search know of one another. Objectives here are scaled to [0, 1] and maximised."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeVar
+
+import numpy as np
+
+G = TypeVar("G", bound=Hashable)
+G_contra = TypeVar("G_contra", bound=Hashable, contravariant=True)
+
+Group = Literal["search", "selection"]
+Mating = tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Fitness:
+    """The current estimate for one individual. `violation` is 0 if it meets every constraint."""
+
+    values: tuple[float, ...]
+    violation: float = 0.0
+
+
+class Algorithm(Protocol):
+    """Selection over numbered individuals. It knows nothing of text, models or recommenders."""
+
+    size: int
+    population: list[int]
+
+    def ask(self, rng: np.random.Generator) -> list[Mating]:
+        """Parents for the next children."""
+
+    def tell(self, children: Sequence[int | None], fitness: Mapping[int, Fitness]) -> None:
+        """Takes a child, or None, for each mating; the first call takes the initial population.
+
+        `fitness` covers everyone told so far, and may differ from the last call's.
+        """
+
+    def result(self) -> list[int]:
+        """The distinct non-dominated individuals that the algorithm would return now."""
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """How the first parent fared, and which objective its child should push."""
+
+    scores: Mapping[str, float]
+    push: str
+    notes: tuple[str, ...] = ()
+
+
+class Variation(Protocol[G]):
+    """Writes genomes. A `draw` names one attempt: the same draw gives the same genome."""
+
+    async def initial(self, draw: str) -> G | None:
+        """A genome that has no parents, or None if the attempt gave nothing usable."""
+
+    async def child(self, parents: tuple[G, G], feedback: Feedback | None, draw: str) -> G | None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """One genome on one user.
+
+    `signals` are smooth stand-ins for `values`, used to select. A constraint holds where the
+    mean of its `excess` over users is at most 0. `note` is the user's reason, in words.
+    """
+
+    values: tuple[float, ...]
+    signals: tuple[float, ...]
+    excess: tuple[float, ...] = ()
+    note: str = ""
+
+
+class Problem(Protocol[G_contra]):
+    """Scores genomes on users, who are numbered from 0 in a random order within each group."""
+
+    @property
+    def objectives(self) -> Sequence[str]: ...
+
+    def user_count(self, group: Group) -> int: ...
+
+    async def evaluate(self, trials: Sequence[tuple[G_contra, int]], group: Group) -> list[Observation]: ...

@@ -1,0 +1,91 @@
+"""The parts of one search, and the breeding step that both protocols share."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Generic
+
+from evorec._concurrent import gather_map
+from evorec._keyed import keyed_rng
+from evorec.evolution._archive import Archive
+from evorec.evolution._seams import Algorithm, Feedback, Fitness, G, Mating, Variation
+
+DRAWS = 4  # attempts at each child
+BARREN_GENERATIONS = 5  # in a row without a child, after which a search ends
+_NOTES = 3
+
+
+class Monitor:
+    """Hears of a search's progress, and may cut it short. This one does neither."""
+
+    def allows(self, generation: int, trials: int) -> bool:
+        """Whether a generation may start, if it and the final selection take this many trials."""
+        return True
+
+    def selection_trials(self, wanted: int) -> int:
+        return wanted
+
+    def generation_done(self, generation: int, front: Sequence[Fitness]) -> None:
+        pass
+
+
+@dataclass
+class Search(Generic[G]):
+    """`budget` counts trials of one genome on one user. `flaw` says why a genome is unfit, if it is."""
+
+    algorithm: Algorithm
+    variation: Variation[G]
+    archive: Archive[G]
+    start: G
+    budget: int
+    seed: int
+    feedback: bool = False
+    inherit: bool = True  # off, every child is a fresh initial genome
+    flaw: Callable[[G], str | None] = lambda genome: None
+    monitor: Monitor = field(default_factory=Monitor)
+    rejected: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self.archive.add(self.start, 0, "seed")
+
+    async def initial(self, count: int) -> list[int]:
+        return [child for child in await self._draw([None] * count, 0, "0") if child is not None]
+
+    async def children(self, generation: int, step: int = 0) -> list[int | None]:
+        """A child for each mating that the algorithm asks for; None where every draw was rejected."""
+        matings = self.algorithm.ask(keyed_rng(self.seed, "mating", generation, step))
+        return await self._draw(matings if self.inherit else [None] * len(matings), generation, f"{generation}.{step}")
+
+    async def _draw(self, matings: Sequence[Mating | None], generation: int, batch: str) -> list[int | None]:
+        # In waves, so that which of two identical children is kept never depends on timing.
+        children: list[int | None] = [None] * len(matings)
+        for attempt in range(DRAWS):
+            slots = [slot for slot, child in enumerate(children) if child is None]
+            genomes = await gather_map(partial(self._write, matings, f"{batch}.{attempt}"), slots)
+            for slot, genome in zip(slots, genomes, strict=True):
+                if genome is None:
+                    self.rejected["unusable"] += 1
+                elif reason := "duplicate" if genome in self.archive else self.flaw(genome):
+                    self.rejected[reason] += 1
+                elif mating := matings[slot]:
+                    children[slot] = self.archive.add(genome, generation, "child", tuple(dict.fromkeys(mating)))
+                else:
+                    children[slot] = self.archive.add(genome, generation, "initial", (0,))
+        return children
+
+    async def _write(self, matings: Sequence[Mating | None], wave: str, slot: int) -> G | None:
+        draw, mating = f"{self.seed}.{wave}.{slot}", matings[slot]
+        if mating is None:
+            return await self.variation.initial(draw)
+        parents = self.archive[mating[0]].genome, self.archive[mating[1]].genome
+        return await self.variation.child(parents, self._feedback(mating[0], draw) if self.feedback else None, draw)
+
+    def _feedback(self, parent: int, draw: str) -> Feedback:
+        """Drawn from search users alone. The notes are those of the users served worst."""
+        names, individual = self.archive.problem.objectives, self.archive[parent]
+        push = int(keyed_rng("push", draw).integers(len(names)))
+        worst_first = sorted(individual.seen("search"), key=lambda observation: observation.signals[push])
+        notes = tuple(dict.fromkeys(observation.note for observation in worst_first if observation.note))
+        scores: Mapping[str, float] = dict(zip(names, individual.mean("search").values, strict=True))
+        return Feedback(scores, names[push], notes[:_NOTES])
