@@ -1,5 +1,6 @@
 """How an item is written for a model."""
 
+import functools
 from typing import Literal
 
 from evorec._text import one_line
@@ -7,7 +8,7 @@ from evorec.data._records import Item
 
 Show = Literal["cards", "titles"]
 
-TITLE_LENGTH = 140
+_TITLE_LENGTH = 140
 _CATEGORIES_LENGTH = 100
 
 
@@ -19,22 +20,17 @@ def popularity_tier(item: Item) -> int:
     return 3 * power if item.popularity >= 3 * power else power
 
 
-def title_line(item: Item, detail: float = 1.0) -> str:
-    return one_line(item.title, int(TITLE_LENGTH * detail))
-
-
-def category_line(item: Item, detail: float = 1.0) -> str:
-    return one_line(", ".join(item.categories), int(_CATEGORIES_LENGTH * detail))
-
-
-def description(item: Item, detail: float = 1.0) -> str:
-    """The title and categories: what an agent is told of an item."""
-    categories = category_line(item, detail)
-    return f"{title_line(item, detail)} | {categories}" if categories else title_line(item, detail)
+@functools.lru_cache(maxsize=100_000)
+def name(item: Item, show: Show = "cards", detail: float = 1.0) -> str:
+    """The title and, on a card, the categories. `detail` below 1 shortens both."""
+    title = one_line(item.title, int(_TITLE_LENGTH * detail))
+    if show == "titles" or not item.categories:
+        return title
+    return f"{title} [{one_line(', '.join(item.categories), int(_CATEGORIES_LENGTH * detail))}]"
 
 
 def card(item: Item, show: Show, detail: float = 1.0) -> str:
     """What a recommender is told of a candidate."""
     if show == "titles":
-        return title_line(item, detail)
-    return f"{description(item, detail)} | {'popular' if item.head else 'long tail'}, {popularity_tier(item)}+ users"
+        return name(item, show, detail)
+    return f"{name(item, show, detail)} ({'popular' if item.head else 'long tail'}, {popularity_tier(item)}+ users)"

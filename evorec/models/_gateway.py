@@ -148,8 +148,8 @@ class Gateway:
 
     async def _complete(self, model: ChatModel, request: ChatRequest) -> ChatReply:
         try:
-            # The SDKs' own timeouts do not stop a reply that trickles.
-            async with asyncio.timeout(self.settings.timeout):
+            # The SDKs' own timeouts do not stop a reply that trickles. A local model only queues.
+            async with asyncio.timeout(None if model.name.startswith("local:") else self.settings.timeout):
                 reply = model.complete(request)
                 if inspect.isawaitable(reply):
                     reply = await reply

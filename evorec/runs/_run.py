@@ -31,7 +31,8 @@ class GenerationRow(NamedTuple):
 
 
 class ScoreRow(NamedTuple):
-    recommender: str  # a prompt's text, or a baseline's name
+    kind: str  # "prompt" or "recommender"
+    recommender: str  # the prompt's text or the recommender's name
     user_group: str
     user: str
     objectives: Mapping[str, float]
@@ -73,11 +74,11 @@ class Run:
         return [GenerationRow(row[0], row[1], tuple(json.loads(row[2])), row[3]) for row in rows]
 
     def add_scores(self, scores: Iterable[ScoreRow]) -> None:
-        self._write("scores", [(*row[:3], json.dumps(row.objectives), json.dumps(row.detail)) for row in scores])
+        self._write("scores", [(*row[:4], json.dumps(row.objectives), json.dumps(row.detail)) for row in scores])
 
-    def score(self, recommender: str, user_group: str, user: str) -> ScoreRow | None:
-        key = [recommender, user_group, user]
-        where = "SELECT * FROM scores WHERE recommender = ? AND user_group = ? AND user = ?"
+    def score(self, kind: str, recommender: str, user_group: str, user: str) -> ScoreRow | None:
+        key = [kind, recommender, user_group, user]
+        where = "SELECT * FROM scores WHERE kind = ? AND recommender = ? AND user_group = ? AND user = ?"
         row = self._db.execute(where, key).fetchone()
         return None if row is None else _score_row(row)
 
@@ -96,7 +97,7 @@ class Run:
 
 
 def _score_row(row: tuple[str, ...]) -> ScoreRow:
-    return ScoreRow(row[0], row[1], row[2], json.loads(row[3]), json.loads(row[4]))
+    return ScoreRow(row[0], row[1], row[2], row[3], json.loads(row[4]), json.loads(row[5]))
 
 
 def refuse_existing(folder: Path) -> None:

@@ -20,8 +20,8 @@ def m001_first_tables(db: Database) -> None:
     )
     db.create_table(
         "scores",
-        {"recommender": str, "user_group": str, "user": str, "objectives": str, "detail": str},
-        pk=("recommender", "user_group", "user"),
+        {"kind": str, "recommender": str, "user_group": str, "user": str, "objectives": str, "detail": str},
+        pk=("kind", "recommender", "user_group", "user"),
     )
     db.create_table(
         "calls",

@@ -1,0 +1,135 @@
+"""The embedded agents: they act on their notes through the sentence encoder."""
+
+import functools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorec._text import one_line
+from evorec.agents._mind import Calibration, Lesson, Persona, Reflection
+from evorec.agents._notes import (
+    AVOIDS,
+    CHOSEN_BY,
+    DRAWN_TO,
+    FANS_LIKE,
+    LIKES,
+    REVIEW_LENGTH,
+    WROTE,
+    item_name,
+    notes,
+    with_notes,
+)
+from evorec.agents._scoring import ScoringMind
+from evorec.models._encoder import Encoder, Vectors, unit
+
+# The weight of a kind's latest note, and the factor for each older one. A line with no label weighs 1.
+# Set on second-to-last interactions of ml-latest-small.
+_WEIGHTS = {
+    LIKES: (1.0, 0.83),
+    DRAWN_TO: (0.1, 0.95),
+    AVOIDS: (-0.05, 1.0),
+    WROTE: (0.1, 1.0),
+    FANS_LIKE: (0.125, 1.0),
+}
+_LABEL = re.compile("|".join(_WEIGHTS))
+_TIMES_CHOSEN = re.compile(rf"{CHOSEN_BY}(\d{{1,12}})")
+_FAME = 0.05  # per unit of log(times chosen), beside a cosine
+_RECALLED_WEIGHT = 0.15
+_OWNED_WEIGHT = 0.5
+_PASSED_ON = 3  # notes that each side takes from the other in one reflection
+
+
+class _Parsed(NamedTuple):
+    texts: tuple[str, ...]
+    weights: Vectors
+    times_chosen: int
+
+
+class EmbeddedMind(ScoringMind):
+    """A memory's vector is the weighted sum of its notes' vectors, and affinity is their cosine."""
+
+    def __init__(self, encoder: Encoder, calibration: Calibration, seed: int) -> None:
+        super().__init__(calibration, seed)
+        self._encoder = encoder
+        self._notes: dict[str, Vectors] = {}
+        self._memory_vector = functools.lru_cache(maxsize=16384)(self._sum_of_notes)
+
+    async def scores(self, user: Persona, items: Sequence[str]) -> NDArray[np.float64]:
+        recalled = [entry.replace("; ", "\n") for entry in user.recalled]
+        await self._ready([user.memory, *items, *recalled, *user.owned])
+        taste = self._memory_vector(user.memory)
+        for weight, memories in ((_RECALLED_WEIGHT, recalled), (_OWNED_WEIGHT, user.owned)):
+            if memories:
+                taste = unit(taste + np.float32(weight) * unit(np.sum([*map(self._memory_vector, memories)], axis=0)))
+        return np.array(
+            [float(self._memory_vector(item) @ taste) + _FAME * math.log1p(_parse(item).times_chosen) for item in items]
+        )
+
+    def why(self, user: Persona, item: str) -> str:
+        nearest = self._nearest(notes(user.memory, LIKES), self._memory_vector(item), 1)
+        return f"{item_name(item)} reminds me of {nearest[0]}." if nearest else super().why(user, item)
+
+    async def reflect(self, user: Persona, lesson: Lesson, occasion: str) -> Reflection:
+        """The item learns what its fan likes, and the fan what the item's other fans like."""
+        await self._ready([user.memory, lesson.taken])
+        name, passed = item_name(lesson.taken), item_name(lesson.passed)
+        liked = notes(user.memory, LIKES)
+        avoided = [] if lesson.correct or passed in liked else [passed]
+        if lesson.repeated:
+            return Reflection(with_notes(user.memory, {AVOIDS: avoided}), lesson.taken)
+
+        offered = [note for note in dict.fromkeys(notes(lesson.taken, FANS_LIKE)) if note not in liked]
+        user_memory = with_notes(
+            user.memory,
+            {
+                LIKES: [name],
+                WROTE: [one_line(lesson.review, REVIEW_LENGTH)] if lesson.review.strip() else [],
+                DRAWN_TO: self._nearest(offered, self._memory_vector(user.memory), _PASSED_ON),
+                AVOIDS: avoided,
+            },
+            dropped=[AVOIDS + name, DRAWN_TO + name],
+        )
+        rest = [line for line in lesson.taken.splitlines()[1:] if not line.startswith(CHOSEN_BY)]
+        counted = "\n".join([name, f"{CHOSEN_BY}{_parse(lesson.taken).times_chosen + 1}", *rest])
+        return Reflection(user_memory, with_notes(counted, {FANS_LIKE: [n for n in liked if n != name][:_PASSED_ON]}))
+
+    @functools.cached_property
+    def _centre(self) -> Vectors:
+        """What all of the catalogue's names share, which tells none of them apart."""
+        centre: Vectors = self._encoder.encode(self._calibration["typical_items"]).mean(axis=0)
+        return centre
+
+    async def _ready(self, memories: Iterable[str]) -> None:
+        if fresh := {text for memory in memories for text in _parse(memory).texts if text not in self._notes}:
+            await self._encoder.ready(fresh)
+            self._notes.update((text, unit(self._encoder.vector(text) - self._centre)) for text in fresh)
+
+    def _sum_of_notes(self, memory: str) -> Vectors:
+        texts, weights, _ = _parse(memory)
+        return unit(weights @ np.array([self._notes[text] for text in texts])) if texts else 0 * self._centre
+
+    def _nearest(self, texts: Sequence[str], vector: Vectors, count: int) -> list[str]:
+        return sorted(texts, key=lambda text: -float(self._notes[text] @ vector))[:count]
+
+
+@functools.lru_cache(maxsize=16384)
+def _parse(memory: str) -> _Parsed:
+    texts, weights, times_chosen = [], [], 0
+    older: Counter[str] = Counter()
+    for line in memory.splitlines():
+        if label := _LABEL.match(line):
+            weight, fading = _WEIGHTS[label[0]]
+            texts.append(line[label.end() :])
+            weights.append(weight * fading ** older[label[0]])
+            older[label[0]] += 1
+        elif count := _TIMES_CHOSEN.fullmatch(line):
+            times_chosen = int(count[1])
+        elif line.strip():
+            texts.append(line)
+            weights.append(1.0)
+    return _Parsed(tuple(texts), np.array(weights, dtype=np.float32), times_chosen)

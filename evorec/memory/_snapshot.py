@@ -1,0 +1,60 @@
+"""Agents' memories at one moment."""
+
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+# A user has short- and long-term memory, and an item has one.
+Part = Literal["short_term", "long_term", "item"]
+Address = tuple[Part, str]
+
+_DEEPEST_CHAIN = 8
+
+
+class Change(NamedTuple):
+    """One edit of a memory, with the interaction that caused it."""
+
+    part: Part
+    agent: str
+    user: str
+    item: str
+    cause: str
+    added: str  # lines
+    removed: str
+
+    @classmethod
+    def between(cls, address: Address, before: str, after: str, user: str, item: str, cause: str) -> "Change":
+        old, new = dict.fromkeys(before.splitlines()), dict.fromkeys(after.splitlines())
+        added = "\n".join(line for line in new if line not in old)
+        removed = "\n".join(line for line in old if line not in new)
+        return cls(*address, user, item, cause, added, removed)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Memories that never change. A fork shares them and holds only its differences.
+
+    `learned` lists the (user, item) interactions that training has used. `calibration` is
+    whatever the agents' model needs besides text to act as it did in training.
+    """
+
+    memories: Mapping[Address, str] = field(default_factory=dict)
+    learned: frozenset[tuple[str, str]] = frozenset()
+    calibration: Mapping[str, Any] = field(default_factory=dict)
+
+    def fork(
+        self,
+        writes: Mapping[Address, str],
+        learned: Iterable[tuple[str, str]] = (),
+        calibration: Mapping[str, Any] | None = None,
+    ) -> "Snapshot":
+        layers: list[Any] = self.memories.maps if isinstance(self.memories, ChainMap) else [self.memories]
+        if len(layers) >= _DEEPEST_CHAIN:
+            layers = [dict(self.memories)]
+        new_pairs = frozenset(learned)
+        return Snapshot(
+            ChainMap(dict(writes), *layers),
+            self.learned | new_pairs if new_pairs else self.learned,
+            self.calibration if calibration is None else calibration,
+        )

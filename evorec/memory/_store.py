@@ -1,0 +1,136 @@
+"""agents.db: snapshots that outlive the process. Each stores only what differs from its parent."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlite_utils import Database, Migrations
+
+from evorec._errors import InputError
+from evorec._text import words
+from evorec.memory._snapshot import Address, Change, Part, Snapshot
+from evorec.runs._database import create_database, open_database
+
+# Never edit a released migration: add one.
+migrations = Migrations("evorec-agents")
+
+
+@migrations()
+def m001_first_tables(db: Database) -> None:
+    db.create_table("snapshots", {"id": int, "parent": int, "label": str, "calibration": str}, pk="id")
+    db.create_table(
+        "memories", {"snapshot": int, "part": str, "agent": str, "text": str}, pk=("snapshot", "part", "agent")
+    )
+    db.create_table("learned", {"snapshot": int, "user": str, "item": str}).create_index(["snapshot"])
+    db.create_table("changes", {"snapshot": int, **dict.fromkeys(Change._fields, str)}).create_index(["agent"])
+    for table in ("snapshots", "memories", "learned", "changes"):
+        for action in ("update", "delete"):
+            db.execute(
+                f"CREATE TRIGGER {table}_no_{action} BEFORE {action} ON {table} "
+                "BEGIN SELECT RAISE(ABORT, 'snapshots are immutable'); END"
+            )
+
+
+class SnapshotInfo(NamedTuple):
+    id: int
+    parent: int | None
+    label: str
+
+
+class MemoryStore:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def snapshots(self) -> list[SnapshotInfo]:
+        return [SnapshotInfo(*row) for row in self._db.execute("SELECT id, parent, label FROM snapshots ORDER BY id")]
+
+    def resolve(self, snapshot: int | None) -> int:
+        """The snapshot's number; the latest if none is named."""
+        known = [info.id for info in self.snapshots()]
+        if not known:
+            raise InputError("These agents have not finished training. Resume the run that was training them.")
+        if snapshot is not None and snapshot not in known:
+            raise InputError(f"There is no snapshot {snapshot}. Choose one from {known[0]} to {known[-1]}.")
+        return snapshot or known[-1]
+
+    def save(self, snapshot: Snapshot, label: str, parent: int | None, changes: Iterable[Change] = ()) -> int:
+        """Stores the snapshot whole or not at all, and returns its number."""
+        base = Snapshot() if parent is None else self.load(parent)
+        with self._db.atomic():
+            row = {"parent": parent, "label": label, "calibration": json.dumps(snapshot.calibration)}
+            number: int = self._db.table("snapshots").insert(row).last_pk
+            differences = (
+                (number, *address, text)
+                for address, text in sorted(snapshot.memories.items())
+                if base.memories.get(address) != text
+            )
+            insert = self._db.conn.executemany
+            insert("INSERT INTO memories VALUES (?,?,?,?)", differences)
+            insert("INSERT INTO learned VALUES (?,?,?)", ((number, *pair) for pair in sorted(snapshot.learned - base.learned)))
+            insert("INSERT INTO changes VALUES (?,?,?,?,?,?,?,?)", ((number, *change) for change in changes))
+        return number
+
+    def load(self, snapshot: int) -> Snapshot:
+        memories: dict[Address, str] = {}
+        learned: set[tuple[str, str]] = set()
+        for number in self._lineage(snapshot):
+            rows = self._db.execute("SELECT part, agent, text FROM memories WHERE snapshot = ?", [number])
+            memories.update(((part, agent), text) for part, agent, text in rows)
+            learned.update(self._db.execute("SELECT user, item FROM learned WHERE snapshot = ?", [number]))
+        calibration = json.loads(self._db.table("snapshots").get(snapshot)["calibration"])
+        return Snapshot(memories, frozenset(learned), calibration)
+
+    def changes(self, snapshot: int, agent: str, parts: Iterable[Part]) -> list[Change]:
+        """What made one agent's memory what it is in this snapshot, oldest first."""
+        lineage, wanted = set(self._lineage(snapshot)), set(parts)
+        rows = self._db.execute("SELECT * FROM changes WHERE agent = ? ORDER BY rowid", [agent])
+        return [Change(*row[1:]) for row in rows if row[0] in lineage and row[1] in wanted]
+
+    def search(self, snapshot: int, text: str, limit: int) -> list[tuple[Part, str, str]]:
+        """The memories that best match any of the words, as (part, agent, text)."""
+        query = " OR ".join(f'"{word}"' for word in words(text)[:100])
+        if not query:
+            raise InputError("--search needs at least one letter or digit.")
+        # Indexed on demand, so that training pays nothing for a rare use.
+        with closing(Database(memory=True)) as index:
+            index.execute("CREATE VIRTUAL TABLE found USING fts5(part UNINDEXED, agent UNINDEXED, text, tokenize=porter)")
+            rows = ((*address, memory) for address, memory in self.load(snapshot).memories.items())
+            index.conn.executemany("INSERT INTO found VALUES (?,?,?)", rows)
+            return index.execute("SELECT * FROM found(?) ORDER BY rank LIMIT ?", [query, limit]).fetchall()
+
+    def copy_to(self, path: Path) -> None:
+        with _drafted(path) as draft, closing(sqlite3.connect(draft)) as copy:
+            self._db.conn.backup(copy)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _lineage(self, snapshot: int) -> list[int]:
+        parents = {info.id: info.parent for info in self.snapshots()}
+        lineage = [snapshot]
+        while (parent := parents[lineage[0]]) is not None:
+            lineage.insert(0, parent)
+        return lineage
+
+
+def open_store(path: Path) -> closing[MemoryStore]:
+    """Opens an agents.db, or the one in a run's folder."""
+    return closing(MemoryStore(open_database(path / "agents.db" if path.is_dir() else path, migrations, "agents file")))
+
+
+def create_store(path: Path) -> None:
+    with _drafted(path) as draft:
+        create_database(draft, migrations).close()
+
+
+@contextmanager
+def _drafted(path: Path) -> Iterator[Path]:
+    """A file to write that takes its real name only when it is complete."""
+    draft = path.with_name(f"{path.name}.draft")
+    for leftover in path.parent.glob(f"{draft.name}*"):
+        leftover.unlink()
+    yield draft
+    draft.rename(path)
