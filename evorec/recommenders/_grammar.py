@@ -1,0 +1,102 @@
+"""Taking an English instruction apart: what each clause is about, and whether it is wanted.
+
+The encoder tells subjects apart well, but it is nearly deaf to "not", and words such as "rank
+first" drown the subject. So grammar decides the sign, and only the subject is embedded.
+"""
+
+import re
+from collections.abc import Iterator
+
+
+def _any_of(alternatives: str) -> re.Pattern[str]:
+    """Matches any of the patterns as whole words; an underscore stands for a space."""
+    return re.compile(rf"\b(?:{'|'.join(alternatives.split()).replace('_', ' ')})\b")
+
+
+_PLACE = r"(?:top|first|front|lead|leading|upper|early|opening|high|prime|best|head|list|ranking|results|recommendations)"
+# Each of these reverses the clause; two of them cancel out.
+_NEGATION = _any_of(r"""
+    do_not \w+n't dont cannot not never no_one no none nothing nobody neither without hardly barely rarely seldom scarcely
+    avoid\w* stop refrain_from resist refuse\w* reject\w* forbid\w* ban(?:ned)? block prevent\w* discourag\w+ counter\w*
+    afraid_(?:to|of) (?:steer|stay|keep|shy|move|veer|lean)\w*_(?:well_)?(?:clear_of|away_from) away_from
+    ignor(?:e|ing) disregard\w* forget overlook neglect sacrific\w+ abandon set_aside pass_over guard_against fight
+    exclud\w+ omit\w* skip\w* drop remove eliminate ditch shun hide bur(?:y|ied|ying) sink suppress\w* curb trim
+    demot\w+ relegat\w+ penali[sz]\w+ punish de-?prioriti[sz]\w+ de-?emphasi[sz]\w+ down-?(?:rank|weight|play|grade)\w*
+    minimi[sz]\w+ reduc(?:e|ing) decrease limit(?!_each|_the_(?:top|list|first)) cut_(?:back|down)(?:_on)? go_easy_on hold_back
+    crowd(?:ed)?_out drown(?:ed)?_out (?:leave|left|filter|screen|weed|rule|keep)_out too_(?:much|many|often) out$
+    less lesser (?<!at_)least fewer fewest (?<!\ba_)(?<!first_)(?<!top_)few (?<!\ba_)little unlikely
+    against opposite unlike outside beyond at_odds lose_sight contradict\w* contrary clash\w* def(?:y|ies) break\w*
+    (?:far|further|furthest|farther|farthest|stray\w*|depart\w*|deviat\w+|diverg\w+|drift\w*|differ\w*)(?:_too_far|_away)?(?=.*\bfrom\b(?!_each|_one))
+    out_of(?!_(?:the|these)\b) unrelated irrelevant unconnected mismatch\w* dislikes? hates? poor(?:ly)? worst badly
+""" + rf" (?:out_of|off|from)_(?:the|your)_{_PLACE}")
+# However many of these a clause has, together they reverse it once.
+_LOW_PLACE = _any_of(r"""
+    (?:at|to|near|towards?|in)_the_(?:very_)?(?:bottom|back|end)(?!_of_(?:the_|their_)?(?:user's_)?history|_catalog)
+    (?:further_|farther_)?down(?![-\w]|_on)(?<!cut_down)(?<!narrow_down) lower lowest low$ last$
+""")
+_ABOVE = _any_of(r"""
+    rather_than instead_of at_the_expense_of ahead_of in_place_of (?<!take_)(?<!pass_)(?<!all_)over(?!_and|$) above(?!_all|_them)
+    before(?!$) outranks? beats? than
+""")
+_BELOW = _any_of(r"below behind beneath after")
+_IN_FAVOUR = re.compile(r"\bin favou?r of\b")
+_ASIDE = re.compile(r"\b(?:even (?:if|when|though|at)|regardless|no matter|however|unless|whether|since|^when|^if)\b[^,]*")
+_CLAUSE_END = re.compile(
+    r"[;:\N{EM DASH}\N{EN DASH}]| - |\b(?:but|while|whereas|so that|then|(?<!just )because)\b|,(?= (?:not|never|with|and|so) )|"
+    r"(?:,|\band\b)(?= (?:do not|don't|avoid|prefer|favou?r|put|push|keep|give|show|rank|leave|promote|demote|go|pick|let)\b)"
+)
+# A negation that only helps to name the long tail.
+_OBSCURE = re.compile(
+    r"\b(?:little|lesser|less|least|seldom|rarely|barely|hardly)[ -](?:well[ -])?"
+    r"(?:known|popular|famous|seen|heard|watched|played|bought|purchased|recommended|rated|reviewed|viewed|streamed)\b"
+)
+_STRONGLY = _any_of(r"strongly heavily above_all(?:_else)? most_of_all absolutely aggressively at_all_costs")
+_SLIGHTLY = _any_of(r"slightly gently mildly somewhat a_little a_bit(?!_of) a_touch as_a_tie-?breaker")
+_SCAFFOLDING = _any_of(r"""
+    (?:in|at|to|near|on|for|of|among|into|towards?)_(?:the|your)_(?:very_)?(?:top|first|front|start|head|lead|leading|early|opening|upper)(?![-\w]|_(?:sell|of_the_(?:history|charts)))
+    (?:the|your)_(?:top|first|leading|early|opening)(?=_(?:picks|results|slots|spots|positions|ranks|page|ten|five|three|few|of)\b)
+    up_front first higher highest$ earlier$ early$ five ten three slots? spots? positions? places? ranks? page queue half
+    lists? rankings? ranked results? recommendations? suggestions? candidates? picks options? selections?
+    items? titles? films? movies? games? products? albums? songs? tracks? music things? anything something stuff ones fare
+    prefer favou?r(?:ing)? prioriti[sz]e priority promot(?:e|ing) boost recommend(?:ing)? suggest(?:ing)? show(?:ing|n)? surface
+    put(?:ting)? push(?:ing)? move send lead(?:ing)?(?:_with)? start(?:ing)?_with open(?:ing)?_with fill(?:ing)? reserve reward lift elevate
+    give giving weight deserves? appear sit goes go return(?:ing)? order sort
+    please (?:could|can|would)_you make_sure make ordering deliberately actually leave send ensure try_to (?:i|we)(?:'d)?_(?:want|like|need) your_(?:goal|job|task)_is_to should must always just
+    the a an that which is are be it its to of with for do any
+""")
+
+
+def subject(text: str) -> str:
+    """The text without the words that any instruction about a ranking might use."""
+    return " ".join(_SCAFFOLDING.sub(" ", text.lower()).split()).strip(" ,-")
+
+
+def clauses(sentence: str) -> Iterator[tuple[str, float]]:
+    """Each clause without its negations, and how much it is wanted: 1 is plainly, -1 plainly not."""
+    text = _ASIDE.sub("", sentence.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")).strip(" .!?")
+    for clause in _CLAUSE_END.split(text):
+        strength = 2.0 if _STRONGLY.search(clause) else 0.45 if _SLIGHTLY.search(clause) else 1.0
+        for part, sign in _compared(_SLIGHTLY.sub("", _STRONGLY.sub("", clause))):
+            if part:
+                yield part, strength * sign
+
+
+def _compared(clause: str) -> list[tuple[str, int]]:
+    """ "A over B" wants A and not B, and "never A over B" the reverse."""
+    for pattern in (_IN_FAVOUR, _ABOVE, _BELOW):
+        if (match := pattern.search(clause)) and clause[: match.start()].strip():
+            first, first_sign = affirmed(clause[: match.start()])
+            second, second_sign = affirmed(clause[match.end() :])
+            if pattern is _IN_FAVOUR:
+                return [(second, second_sign)]
+            order = 1 if pattern is _ABOVE else -1
+            forbidden = -1 if re.match(r"\s*(?:do not|don't|never|avoid)\b", clause) else 1
+            return [(first, order * first_sign), (second, -order * forbidden * second_sign)]
+    return [affirmed(clause)]
+
+
+def affirmed(text: str) -> tuple[str, int]:
+    """The text without its negations, and -1 if they reversed it."""
+    text, low_places = _LOW_PLACE.subn(" ", _OBSCURE.sub("obscure", text.strip(" ,")))
+    text, negations = _NEGATION.subn(" ", text.strip())
+    return " ".join(text.split()).strip(" ,-"), -1 if (negations + bool(low_places)) % 2 else 1
