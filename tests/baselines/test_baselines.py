@@ -157,7 +157,8 @@ def test_without_torch_only_the_neural_baselines_are_refused(monkeypatch):
 
 def test_checking_names_loads_no_heavy_library():
     script = (
-        "import sys, evorec.recommenders._baselines as b; list(map(b.check_baseline, b.available_baselines()));"
+        "import sys, evorec.recommenders._baselines as b;"
+        "list(map(b.check_baseline, b.available_baselines()));"
         "assert not {'torch', 'scipy', 'implicit', 'bm25s'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
