@@ -10,10 +10,12 @@ from evorec._errors import InputError
 from evorec._keyed import keyed_uniform
 from evorec.data._catalogue import build_catalogue
 from evorec.data._dataset import Dataset, GivenCandidates, Reading
-from evorec.data._interactions import Interactions, drop_repeats, number_ids, read_cells, sort_by_time
+from evorec.data._interactions import Interactions, drop_repeats, number_ids, read_cells
 from evorec.data._log import Log
+from evorec.data._order import sort_by_time
 from evorec.data._prepare import drop_single_interactions, keep_k_core, keep_sample, split_by_day
 from evorec.data._settings import DataSettings
+from evorec.data._tables import Table
 from evorec.data._values import clean_ids, clean_lines
 
 GIVEN_NEGATIVES = 9  # AgentCF ranks ten candidates
@@ -26,7 +28,7 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings) -> Dataset:
     notes = [note for each in logs for note in each.notes]
     found = number_ids(tables)
     if found.rows.is_empty():
-        raise InputError(f"{log.name} has no row that names both a user and an item. Check the export.")
+        raise InputError(f"{tables[0].name} has no row that names both a user and an item. Check the export.")
     as_read = (len(found.rows) + found.dropped.total(), _count(found, "user"), _count(found, "item"))
     interactions = len(found.rows)
     read_cells(found, tables, settings)
@@ -40,13 +42,6 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings) -> Dataset:
     item_tables = [table for each in logs for table in each.items]
     catalogue = build_catalogue(item_ids, [*item_tables, *tables])
 
-    unlisted = 1 - catalogue.listed.to_numpy()[items].mean()
-    mismatch = (
-        f"{unlisted:.0%} of interactions match no item in {item_tables[0].name}. "
-        "Check that both tables use the same ids."
-        if item_tables and unlisted > 0.5
-        else None
-    )
     tied = _tied_at_last(found, offsets)
     return Dataset(
         name=log.name,
@@ -65,7 +60,7 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings) -> Dataset:
         has_categories=any(catalogue.categories),
         has_timestamps=found.order_columns != ["part"],
         notes=tuple(dict.fromkeys(notes)),
-        warnings=(mismatch,) if mismatch else (),
+        warnings=_mismatch_warnings(catalogue.listed.to_numpy()[items], item_tables),
         reading=Reading(
             *as_read, interactions, dict(found.dropped), catalogue.items_with_several_titles, tied
         ),
@@ -95,10 +90,19 @@ def _count(found: Interactions, column: str) -> int:
 
 
 def _renumber_items(found: Interactions, extra_ids: Sequence[str]) -> tuple[pl.Series, NDArray[np.int32]]:
-    """The catalogue is the items that are still chosen by someone, and any that the files name as negatives."""
+    """The catalogue is the items that someone still chooses, and any fixed negatives."""
     chosen = found.item_ids.gather(np.flatnonzero(np.bincount(found.numbers("item"))))
     ids = pl.concat([chosen, pl.Series(extra_ids, dtype=pl.String)]).unique().sort()
     return ids, ids.search_sorted(found.item_ids).to_numpy().astype(np.int32)[found.numbers("item")]
+
+
+def _mismatch_warnings(listed: NDArray[np.bool_], item_tables: Sequence[Table]) -> tuple[str, ...]:
+    if not item_tables or listed.mean() >= 0.5:
+        return ()
+    return (
+        f"{1 - listed.mean():.0%} of interactions match no item in {item_tables[0].name}. "
+        "Check that both tables use the same ids.",
+    )
 
 
 def _tied_at_last(found: Interactions, offsets: NDArray[np.int64]) -> int:
@@ -121,11 +125,9 @@ def _test_users(
     in_test = found.rows["part"].to_numpy() >= first_test_part
     starts_in_test, ends_in_test = in_test[offsets[:-1]], in_test[offsets[1:] - 1]
     if not ends_in_test.any():
-        raise InputError("No user of the test data is left with two interactions. Check --test-data.")
+        raise InputError("The test data adds no user with a new interaction to hold out. Check --test-data.")
     if starts_in_test.all():
-        raise InputError(
-            "The test data holds all the interactions, which leaves none for search. Drop --test-data."
-        )
+        raise InputError("Only the test data has users with two interactions. Pass more in --data.")
     continued = np.count_nonzero(ends_in_test & ~starts_in_test)
     if 2 * continued > np.count_nonzero(~starts_in_test):
         notes.append(

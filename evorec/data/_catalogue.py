@@ -2,6 +2,8 @@
 
 import html
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -50,7 +52,7 @@ def build_catalogue(ids: pl.Series, tables: Sequence[Table]) -> Catalogue:
         if "title" in cells.columns:
             chosen = _choose_titles(cells)
             chosen = chosen.filter(titles.is_null().gather(chosen["item"]))
-            several += (chosen["variants"] > 1).sum()
+            several += int((chosen["variants"] > 1).sum())
             titles.scatter(chosen["item"], chosen["title"])
         if "categories" in cells.columns:
             spaced = table.roles.get("categories", "").endswith(":token_seq")
@@ -59,7 +61,7 @@ def build_catalogue(ids: pl.Series, tables: Sequence[Table]) -> Catalogue:
     cut = [
         title if len(title) <= MAX_TITLE else one_line(title, MAX_TITLE) for title in titles.fill_null(ids)
     ]
-    return Catalogue(cut, categories, listed, int(several))
+    return Catalogue(cut, _with_one_spelling(categories), listed, several)
 
 
 def _tally(cells: pl.DataFrame, column: str) -> pl.DataFrame:
@@ -94,6 +96,18 @@ def _pool_categories(cells: pl.DataFrame, spaced: bool) -> dict[int, tuple[str, 
         known = pooled.get(item)
         pooled[item] = tuple(dict.fromkeys(known + parsed[text]))[:MAX_CATEGORIES] if known else parsed[text]
     return pooled
+
+
+def _with_one_spelling(categories: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """The commonest of "Home", "HOME" and "Home." stands for all, or diversity would count three."""
+    uses = Counter(name for names in categories for name in names)
+    commonest: dict[str, str] = {}
+    spelling = {
+        name: commonest.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        for name in sorted(uses, key=lambda name: (-uses[name], name))
+    }
+    respelled = {names: tuple(dict.fromkeys(spelling[name] for name in names)) for names in set(categories)}
+    return [respelled[names] for names in categories]
 
 
 def _split(text: str, separator: str) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ _USUAL_NAMES = {
 }
 _ALIASES = {role: names.split() for role, names in _USUAL_NAMES.items()}
 _ITEM_ROLES = ("item", "title", "categories")
-_RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
+_RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$", re.IGNORECASE)
 
 Roles = dict[str, str]  # the column that plays each role
 
@@ -55,6 +55,7 @@ class Columns:
         self._taken = set(map(plain_name, given))
         self._parents = {plain_name(name.partition(".")[0]) for name in given}
         self._unseen = dict.fromkeys(given)
+        self._item_names: list[str] = []  # as the tables so far call their item column
 
     @property
     def by_position(self) -> bool:
@@ -82,15 +83,16 @@ class Columns:
     def of_items(self, names: Sequence[str]) -> Roles | None:
         """The roles in a table of items, or None if it is not one."""
         aliases = {role: _ALIASES[role] for role in _ITEM_ROLES}
-        roles = self._match(names, aliases | {"item": [*_ALIASES["item"], "id"]})
+        roles = self._match(names, aliases | {"item": [*self._item_names, *_ALIASES["item"], "id"]})
         return roles if "item" in roles and len(roles) > 1 else None
 
-    def mark_seen(self, names: Iterable[str]) -> None:
+    def mark_seen(self, names: Iterable[str], roles: Roles) -> None:
+        self._item_names.append(plain_name(roles["item"]))
         plain = set(map(plain_name, names))
         self._unseen = {name: None for name in self._unseen if plain_name(name) not in plain}
 
     def check_all_seen(self) -> None:
-        for name in self._unseen:
+        if name := next(iter(self._unseen), None):
             raise InputError(f"No table has a column called {one_line(name, 60)!r}. Check --columns.")
 
     def _match(self, names: Sequence[str], aliases: dict[str, list[str]]) -> Roles:

@@ -2,10 +2,10 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Sequence
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from evorec._errors import InputError
@@ -31,28 +31,37 @@ def read_delimited(
     if headers:
         splits = [split for split in headers if split[0] == headers[0][0]]
     else:
-        splits = [split for split in splits if lines[split[0]].strip()][: len(_SEPARATORS)]
+        splits = [split for split in splits if lines[split[0]].strip()][: len(_SEPARATORS)] or splits
     index, separator, names = max(splits, key=lambda split: len(split[2]))
     if is_header is None:
         return read_cells(content, name, separator, [str(n + 1) for n in range(len(names))])
     if not headers:
         return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-    body = content[sum(map(len, lines[: index + 1])) :]
-    return read_cells(body, name, separator, names, first_row=index + 2)
+    return read_cells(content, name, separator, names, skip_lines=index + 1)
 
 
 def read_cells(
-    body: bytes, name: str, separator: str, names: Sequence[str], *, first_row: int = 1, quoted: bool = True
+    content: bytes,
+    name: str,
+    separator: str,
+    names: Sequence[str],
+    *,
+    skip_lines: int = 0,
+    quoted: bool = True,
 ) -> pl.DataFrame:
     """The rows below a header. A row with more cells than `names` is refused: its values have shifted."""
-    if quoted and b'"' in body and not _has_regular_quotes(body, separator):
+    first_row = skip_lines + 1
+    start = sum(map(len, islice(io.BytesIO(content), skip_lines)))
+    if quoted and content.find(b'"', start) >= 0 and not _has_regular_quotes(content, start, separator):
         if separator == "\t":
             quoted = False  # tab-separated files seldom quote, so these belong to the text
         else:
-            body = _requoted(body, name, separator, first_row)
-    unique = [cell if cell not in names[:n] else f"\0{n}" for n, cell in enumerate(names)]
+            content, skip_lines = _requoted(content[start:], name, separator, first_row), 0
+    first_places = {cell: n for n, cell in reversed(list(enumerate(names)))}
+    unique = [cell if first_places[cell] == n else f"\0{n}" for n, cell in enumerate(names)]
     table = pl.read_csv(
-        body,
+        content,
+        skip_lines=skip_lines,
         has_header=False,
         separator=separator,
         quote_char='"' if quoted else None,
@@ -72,16 +81,20 @@ def read_cells(
 
 
 def _cells(line: bytes, separator: str) -> list[str]:
-    text = line.decode(errors="replace").replace("\0", "")
+    text = line.decode(errors="replace")
     cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    return [one_line(cell) for cell in cells]
 
 
-def _has_regular_quotes(body: bytes, separator: str) -> bool:
+def _has_regular_quotes(content: bytes, start: int, separator: str) -> bool:
     """Whether quotes only ever enclose whole cells. polars joins rows around any other."""
-    mark = re.escape(separator).replace("\\\t", "\t")
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\n]*)'
-    return bool(pl.Series([body]).cast(pl.String).str.contains(rf"\A{cell}(?:[{mark}\n]{cell})*\z").item())
+    text = np.frombuffer(content, np.uint8, offset=start)
+    quotes = np.flatnonzero(text == ord('"'))
+    before_opening, after_closing = quotes[::2] - 1, quotes[1::2] + 1
+    neighbours = np.concatenate(
+        [before_opening[before_opening >= 0], after_closing[after_closing < len(text)]]
+    )
+    return len(quotes) % 2 == 0 and not text[neighbours].tobytes().translate(None, f'{separator}"\n'.encode())
 
 
 def _requoted(body: bytes, name: str, separator: str, first_row: int) -> bytes:

@@ -63,7 +63,10 @@ class File:
                 f"{self} is not {encoding} text. Name its encoding, as in --encoding cp1252 (Excel's CSV) "
                 "or --encoding utf-16 (Excel's Unicode text)."
             ) from None
-        return content.removeprefix("\ufeff".encode())
+        content = content.removeprefix("\ufeff".encode())
+        if not content or content.isspace():
+            raise InputError(f"{self} is empty. Export it again.")
+        return content
 
     def _gather(self, chunks: Iterator[bytes]) -> bytes:
         content = io.BytesIO()

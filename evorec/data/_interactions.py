@@ -1,6 +1,5 @@
 """Rows of interactions as numbers, cleaned and in time order."""
 
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,7 +32,7 @@ class Interactions:
         """Drop all other rows, and count them under `reason`."""
         if count := len(self.rows) - int(kept.sum()):
             self.dropped[reason] += count
-            self.rows = self.rows.filter(pl.Series(kept).fill_null(False))
+            self.rows = self.rows.filter(pl.Series(kept).fill_null(False)).rechunk()
 
     def numbers(self, column: str) -> NDArray[np.uint32]:
         return self.rows[column].to_numpy()
@@ -53,7 +52,7 @@ def number_ids(tables: Sequence[Table]) -> Interactions:
         .with_columns(part=pl.lit(n, pl.UInt8))
         for n, (user, item) in enumerate(zip(users, items, strict=True))
     ]
-    found = Interactions(user_ids, item_ids, pl.concat(parts))
+    found = Interactions(user_ids, item_ids, pl.concat(parts).rechunk())
     if found.rows["user"].has_nulls():
         found.rows = found.rows.filter(pl.col("user").is_not_null() | pl.col("item").is_not_null())  # blank
     found.keep(found.rows["user"].is_not_null(), "no user")
@@ -80,15 +79,15 @@ def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSetti
         parts.append(rows.drop("place").with_columns(**_read_part(table, cells, settings)))
     # A time orders rows only within their table, so a table without times need not lose its rows.
     timed = [bool("time" in part.columns and part["time"].count()) for part in parts]
-    found.rows = pl.concat(parts, how="diagonal")
-    if "quantity" in found.rows.columns:
-        found.keep((found.rows["quantity"] > 0).fill_null(True), "returned (quantity of 0 or less)")
+    found.rows = pl.concat(parts, how="diagonal_relaxed").rechunk()
+    if "returned" in found.rows.columns:
+        found.keep(~found.rows["returned"].fill_null(False), "returned (quantity of 0 or less)")
     if settings.min_rating is not None:
         found.keep(found.rows["rating"].is_not_null(), "no rating")
         found.keep(found.rows["rating"] >= settings.min_rating, f"rating below {settings.min_rating:g}")
     if any(timed) and found.rows["time"].has_nulls():
         found.keep(found.rows["time"].is_not_null() | ~pl.Series(timed).gather(found.rows["part"]), "no time")
-    found.rows = found.rows.drop("quantity", "rating", *([] if any(timed) else ["time"]), strict=False)
+    found.rows = found.rows.drop("returned", "rating", *([] if any(timed) else ["time"]), strict=False)
 
 
 def _read_part(table: Table, cells: pl.DataFrame, settings: DataSettings) -> dict[str, pl.Series]:
@@ -98,7 +97,7 @@ def _read_part(table: Table, cells: pl.DataFrame, settings: DataSettings) -> dic
     if "review" in cells.columns:
         read["review"] = cells["review"].cast(pl.String)
     if "quantity" in cells.columns:
-        read["quantity"] = to_numbers(cells["quantity"])
+        read["returned"] = _is_returned(cells["quantity"])
     if "time" in cells.columns:
         read["time"] = to_seconds(_with_clock(cells), cells["row"], table.name, settings.date_order)
     if settings.min_rating is not None:
@@ -115,6 +114,13 @@ def _read_part(table: Table, cells: pl.DataFrame, settings: DataSettings) -> dic
     return read
 
 
+def _is_returned(quantities: pl.Series) -> pl.Series:
+    if quantities.dtype.is_numeric():
+        return quantities <= 0
+    # Only the sign matters, so "-1,200" needs no decision about its comma.
+    return quantities.cast(pl.String).str.contains(r"^\s*([-\u2212(].*\d|0+([.,]0*)?\s*$)")
+
+
 def _with_clock(cells: pl.DataFrame) -> pl.Series:
     """The time column, joined to the time of day if that has a column of its own."""
     if "clock" not in cells.columns or cells["time"].dtype not in (pl.String, pl.Date):
@@ -125,7 +131,7 @@ def _with_clock(cells: pl.DataFrame) -> pl.Series:
 
 
 def drop_repeats(found: Interactions) -> None:
-    """Keep the earliest row of each user and item; in a ready split, the row of the later table."""
+    """Keep the earliest row of each user and item."""
     pairs = found.numbers("user").astype(np.uint64) << np.uint64(32) | found.numbers("item")
     ordered = np.sort(pairs)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
@@ -138,30 +144,7 @@ def drop_repeats(found: Interactions) -> None:
         .filter(pair.is_in(pl.Series(repeated).implode()))
     )
     keys = [*found.order_columns, *({"review"} & {*rivals.columns})]
-    rivals = rivals.sort(keys, descending=[key == "part" for key in keys], nulls_last=True)
+    rivals = rivals.sort(keys, nulls_last=True)
     kept = np.ones(len(pairs), dtype=bool)
     kept[rivals.filter(~pl.col("pair").is_first_distinct())["place"].to_numpy()] = False
     found.keep(kept, "repeats a user and item")
-
-
-def sort_by_time(found: Interactions) -> None:
-    """Order each user's rows. Rows that tie are ordered by a hash of the user's and the item's id.
-
-    Row order would change with the export, and id order would always hold out a basket's newest item.
-    """
-    seeds = _digests(found.user_ids)[found.numbers("user")] << np.uint64(32)
-    seeds |= _digests(found.item_ids)[found.numbers("item")]
-    rows = found.rows.with_columns(tie=_mix(seeds))
-    found.rows = rows.sort("user", *found.order_columns, "tie", "item").drop("tie")
-
-
-def _digests(ids: pl.Series) -> NDArray[np.uint64]:
-    return np.fromiter(map(zlib.crc32, ids.cast(pl.Binary).to_list()), np.uint64, len(ids))
-
-
-def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser, in place."""
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        values ^= values >> np.uint64(shift)
-        values *= np.uint64(factor)
-    return values

@@ -46,9 +46,8 @@ def parse_literal(text: bytes) -> Any:
 def read_json(content: bytes, name: str, may_use: Callable[[str], bool]) -> pl.DataFrame:
     """One row for each object, as text. Keys that `may_use` rejects become empty columns."""
     may_use = cache(may_use)
-    if _SPREAD_OVER_LINES.match(content) or b"\n" not in content.strip():
-        with_objects = _document_objects(content, name)
-        return _table(enumerate(with_objects, 1), name, may_use)
+    if _SPREAD_OVER_LINES.match(content) or content.find(b"\n") in (-1, len(content) - 1):
+        return _table(enumerate(_document_objects(content, name), 1), name, may_use)
     if (table := _read_flat_lines(content, name, may_use)) is not None:
         return table
     return _table(_line_objects(content, name), name, may_use)
@@ -103,7 +102,7 @@ def _table(records: Iterable[tuple[int, Any]], name: str, may_use: Callable[[str
     for number, record in records:
         if not isinstance(record, dict):
             raise InputError(f"Entry {number} of {name} is not an object. Write one {{...}} for each row.")
-        row = {}
+        row: dict[str, str | None] = {}
         for key, value in record.items():
             if not may_use(str(key)):
                 if len(keys) < 50:  # enough for the message about missing columns
@@ -112,7 +111,7 @@ def _table(records: Iterable[tuple[int, Any]], name: str, may_use: Callable[[str
                 inner = ((f"{key}.{part}", cell) for part, cell in value.items())
                 row |= {path: as_text(cell) for path, cell in inner if may_use(path)}
             else:
-                row[key] = as_text(value)
+                row[str(key)] = as_text(value)
         keys |= dict.fromkeys(row)
         rows.append(row | {ROW: number})
     return pl.DataFrame(rows, schema={**dict.fromkeys(keys, pl.String), ROW: pl.UInt32})

@@ -1,14 +1,15 @@
 """Finding out which files of a source hold what, and reading the field's layouts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import polars as pl
 
 from evorec._errors import InputError
 from evorec._text import one_line
-from evorec.data._delimited import ROW, read_cells
+from evorec.data._delimited import ROW, read_cells, read_delimited
 from evorec.data._files import File, Source
 from evorec.data._json import LIST_MARK
 from evorec.data._log import Log
@@ -16,14 +17,15 @@ from evorec.data._recbole import read_recbole
 from evorec.data._tables import Table, TableReader
 
 TAGS_PER_ARTIST = 5
-_RATING_COLUMNS = ("user", "item", "rating", "time")
+_RATING_COLUMNS = {"user": "1", "item": "2", "rating": "3", "time": "4"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".txt", ".dat")
 _INTERACTION_FILE = re.compile(r"(ratings|interactions|transactions|orders|purchases|events|reviews)\.")
-_ITEM_FILE = re.compile(r"(movies|items|products|articles|catalog|catalogue|metadata)\.|meta_")
+_ITEM_FILE = re.compile(r"(movies|items|products|articles|catalog|catalogue|meta|metadata)\.|meta_")
+_USER_FILE = re.compile(r"user|customer|client|member")
 _MOVIELENS_100K_GENRES = (
-    "|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|Film-Noir|Horror|Musical|"
-    "Mystery|Romance|Sci-Fi|Thriller|War|Western"
-).split("|")  # the first flag means "unknown"
+    "unknown|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|Film-Noir|Horror|"
+    "Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
+)
 
 
 def read_source(source: Source, reader: TableReader, *, find_items: bool = True) -> Log:
@@ -53,59 +55,76 @@ def read_items(source: Source, reader: TableReader) -> Table:
 
 
 def _read_plain(source: Source, reader: TableReader, find_items: bool) -> Log:
-    tables = [
+    files = [
         file
         for key, file in source.files.items()
         if file.suffix in _TABLE_SUFFIXES and not key.startswith(("readme", "licen"))
     ]
-    item_files = [file for file in tables if _ITEM_FILE.match(file.key)]
-    main = source.named or _choose_interactions(source, [f for f in tables if f not in item_files], reader)
-    interactions = reader.read(main)
+    interactions = reader.read(source.named) if source.named else _find_interactions(source, files, reader)
     shown = ", ".join(f"{role}={one_line(name, 40)}" for role, name in interactions.roles.items())
-    log = Log(source.name, [interactions], notes=[f"Columns of {main}: {shown}."])
-    if not find_items or (source.named and "title" in interactions.roles):
-        return log
-    if any(file.key.startswith("meta_") for file in item_files):  # Amazon names both after the category
-        item_files = [f for f in item_files if f.key.removeprefix("meta_").split(".")[0] in main.key]
-    if not item_files and not source.named and "title" not in interactions.roles:
-        item_files = [file for file in tables if _holds(file, reader, of_items=True)]
-    item_files = [file for file in item_files if file != main]
-    if item_files:
-        log.items.append(reader.read(max(item_files, key=lambda file: len(file.key)), of_items=True))
-        log.notes.append(f"Titles and categories come from {log.items[0].name}.")
+    log = Log(source.name, [interactions], notes=[f"Columns of {interactions.name}: {shown}."])
+    has_titles = "title" in interactions.roles
+    if find_items and not (source.named and has_titles):
+        others = [file for file in files if str(file) != interactions.name]
+        candidates = _named_for_items(others, interactions.name.lower())
+        if not source.named and not has_titles:
+            candidates += [file for file in others if not _USER_FILE.search(file.key)]
+        if items := next(_tables_among(candidates, reader, of_items=True), None):
+            log.items.append(items)
+            log.notes.append(f"Titles and categories come from {items.name}.")
     return log
 
 
-def _choose_interactions(source: Source, files: Sequence[File], reader: TableReader) -> File:
+def _find_interactions(source: Source, files: Sequence[File], reader: TableReader) -> Table:
+    files = [file for file in files if not _ITEM_FILE.match(file.key)]
     files = [file for file in files if _INTERACTION_FILE.match(file.key)] or files
-    if len(files) > 1:
-        files = [file for file in files if _holds(file, reader, of_items=False)] or files
     if not files:
         raise InputError(
             f"{source.name} holds no table of interactions (who chose which item). "
             "Pass a CSV, TSV, JSON Lines or Parquet file, or the folder that holds one."
         )
-    if len(files) > 1:
+    tables = list(islice(_tables_among(files, reader, of_items=False), 2)) if len(files) > 1 else []
+    if len(tables) > 1:
         raise InputError(
-            f"Cannot tell which file of {source.name} holds the interactions: "
-            f"{one_line(', '.join(map(str, files)), 160)}. Name one with --data (and another with --test-data)."
+            f"Both {tables[0].name} and {tables[1].name} in {source.name} hold interactions. "
+            "Name one file with --data, and any test file with --test-data."
         )
-    return files[0]
+    return tables[0] if tables else reader.read(max(files, key=lambda file: file.stored_bytes))
 
 
-def _holds(file: File, reader: TableReader, *, of_items: bool) -> bool:
-    try:
-        names = reader.read_unlabelled(file, of_items=of_items).columns
-    except InputError:
-        return False
-    return reader.matcher(of_items)(names) is not None
+def _named_for_items(files: Sequence[File], interactions: str) -> list[File]:
+    """Files whose names promise items. Amazon's meta_CATEGORY must share its category with the reviews."""
+    named = [
+        file
+        for file in files
+        if _ITEM_FILE.match(file.key)
+        and (not file.key.startswith("meta_") or file.key.removeprefix("meta_").split(".")[0] in interactions)
+    ]
+    return sorted(named, key=lambda file: -len(file.key))
+
+
+def _tables_among(files: Sequence[File], reader: TableReader, *, of_items: bool) -> Iterator[Table]:
+    """The files that turn out to be tables of that kind."""
+    for file in files:
+        try:
+            frame = reader.read_unlabelled(file, of_items=of_items)
+        except InputError:
+            if file.suffix in (".txt", ".dat"):  # these need not be tables at all
+                continue
+            raise
+        if of_items and not _ITEM_FILE.match(file.key) and reader.columns.of_interactions(frame.columns):
+            continue
+        if reader.matcher(of_items)(frame.columns):
+            yield reader.label(str(file), frame, of_items=of_items)
 
 
 def _read_movielens(source: Source, ratings: File, movies: str, reader: TableReader) -> Log:
     content = ratings.read_utf8(reader.encoding).replace(b"::", b"\t")
-    cells = read_cells(content, str(ratings), "\t", _RATING_COLUMNS, quoted=False)
+    cells = read_delimited(content, str(ratings), None)
+    if cells.drop(ROW).width < len(_RATING_COLUMNS):
+        raise InputError(f"{ratings} needs four columns: user, item, rating and time. Fetch it again.")
     items = [_read_movies(source.files[movies], reader)] if movies in source.files else []
-    return Log(source.name, [Table.of(str(ratings), cells)], items)
+    return Log(source.name, [Table.of(str(ratings), cells, _RATING_COLUMNS)], items)
 
 
 def _read_movies(file: File, reader: TableReader) -> Table:
@@ -115,9 +134,11 @@ def _read_movies(file: File, reader: TableReader) -> Table:
         return Table.of(
             str(file), read_cells(content.replace(b"::", b"\t"), str(file), "\t", names, quoted=False)
         )
-    names_100k = ("item", "title", "released", "on video", "url", *_MOVIELENS_100K_GENRES)
-    cells = read_cells(content, str(file), "|", names_100k, quoted=False)
-    genres = [pl.when(pl.col(genre) == "1").then(pl.lit(genre)) for genre in _MOVIELENS_100K_GENRES[1:]]
+    flags = _MOVIELENS_100K_GENRES.split("|")
+    cells = read_cells(
+        content, str(file), "|", ("item", "title", "date", "video", "url", *flags), quoted=False
+    )
+    genres = [pl.when(pl.col(genre) == "1").then(pl.lit(genre)) for genre in flags]
     categories = pl.concat_str(genres, separator="|", ignore_nulls=True)
     return Table.of(str(file), cells.select(ROW, "item", "title", categories=categories))
 
@@ -140,5 +161,4 @@ def _read_lastfm(source: Source, reader: TableReader) -> Log:
 
 
 def _read_tabs(file: File, encoding: str, names: Sequence[str]) -> pl.DataFrame:
-    body = file.read_utf8(encoding).partition(b"\n")[2]
-    return read_cells(body, str(file), "\t", names, first_row=2, quoted=False)
+    return read_cells(file.read_utf8(encoding), str(file), "\t", names, skip_lines=1, quoted=False)

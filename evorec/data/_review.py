@@ -44,10 +44,10 @@ def warnings_on(dataset: Dataset) -> Iterator[str]:
             "Lower --candidates, or pass data with more items."
         )
     if users < FEW_USERS:
-        yield f"Only {users} users have two interactions or more, too few to tell prompts apart."
+        yield f"Too few users ({users}) have two interactions or more to tell prompts apart."
     for kind, ids in (("user", dataset.user_ids), ("item", dataset.item_ids)):
         if rounded := next(filter(_ROUNDED_ID.fullmatch, ids), None):
-            yield f"A spreadsheet has rounded {kind} ids such as {rounded}, which merges them. Export them as text."
+            yield f"A spreadsheet has rounded and so merged {kind} ids, as in {rounded}. Export them as text."
 
 
 def _title_warnings(dataset: Dataset) -> Iterator[str]:

@@ -20,7 +20,7 @@ from evorec.data._values import clean_line
 
 _Text = Annotated[str, Field(max_length=MAX_FIELD)]
 _SESSION_KEY = re.compile(rb'"(input|candidate_set|target_index)"\s*:')
-_HISTORY = re.compile(r"Current session interactions:\s*\[(.*?)\]\s*Candidate set:", re.DOTALL)
+_HISTORY = re.compile(r"[^[]*\[(.*?)\]\s*Candidate\sset", re.DOTALL | re.IGNORECASE)
 
 
 class _Session(BaseModel, defer_build=True):
@@ -68,6 +68,8 @@ def read_rsbench(name: str, search: File, test: File | None, encoding: str) -> D
     if test:
         sessions |= _read_sessions(test, encoding, "test")
     usable = {user: session for user, session in sessions.items() if session.history}
+    if not usable:
+        raise InputError(f"No session of {search} has a history. Pass a file in RSBench's layout.")
 
     cards = {card for session in sessions.values() for card in session.candidates}
     # A history gives only titles. Each stands for the most popular candidate that bears it, if any does.
@@ -82,7 +84,9 @@ def read_rsbench(name: str, search: File, test: File | None, encoding: str) -> D
     numbers = {card: number for number, card in enumerate(catalogue)}
 
     interactions = sum(map(len, chosen.values()))
-    dropped = {"only interaction of its user": len(sessions) - len(usable)} if usable != sessions else {}
+    dropped = (
+        {"only interaction of its user": len(sessions) - len(usable)} if len(usable) < len(sessions) else {}
+    )
     return Dataset(
         name=name,
         user_ids=list(usable),
@@ -110,7 +114,7 @@ def _leak_warnings(sessions: dict[str, _Parsed]) -> tuple[str, ...]:
     keys = {user: (*s.history, *s.candidates) for user, s in sessions.items()}
     searched = {key for user, key in keys.items() if not user.startswith("test")}
     shared = sum(key in searched for user, key in keys.items() if user.startswith("test"))
-    return (f"{shared:,} test sessions are also search sessions, so they are not held out.",) * bool(shared)
+    return (f"{shared:,} test sessions are also search sessions, so are not held out.",) if shared else ()
 
 
 def _read_sessions(file: File, encoding: str, prefix: str) -> dict[str, _Parsed]:
@@ -160,7 +164,7 @@ def _validated(entry: object, place: str) -> _Session:
 
 def _history(text: str, place: str) -> list[str]:
     """The titles in `1."A",2."B"`, or in Bundle's tuple of that text and a list."""
-    match = _HISTORY.match(text, max(0, text.find("Current session interactions:")))
+    match = _HISTORY.match(text)
     listing = match[1].strip() if match else None
     if listing and listing.startswith("("):
         try:

@@ -14,7 +14,7 @@ from evorec.data._files import File
 from evorec.data._json import LIST_MARK, as_text, read_json
 
 MAX_FIELD = 100_000  # characters
-MAX_PARQUET_ROWS = 100_000_000  # its compression hides the size in bytes
+MAX_PARQUET_ROWS = 50_000_000  # its compression hides the size in bytes
 _SPREADSHEETS = (".xlsx", ".xls", ".xlsm", ".ods")
 
 
@@ -53,11 +53,9 @@ class TableReader:
         if file.suffix in _SPREADSHEETS:
             raise InputError(f"{file} is a spreadsheet. Save its sheet as CSV and pass that.")
         try:
-            if file.peek(4) == b"PAR1":
+            if file.peek(4) == b"PAR1" or file.suffix == ".parquet":
                 return self._read_parquet(file, of_items)
             content = file.read_utf8(self.encoding)
-            if not content or content.isspace():
-                raise InputError(f"{file} is empty. Export it again.")
             start = content[:4096].lstrip()
             if start.startswith((b"{", b"[{")) or file.suffix in (".json", ".jsonl", ".ndjson"):
                 return read_json(content, str(file), self.columns.may_use)
@@ -80,7 +78,7 @@ class TableReader:
         roles = self.matcher(of_items)(names)
         if roles is None:
             raise missing_columns(name, names, of_items=of_items)
-        self.columns.mark_seen(names)
+        self.columns.mark_seen(names, roles)
         return Table.of(name, frame, roles)
 
     def matcher(self, of_items: bool) -> Callable[[Sequence[str]], Roles | None]:
@@ -125,7 +123,7 @@ def _from_pandas(frame: Any, may_use: Callable[[str], bool]) -> pl.DataFrame:
         if not may_use(name):
             columns[name] = pl.repeat(None, len(frame), eager=True)
         elif values.dtype.kind == "M":
-            columns[name] = pl.Series(values.dt.tz_localize(None).to_numpy("datetime64[us]"))
+            columns[name] = pl.Series(values.to_numpy("datetime64[us]"))
         elif values.dtype.kind in "iuf" and not hasattr(values.dtype, "na_value"):
             columns[name] = pl.Series(values.to_numpy(), nan_to_null=True)
         else:

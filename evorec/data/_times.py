@@ -1,6 +1,8 @@
 """Timestamps and dates as seconds since 1970."""
 
-from functools import cache
+import re
+from collections.abc import Iterator
+from itertools import product
 from typing import cast, get_args
 
 import polars as pl
@@ -8,7 +10,7 @@ import polars as pl
 from evorec._errors import InputError
 from evorec._text import one_line
 from evorec.data._settings import DateOrder
-from evorec.data._values import first_unread, to_numbers
+from evorec.data._values import first_unread, present, to_numbers
 
 DAY = 86_400
 _SPREADSHEET_DAYS_BEFORE_1970 = 25_569
@@ -36,9 +38,9 @@ _AMBIGUOUS = r"^\d\d?[-/. ]\d"
 def to_seconds(values: pl.Series, rows: pl.Series, table: str, order: DateOrder | None) -> pl.Series:
     """Null where a cell is empty. A value that is no time, or could be either of two, is refused."""
     if values.dtype.is_temporal():
-        local = values.cast(pl.Datetime) if values.dtype == pl.Date else values.dt.replace_time_zone(None)
-        return local.dt.epoch("us") / 1e6
-    if values.dtype.is_numeric() or to_numbers(values.drop_nulls().head(100)).count():
+        return values.dt.epoch("us") / 1e6
+    sample = values.drop_nulls().head(100)
+    if values.dtype.is_numeric() or 2 * to_numbers(sample).count() > present(sample).count():
         readings = [_from_numbers(to_numbers(values))]
     else:
         text = values.str.strip_chars()
@@ -75,8 +77,10 @@ def _from_numbers(numbers: pl.Series) -> pl.Series:
             if dates.null_count() == numbers.null_count():
                 return dates
     if high < 100_000:
-        return (numbers - _SPREADSHEET_DAYS_BEFORE_1970) * DAY
-    return numbers / (1e9 if high > 1e17 else 1e6 if high > 1e14 else 1e3 if high > 1e11 else 1)
+        seconds = (numbers - _SPREADSHEET_DAYS_BEFORE_1970) * DAY
+    else:
+        seconds = numbers / (1e9 if high > 3e16 else 1e6 if high > 3e13 else 1e3 if high > 3e10 else 1)
+    return seconds.set((seconds.abs() > 3e10).fill_null(False), None)
 
 
 def _from_text(text: pl.Series, order: str) -> pl.Series:
@@ -84,17 +88,19 @@ def _from_text(text: pl.Series, order: str) -> pl.Series:
     seconds = pl.repeat(None, len(text), dtype=pl.Float64, eager=True)
     while (place := first_unread(text, seconds)) is not None:
         value = text.slice(place, 1)
-        layout = next((layout for layout in _layouts(order) if _parse(value, layout).count()), None)
+        layout = next((layout for layout in _layouts(value[0], order) if _parse(value, layout).count()), None)
         if layout is None:
             break
         seconds = seconds.fill_null(_parse(text, layout))
     return seconds
 
 
-@cache
-def _layouts(order: str) -> list[str]:
-    clocks = ["", *(mark + clock for mark in (" ", "T", ", ") for clock in _CLOCKS)]
-    return [date + clock for date in (*_PLAIN_DATES, *_AMBIGUOUS_DATES[order]) for clock in clocks]
+def _layouts(value: str, order: str) -> Iterator[str]:
+    """The layouts whose punctuation the value has."""
+    clocks = [mark + clock for mark in (" ", "T", ", ") for clock in _CLOCKS] if ":" in value else [""]
+    for date, clock in product((*_PLAIN_DATES, *_AMBIGUOUS_DATES[order]), clocks):
+        if set(re.sub(r"%[.#]?\w", "", date + clock)) <= set(value):
+            yield date + clock
 
 
 def _parse(text: pl.Series, layout: str) -> pl.Series:

@@ -1,8 +1,11 @@
 """Ids, numbers and lines of text, from cells as people write them."""
 
 import html
+import re
 import unicodedata
+from decimal import Decimal
 
+import numpy as np
 import polars as pl
 
 from evorec._errors import InputError
@@ -10,11 +13,15 @@ from evorec._text import one_line
 
 MAX_ID = 1000  # characters
 _NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_SPELLED_NUMBER = r"^([0-9]\.[0-9]+[eE]\+[0-9]{1,2}|[\uff10-\uff19]+)$"  # 1.785E+04, or full-width digits
 _ALREADY_CLEAN = r"^[!-%'-~]+( [!-%'-~]+)*$"  # ASCII words without an ampersand
 
 
 def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct values, and each row's place among them, so that each is cleaned only once."""
+    if (found := _distinct_small_integers(values)) is not None:
+        return found
     # Grouping 64-bit hashes is several times faster than grouping text. Their values reach no result.
     hashes = values.hash()
     firsts = hashes.arg_unique()
@@ -22,6 +29,24 @@ def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
         hashes.gather(firsts), pl.int_range(len(firsts), dtype=pl.UInt32, eager=True)
     )
     return values.gather(firsts), places.cast(pl.UInt32)
+
+
+def _distinct_small_integers(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
+    """The commonest ids index a table directly. None for any other column."""
+    is_text = values.dtype == pl.String
+    if (
+        not (is_text or values.dtype.is_integer())
+        or values.head(100).cast(pl.UInt32, strict=False).has_nulls()
+    ):
+        return None
+    numbers = values.cast(pl.UInt32, strict=False)
+    if numbers.is_empty() or numbers.has_nulls() or (numbers > 4 * len(values)).any():
+        return None
+    counts = np.bincount(numbers.to_numpy())
+    found = pl.Series(values.name, np.flatnonzero(counts)).cast(pl.String)
+    if is_text and values.str.len_bytes().sum() != found.str.len_bytes().to_numpy() @ counts[counts > 0]:
+        return None  # some are spelled with a leading zero
+    return found, pl.Series((np.cumsum(counts > 0) - 1).astype(np.uint32)).gather(numbers)
 
 
 def present(text: pl.Series) -> pl.Series:
@@ -40,12 +65,14 @@ def clean_lines(text: pl.Series, *, entities: bool = False) -> pl.Series:
 def clean_line(text: str, *, entities: bool = False) -> str:
     if entities:
         text = html.unescape(html.unescape(text))  # Amazon escapes some titles twice
-    return one_line(unicodedata.normalize("NFC", text))
+    return one_line(unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)))
 
 
 def clean_ids(values: pl.Series) -> pl.Series:
     """Ids as text. Leading zeros stay; the ".0" that a column with gaps picks up goes."""
     ids = present(clean_lines(values.cast(pl.String))).str.replace(r"^(-?\d+)\.0+$", "${1}")
+    if len(places := ids.str.contains(_SPELLED_NUMBER).arg_true()):
+        ids.scatter(places, [_in_digits(number) for number in ids.gather(places)])
     if len(too_long := ids.filter(ids.str.len_chars() > MAX_ID)):
         raise InputError(
             f"The id {one_line(too_long[0], 40)!r} is past the limit of {MAX_ID:,} characters. "
@@ -54,12 +81,26 @@ def clean_ids(values: pl.Series) -> pl.Series:
     return ids
 
 
+def _in_digits(text: str) -> str:
+    """A whole number in plain digits, unless its exponent shows that digits were lost."""
+    if not text.isascii():
+        return unicodedata.normalize("NFKC", text)
+    number = Decimal(text)
+    whole = Decimal(int(number))
+    return str(whole) if number == whole and len(number.as_tuple().digits) >= len(str(whole)) else text
+
+
 def to_numbers(values: pl.Series) -> pl.Series:
     """Finite numbers, with a decimal point or comma; null for anything else."""
     numbers = values.cast(pl.Float64, strict=False)
     if numbers.null_count() > values.null_count():
-        text = values.str.normalize("NFKC").str.strip_chars().str.replace(r"^(-?\d+),(\d{1,2})$", "${1}.${2}")
-        numbers = text.cast(pl.Float64, strict=False)
+        cell = pl.first().str.normalize("NFKC").str.strip_chars()
+        text = (
+            pl.when(cell.str.contains(r"^\d{1,3}([,. ]\d{3}){2,}$"))  # with one group, 1,234 is ambiguous
+            .then(cell.str.replace_all(r"\D", ""))
+            .otherwise(cell.str.replace(r"^(-?\d+),(\d{1,2})$", "${1}.${2}"))
+        )
+        numbers = values.to_frame().select(text.cast(pl.Float64, strict=False)).to_series()
     return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
