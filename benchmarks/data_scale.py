@@ -1,8 +1,8 @@
 """Loading and splitting against polars' bare read and sort of the same file, at two sizes.
 
-python -m benchmarks.data_scale [--rows 10000000] [--layout ratings|export|parquet|jsonl] [FILE ...]
+python -m benchmarks.data_scale [--rows 10000000] [--layout NAME] [FILE ...]
 
-A FILE needs columns that evorec recognises. Without one, seeded files are written to a temporary folder.
+A FILE needs user, item and time columns. Without one, seeded files are written to a temporary folder.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from evorec.data._load import load_dataset
 from evorec.data._settings import DataSettings
 from evorec.data._split import Split
 
-LAYOUTS = {"ratings": ".csv", "export": ".csv", "parquet": ".parquet", "jsonl": ".jsonl"}
+LAYOUTS = {"ratings": "csv", "movielens": "csv", "export": "csv", "parquet": "parquet", "jsonl": "ndjson"}
 
 
 def write_file(path: Path, rows: int, layout: str) -> None:
@@ -46,13 +46,13 @@ def write_file(path: Path, rows: int, layout: str) -> None:
             Description=pl.format("Mug, pattern {}", "movieId"),
             InvoiceDate=pl.from_epoch("timestamp").dt.strftime("%Y-%m-%d"),
         )
-    {".csv": table.write_csv, ".parquet": table.write_parquet, ".jsonl": table.write_ndjson}[path.suffix](
-        path
-    )
+    if layout == "movielens":  # grouped by user, which makes the bare sort cheaper
+        table = table.unique(["userId", "movieId"]).sort("userId", "movieId")
+    getattr(table, f"write_{LAYOUTS[layout]}")(path)
 
 
 def read_and_sort(path: Path) -> None:
-    table = {".parquet": pl.read_parquet, ".jsonl": pl.read_ndjson}.get(path.suffix, pl.read_csv)(path)
+    table = getattr(pl, "read_" + path.suffix[1:].replace("jsonl", "ndjson"))(path)
     roles = Columns().of_interactions(table.columns) or {}
     table.sort(roles["user"], roles["time"])
 
@@ -99,7 +99,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             seconds = []
             for rows in (arguments.rows // 10, arguments.rows):
-                path = Path(folder, f"{arguments.layout}-{rows}{LAYOUTS[arguments.layout]}")
+                path = Path(folder, f"{arguments.layout}-{rows}.{LAYOUTS[arguments.layout]}")
                 in_fresh_process(write_file, path, rows, arguments.layout)
                 seconds.append(report(path, arguments.repeats))
         print(f"Ten times the rows take {seconds[1] / seconds[0]:.1f} times as long.")

@@ -114,7 +114,9 @@ def _table(records: Iterable[tuple[int, Any]], name: str, may_use: Callable[[str
                 row[str(key)] = as_text(value)
         keys |= dict.fromkeys(row)
         rows.append(row | {ROW: number})
-    return pl.DataFrame(rows, schema={**dict.fromkeys(keys, pl.String), ROW: pl.UInt32})
+    return pl.DataFrame(
+        rows, schema={**dict.fromkeys(filter(str.isprintable, keys), pl.String), ROW: pl.UInt32}
+    )
 
 
 def as_text(value: object) -> str | None:

@@ -19,6 +19,7 @@ DEEP = "[" * 100_000 + "]" * 100_000
         ("a.jsonl", ROW + f'{{"user": {DEEP}}}\n', "limit of 200 levels"),
         ("a.jsonl", ROW * 3000 + f'{{"other": {DEEP}}}\n', "limit of 200 levels"),
         ("a.jsonl", ROW + f"{{'user': {DEEP}}}\n", "not valid JSON"),
+        ("a.jsonl", '{"\\ud800": 1, "user": 1}', "its columns are: user"),
         ("a.jsonl", ROW + "[1]\n", "not an object"),
         ("a.csv.gz", gzip.compress(b"user,item\n" * 99)[:-9], "Cannot read"),
         ("a.csv.gz", b"user,item\n", "Cannot read"),
