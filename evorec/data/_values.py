@@ -70,7 +70,10 @@ def clean_line(text: str, *, entities: bool = False) -> str:
 
 def clean_ids(values: pl.Series) -> pl.Series:
     """Ids as text. Leading zeros stay; the ".0" that a column with gaps picks up goes."""
-    ids = present(clean_lines(values.cast(pl.String))).str.replace(r"^(-?\d+)\.0+$", "${1}")
+    ids = present(clean_lines(values.cast(pl.String)))
+    grouped = ids.str.contains(r"^\d{1,3}\.\d{3}$") & ~ids.str.ends_with(".000")
+    if not grouped.any():  # beside 1.001, the id 1.000 is a thousand and not one
+        ids = ids.str.replace(r"^(-?\d+)\.0+$", "${1}")
     if len(places := ids.str.contains(_SPELLED_NUMBER).arg_true()):
         ids.scatter(places, [_in_digits(number) for number in ids.gather(places)])
     if len(too_long := ids.filter(ids.str.len_chars() > MAX_ID)):

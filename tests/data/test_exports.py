@@ -39,6 +39,10 @@ def test_small_numeric_ids_keep_their_leading_zeros(load_csv):
     assert load_csv("user,item\n1,1\n1,01\n1,2\n").item_ids == ["01", "1", "2"]
 
 
+def test_ids_with_points_for_thousands_stay_apart(load_csv):
+    assert load_csv("user;item\n1;1\n1;1.000\n1;1.001\n").item_ids == ["1", "1.000", "1.001"]
+
+
 def test_a_bare_quote_does_not_swallow_rows(load_csv):
     assert load_csv('user,item,title\n1,a,12" record\n1,b,7" record\n').titles == ['12" record', '7" record']
 
