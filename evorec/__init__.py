@@ -1,1 +1,9 @@
-"""Evolve recommender prompts against a simulated audience."""
+"""Evolve recommender prompts against a simulated audience.
+
+The public interface is the names in `__init__.pyi`; every module inside the package is private.
+They load on first use, so that the command line starts at once.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,58 @@
+import itertools
+import json
+from dataclasses import dataclass
+
+import pytest
 from hypothesis import settings
+
+from evorec.cli import main
+from tests.loopback import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_real_provider(monkeypatch):
+    for provider, part in itertools.product(("OPENAI", "ANTHROPIC"), ("API_KEY", "BASE_URL")):
+        monkeypatch.delenv(f"{provider}_{part}", raising=False)
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def out(tmp_path):
+    """Gives a new folder for a run each time it is called."""
+    numbers = itertools.count()
+    return lambda: tmp_path / f"run{next(numbers)}"
+
+
+@dataclass
+class Printed:
+    code: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        return json.loads(self.stdout)
+
+
+def flags(**settings):
+    pairs = ((f"--{name.replace('_', '-')}", value) for name, value in settings.items())
+    return [part for name, value in pairs for part in ([name] if value is True else [name, str(value)])]
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs the command line in this process; keyword arguments become flags."""
+
+    def run(*arguments, **settings):
+        code = main([*map(str, arguments), *flags(**settings)])
+        return Printed(code, *capsys.readouterr())
+
+    return run

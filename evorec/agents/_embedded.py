@@ -31,10 +31,10 @@ from evorec.models._encoder import Encoder, Vectors, unit
 # Set on second-to-last interactions of ml-latest-small.
 _WEIGHTS = {
     LIKES: (1.0, 0.83),
-    DRAWN_TO: (0.1, 0.95),
+    DRAWN_TO: (0.05, 0.95),
     AVOIDS: (-0.05, 1.0),
     WROTE: (0.1, 1.0),
-    FANS_LIKE: (0.125, 1.0),
+    FANS_LIKE: (0.2, 1.0),
 }
 _LABEL = re.compile("|".join(_WEIGHTS))
 _TIMES_CHOSEN = re.compile(rf"{CHOSEN_BY}(\d{{1,12}})")

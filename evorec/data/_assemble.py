@@ -53,17 +53,13 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings) -> Dataset:
         items=items,
         fingerprint="",
         reviews=_reviews(found),
-        given_candidates=_given_candidates(
-            negatives, user_ids, item_ids, items[offsets[1:] - 1], settings.seed
-        ),
+        given_candidates=_given_candidates(negatives, user_ids, item_ids, items[offsets[1:] - 1], settings.seed),
         given_test_users=_test_users(found, offsets, len(log.interactions), notes) if test_log else None,
         has_categories=any(catalogue.categories),
         has_timestamps=found.order_columns != ["part"],
         notes=tuple(dict.fromkeys(notes)),
         warnings=_mismatch_warnings(catalogue.listed.to_numpy()[items], item_tables),
-        reading=Reading(
-            *as_read, interactions, dict(found.dropped), catalogue.items_with_several_titles, tied
-        ),
+        reading=Reading(*as_read, interactions, dict(found.dropped), catalogue.items_with_several_titles, tied),
     )
 
 
@@ -147,9 +143,7 @@ def _given_negatives(logs: Sequence[Log], user_ids: pl.Series, notes: list[str])
         return []
     negatives = [list(dict.fromkeys(by_user.get(user, [])))[: GIVEN_NEGATIVES + 1] for user in user_ids]
     if lacking := sum(len(listed) < GIVEN_NEGATIVES for listed in negatives):
-        notes.append(
-            f"The fixed negatives are not used: {lacking:,} users have fewer than {GIVEN_NEGATIVES}."
-        )
+        notes.append(f"The fixed negatives are not used: {lacking:,} users have fewer than {GIVEN_NEGATIVES}.")
         return []
     cleaned = iter(clean_ids(pl.Series([item for listed in negatives for item in listed])))
     return [list(filter(None, [next(cleaned) for _ in listed])) for listed in negatives]

@@ -10,6 +10,7 @@ Show = Literal["cards", "titles"]
 
 _TITLE_LENGTH = 140
 _CATEGORIES_LENGTH = 100
+LONGEST_CARD = _TITLE_LENGTH + _CATEGORIES_LENGTH + 40
 
 
 def popularity_tier(item: Item) -> int:

@@ -58,9 +58,7 @@ def build_catalogue(ids: pl.Series, tables: Sequence[Table]) -> Catalogue:
             spaced = table.roles.get("categories", "").endswith(":token_seq")
             for item, pooled in _pool_categories(cells, spaced).items():
                 categories[item] = categories[item] or pooled
-    cut = [
-        title if len(title) <= MAX_TITLE else one_line(title, MAX_TITLE) for title in titles.fill_null(ids)
-    ]
+    cut = [title if len(title) <= MAX_TITLE else one_line(title, MAX_TITLE) for title in titles.fill_null(ids)]
     return Catalogue(cut, _with_one_spelling(categories), listed, several)
 
 

@@ -114,6 +114,4 @@ def missing_columns(table: str, names: Sequence[str], *, of_items: bool) -> Inpu
     if not of_items:
         needed, example = ("a user and an item", "user=NAME,item=NAME (user=1,item=2 if there is no header)")
     shown = one_line(", ".join(names), 200) or "none"
-    return InputError(
-        f"{table} needs {needed} column, but its columns are: {shown}. Pass --columns {example}."
-    )
+    return InputError(f"{table} needs {needed} column, but its columns are: {shown}. Pass --columns {example}.")

@@ -17,15 +17,11 @@ _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 30  # lines; exports put titles and filters above the table
 
 
-def read_delimited(
-    content: bytes, name: str, is_header: Callable[[Sequence[str]], object] | None
-) -> pl.DataFrame:
+def read_delimited(content: bytes, name: str, is_header: Callable[[Sequence[str]], object] | None) -> pl.DataFrame:
     """All cells as text. Without `is_header` there is no header, and columns are named 1, 2, 3..."""
     lines = list(islice(io.BytesIO(content[: 2**17]), _HEADER_WITHIN))
     splits = [
-        (index, separator, _cells(line, separator))
-        for index, line in enumerate(lines)
-        for separator in _SEPARATORS
+        (index, separator, _cells(line, separator)) for index, line in enumerate(lines) for separator in _SEPARATORS
     ]
     headers = [split for split in splits if is_header and len(split[2]) > 1 and is_header(split[2])]
     if headers:
@@ -91,9 +87,7 @@ def _has_regular_quotes(content: bytes, start: int, separator: str) -> bool:
     text = np.frombuffer(content, np.uint8, offset=start)
     quotes = np.flatnonzero(text == ord('"'))
     before_opening, after_closing = quotes[::2] - 1, quotes[1::2] + 1
-    neighbours = np.concatenate(
-        [before_opening[before_opening >= 0], after_closing[after_closing < len(text)]]
-    )
+    neighbours = np.concatenate([before_opening[before_opening >= 0], after_closing[after_closing < len(text)]])
     return len(quotes) % 2 == 0 and not text[neighbours].tobytes().translate(None, f'{separator}"\n'.encode())
 
 

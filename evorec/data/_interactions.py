@@ -47,9 +47,7 @@ def number_ids(tables: Sequence[Table]) -> Interactions:
     user_ids, users = _number([table.cells["user"] for table in tables])
     item_ids, items = _number([table.cells["item"] for table in tables])
     parts = [
-        pl.DataFrame({"user": user, "item": item})
-        .with_row_index("place")
-        .with_columns(part=pl.lit(n, pl.UInt8))
+        pl.DataFrame({"user": user, "item": item}).with_row_index("place").with_columns(part=pl.lit(n, pl.UInt8))
         for n, (user, item) in enumerate(zip(users, items, strict=True))
     ]
     found = Interactions(user_ids, item_ids, pl.concat(parts).rechunk())
@@ -138,11 +136,7 @@ def drop_repeats(found: Interactions) -> None:
     if not len(repeated):
         return
     pair = pl.Series("pair", pairs)
-    rivals = (
-        found.rows.with_row_index("place")
-        .with_columns(pair)
-        .filter(pair.is_in(pl.Series(repeated).implode()))
-    )
+    rivals = found.rows.with_row_index("place").with_columns(pair).filter(pair.is_in(pl.Series(repeated).implode()))
     keys = [*found.order_columns, *({"review"} & {*rivals.columns})]
     rivals = rivals.sort(keys, nulls_last=True)
     kept = np.ones(len(pairs), dtype=bool)

@@ -88,9 +88,7 @@ def _read_flat_lines(content: bytes, name: str, may_use: Callable[[str], bool]) 
     if len(lines.filter(pl.col("line").str.count_matches(r"[\[{]") > MAX_NESTING).head(1).collect()):
         return None
     try:
-        table = pl.read_ndjson(
-            content, schema=dict.fromkeys(keys, pl.String), row_index_name=ROW, row_index_offset=1
-        )
+        table = pl.read_ndjson(content, schema=dict.fromkeys(keys, pl.String), row_index_name=ROW, row_index_offset=1)
     except pl.exceptions.PolarsError:
         return None
     return table.with_columns(pl.lit(None).alias(key) for key in sorted({key for key, _ in kinds} - {*keys}))
@@ -114,9 +112,7 @@ def _table(records: Iterable[tuple[int, Any]], name: str, may_use: Callable[[str
                 row[str(key)] = as_text(value)
         keys |= dict.fromkeys(row)
         rows.append(row | {ROW: number})
-    return pl.DataFrame(
-        rows, schema={**dict.fromkeys(filter(str.isprintable, keys), pl.String), ROW: pl.UInt32}
-    )
+    return pl.DataFrame(rows, schema={**dict.fromkeys(filter(str.isprintable, keys), pl.String), ROW: pl.UInt32})
 
 
 def as_text(value: object) -> str | None:

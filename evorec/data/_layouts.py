@@ -131,13 +131,9 @@ def _read_movies(file: File, reader: TableReader) -> Table:
     content = file.read_utf8(reader.given_encoding or "latin-1")
     if file.key == "movies.dat":
         names = ("item", "title", "categories")
-        return Table.of(
-            str(file), read_cells(content.replace(b"::", b"\t"), str(file), "\t", names, quoted=False)
-        )
+        return Table.of(str(file), read_cells(content.replace(b"::", b"\t"), str(file), "\t", names, quoted=False))
     flags = _MOVIELENS_100K_GENRES.split("|")
-    cells = read_cells(
-        content, str(file), "|", ("item", "title", "date", "video", "url", *flags), quoted=False
-    )
+    cells = read_cells(content, str(file), "|", ("item", "title", "date", "video", "url", *flags), quoted=False)
     genres = [pl.when(pl.col(genre) == "1").then(pl.lit(genre)) for genre in flags]
     categories = pl.concat_str(genres, separator="|", ignore_nulls=True)
     return Table.of(str(file), cells.select(ROW, "item", "title", categories=categories))
@@ -150,9 +146,7 @@ def _read_lastfm(source: Source, reader: TableReader) -> Log:
     log = Log(source.name, [listens], [artists])
     if {"tags.dat", "user_taggedartists.dat"} <= source.files.keys():
         tags = _read_tabs(source.files["tags.dat"], "latin-1", ("tag", "name"))
-        given = _read_tabs(
-            source.files["user_taggedartists.dat"], reader.encoding, ("user", "item", "tag", *"dmy")
-        )
+        given = _read_tabs(source.files["user_taggedartists.dat"], reader.encoding, ("user", "item", "tag", *"dmy"))
         counts = given.group_by("item", "tag").len().join(tags, on="tag")
         names = pl.col("name").sort_by("len", "name", descending=[True, False]).head(TAGS_PER_ARTIST)
         categories = counts.group_by("item").agg(categories=LIST_MARK + names.str.join(LIST_MARK))

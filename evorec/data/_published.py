@@ -41,8 +41,7 @@ def download(name: str) -> Path:
     except (OSError, ValueError) as error:
         cause = "its checksum has changed" if "hash" in str(error) else one_line(str(error), 160)
         raise InputError(
-            f"Cannot download {name} from {url} ({cause}). "
-            "Fetch the zip yourself and pass its path to --data."
+            f"Cannot download {name} from {url} ({cause}). Fetch the zip yourself and pass its path to --data."
         ) from None
 
 

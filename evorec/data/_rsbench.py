@@ -84,9 +84,7 @@ def read_rsbench(name: str, search: File, test: File | None, encoding: str) -> D
     numbers = {card: number for number, card in enumerate(catalogue)}
 
     interactions = sum(map(len, chosen.values()))
-    dropped = (
-        {"only interaction of its user": len(sessions) - len(usable)} if len(usable) < len(sessions) else {}
-    )
+    dropped = {"only interaction of its user": len(sessions) - len(usable)} if len(usable) < len(sessions) else {}
     return Dataset(
         name=name,
         user_ids=list(usable),
@@ -150,9 +148,7 @@ def _validated(entry: object, place: str) -> _Session:
     except ValidationError as error:
         first = error.errors()[0]
         key = first["loc"][0] if first["loc"] else "object"
-        cause = (
-            f"lacks {key}" if first["type"] == "missing" else f"has a bad {key} ({one_line(first['msg'])})"
-        )
+        cause = f"lacks {key}" if first["type"] == "missing" else f"has a bad {key} ({one_line(first['msg'])})"
         raise InputError(f"{place} {cause}. Pass an RSBench file with full candidate sets.") from None
     size = len(session.candidate_set)
     if {len(session.category_list), len(session.rating_list), len(session.popular_list)} != {size}:

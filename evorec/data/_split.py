@@ -93,9 +93,7 @@ class Split:
             numbers.insert(target, self.target(user))
         return Case(Query(self.user_id(user), self.history(user), tuple(map(self.item, numbers))), target)
 
-    def draw_negatives(
-        self, user: int, negatives: Negatives, count: int, rng: np.random.Generator
-    ) -> list[int]:
+    def draw_negatives(self, user: int, negatives: Negatives, count: int, rng: np.random.Generator) -> list[int]:
         """Items that the user never chose, in random order."""
         seen = {*self.training_items(user).tolist(), self.target(user)}
         if self.item_count - len(seen) < count:

@@ -91,9 +91,7 @@ class TableReader:
             return scan.head(0).collect()
         rows = scan.select(pl.len()).collect().item()
         if rows > MAX_PARQUET_ROWS:
-            raise InputError(
-                f"{file} has {rows:,} rows, past the limit of {MAX_PARQUET_ROWS:,}. Pass a part."
-            )
+            raise InputError(f"{file} has {rows:,} rows, past the limit of {MAX_PARQUET_ROWS:,}. Pass a part.")
         return scan.select(pl.selectors.by_name(*set(roles.values()))).collect()
 
 

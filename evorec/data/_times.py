@@ -45,9 +45,7 @@ def to_seconds(values: pl.Series, rows: pl.Series, table: str, order: DateOrder 
     else:
         text = values.str.strip_chars()
         ambiguous = order is None and text.str.contains(_AMBIGUOUS).any()
-        readings = [
-            _from_text(text, each) for each in (get_args(DateOrder) if ambiguous else [order or "ymd"])
-        ]
+        readings = [_from_text(text, each) for each in (get_args(DateOrder) if ambiguous else [order or "ymd"])]
 
     def quote(place: int) -> str:
         return f"Row {rows[place]} of {table} has the time {one_line(str(values[place]), 40)!r}"

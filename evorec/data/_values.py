@@ -25,19 +25,14 @@ def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     # Grouping 64-bit hashes is several times faster than grouping text. Their values reach no result.
     hashes = values.hash()
     firsts = hashes.arg_unique()
-    places = hashes.replace_strict(
-        hashes.gather(firsts), pl.int_range(len(firsts), dtype=pl.UInt32, eager=True)
-    )
+    places = hashes.replace_strict(hashes.gather(firsts), pl.int_range(len(firsts), dtype=pl.UInt32, eager=True))
     return values.gather(firsts), places.cast(pl.UInt32)
 
 
 def _distinct_small_integers(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
     """The commonest ids index a table directly. None for any other column."""
     is_text = values.dtype == pl.String
-    if (
-        not (is_text or values.dtype.is_integer())
-        or values.head(100).cast(pl.UInt32, strict=False).has_nulls()
-    ):
+    if not (is_text or values.dtype.is_integer()) or values.head(100).cast(pl.UInt32, strict=False).has_nulls():
         return None
     numbers = values.cast(pl.UInt32, strict=False)
     if numbers.is_empty() or numbers.has_nulls() or (numbers > 4 * len(values)).any():

@@ -6,7 +6,7 @@ from typing import Generic
 
 import numpy as np
 
-from evorec.evolution._seams import G, Fitness, Group, Observation, Problem
+from evorec.evolution._seams import Fitness, G, Group, Observation, Problem
 from evorec.evolution._selection import Points
 
 _SWEEPS = 25

@@ -35,17 +35,23 @@ class ChatVariation:
     async def initial(self, draw: str) -> str | None:
         text = "Write new guidance, with an approach of your own choosing."
         if self.example:
-            text = f"<example>\n{self.example}\n</example>\nWrite a random variant of this example, unlike it in approach."
+            text = (
+                f"<example>\n{self.example}\n</example>\nWrite a random variant of this example, unlike it in approach."
+            )
         return await self._ask(lambda detail: text, draw)
 
     async def child(self, parents: tuple[str, str], feedback: Feedback | None, draw: str) -> str | None:
         def write(detail: float) -> str:
-            lines = [f"<parent>\n{parent[: int(max(self.longest, len(parent)) * detail)]}\n</parent>" for parent in parents]
+            lines = [
+                f"<parent>\n{parent[: int(max(self.longest, len(parent)) * detail)]}\n</parent>" for parent in parents
+            ]
             lines.append("First cross the two parents into one, then mutate it: add, drop or change an idea.")
             if feedback:
                 scores = ", ".join(f"{name} {value:.2f}" for name, value in feedback.scores.items())
                 lines.append(f"The first parent scored, from 0 to 1: {scores}.")
-                lines.append(f"Aim the mutation at {feedback.push} ({self.aims[feedback.push]}), losing little elsewhere.")
+                lines.append(
+                    f"Aim the mutation at {feedback.push} ({self.aims[feedback.push]}), losing little elsewhere."
+                )
                 lines += [f"A user remarked: {one_line(note, int(240 * detail))}" for note in feedback.notes]
             return "\n".join(lines)
 

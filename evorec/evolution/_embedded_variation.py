@@ -9,25 +9,38 @@ from evorec._text import sentences
 from evorec.evolution._seams import Feedback
 from evorec.models._encoder import Encoder
 
-# Each row is one idea in a few wordings. Some ideas help and some harm: selection tells which.
-_IDEAS = (
-    ("prefer items that match the user's taste", "favour items similar to the user's history"),
-    ("prefer items unlike the user's history", "favour items unrelated to the user's interests"),
-    ("focus on the user's most recent choices", "follow the user's latest interests"),
-    ("focus on the user's earliest choices",),
-    ("prefer items from the same series or franchise", "favour sequels and close follow-ups"),
-    ("prefer popular items", "favour well-known hits", "avoid obscure items"),
-    ("prefer niche items from the long tail", "favour overlooked hidden gems", "avoid blockbusters"),
-    ("prefer moderately popular items", "favour titles of middling popularity"),
-    ("avoid items of middling popularity",),
-    ("mix many different categories", "keep the list diverse", "avoid repeating the same genre"),
-    ("keep to a single category", "make the items similar to one another"),
-    ("prefer new releases", "favour modern titles"),
-    ("prefer old classics", "favour vintage titles"),
-    ("prefer items that carry just one genre label", "favour items with a short list of tags"),
-    ("prefer items that carry many genre labels", "favour crossover, hybrid items"),
-    ("think step by step", "take your time"),
+# Each gene is a subject, and its alleles are the stances on it, each in a few wordings. A prompt takes
+# one stance on a subject, so it does not contradict itself. Selection tells which stances help.
+_GENES = (
+    (
+        ("prefer items that match the user's taste", "favour items similar to the user's history"),
+        ("prefer items unlike the user's history", "favour items unrelated to the user's interests"),
+    ),
+    (
+        ("focus on the user's most recent choices", "follow the user's latest interests"),
+        ("focus on the user's earliest choices",),
+    ),
+    (("prefer items from the same series or franchise", "favour sequels and close follow-ups"),),
+    (
+        ("prefer popular items", "favour well-known hits", "avoid obscure items"),
+        ("prefer niche items from the long tail", "favour overlooked hidden gems", "avoid blockbusters"),
+    ),
+    (
+        ("prefer moderately popular items", "favour titles of middling popularity"),
+        ("avoid items of middling popularity",),
+    ),
+    (
+        ("mix many different categories", "keep the list diverse", "avoid repeating the same genre"),
+        ("keep to a single category", "make the items similar to one another"),
+    ),
+    (("prefer new releases", "favour modern titles"), ("prefer old classics", "favour vintage titles")),
+    (
+        ("prefer items that carry just one genre label", "favour items with a short list of tags"),
+        ("prefer items that carry many genre labels", "favour crossover, hybrid items"),
+    ),
+    (("think step by step", "take your time"),),
 )
+_IDEAS = [(gene, wordings) for gene, stances in enumerate(_GENES) for wordings in stances]
 _EMPHASES = ("Slightly {}.", "{}.", "Strongly {}.")
 _MOST_SENTENCES = 8
 _FOCUS = 12  # how sharply feedback favours the ideas nearest in meaning to its aim
@@ -38,13 +51,13 @@ class EmbeddedVariation:
 
     def __init__(self, encoder: Encoder, example: str | None, aims: Mapping[str, str]) -> None:
         self._example = sentences(example or "")
-        self._phrases = [(idea, wording) for idea, wordings in enumerate(_IDEAS) for wording in wordings]
         self._parts = {
-            _sentence(wording, emphasis): (idea, wording)
-            for idea, wording in self._phrases
+            _sentence(wording, emphasis): (gene, wording)
+            for gene, wordings in _IDEAS
+            for wording in wordings
             for emphasis in range(len(_EMPHASES))
         }
-        ideas = encoder.encode([wordings[0] for wordings in _IDEAS])
+        ideas = encoder.encode([wordings[0] for _, wordings in _IDEAS])
         self._pull = {
             name: np.exp(_FOCUS * (encoder.encode(aim.split("; ")) @ ideas.T).max(axis=0).astype(float))
             for name, aim in aims.items()
@@ -62,7 +75,7 @@ class EmbeddedVariation:
         return " ".join(self._mutated(self._crossed(*map(sentences, parents), rng=rng), feedback, rng))
 
     def _crossed(self, first: Sequence[str], second: Sequence[str], *, rng: np.random.Generator) -> list[str]:
-        """Uniform crossover, in which two wordings of an idea are alleles of one gene."""
+        """Uniform crossover. A sentence from elsewhere is a gene of its own."""
         ours, theirs = ({self._gene(sentence): sentence for sentence in parent} for parent in (first, second))
         genes = ((ours if rng.random() < 0.5 else theirs).get(gene) for gene in ours | theirs)
         return [sentence for sentence in genes if sentence]
@@ -81,8 +94,9 @@ class EmbeddedVariation:
         return prompt
 
     def _with_idea(self, prompt: list[str], idea: int, rng: np.random.Generator) -> list[str]:
-        sentence = _sentence(str(rng.choice(_IDEAS[idea])), int(rng.integers(len(_EMPHASES))))
-        return [*(other for other in prompt if self._gene(other) != idea), sentence]
+        gene, wordings = _IDEAS[idea]
+        sentence = _sentence(str(rng.choice(wordings)), int(rng.integers(len(_EMPHASES))))
+        return [*(other for other in prompt if self._gene(other) != gene), sentence]
 
     def _gene(self, sentence: str) -> int | str:
         return self._parts[sentence][0] if sentence in self._parts else sentence

@@ -19,7 +19,7 @@ class MOEAD:
     for together, so that they can be written and scored in parallel.
     """
 
-    def __init__(self, size: int, objectives: int, neighbours: int = 3, *, one_at_a_time: bool = False):
+    def __init__(self, size: int, objectives: int, neighbours: int = 3, *, one_at_a_time: bool = False) -> None:
         self.size = size
         self.population: list[int] = []
         self.weights = np.maximum(riesz_weights(size, objectives), _SMALLEST_WEIGHT)

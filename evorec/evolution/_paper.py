@@ -14,6 +14,11 @@ def smallest_budget(population: int) -> int:
     return 2 * population * BATCH
 
 
+def generations(budget: int, population: int) -> int:
+    """How many the budget allows, the initial population included."""
+    return budget // (population * BATCH)
+
+
 async def run(search: Search[G]) -> dict[int, Fitness]:
     """The front, with the scores that it was chosen on."""
     algorithm, archive = search.algorithm, search.archive
@@ -27,7 +32,7 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
         fitness.update({child: archive[child].mean("search") for child in distinct(children)})
         algorithm.tell(children, fitness)
 
-    for generation in range(search.budget // (algorithm.size * BATCH)):
+    for generation in range(generations(search.budget, algorithm.size)):
         if generation == 0:
             await score_and_tell([*(await search.initial(algorithm.size) or [0])], 0)
         elif search.monitor.allows(generation, algorithm.size * batch):

@@ -45,6 +45,4 @@ def _phrases(text: str, *, capitalised: bool = False) -> set[str]:
         for start in range(len(tokens))
         for length in range(2, min(_LONGEST_TITLE_WORDS, len(tokens) - start) + 1)
     )
-    return {
-        " ".join(word for word, _ in run) for run in runs if not capitalised or any(upper for _, upper in run[1:])
-    }
+    return {" ".join(word for word, _ in run) for run in runs if not capitalised or any(upper for _, upper in run[1:])}

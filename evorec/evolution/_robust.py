@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from evorec.evolution._archive import Archive
 from evorec.evolution._seams import Fitness, G
 from evorec.evolution._search import BARREN_GENERATIONS, Search
-from evorec.evolution._selection import as_arrays, distinct
+from evorec.evolution._selection import as_arrays, distinct, non_dominated
 from evorec.metrics._fronts import best_subset
 
 FIRST_USERS = 6  # for a child, early in a search
@@ -30,6 +30,15 @@ def users_per_child(spent: int, user_count: int) -> int:
     return min(user_count, max(FIRST_USERS, int(FIRST_USERS * math.sqrt(spent / GROWTH_TRIALS))))
 
 
+def generations(budget: int, population: int) -> int:
+    """How many the budget allows if users are plenty and no child is rejected."""
+    count = spent = 0
+    while spent < budget:
+        spent += int((1 + SURVIVORS_SHARE) * population * users_per_child(spent, budget))
+        count += 1
+    return count
+
+
 async def run(search: Search[G]) -> dict[int, Fitness]:
     """The front, with the estimates that it was chosen on."""
     algorithm, archive = search.algorithm, search.archive
@@ -38,7 +47,7 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
     kept_back = min(int(SELECTION_SHARE * search.budget), finalists * archive.problem.user_count("selection"))
 
     generation = barren = 0
-    while barren < BARREN_GENERATIONS:
+    while barren < BARREN_GENERATIONS and generation < generations(search.budget, algorithm.size):
         users = users_per_child(archive.spent, user_count)
         for_survivors = int(SURVIVORS_SHARE * algorithm.size * users)
         trials = algorithm.size * users + for_survivors
@@ -66,7 +75,7 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
     users = min(trials // len(shortlist), archive.problem.user_count("selection"))
     await archive.observe([(each, user) for each in shortlist for user in range(users)], "selection")
     fitness = archive.pooled()
-    front = _best({each: fitness[each] for each in shortlist}, algorithm.size)
+    front = _best({each: fitness[each] for each in non_dominated(shortlist, fitness)}, algorithm.size)
     return {each: fitness[each] for each in front}
 
 

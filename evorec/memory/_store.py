@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sqlite_utils import Database, Migrations
 
@@ -22,7 +22,9 @@ migrations = Migrations("evorec-agents")
 def m001_first_tables(db: Database) -> None:
     db.create_table("snapshots", {"id": int, "parent": int, "label": str, "calibration": str}, pk="id")
     db.create_table(
-        "memories", {"snapshot": int, "part": str, "agent": str, "text": str}, pk=("snapshot", "part", "agent")
+        "memories",
+        {"snapshot": int, "part": str, "agent": str, "text": str},
+        pk=("snapshot", "part", "agent"),
     )
     db.create_table("learned", {"snapshot": int, "user": str, "item": str}).create_index(["snapshot"])
     db.create_table("changes", {"snapshot": int, **dict.fromkeys(Change._fields, str)}).create_index(["agent"])
@@ -61,7 +63,7 @@ class MemoryStore:
         base = Snapshot() if parent is None else self.load(parent)
         with self._db.atomic():
             row = {"parent": parent, "label": label, "calibration": json.dumps(snapshot.calibration)}
-            number: int = self._db.table("snapshots").insert(row).last_pk
+            number = cast(int, self._db.table("snapshots").insert(row).last_pk)
             differences = (
                 (number, *address, text)
                 for address, text in sorted(snapshot.memories.items())
@@ -69,7 +71,10 @@ class MemoryStore:
             )
             insert = self._db.conn.executemany
             insert("INSERT INTO memories VALUES (?,?,?,?)", differences)
-            insert("INSERT INTO learned VALUES (?,?,?)", ((number, *pair) for pair in sorted(snapshot.learned - base.learned)))
+            insert(
+                "INSERT INTO learned VALUES (?,?,?)",
+                ((number, *pair) for pair in sorted(snapshot.learned - base.learned)),
+            )
             insert("INSERT INTO changes VALUES (?,?,?,?,?,?,?,?)", ((number, *change) for change in changes))
         return number
 
@@ -96,7 +101,9 @@ class MemoryStore:
             raise InputError("--search needs at least one letter or digit.")
         # Indexed on demand, so that training pays nothing for a rare use.
         with closing(Database(memory=True)) as index:
-            index.execute("CREATE VIRTUAL TABLE found USING fts5(part UNINDEXED, agent UNINDEXED, text, tokenize=porter)")
+            index.execute(
+                "CREATE VIRTUAL TABLE found USING fts5(part UNINDEXED, agent UNINDEXED, text, tokenize=porter)"
+            )
             rows = ((*address, memory) for address, memory in self.load(snapshot).memories.items())
             index.conn.executemany("INSERT INTO found VALUES (?,?,?)", rows)
             return index.execute("SELECT * FROM found(?) ORDER BY rank LIMIT ?", [query, limit]).fetchall()

@@ -75,9 +75,7 @@ def beyond_utility(
         "hr": mean_estimate(hits, _SHARE),
         "ndcg": mean_estimate(gains, _SHARE),
         "mrr": mean(lambda one: reciprocal_rank(one.ranking, one.case.target, k)),
-        "aplt": mean(
-            lambda one: long_tail_share([item.head for item in one.top(k)], min(k, len(one.popularity)))
-        ),
+        "aplt": mean(lambda one: long_tail_share([item.head for item in one.top(k)], min(k, len(one.popularity)))),
         "arp": mean(lambda one: average_popularity(one.ranking, one.popularity, k), (0, math.inf)),
         "serendipity": mean(lambda one: serendipity(one.ranking, one.popular_ranking, one.case.target, k)),
         "self_information": mean(

@@ -45,11 +45,12 @@ def best_subset(points: ArrayLike, size: int) -> list[int]:
 
 
 def knee(points: ArrayLike) -> int:
-    """The point farthest above the plane through the extremes, once each objective spans 0 to 1."""
+    """The point nearest to the best of every objective, once each objective spans 0 to 1."""
     array = np.asarray(points, dtype=float)
     scaled = (array - array.min(axis=0)) / np.maximum(np.ptp(array, axis=0), 1e-12)
     # Among equals, as on a front of two, the larger hypervolume wins.
-    return int(np.lexsort((array.prod(axis=1), scaled.sum(axis=1).round(9)))[-1])
+    distance = np.linalg.norm(1 - scaled, axis=1).round(9)
+    return int(np.lexsort((array.prod(axis=1), -distance))[-1])
 
 
 def hypervolume_gain(front: ArrayLike, other: ArrayLike) -> Estimate:

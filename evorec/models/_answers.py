@@ -32,9 +32,7 @@ class Ranking:
         return iter(self.order)
 
 
-def clean_ranking(
-    positions: Iterable[int], size: int, top: int | None = None, faults: tuple[str, ...] = ()
-) -> Ranking:
+def clean_ranking(positions: Iterable[int], size: int, top: int | None = None, faults: tuple[str, ...] = ()) -> Ranking:
     """Drops repeats and strays. What is left out stays unranked: nothing falls back to the given order."""
     given = list(positions)
     valid = [position for position in given if 0 <= position < size]

@@ -85,11 +85,10 @@ class Caller:
     ) -> list[float]:
         """A local model's score for each continuation of the request."""
         request = replace(self.request(system, write, None), max_tokens=0, continuations=tuple(continuations))
-        scores: list[float]
         scores, _ = await self.gateway.call(
             self.model, self.role, subject, request, lambda text, _: (json.loads(text), ())
         )
-        return scores
+        return list(scores)
 
     def request(
         self,

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 Finish = Literal["stop", "length", "refusal"]
 
 # Chat templates add role markers, and providers add their own words about the schema.
-_TEMPLATE_TOKENS = 400
+TEMPLATE_TOKENS = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,7 @@ def input_bytes(request: ChatRequest) -> int:
 def worst_case(request: ChatRequest) -> Usage:
     """No tokenizer makes more than one token of a byte, and all of it might be written to a cache."""
     # Rounded up, so that few distinct cases need pricing.
-    tokens = -(-(input_bytes(request) + _TEMPLATE_TOKENS) // 64) * 64
+    tokens = -(-(input_bytes(request) + TEMPLATE_TOKENS) // 64) * 64
     return Usage(tokens, request.max_tokens, cache_write_tokens=tokens)
 
 

@@ -17,7 +17,7 @@ class Limiter:
     climbs back by a tenth per round of successes.
     """
 
-    def __init__(self, concurrency: int, requests_per_minute: float | None, tokens_per_minute: float | None):
+    def __init__(self, concurrency: int, requests_per_minute: float | None, tokens_per_minute: float | None) -> None:
         self._ceiling = concurrency
         self._limit = float(concurrency)
         self._in_flight = 0

@@ -25,7 +25,7 @@ _NO_CREDIT = re.compile(
 _TOO_LONG = re.compile(r"context.(size|length|window)|prompt is too long", re.IGNORECASE)
 
 
-class _Provider:
+class Provider:
     prefix: ClassVar[str]
 
     def __init__(self, model: str, base_url: str | None, connections: int) -> None:
@@ -137,7 +137,10 @@ class _OpenAIUsage(BaseModel):
             return None
         cache = self.prompt_tokens_details or _OpenAICacheUsage()
         return Usage(
-            self.prompt_tokens, self.completion_tokens, cache.cached_tokens or 0, cache.cache_write_tokens or 0
+            self.prompt_tokens,
+            self.completion_tokens,
+            cache.cached_tokens or 0,
+            cache.cache_write_tokens or 0,
         )
 
 
@@ -146,7 +149,7 @@ class _OpenAIReply(BaseModel):
     usage: _OpenAIUsage | None = None
 
 
-class OpenAIModel(_Provider):
+class OpenAIModel(Provider):
     prefix = "openai"
 
     async def complete(self, request: ChatRequest) -> ChatReply:
@@ -188,7 +191,11 @@ class OpenAIModel(_Provider):
             # By default the whole of every request is written to the cache, at a surcharge.
             body["prompt_cache_options"] = {"mode": "explicit"}
             if len(request.system) >= CACHEABLE_CHARACTERS:
-                part = {"type": "text", "text": request.system, "prompt_cache_breakpoint": {"mode": "explicit"}}
+                part = {
+                    "type": "text",
+                    "text": request.system,
+                    "prompt_cache_breakpoint": {"mode": "explicit"},
+                }
                 system["content"] = [part]
         return body
 
@@ -225,7 +232,7 @@ _ANTHROPIC_FINISH: dict[str | None, Finish] = {
 }
 
 
-class AnthropicModel(_Provider):
+class AnthropicModel(Provider):
     prefix = "anthropic"
 
     async def complete(self, request: ChatRequest) -> ChatReply:

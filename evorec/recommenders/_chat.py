@@ -73,7 +73,9 @@ class Display:
         count = len(query.candidates)
         wanted = f"all {count} candidates" if (query.top or count) >= count else f"the best {query.top} candidates"
         candidates = (f"{n}. {card(item, self.show, detail)}" for n, item in enumerate(query.candidates, 1))
-        return "\n".join([*self.user_lines(query, detail, profile), "", "Candidates:", *candidates, "", f"Rank {wanted}."])
+        return "\n".join(
+            [*self.user_lines(query, detail, profile), "", "Candidates:", *candidates, "", f"Rank {wanted}."]
+        )
 
 
 def system_text(prompt: str, contract: str = RANKING_CONTRACT) -> str:

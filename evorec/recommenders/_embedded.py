@@ -58,7 +58,9 @@ class EmbeddedRecommender:
             self._topic_scores(candidates),
         )
         variety = _VARIETY_SCALE * self._weights.get("variety", 0.0)
-        order = _with_variety(scores, view.overlap, variety, query.top) if variety else np.argsort(-scores, kind="stable")
+        order = (
+            _with_variety(scores, view.overlap, variety, query.top) if variety else np.argsort(-scores, kind="stable")
+        )
         return [places[index] for index in order]
 
     def _topic_scores(self, candidates: Sequence[Item]) -> Scores:
@@ -118,7 +120,9 @@ def _view(encoder: Encoder, show: Show, history: tuple[Item, ...], candidates: t
 
 def _category_overlap(items: Sequence[Item]) -> Scores:
     columns: dict[str, int] = {}
-    cells = [(row, columns.setdefault(label, len(columns))) for row, item in enumerate(items) for label in item.categories]
+    cells = [
+        (row, columns.setdefault(label, len(columns))) for row, item in enumerate(items) for label in item.categories
+    ]
     member = np.zeros((len(items), len(columns)))
     member[tuple(zip(*cells, strict=True))] = 1
     overlap: Scores = member @ member.T / np.maximum(member.sum(axis=1), 1)

@@ -24,7 +24,9 @@ class Shuffled:
 
         async def vote(shuffle: int) -> tuple[str, ...]:
             places = keyed_rng("shuffle", query.user, shuffle).permutation(by_id).tolist()
-            ranking = await ranked(self.recommender, replace(query, candidates=tuple(query.candidates[p] for p in places)))
+            ranking = await ranked(
+                self.recommender, replace(query, candidates=tuple(query.candidates[p] for p in places))
+            )
             for rank, shown in enumerate(ranking.order):
                 points[places[shown]] = points.get(places[shown], 0) + size - rank
             return ranking.faults

@@ -75,9 +75,7 @@ class Journal:
         row = self._db.execute("SELECT * FROM calls WHERE key = ?", [key]).fetchone()
         return None if row is None else Call(*row)
 
-    def write(
-        self, calls: Iterable[Call] = (), attempts: Iterable[Attempt] = (), void: Iterable[str] = ()
-    ) -> None:
+    def write(self, calls: Iterable[Call] = (), attempts: Iterable[Attempt] = (), void: Iterable[str] = ()) -> None:
         """In one transaction: adds answers, adds or corrects charges, and drops the charges in `void`."""
         connection = self._db.conn
         with self._db.atomic():

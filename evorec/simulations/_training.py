@@ -61,7 +61,11 @@ def plan_steps(split: Split, base: Snapshot, users: Sequence[int], steps: int) -
         positions = list(range(max(1, len(items) - steps), len(items)))
         known = [at for at in positions if (split.user_id(user), split.dataset.item_ids[items[at]]) in base.learned]
         due += [
-            (position - len(items), stable_hash(split.user_id(user)), Step(user, position, position == positions[-1]))
+            (
+                position - len(items),
+                stable_hash(split.user_id(user)),
+                Step(user, position, position == positions[-1]),
+            )
             for position in positions
             if position > max(known, default=-1)
         ]
@@ -114,7 +118,7 @@ class _School:
     first_choices_right: list[bool] = field(default_factory=list)
 
     def item_id(self, step: Step) -> str:
-        return self.split.dataset.item_ids[self.split.training_items(step.user)[step.position]]
+        return self.split.dataset.item_ids[int(self.split.training_items(step.user)[step.position])]
 
     async def learn(self, step: Step) -> tuple[dict[Address, str], list[Change]]:
         """One interaction. It reads the memories as the round found them, and writes nothing itself."""
@@ -135,12 +139,20 @@ class _School:
         if user_memory is None:
             user_memory = self.audience.first_memory(step.user, step.position)
             changes.append(Change.between(user_at, "", user_memory, user_id, "", "First memory, from earlier choices."))
-        item_memory, passed, long_term = self.audience.item(item), self.audience.item(other), memories.get(long_at, "")
+        item_memory, passed, long_term = (
+            self.audience.item(item),
+            self.audience.item(other),
+            memories.get(long_at, ""),
+        )
         if step.last:
             self.trials[step.user] = (Persona(user_id, user_memory), item_memory, passed)
 
         for attempt in range(ROUNDS):
-            user, occasion, place = Persona(user_id, user_memory), f"{item.id}/{attempt}", int(rng.integers(2))
+            user, occasion, place = (
+                Persona(user_id, user_memory),
+                f"{item.id}/{attempt}",
+                int(rng.integers(2)),
+            )
             choice = await self.mind.choose(user, (passed, item_memory) if place else (item_memory, passed), occasion)
             correct = choice.picked == place
             if attempt == 0:
@@ -163,7 +175,11 @@ class _School:
                 for address, old, new in ((user_at, user_memory, new_user), (item_at, item_memory, new_item))
                 if old != new
             ]
-            long_term, user_memory, item_memory = appended(long_term, user_memory, new_user), new_user, new_item
+            long_term, user_memory, item_memory = (
+                appended(long_term, user_memory, new_user),
+                new_user,
+                new_item,
+            )
             if correct:
                 break
         return {user_at: user_memory, long_at: long_term, item_at: item_memory}, changes

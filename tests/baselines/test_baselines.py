@@ -42,9 +42,7 @@ def make_split(sequences, seed=0):
 def loyal_users(count=240):
     """Each user keeps to one genre."""
     rng = np.random.default_rng(0)
-    return [
-        u % GENRES * GENRE_SIZE + rng.permutation(GENRE_SIZE)[: rng.integers(2, 11)] for u in range(count)
-    ]
+    return [u % GENRES * GENRE_SIZE + rng.permutation(GENRE_SIZE)[: rng.integers(2, 11)] for u in range(count)]
 
 
 SPLIT = make_split(loyal_users())

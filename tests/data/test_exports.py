@@ -22,9 +22,7 @@ SPELLINGS = {
     "header as words": SHOP.replace("CustomerID,StockCode", " customer id ,STOCK_CODE"),
     "ids as floats": SHOP.replace("17850,007", "17850.0,007").replace("13047,7", "1.3047E+04,7"),
     "decomposed accents": SHOP.replace("é", "e\u0301", 1),
-    "entities and controls": SHOP.replace("Café jug", "Caf&eacute;\x00\x1b[1m jug").replace(
-        " blue", "\nblue"
-    ),
+    "entities and controls": SHOP.replace("Café jug", "Caf&eacute;\x00\x1b[1m jug").replace(" blue", "\nblue"),
 }
 
 
@@ -55,9 +53,7 @@ def test_another_encoding_must_be_named(load_csv):
 
 
 def test_columns_can_be_named_numbered_or_ignored(load_csv, histories):
-    named = load_csv(
-        "Kunde;Artikel;Tag;user\nk;b;1;x\nk;a;2;y\n", columns=("user=kunde", "item=Artikel", "time=Tag")
-    )
+    named = load_csv("Kunde;Artikel;Tag;user\nk;b;1;x\nk;a;2;y\n", columns=("user=kunde", "item=Artikel", "time=Tag"))
     numbered = load_csv("b,k,1\na,k,2\n", columns=("user=2", "item=1", "time=3"))
     assert histories(named) == histories(numbered) == {"k": ["b", "a"]}
     assert not load_csv(SHOP, columns=("time=",)).has_timestamps

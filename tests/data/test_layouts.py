@@ -76,8 +76,7 @@ LAYOUTS = {
             for u, i, _, t in RATINGS
         ),
         "meta_Films.jsonl": json_lines(
-            {"main_category": "All", "parent_asin": i, "title": t, "categories": c}
-            for i, (t, c) in CARDS.items()
+            {"main_category": "All", "parent_asin": i, "title": t, "categories": c} for i, (t, c) in CARDS.items()
         ),
     },
     "two plain tables": {
@@ -192,9 +191,7 @@ def test_files_and_frames_of_one_table_have_one_fingerprint(tmp_path, load):
     datasets += [load_dataset(DataSettings(), {"data": frame}) for frame in frames]
     assert len({dataset.fingerprint for dataset in datasets}) == 1
     assert (datasets[0].user_ids, datasets[0].categories) == (["7", "8"], [("A, B",), ("C", "D")])
-    changed = load_dataset(
-        DataSettings(), {"data": table, "items": pd.DataFrame({"id": ["01"], "name": ["Cup"]})}
-    )
+    changed = load_dataset(DataSettings(), {"data": table, "items": pd.DataFrame({"id": ["01"], "name": ["Cup"]})})
     assert changed.titles == ["Cup", "Jug"]
     assert changed.fingerprint != datasets[0].fingerprint
 

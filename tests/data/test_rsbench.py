@@ -39,9 +39,7 @@ def test_bundle_wraps_its_history_in_a_tuple(write, load):
 
 
 def test_a_folder_is_its_search_file_with_its_test_file(tmp_path, write, load):
-    search = write(
-        {"train_50.json": json.dumps([session()] * 2), "valid.json": json.dumps([session('1."Up"')])}
-    )
+    search = write({"train_50.json": json.dumps([session()] * 2), "valid.json": json.dumps([session('1."Up"')])})
     dataset = load(tmp_path)
     assert dataset.given_test_users.tolist() == [False, False, True]
     assert dataset.given_candidates[0] == dataset.given_candidates[2]

@@ -82,9 +82,7 @@ def test_a_k_core_is_repeated_until_it_holds(load_csv, histories):
 
 
 def test_a_dense_sample_is_denser_than_a_sparse_one(load):
-    dense, sparse = (
-        describe(load("synthetic:3000", sample=kind, sample_users=50)) for kind in ("dense", "sparse")
-    )
+    dense, sparse = (describe(load("synthetic:3000", sample=kind, sample_users=50)) for kind in ("dense", "sparse"))
     assert dense.kept.users == sparse.kept.users == 50
     assert dense.users == 3000
     assert dense.density > 1.5 * sparse.density

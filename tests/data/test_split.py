@@ -11,9 +11,9 @@ from evorec.data._split import Split
 
 # Few distinct values, so that pairs repeat and times tie, down to fractions of a second.
 TIMES = st.sampled_from([1e5, 1.5e9, 1.5e9 + 0.001, 1.5e9 + 1, 1.7e9])
-ROWS = st.lists(
-    st.tuples(st.integers(0, 7), st.integers(0, 11), TIMES, st.sampled_from("ABC")), max_size=60
-).map(lambda rows: [*rows, (0, 0, 1e5, "A"), (0, 1, 1e5, "A")])
+ROWS = st.lists(st.tuples(st.integers(0, 7), st.integers(0, 11), TIMES, st.sampled_from("ABC")), max_size=60).map(
+    lambda rows: [*rows, (0, 0, 1e5, "A"), (0, 1, 1e5, "A")]
+)
 SEEDS = st.integers(0, 99)
 quick = settings(max_examples=25)
 
@@ -57,9 +57,7 @@ def test_held_out_items_change_no_history_or_popularity(rows, wishes):
     def training_view(last_items):
         last_rows = [(user, last_items[user], 2e9, "A") for user in {row[0] for row in rows}]
         split = Split(dataset_of(rows + last_rows), 0)
-        return [
-            [(item.id, item.popularity, item.head) for item in split.history(user)] for user in split.everyone
-        ]
+        return [[(item.id, item.popularity, item.head) for item in split.history(user)] for user in split.everyone]
 
     unseen = [99 if (user, item) in chosen else item for user, item in enumerate(wishes)]
     assert training_view([50] * 8) == training_view(unseen)

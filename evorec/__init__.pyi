@@ -1,0 +1,60 @@
+from ._errors import EvorecError, InputError, RunStopped
+from .data._describe import DataSummary
+from .data._records import Item, Query
+from .experiments._api import (
+    bench,
+    describe_data,
+    dry_run,
+    evolve,
+    fidelity,
+    read_memory,
+    resume,
+    simulate,
+    train,
+)
+from .metrics._intervals import Estimate
+from .models._chat import ChatModel, ChatReply, ChatRequest, Usage
+from .recommenders._protocol import Recommender
+from .reports._results import (
+    BenchResult,
+    DryRun,
+    EvolveResult,
+    FidelityResult,
+    MemoryResult,
+    SimulateResult,
+    TrainResult,
+)
+from .simulations._objectives import Objective, Outcome
+
+__all__ = [
+    "BenchResult",
+    "ChatModel",
+    "ChatReply",
+    "ChatRequest",
+    "DataSummary",
+    "DryRun",
+    "Estimate",
+    "EvolveResult",
+    "EvorecError",
+    "FidelityResult",
+    "InputError",
+    "Item",
+    "MemoryResult",
+    "Objective",
+    "Outcome",
+    "Query",
+    "Recommender",
+    "RunStopped",
+    "SimulateResult",
+    "TrainResult",
+    "Usage",
+    "bench",
+    "describe_data",
+    "dry_run",
+    "evolve",
+    "fidelity",
+    "read_memory",
+    "resume",
+    "simulate",
+    "train",
+]

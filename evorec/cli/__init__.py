@@ -1,0 +1,5 @@
+"""The command line, which only parses and prints."""
+
+from evorec.cli._main import main
+
+__all__ = ["main"]

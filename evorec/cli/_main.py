@@ -1,0 +1,73 @@
+"""From arguments to an exit code: 0 done, 2 bad input or settings, 3 stopped and resumable."""
+
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from evorec._errors import InputError, RunStopped
+from evorec._text import one_line
+from evorec.cli._parser import parse_arguments
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        values = parse_arguments(arguments)
+        command, as_json = values.pop("command"), values.pop("json", False)
+        result = _execute(command, values)
+        _print(result, values, as_json=as_json)
+        if stopped := getattr(result, "stopped", None):
+            raise RunStopped(f"{stopped} Then run: evorec resume {getattr(result, 'out', '')}")
+    except InputError as error:
+        return _fail(f"Error: {error}", 2)
+    except RunStopped as stop:
+        return _fail(f"Stopped: {stop}", 3)
+    except KeyboardInterrupt:
+        return _fail("Stopped: interrupted. If a run was begun, `evorec resume DIR` finishes it.", 3)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        return _fail(
+            f"Error: {error.filename or 'A file'} cannot be used ({error.strerror or error}). Check it and try again.",
+            2,
+        )
+    return 0
+
+
+def _execute(command: str, values: dict[str, Any]) -> BaseModel:
+    # Imported here, so that --help and a mistyped flag are answered at once.
+    from evorec.cli._progress import progress_bars
+    from evorec.experiments import _api, _lifecycle
+    from evorec.experiments._config import with_files
+
+    if command == "data":
+        return _api.describe_data(**values)
+    if command == "memory":
+        return _api.read_memory(**values)
+    if threading.current_thread() is threading.main_thread():
+        # A scheduler's polite request to end is as good as Ctrl-C.
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    with progress_bars() as progress:
+        if command == "resume":
+            folder = Path(values.pop("folder"))
+            return _api.run_sync(_lifecycle.resume(folder, with_files(values), progress))
+        return _api.run_sync(_lifecycle.start(command, with_files(values), progress))
+
+
+def _print(result: BaseModel, values: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        print(result.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        from evorec.cli._printing import show
+
+        show(result, transcripts=int(values.get("transcripts", 0)))
+    sys.stdout.flush()
+
+
+def _fail(message: str, code: int) -> int:
+    print(one_line(message), file=sys.stderr)
+    return code

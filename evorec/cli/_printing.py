@@ -1,0 +1,224 @@
+"""Each command's result, for reading."""
+
+from functools import singledispatch
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from evorec.cli._layout import heading, line, quoted, signed, table
+from evorec.data._describe import DataSummary
+from evorec.reports._bench_tables import HEADINGS, cells
+from evorec.reports._decision import carry_over_line, terms
+from evorec.reports._results import (
+    BenchResult,
+    DryRun,
+    EvolveResult,
+    FidelityResult,
+    MemoryResult,
+    Result,
+    SimulateResult,
+    TrainResult,
+)
+from evorec.reports._transcripts import transcript_text
+
+
+def show(result: BaseModel, transcripts: int = 0) -> None:
+    body(result)
+    if isinstance(result, SimulateResult):
+        for transcript in result.transcripts[: transcripts * len(result.results)]:
+            line("\n" + transcript_text(transcript).rstrip())
+    if isinstance(result, Result):
+        _footer(result)
+
+
+@singledispatch
+def body(result: BaseModel) -> None:
+    raise TypeError(f"No layout for {type(result).__name__}")
+
+
+@body.register
+def _evolve(result: EvolveResult) -> None:
+    heading(f"The front on {result.test_users} held-out users, with 95% intervals")
+    rows = [("seed", result.seed), *((str(each.id), each) for each in result.front)]
+    rows += [(each.prompt, each) for each in result.baselines]
+    table(["prompt", *result.seed.test], ([label, *each.test.values()] for label, each in rows))
+    line()
+    for label, each in rows[: len(result.front) + 1]:
+        line(f"Prompt {label}" if label != "seed" else "Seed", "bold")
+        quoted(each.prompt)
+
+    heading(f"Verdict: {result.verdict}")
+    line(result.summary)
+    volume = result.hypervolume
+    line(
+        f"Hypervolume: {volume.search:.3f} on search users and {volume.test:.3f} on test users, "
+        f"a gap of {volume.search - volume.test:+.3f}. The seed alone has {volume.seed:.3f}."
+    )
+    if result.carry_over:
+        line(carry_over_line(result.carry_over))
+    detectable = ", ".join(f"{name} {gain:.3f}" for name, gain in result.detectable_gain.items())
+    line(f"Smallest gains that {result.test_users} test users can detect: {detectable}.")
+
+    chosen = result.recommended
+    heading(f"Recommended: {f'prompt {chosen.id}, ' if chosen.id else ''}{chosen.reason}")
+    quoted(chosen.prompt)
+    for each in result.front:
+        if each.id == chosen.id and each.id and terms(each, result.margin) != result.summary:
+            line(terms(each, result.margin))
+
+
+@body.register
+def _simulate(result: SimulateResult) -> None:
+    labels = [f"prompt {n}" if each.kind == "prompt" else each.prompt for n, each in enumerate(result.results, 1)]
+    heading(f"Scores on {result.test_users} users, with 95% intervals")
+    measures = list(result.results[0].test)
+    rows: list[list[object]] = [[name, *(each.test[name] for each in result.results)] for name in measures]
+    if result.results[0].coverage is not None:
+        rows.append(["catalogue shown", *(f"{each.coverage:.1%}" for each in result.results)])
+    table(["", *labels], rows)
+    if differences := [each.difference for each in result.results if each.difference]:
+        heading(f"Paired differences from {labels[0]}")
+        table(["", *labels[1:]], ([name, *(signed(each[name]) for each in differences)] for name in measures))
+    for label, each in zip(labels, result.results, strict=True):
+        if each.kind == "prompt":
+            heading(label.capitalize())
+            quoted(each.prompt)
+    if result.snapshot:
+        line(f"\nThe memories are snapshot {result.snapshot} of {Path(result.out, 'agents.db')}.")
+
+
+@body.register
+def _train(result: TrainResult) -> None:
+    heading(f"{result.users:,} user agents learned from {result.interactions:,} interactions")
+    if result.first_choice:
+        line(f"Their first choice between two items was right {result.first_choice} of the time; chance is 0.5.")
+    line(f"They are snapshot {result.snapshot}. Use them with --agents {result.agents}")
+
+
+@body.register
+def _fidelity(result: FidelityResult) -> None:
+    for negatives, rankers in result.ranking.items():
+        heading(f"Ranking the real next item, with {negatives} negatives")
+        gains = {name: signed(gain) for name, gain in result.advantage[negatives].items()}
+        table(
+            ["", *rankers["agents"], "agents' gain at 10"],
+            ([name, *scores.values(), gains.get(name)] for name, scores in rankers.items()),
+        )
+    for negatives, tests in result.taste.items():
+        heading(f"Taste test with {negatives} negatives: balanced accuracy, where chance is 0.5")
+        judges = next(iter(tests.values()))
+        table(
+            ["", *tests],
+            ([judge, *(test[judge]["balanced_accuracy"] for test in tests.values())] for judge in judges),
+        )
+    for negatives, agreement in result.agreement.items():
+        heading(
+            f"Ordering recommenders with {negatives} negatives: rank correlation {agreement.correlation or 'undefined'}"
+        )
+        table(
+            ["", "engagement", "accuracy"],
+            ([name, *each.values()] for name, each in agreement.recommenders.items()),
+        )
+    line(f"\nThe agents' position bias (CandDif at 5): {result.position_bias}. {result.users} users; 95% intervals.")
+
+
+@body.register
+def _bench(result: BenchResult) -> None:
+    heading("RSBench: mean ± standard deviation over seeds")
+    table(HEADINGS, map(cells, result.rows))
+
+
+@body.register
+def _dry_run(result: DryRun) -> None:
+    table(
+        ["", "calls", "input tokens", "output tokens", "cost"],
+        (
+            [
+                label,
+                f"{each.calls:,}",
+                f"{each.input_tokens:,}",
+                f"{each.output_tokens:,}",
+                _dollars(each.cost),
+            ]
+            for label, each in (("estimate", result.estimate), ("upper bound", result.upper_bound))
+        ),
+    )
+
+
+@body.register
+def _data(result: DataSummary) -> None:
+    heading(result.name)
+    kept, lengths = result.kept, result.history_length
+    counts = ("users", "items", "interactions")
+    table(
+        ["", "as read", "kept"],
+        ([name, f"{getattr(result, name):,}", f"{getattr(kept, name):,}"] for name in counts),
+    )
+    line(f"\nDensity: {result.density:.3%}. Categories: {result.categories:,}. Reviews: {result.reviews:,}.")
+    line(f"History length: {lengths.min:,} to {lengths.max:,}, median {lengths.median:g}, mean {lengths.mean:.1f}.")
+    line(f"Long tail: {result.long_tail_items:,} items, with {result.long_tail_share:.1%} of the interactions.")
+    line(
+        f"Items with several titles: {result.items_with_several_titles:,}. Users tied on their last time: {result.users_tied_at_last:,}."
+    )
+    for reason, count in result.dropped.items():
+        line(f"Dropped {count:,} of {result.rows:,} rows: {reason}.")
+    for note in [*result.notes, *(f"Warning: {warning}" for warning in result.warnings)]:
+        line(note)
+
+
+@body.register
+def _memory(result: MemoryResult) -> None:
+    line(
+        f"Snapshot {result.snapshot} of {len(result.snapshots)}: {result.users:,} user and {result.items:,} item agents."
+    )
+    for memory in result.memories:
+        heading(
+            f"Item {memory.agent}" if memory.part == "item" else f"User {memory.agent}, {memory.part.replace('_', '-')}"
+        )
+        quoted(memory.text)
+    for number, change in enumerate(result.changes, 1):
+        heading(f"Change {number}, user {change.user}: {change.cause}")
+        quoted(
+            "\n".join([*(f"+ {text}" for text in change.added), *(f"- {text}" for text in change.removed)])
+            or "(reordered)"
+        )
+    if not result.memories:
+        line("No memory to show. Use --user ID, --item ID or --search WORDS.")
+
+
+def _footer(result: Result) -> None:
+    usage = result.usage
+    if usage.calls:
+        heading(f"{usage.calls:,} calls, {usage.input_tokens + usage.output_tokens:,} tokens, {_dollars(usage.cost)}")
+        table(
+            ["role", "phase", "calls", "input", "output", "cost"],
+            (
+                [
+                    u.role,
+                    u.phase,
+                    f"{u.calls:,}",
+                    f"{u.input_tokens:,}",
+                    f"{u.output_tokens:,}",
+                    _dollars(u.cost),
+                ]
+                for u in usage.lines
+            ),
+        )
+    if usage.unconfirmed_tokens:
+        line(
+            f"Attempts that reported no usage may have cost up to {usage.unconfirmed_tokens:,} more tokens ({_dollars(usage.unconfirmed_cost)})."
+        )
+    for role, faults in usage.faults.items():
+        calls = sum(each.calls for each in usage.lines if each.role == role)
+        line(
+            f"Faults in the {role}'s {calls:,} answers: "
+            + ", ".join(f"{count:,} {name}" for name, count in faults.items())
+        )
+    line()
+    for warning in result.warnings:
+        line(f"Warning: {warning}", "yellow")
+    line(f"Report: {Path(result.out, 'report.html')}")
+
+
+def _dollars(cost: float | None) -> str:
+    return "price unknown" if cost is None else f"${cost:,.4f}"

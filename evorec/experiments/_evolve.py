@@ -1,0 +1,187 @@
+"""The evolve command: train, search, and confirm the front on users whom the search never met."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evorec._errors import InputError
+from evorec.evolution._prompt_rules import DEFAULT_PROMPT
+from evorec.evolution._seams import Fitness
+from evorec.evolution._search import Search
+from evorec.experiments._agents import AgentSource
+from evorec.experiments._cast import is_embedded
+from evorec.experiments._experiment import Experiment, Lab, candidate_count, task_of, test_users
+from evorec.experiments._fidelity import quick_fidelity
+from evorec.experiments._forecast import Calls, agent_calls
+from evorec.experiments._pacing import Pacer
+from evorec.experiments._plugins import Plugins
+from evorec.experiments._scoring import TrialCost, choose_objectives
+from evorec.experiments._searching import (
+    PROTOCOLS,
+    Method,
+    check_budget,
+    longest_prompt,
+    make_search,
+    operator_calls,
+)
+from evorec.experiments._settings import EvolveSettings
+from evorec.metrics._fronts import hypervolume, knee
+from evorec.metrics._verdict import judge
+from evorec.reports._decision import carry_over, parse_limits, recommend, summary
+from evorec.reports._results import EvolveResult, FrontPrompt, Hypervolumes, ScoredPrompt
+from evorec.simulations._evaluation import Evaluator, PromptProblem, ScoreTable
+from evorec.simulations._objectives import POSITION_BIAS, UNUSABLE_SHARE, built_in, needs_agents, unscaled
+from evorec.simulations._stage import Contender, World
+
+DEFAULT_OBJECTIVES = ("engagement", "diversity", "fairness")
+_MOST_OBJECTIVES = 6  # hypervolume's cost grows exponentially with their number
+_FEW_USERS = 30
+
+
+class Evolve(Experiment[EvolveSettings]):
+    result_type = EvolveResult
+
+    def __init__(self, settings: EvolveSettings, plugins: Plugins) -> None:
+        super().__init__(settings, plugins)
+        split, task = self.split, task_of(settings)
+        self._start = settings.prompt or DEFAULT_PROMPT
+        longest = longest_prompt(settings, self._start)
+        self._searched = choose_objectives(settings.objectives, DEFAULT_OBJECTIVES, split, task, longest, plugins)
+        if len(self._searched) > _MOST_OBJECTIVES:
+            raise InputError(f"A search takes at most {_MOST_OBJECTIVES} objectives. Name fewer.")
+        bounded = ((POSITION_BIAS, settings.max_position_bias), (UNUSABLE_SHARE, settings.max_unusable))
+        self._limits = {measure.name: limit for measure, limit in bounded if limit is not None}
+        # What a prompt can gain or lose on: its objectives, and always what users really did.
+        self._judged = list(self._searched)
+        if "accuracy" not in [objective.name for objective in self._searched]:
+            self._judged.append(built_in(split, task, longest)["accuracy"])
+        scored = [*self._judged, *(measure for measure, limit in bounded if limit is not None)]
+        self._required = parse_limits(settings.require, [objective.name for objective in scored])
+        self._world = World(split, task, objectives=scored)
+        self._cost = TrialCost(scored, task, candidate_count(split, task), longest)
+        self._trials = settings.budget // self._cost.rankings
+        self._test_users = test_users(split, settings)
+        self.check_recommenders(settings.baselines)
+        self.warnings += check_budget(settings, settings.protocol, self._cost.rankings)
+        if not len(split.search):
+            raise InputError("Every user is a test user, which leaves none to search on. Give --data its own users.")
+        if min(len(split.search), len(self._test_users)) < _FEW_USERS:
+            self.warnings.append(
+                f"With {len(split.search)} search users and {len(self._test_users)} test users, only large gains can be shown."
+            )
+        self._agents = AgentSource(settings, split) if needs_agents(scored) else None
+        self.warnings += self._agents.warnings if self._agents else []
+        self._fidelity_users = split.search[: 300 if is_embedded(settings, "agent") else 40].tolist()
+
+    def calls(self) -> list[Calls]:
+        settings, users = self.settings, len(self._test_users)
+        calls = self._cost.calls(self._trials + (settings.population + 1) * users, len(settings.baselines) * users)
+        calls.append(operator_calls(settings, settings.protocol, self._trials, self._cost.longest_prompt))
+        if self._agents:
+            calls += [*self._agents.calls(), agent_calls(len(self._fidelity_users), self._cost.candidates)]
+        return calls
+
+    async def run(self, lab: Lab) -> EvolveResult:
+        settings = self.settings
+        world = replace(self._world, recommenders=self.recommenders(settings.baselines, lab.progress))
+        fidelity = None
+        if self._agents:
+            world = replace(world, snapshot=(await self._agents.snapshot(lab))[1])
+            fidelity = await quick_fidelity(lab, world, self._fidelity_users, self.warnings)
+
+        evaluator = Evaluator(world, lab.executor, lab.run, lab.progress)
+        feedback = settings.protocol == "robust" if settings.feedback is None else settings.feedback
+        method = Method(settings.algorithm, settings.protocol, settings.neighbours, feedback)
+        problem = PromptProblem(evaluator, self._searched, self._limits)
+        search = make_search(method, settings, problem, lab.cast, self._trials, self._start)
+        test_trials = (settings.population + 1 + len(settings.baselines)) * len(self._test_users)
+        search.monitor = pacer = Pacer(lab, search, test_trials, self._cost.rankings)
+        lab.begin("search", "Evolving prompts", self._trials)
+        front = await PROTOCOLS[settings.protocol].run(search)
+        front = dict(sorted(front.items(), key=lambda entry: entry[1].values, reverse=True))
+        self._review(lab, search, front)
+
+        prompts = [self._start, *(search.archive[each].genome for each in front)]
+        contenders = [Contender("prompt", text) for text in prompts]
+        contenders += [Contender("recommender", name) for name in settings.baselines]
+        users = self._test_users[: pacer.test_users(len(self._test_users), len(contenders))]
+        lab.begin("test", "Scoring on test users", len(contenders) * len(users))
+        table = await evaluator.table(contenders, users, "test")
+        return self._result(search, front, table).model_copy(
+            update={
+                "fidelity": fidelity,
+                "stopped": pacer.cut_short,
+                "rankings": search.archive.spent * self._cost.rankings,
+                "generations": pacer.generations,
+                "rejected": dict(sorted(search.rejected.items())),
+            }
+        )
+
+    def _review(self, lab: Lab, search: Search[str], front: dict[int, Fitness]) -> None:
+        """Warns of whatever makes the front less than it seems."""
+        written, rejected = len(search.archive.individuals) - 1, search.rejected
+        if rejected.total() > written:
+            reasons = ", ".join(f"{count} {reason}" for reason, count in rejected.most_common())
+            self.warnings.append(f"Only {written} of the operator's prompts could be used ({reasons}).")
+        if any(fitness.violation for fitness in front.values()):
+            self.warnings.append("No prompt met the limits on position bias or unusable answers; these come closest.")
+        tested = lab.run.fact("fronts_tested") or []
+        if list(front) not in tested:
+            tested.append(list(front))
+            lab.run.note({"fronts_tested": tested})
+        if len(tested) > 1:
+            self.warnings.append(
+                f"The test users have now judged {len(tested)} fronts of this run; the verdict corrects for one."
+            )
+
+    def _result(self, search: Search[str], front: dict[int, Fitness], table: ScoreTable) -> EvolveResult:
+        """The table's rows are the seed, the front and the baselines."""
+        settings, searched, size = self.settings, self._searched, len(front)
+        names = [objective.name for objective in self._judged]
+        values = table.scaled(self._judged)
+        judgement = judge(values[1 : size + 1] - values[0], len(searched), settings.margin)
+        on_search = [search.archive[each].mean("search").values for each in front]
+        prompts = [
+            FrontPrompt(
+                id=each,
+                prompt=search.archive[each].genome,
+                test=table.estimates(place + 1),
+                search={o.name: unscaled(o, value) for o, value in zip(searched, on_search[place], strict=True)},
+                difference=table.differences(place + 1, 0),
+                verdict=judgement.of(place),
+                gains=[names[at] for at in np.flatnonzero(judgement.gains[place])],
+                price=[names[at] for at in np.flatnonzero(judgement.risks[place])],
+            )
+            for place, each in enumerate(front)
+        ]
+        seed = ScoredPrompt(prompt=self._start, test=table.estimates(0))
+        middle = list(front)[knee([fitness.values for fitness in front.values()])]
+        minimised = [objective.name for objective in table.objectives if not objective.maximise]
+        recommended = recommend(prompts, seed, middle, self._required, names[0], minimised)
+        means = values[..., : len(searched)].mean(axis=1)
+        return EvolveResult(
+            verdict=judgement.overall,
+            summary=summary(judgement.overall, prompts, recommended.id, settings.margin),
+            recommended=recommended,
+            front=prompts,
+            seed=seed,
+            baselines=[
+                ScoredPrompt(prompt=name, test=table.estimates(row))
+                for row, name in enumerate(settings.baselines, size + 1)
+            ],
+            objectives=names[: len(searched)],
+            minimised=minimised,
+            knee=middle,
+            hypervolume=Hypervolumes(
+                search=hypervolume(on_search),
+                test=hypervolume(means[1 : size + 1]),
+                seed=hypervolume(means[:1]),
+            ),
+            margin=settings.margin,
+            detectable_gain={
+                o.name: float(gain) * (o.bounds[1] - o.bounds[0])
+                for o, gain in zip(self._judged, judgement.detectable, strict=True)
+            },
+            carry_over=carry_over(prompts, next((o.name for o in searched if needs_agents([o])), None)),
+            test_users=values.shape[1],
+        )

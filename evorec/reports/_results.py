@@ -1,0 +1,234 @@
+"""What each command returns. As JSON it is what `--json` prints and what a run stores."""
+
+from pydantic import BaseModel
+
+from evorec.metrics._intervals import Estimate
+from evorec.metrics._verdict import Verdict
+from evorec.runs._journal import UsageReport
+from evorec.simulations._fidelity import Agreement
+
+Scores = dict[str, Estimate]
+
+
+class Result(BaseModel):
+    """`stopped` says why a run that has results was cut short, if it was."""
+
+    out: str = ""
+    usage: UsageReport = UsageReport()
+    warnings: list[str] = []
+    stopped: str | None = None
+
+
+class ScoredPrompt(BaseModel):
+    """A prompt, or a baseline's name, with its scores on the test users."""
+
+    prompt: str
+    test: Scores
+
+
+class FrontPrompt(ScoredPrompt):
+    """`difference` is the prompt's score less the seed's, paired by user.
+
+    `gains` names the objectives on which it surely beats the seed, and `price` those on which it
+    may lose more than the margin. `search` holds its means on the search users.
+    """
+
+    id: int
+    search: dict[str, float]
+    difference: Scores
+    verdict: Verdict
+    gains: list[str]
+    price: list[str]
+
+
+class Hypervolumes(BaseModel):
+    """From the origin, with each objective scaled to run from 0 at its worst to 1 at its best."""
+
+    search: float
+    test: float
+    seed: float
+
+
+class Recommendation(BaseModel):
+    """`id` is that of a front prompt, or 0 for the seed."""
+
+    id: int
+    prompt: str
+    reason: str
+
+
+class CarryOver(BaseModel):
+    """What logged accuracy did for the prompt that gained most with the agents."""
+
+    id: int
+    objective: str
+    simulated: Estimate
+    accuracy: Estimate
+
+
+class EvolveResult(Result):
+    verdict: Verdict
+    summary: str
+    recommended: Recommendation
+    front: list[FrontPrompt]
+    seed: ScoredPrompt
+    baselines: list[ScoredPrompt]
+    objectives: list[str]
+    minimised: list[str]
+    knee: int
+    hypervolume: Hypervolumes
+    margin: float
+    detectable_gain: dict[str, float]
+    carry_over: CarryOver | None
+    fidelity: Scores | None = None  # NDCG@10 of the agents and controls on search users
+    test_users: int
+    rankings: int = 0
+    generations: int = 0
+    rejected: dict[str, int] = {}
+
+
+class SimulatedPrompt(ScoredPrompt):
+    """`difference` is paired against the first result. `coverage` is the share of the catalogue ever shown."""
+
+    kind: str
+    difference: Scores | None
+    coverage: float | None
+
+
+class ShownItem(BaseModel):
+    title: str
+    rating: int | None  # None if it was skipped
+
+
+class ShownPage(BaseModel):
+    items: list[ShownItem]
+    reason: str
+    left: bool
+
+
+class ShownVisit(BaseModel):
+    pages: list[ShownPage]
+    satisfaction: float
+    memory: str
+
+
+class Transcript(BaseModel):
+    recommender: str
+    user: str
+    memory: str  # before the first visit
+    visits: list[ShownVisit]
+
+
+class SimulateResult(Result):
+    """`transcripts` are a few examples; the run's transcripts.txt has more."""
+
+    results: list[SimulatedPrompt]
+    test_users: int
+    transcripts: list[Transcript]
+    snapshot: int | None = None
+
+
+class TrainResult(Result):
+    """`first_choice` is how often the agents picked the true item of two before reflecting on it."""
+
+    agents: str
+    snapshot: int
+    users: int
+    interactions: int
+    first_choice: Estimate | None
+
+
+class FidelityResult(Result):
+    """`ranking[negatives][ranker]["ndcg@10"]`, and `taste[negatives]["1:3"][judge]["accuracy"]`.
+
+    `advantage[negatives][ranker]` is the agents' paired gain in NDCG@10 over that ranker, and
+    `position_bias` their CandDif at 5.
+    """
+
+    users: int
+    ranking: dict[str, dict[str, Scores]]
+    advantage: dict[str, Scores]
+    taste: dict[str, dict[str, dict[str, Scores]]]
+    position_bias: Estimate
+    agreement: dict[str, Agreement]
+
+
+class BenchRun(BaseModel):
+    """One method on one instance with one seed. `variety` is the front's mean distance in wording."""
+
+    instance: int
+    method: str
+    seed: int
+    train_hypervolume: float | None
+    validation_hypervolume: float
+    seconds: float
+    tokens: int
+    rankings: int
+    variety: float | None
+    prompts: list[str]
+
+
+class Spread(BaseModel):
+    """Over seeds; the deviation is null for one."""
+
+    mean: float
+    sd: float | None
+
+
+class BenchRow(BaseModel):
+    instance: int
+    data: str
+    objectives: list[str]
+    method: str
+    train_hypervolume: Spread | None
+    validation_hypervolume: Spread
+    seconds: float
+    tokens: float
+    variety: float | None
+
+
+class BenchResult(Result):
+    rows: list[BenchRow]
+    runs: list[BenchRun]
+
+
+class Forecast(BaseModel):
+    """`cost` is in US dollars, and null where a model has no known price."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class DryRun(BaseModel):
+    """The upper bound assumes that no attempt fails, and leaves the caps aside."""
+
+    estimate: Forecast
+    upper_bound: Forecast
+    warnings: list[str] = []
+
+
+class MemoryChange(BaseModel):
+    user: str
+    item: str
+    cause: str
+    added: list[str]
+    removed: list[str]
+
+
+class AgentMemory(BaseModel):
+    """`part` is short_term or long_term for a user, and item for an item."""
+
+    part: str
+    agent: str
+    text: str
+
+
+class MemoryResult(BaseModel):
+    snapshot: int
+    snapshots: dict[int, str]
+    users: int
+    items: int
+    memories: list[AgentMemory]
+    changes: list[MemoryChange]

@@ -1,0 +1,20 @@
+"""A session, for reading."""
+
+from evorec._text import one_line
+from evorec.reports._results import Transcript
+
+
+def transcript_text(transcript: Transcript) -> str:
+    lines = [f"User {one_line(transcript.user)}, served by: {one_line(transcript.recommender, 100)}"]
+    before = transcript.memory.splitlines()
+    for number, visit in enumerate(transcript.visits, 1):
+        for count, page in enumerate(visit.pages, 1):
+            lines.append(f"  Visit {number}, page {count}")
+            lines += [f"    {f'{item.rating}/5' if item.rating else 'skip':4}  {item.title}" for item in page.items]
+            lines.append(f'    "{one_line(page.reason)}"' + " (leaves)" * page.left)
+        lines.append(f"  Satisfaction {visit.satisfaction:.2f}")
+        after = visit.memory.splitlines()
+        lines += [f"  Memory + {one_line(line)}" for line in after if line not in before]
+        lines += [f"  Memory - {one_line(line)}" for line in before if line not in after]
+        before = after
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,143 @@
+"""How well the agents foresee what users really did next, beside controls that know less."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from evorec._keyed import keyed_rng, keyed_uniform
+from evorec.agents._audience import Audience, RankingStrategy
+from evorec.agents._mind import Visit
+from evorec.data._records import Case, Negatives, Query
+from evorec.metrics._intervals import Estimate, mean_estimate
+from evorec.metrics._ranking import ndcg
+from evorec.recommenders._protocol import Recommender, ranked
+from evorec.simulations._evaluation import moved
+from evorec.simulations._stage import Contender, Stage
+
+CUTS = (1, 5, 10)
+ODDS = (1, 3, 9)  # other items for each true one in the taste test
+_RESAMPLES = 1000
+
+
+class Agents(NamedTuple):
+    """One way for the agents to rank: a strategy, with or without what each side has learned."""
+
+    strategy: RankingStrategy = "basic"
+    user_memory: bool = True
+    item_memory: bool = True
+
+
+class Probe(NamedTuple):
+    ranker: Agents | Contender
+    negatives: Negatives
+    target_first: bool = False
+
+
+async def target_rank(stage: Stage, user: int, probe: Probe) -> int | None:
+    """Where the ranker puts the user's next item, counted from 0; None if it leaves it out."""
+    case = stage.case(user, probe.negatives)
+    case = moved(case, 0) if probe.target_first else case
+    if isinstance(probe.ranker, Contender):
+        ranking = await ranked(stage.recommender(probe.ranker), case.query)
+    else:
+        untrained = Audience(stage.world.split, {})
+        users, items = (stage.audience if kept else untrained for kept in probe.ranker[1:])
+        memories = [items.item(item) for item in case.query.candidates]
+        ranking = await stage.mind.rank(users.persona(user, probe.ranker.strategy, memories), memories)
+    return ranking.order.index(case.target) if case.target in ranking.order else None
+
+
+def gains(ranks: Sequence[int | None], k: int) -> NDArray[np.float64]:
+    """Each user's NDCG at k."""
+    return np.array([0.0 if rank is None else ndcg(range(k), rank, k) for rank in ranks])
+
+
+def ndcg_estimates(ranks: Sequence[int | None]) -> dict[str, Estimate]:
+    return {f"ndcg@{k}": mean_estimate(gains(ranks, k), (0, 1)) for k in CUTS}
+
+
+class Tasting(NamedTuple):
+    """One user's taste test: the true item's place, and what each judge knows of every item."""
+
+    target: int
+    accepted: dict[str, list[bool]]
+    popularity: list[int]
+
+
+async def taste(stage: Stage, user: int, test: tuple[Negatives, int]) -> Tasting:
+    """Agent4Rec's test: which of these items is mine?"""
+    negatives, odds = test
+    split = stage.world.split
+    case: Case = split.case(user, negatives, odds + 1)
+    items = case.query.candidates
+    accepted = {"random": [keyed_uniform(split.seed, "taste", case.query.user, item.id) < 0.5 for item in items]}
+    for judge, audience in (("agents", stage.audience), ("no_memory", Audience(split, {}))):
+        response = await stage.mind.browse(audience.persona(user), [audience.item(item) for item in items], Visit())
+        accepted[judge] = [place in response.ratings for place in range(len(items))]
+    return Tasting(case.target, accepted, [item.popularity for item in items])
+
+
+def taste_scores(tastings: Sequence[Tasting]) -> dict[str, dict[str, Estimate]]:
+    """By judge. The popularity control is flattered: it gets the best threshold in hindsight."""
+    truth = np.array([np.arange(len(each.popularity)) == each.target for each in tastings])
+    popularity = np.array([each.popularity for each in tastings])
+    levels = np.unique(np.quantile(popularity, np.linspace(0, 1, 201)))
+    threshold = max(
+        levels, key=lambda level: (popularity[truth] >= level).mean() - (popularity[~truth] >= level).mean()
+    )
+    answers = {judge: np.array([each.accepted[judge] for each in tastings]) for judge in tastings[0].accepted}
+    scores = {}
+    for judge, accepted in (answers | {"popularity": popularity >= threshold}).items():
+        recall = accepted[truth].astype(float)
+        specificity = (~accepted & ~truth).sum(axis=1) / (truth.shape[1] - 1)
+        per_user = {
+            "accuracy": (accepted == truth).mean(axis=1),
+            "balanced_accuracy": (recall + specificity) / 2,
+            "recall": recall,
+            "f1": 2 * recall / (1 + accepted.sum(axis=1)),
+        }
+        scores[judge] = {name: mean_estimate(values, (0, 1)) for name, values in per_user.items()}
+    return scores
+
+
+@dataclass(frozen=True)
+class Reversed:
+    """A recommender's worst guesses first, to widen the spread that the agents must order."""
+
+    recommender: Recommender
+
+    async def rank(self, query: Query) -> list[int]:
+        return list((await ranked(self.recommender, replace(query, top=None))).order[::-1])
+
+
+class Agreement(BaseModel):
+    """Whether engagement orders recommenders as logged accuracy does. The correlation is Spearman's."""
+
+    correlation: Estimate | None
+    recommenders: dict[str, dict[str, Estimate]]
+
+
+def rank_correlation(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estimate | None:
+    """Of the means of two (recommenders, users) tables, with a bootstrap over users. None if undefined."""
+    from scipy.stats import rankdata
+
+    users = first.shape[1]
+    resampled = keyed_rng("correlation").multinomial(users, np.full(users, 1 / users), _RESAMPLES)
+    weights = np.vstack([np.ones(users), resampled])
+    x, y = (rankdata((weights @ table.T).round(9), axis=1) - (len(table) + 1) / 2 for table in (first, second))
+    spread = np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1))
+    if len(first) < 3 or spread[0] == 0:
+        return None
+    rho = (x * y).sum(axis=1)[spread > 0] / spread[spread > 0]
+    low, high = np.quantile(rho, [0.025, 0.975])
+    return Estimate(mean=rho[0], low=min(low, rho[0]), high=max(high, rho[0]))
+
+
+def unbeaten_controls(ranks: Mapping[str, Sequence[int | None]]) -> list[str]:
+    """The trivial controls over which the agents' paired gain in NDCG@10 might be nothing."""
+    agents = gains(ranks["agents"], 10)
+    return [name for name in ("random", "popularity") if mean_estimate(agents - gains(ranks[name], 10)).low <= 0]

@@ -1,0 +1,177 @@
+"""A scripted model behind OpenAI's and Anthropic's protocols, on the loopback interface.
+
+Its answers depend on the request alone. Run it by itself with `python -m tests.loopback LATENCY`.
+"""
+
+import asyncio
+import json
+import random
+import re
+import sys
+import threading
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+WORDS = "bold calm fresh niche popular varied recent classic subtle broad narrow curious".split()  # noqa: SIM905
+FAULTS = ("429", "500", "529", "drop", "hang", "html")
+
+
+@dataclass
+class Asked:
+    """A request, whichever protocol it came in."""
+
+    kind: str  # the title of its answer's schema
+    system: str
+    user: str
+    body: dict = field(default_factory=dict)
+    headers: dict = field(default_factory=dict)
+
+    @property
+    def listed(self):
+        return re.findall(r"^\d+\. (.*)$", self.user, re.MULTILINE)
+
+    @property
+    def titles(self):
+        return [re.sub(r"( \[.*\])? \((popular|long tail), \d+\+ users\)$", "", line) for line in self.listed]
+
+    @property
+    def rng(self):
+        return random.Random(self.system + self.user)
+
+
+@dataclass
+class Cut:
+    """An answer that ends as a "length" or a "refusal"."""
+
+    finish: str
+    text: str = ""
+
+
+@dataclass
+class Status:
+    code: int
+    error: dict = field(default_factory=dict)
+    headers: dict = field(default_factory=dict)
+
+
+def shuffler(asked):
+    """A valid answer to any request, with no skill: each prompt shuffles independently."""
+    rng, count = asked.rng, len(asked.listed)
+    order = rng.sample(range(1, count + 1), count)
+    phrase = " ".join(rng.choices(WORDS, k=8))
+    clicked = order[: rng.randrange(3)]
+    return {
+        "RankingAnswer": {"reasoning": "RECOMMENDER-WORDS", "ranking": order},
+        "PreferenceAnswer": {"reasoning": phrase, "ranking": order},
+        "TitlesAnswer": {"reasoning": phrase, "titles": [asked.titles[number - 1] for number in order]},
+        "ProfileAnswer": {"profile": f"Likes {phrase} things."},
+        "PromptAnswer": {"prompt": f"Prefer {phrase} items."},
+        "ChoiceAnswer": {"explanation": phrase, "choice": rng.choice([1, 2])},
+        "ReflectionAnswer": {"user_memory": f"PRIVATE I like {phrase}.", "item_memory": f"Fans like {phrase}."},
+        "PageAnswer": {
+            "reason": f"AGENT-REASON {phrase}",
+            "clicked": clicked,
+            "ratings": [rng.randint(3, 5) for _ in clicked],
+            "leave": rng.random() < 0.3,
+        },
+        "FarewellAnswer": {"satisfaction": rng.randint(1, 10), "memory": f"PRIVATE Now I like {phrase}."},
+    }[asked.kind]
+
+
+class Server:
+    """`script` maps a request to a dict, a text, a Cut, a Status or one of FAULTS, and may be replaced at any time."""
+
+    def __init__(self, script=shuffler, latency=0.0):
+        self.script = script
+        self.latency = latency
+        self.requests = []
+        self.answered = []
+        self.billed_tokens = 0
+        self.in_flight = self.most_in_flight = 0
+
+    def url(self, provider="openai"):
+        return f"http://127.0.0.1:{self.port}" + "/v1" * (provider == "openai")
+
+    def settings(self, provider="openai"):
+        return {"model": f"{provider}:scripted", "base_url": self.url(provider)}
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        app = web.Application()
+        app.add_routes([web.post(path, self._handle) for path in ("/v1/chat/completions", "/v1/messages")])
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
+        self._loop.run_until_complete(self._runner.setup())
+        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start())
+        self.port = self._runner.addresses[0][1]
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _handle(self, request):
+        body, anthropic = await request.json(), request.path.endswith("messages")
+        if anthropic:
+            system, schema = body["system"], body.get("output_config", {}).get("format", {}).get("schema", {})
+        else:
+            system = body["messages"][0]["content"]
+            schema = body.get("response_format", {}).get("json_schema", {}).get("schema", {})
+        system = system if isinstance(system, str) else system[0]["text"]
+        asked = Asked(schema.get("title", ""), system, body["messages"][-1]["content"], body, dict(request.headers))
+        self.requests.append(asked)
+        self.in_flight += 1
+        self.most_in_flight = max(self.most_in_flight, self.in_flight)
+        try:
+            answer = self.script(asked)
+            await asyncio.sleep(self.latency)
+            return await self._respond(request, asked, answer, anthropic)
+        finally:
+            self.in_flight -= 1
+
+    async def _respond(self, request, asked, answer, anthropic):
+        if answer in ("429", "500", "529"):
+            answer = Status(int(answer), headers={"Retry-After": "0.02"} if answer == "429" else {})
+        if isinstance(answer, Status):
+            return web.json_response({"error": answer.error}, status=answer.code, headers=answer.headers)
+        if answer == "html":
+            return web.Response(text="<html>Bad gateway</html>", content_type="text/html")
+        if answer in ("drop", "hang"):
+            await asyncio.sleep(60 if answer == "hang" else 0)
+            request.transport.abort()
+            return web.Response()
+
+        finish, text = (answer.finish, answer.text) if isinstance(answer, Cut) else ("stop", answer)
+        text = text if isinstance(text, str) else json.dumps(text)
+        read, written = len(asked.system + asked.user) // 4, len(text) // 4
+        self.billed_tokens += read + written
+        self.answered.append(asked)
+        if anthropic:
+            return web.json_response(
+                {
+                    "content": [{"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": text}],
+                    "stop_reason": {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}[finish],
+                    "usage": {"input_tokens": read - 10, "cache_read_input_tokens": 10, "output_tokens": written},
+                }
+            )
+        message = {"content": None, "refusal": "I cannot."} if finish == "refusal" else {"content": text}
+        return web.json_response(
+            {
+                "choices": [{"message": message, "finish_reason": "length" if finish == "length" else "stop"}],
+                "usage": {
+                    "prompt_tokens": read,
+                    "completion_tokens": written,
+                    "prompt_tokens_details": {"cached_tokens": 10},
+                },
+            }
+        )
+
+
+if __name__ == "__main__":
+    with Server(latency=float(sys.argv[1])) as server:
+        print(server.url(), flush=True)
+        sys.stdin.read()
