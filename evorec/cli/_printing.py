@@ -157,9 +157,8 @@ def _data(result: DataSummary) -> None:
     line(f"\nDensity: {result.density:.3%}. Categories: {result.categories:,}. Reviews: {result.reviews:,}.")
     line(f"History length: {lengths.min:,} to {lengths.max:,}, median {lengths.median:g}, mean {lengths.mean:.1f}.")
     line(f"Long tail: {result.long_tail_items:,} items, with {result.long_tail_share:.1%} of the interactions.")
-    line(
-        f"Items with several titles: {result.items_with_several_titles:,}. Users tied on their last time: {result.users_tied_at_last:,}."
-    )
+    line(f"Items with several titles: {result.items_with_several_titles:,}.")
+    line(f"Users tied on their last time: {result.users_tied_at_last:,}.")
     for reason, count in result.dropped.items():
         line(f"Dropped {count:,} of {result.rows:,} rows: {reason}.")
     for note in [*result.notes, *(f"Warning: {warning}" for warning in result.warnings)]:
@@ -172,9 +171,7 @@ def _memory(result: MemoryResult) -> None:
         f"Snapshot {result.snapshot} of {len(result.snapshots)}: {result.users:,} user and {result.items:,} item agents."
     )
     for memory in result.memories:
-        heading(
-            f"Item {memory.agent}" if memory.part == "item" else f"User {memory.agent}, {memory.part.replace('_', '-')}"
-        )
+        heading(f"{'Item' if memory.part == 'item' else 'User'} {memory.agent}: {memory.part.replace('_', '-')} memory")
         quoted(memory.text)
     for number, change in enumerate(result.changes, 1):
         heading(f"Change {number}, user {change.user}: {change.cause}")
@@ -206,7 +203,8 @@ def _footer(result: Result) -> None:
         )
     if usage.unconfirmed_tokens:
         line(
-            f"Attempts that reported no usage may have cost up to {usage.unconfirmed_tokens:,} more tokens ({_dollars(usage.unconfirmed_cost)})."
+            f"Attempts that reported no usage may have cost up to {usage.unconfirmed_tokens:,} "
+            f"more tokens ({_dollars(usage.unconfirmed_cost)})."
         )
     for role, faults in usage.faults.items():
         calls = sum(each.calls for each in usage.lines if each.role == role)

@@ -67,7 +67,8 @@ class Evolve(Experiment[EvolveSettings]):
             raise InputError("Every user is a test user, which leaves none to search on. Give --data its own users.")
         if min(len(split.search), len(self._test_users)) < _FEW_USERS:
             self.warnings.append(
-                f"With {len(split.search)} search users and {len(self._test_users)} test users, only large gains can be shown."
+                f"With {len(split.search)} search users and {len(self._test_users)} test users, "
+                "only large gains can be shown."
             )
         self._agents = AgentSource(settings, split) if needs_agents(scored) else None
         self.warnings += self._agents.warnings if self._agents else []

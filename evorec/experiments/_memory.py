@@ -29,7 +29,8 @@ def inspect_memory(settings: MemorySettings) -> MemoryResult:
             if (parts[0], agent) not in memories:
                 some = ", ".join([name for part, name in memories if part == parts[0]][:3])
                 raise InputError(
-                    f"No {kind} agent {one_line(agent, 60)!r} has been trained. Ids look like {some}; --search finds them by words."
+                    f"No {kind} agent {one_line(agent, 60)!r} has been trained. "
+                    f"Ids look like {some}; --search finds them by words."
                 )
             found += [(part, agent, memories.get((part, agent), "")) for part in parts]
             changes += store.changes(number, agent, parts) if settings.changes else []

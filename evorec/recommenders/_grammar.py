@@ -18,25 +18,23 @@ _FRONT = "(?:top|first|front|start|head|lead|leading|early|opening|upper)"
 _APART = r"(?:far|f[ua]rthe(?:r|st)|(?:stray|depart|deviat|diverg|drift|differ)\w*)"
 # Each of these reverses the clause; two of them cancel out.
 _NEGATION = _any_of(rf"""
-    do_not \w+n't dont cannot not never no_one no none nothing nobody neither without hardly barely rarely seldom
-    scarcely avoid\w* stop refrain_from resist refuse\w* reject\w* forbid\w* ban(?:ned)? block prevent\w*
-    discourag\w+ counter\w* afraid_(?:to|of)
-    (?:steer|stay|keep|shy|move|veer|lean)\w*_(?:well_)?(?:clear_of|away_from) away_from ignor(?:e|ing) disregard\w*
-    forget overlook neglect sacrific\w+ abandon set_aside pass_over guard_against fight exclud\w+ omit\w* skip\w*
-    drop remove eliminate ditch shun hide bur(?:y|ied|ying) sink suppress\w* curb trim demot\w+ relegat\w+
-    penali[sz]\w+ punish de-?prioriti[sz]\w+ de-?emphasi[sz]\w+ down-?(?:rank|weight|play|grade)\w* minimi[sz]\w+
-    reduc(?:e|ing) decrease limit(?!_each|_the_(?:top|list|first)) cut_(?:back|down)(?:_on)? go_easy_on hold_back
-    crowd(?:ed)?_out drown(?:ed)?_out (?:leave|left|filter|screen|weed|rule|keep)_out too_(?:much|many|often) out$
-    less lesser (?<!at_)least fewer fewest (?<!\ba_)(?<!first_)(?<!top_)few (?<!\ba_)little unlikely against
-    opposite unlike outside beyond at_odds lose_sight contradict\w* contrary clash\w* def(?:y|ies) break\w*
-    {_APART}(?:_too_far|_away)?(?=.*\bfrom\b(?!_each|_one)) out_of(?!_(?:the|these)\b) unrelated irrelevant
-    unconnected mismatch\w* dislikes? hates? poor(?:ly)? worst badly
+    do_not \w+n't dont cannot not never no_one no none nothing nobody neither without
+    hardly barely rarely seldom scarcely unlikely too_(?:much|many|often)
+    less lesser (?<!at_)least fewer fewest (?<!\ba_)(?<!first_)(?<!top_)few (?<!\ba_)little
+    avoid\w* stop refrain_from resist refuse\w* reject\w* forbid\w* ban(?:ned)? block prevent\w* discourag\w+
+    counter\w* afraid_(?:to|of) (?:steer|stay|keep|shy|move|veer|lean)\w*_(?:well_)?(?:clear_of|away_from) away_from
+    ignor(?:e|ing) disregard\w* forget overlook neglect sacrific\w+ abandon set_aside pass_over guard_against fight
+    exclud\w+ omit\w* skip\w* drop remove eliminate ditch shun hide bur(?:y|ied|ying) sink suppress\w* curb trim
+    demot\w+ relegat\w+ penali[sz]\w+ punish de-?prioriti[sz]\w+ de-?emphasi[sz]\w+ down-?(?:rank|weight|play|grade)\w*
+    minimi[sz]\w+ reduc(?:e|ing) decrease limit(?!_each|_the_(?:top|list|first)) cut_(?:back|down)(?:_on)?
+    go_easy_on hold_back crowd(?:ed)?_out drown(?:ed)?_out (?:leave|left|filter|screen|weed|rule|keep)_out out$
+    against opposite unlike outside beyond at_odds lose_sight contradict\w* contrary clash\w* def(?:y|ies) break\w*
+    unrelated irrelevant unconnected mismatch\w* dislikes? hates? poor(?:ly)? worst badly
+    {_APART}(?:_too_far|_away)?(?=.*\bfrom\b(?!_each|_one)) out_of(?!_(?:the|these)\b)
     (?:out_of|off|from)_(?:the|your)_(?:{_FRONT}|high|prime|best|list|ranking|results|recommendations)
 """)
 # However many of these a clause has, together they reverse it once.
-_LOW_AT = "(?:in|at|to|near|on|for|of|among|into|towards?)"
-_FRONT = "(?:top|first|front|start|head|lead|leading|early|opening|upper)"
-_APART = r"(?:far|f[ua]rthe(?:r|st)|(?:stray|depart|deviat|diverg|drift|differ)\w*)"
+_LOW_PLACE = _any_of(r"""
     (?:at|to|near|towards?|in)_the_(?:very_)?(?:bottom|back|end)(?!_of_(?:the_|their_)?(?:user's_)?history|_catalog)
     (?:further_|farther_)?down(?![-\w]|_on)(?<!cut_down)(?<!narrow_down) lower lowest low$ last$
 """)
@@ -44,36 +42,35 @@ _ABOVE = _any_of(r"""
     rather_than instead_of at_the_expense_of ahead_of in_place_of (?<!take_)(?<!pass_)(?<!all_)over(?!_and|$)
     above(?!_all|_them) before(?!$) outranks? beats? than
 """)
-_BELOW = _any_of(r"below behind beneath after")
-_IN_FAVOUR = re.compile(r"\bin favou?r of\b")
+_BELOW = _any_of("below behind beneath after")
+_IN_FAVOUR = _any_of("in_favou?r_of")
 _ASIDE = re.compile(
     r"\b(?:even (?:if|when|though|at)|regardless|no matter|however|unless|whether|since|^when|^if)\b[^,]*"
 )
+_COMMAND = "(?:do not|don't|avoid|prefer|favou?r|put|push|keep|give|show|rank|leave|promote|demote|go|pick|let)"
 _CLAUSE_END = re.compile(
     r"[;:\N{EM DASH}\N{EN DASH}]| - |\b(?:but|while|whereas|so that|then|(?<!just )because)\b|"
-    r",(?= (?:not|never|with|and|so) )|"
-    r"(?:,|\band\b)(?= (?:do not|don't|avoid|prefer|favou?r|put|"
-    r"push|keep|give|show|rank|leave|promote|demote|go|pick|let)\b)"
+    rf",(?= (?:not|never|with|and|so) )|(?:,|\band\b)(?= {_COMMAND}\b)"
 )
 # A negation that only helps to name the long tail.
 _OBSCURE = re.compile(
     r"\b(?:little|lesser|less|least|seldom|rarely|barely|hardly)[ -](?:well[ -])?"
     r"(?:known|popular|famous|seen|heard|watched|played|bought|purchased|recommended|rated|reviewed|viewed|streamed)\b"
 )
-_STRONGLY = _any_of(r"strongly heavily above_all(?:_else)? most_of_all absolutely aggressively at_all_costs")
-_SLIGHTLY = _any_of(r"slightly gently mildly somewhat a_little a_bit(?!_of) a_touch as_a_tie-?breaker")
+_STRONGLY = _any_of("strongly heavily above_all(?:_else)? most_of_all absolutely aggressively at_all_costs")
+_SLIGHTLY = _any_of("slightly gently mildly somewhat a_little a_bit(?!_of) a_touch as_a_tie-?breaker")
 _SCAFFOLDING = _any_of(rf"""
     {_AT}_(?:the|your)_(?:very_)?{_FRONT}(?![-\w]|_(?:sell|of_the_(?:history|charts)))
-    (?:the|your)_{_FRONT}(?=_(?:picks|results|slots|spots|positions|ranks|page|ten|five|three|few|of)\b) up_front
-    first higher highest$ earlier$ early$ five ten three slots? spots? positions? places? ranks? page queue half
-    lists? rankings? ranked results? recommendations? suggestions? candidates? picks options? selections? items?
-    titles? films? movies? games? products? albums? songs? tracks? music things? anything something stuff ones fare
-    prefer favou?r(?:ing)? prioriti[sz]e priority promot(?:e|ing) boost recommend(?:ing)? suggest(?:ing)?
-    show(?:ing|n)? surface put(?:ting)? push(?:ing)? move send lead(?:ing)?(?:_with)? start(?:ing)?_with
+    (?:the|your)_{_FRONT}(?=_(?:picks|results|slots|spots|positions|ranks|page|ten|five|three|few|of)\b)
+    up_front first higher highest$ earlier$ early$ five ten three slots? spots? positions? places? ranks? page queue
+    half lists? rankings? ranked results? recommendations? suggestions? candidates? picks options? selections?
+    items? titles? films? movies? games? products? albums? songs? tracks? music things? anything something stuff ones
+    fare prefer favou?r(?:ing)? prioriti[sz]e priority promot(?:e|ing) boost recommend(?:ing)? suggest(?:ing)?
+    show(?:ing|n)? surface put(?:ting)? push(?:ing)? move send leave lead(?:ing)?(?:_with)? start(?:ing)?_with
     open(?:ing)?_with fill(?:ing)? reserve reward lift elevate give giving weight deserves? appear sit goes go
-    return(?:ing)? order sort please (?:could|can|would)_you make_sure make ordering deliberately actually leave
-    send ensure try_to (?:i|we)(?:'d)?_(?:want|like|need) your_(?:goal|job|task)_is_to should must always just the a
-    an that which is are be it its to of with for do any
+    return(?:ing)? order(?:ing)? sort please (?:could|can|would)_you make_sure make deliberately actually ensure try_to
+    (?:i|we)(?:'d)?_(?:want|like|need) your_(?:goal|job|task)_is_to should must always just
+    the a an that which is are be it its to of with for do any
 """)
 
 

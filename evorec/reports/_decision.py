@@ -88,7 +88,8 @@ def terms(prompt: FrontPrompt, margin: float) -> str:
     lost = [name for name in prompt.price if prompt.difference[name].low * prompt.difference[name].high > 0]
     unsure = [name for name in prompt.price if name not in lost]
     price = [f"pays with {changes(lost)}"] * bool(lost) + [f"may pay with {changes(unsure)}"] * bool(unsure)
-    return f"Prompt {prompt.id} gains {changes(prompt.gains)}, and {', and '.join(price) or f'loses nothing beyond {margin:g}'}."
+    cost = ", and ".join(price) or f"loses nothing beyond {margin:g}"
+    return f"Prompt {prompt.id} gains {changes(prompt.gains)}, and {cost}."
 
 
 def carry_over(front: Sequence[FrontPrompt], objective: str | None) -> CarryOver | None:
