@@ -19,4 +19,4 @@ class AuditResult(Result, Findings):
     candidates: int
     sample: Sample
     pool_recall: Estimate | None = None
-    baselines: list[Comparison] = []
+    baselines: list[Comparison]
