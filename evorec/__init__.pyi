@@ -2,6 +2,7 @@ from ._errors import EvorecError, InputError, RunStopped
 from .data._describe import DataSummary
 from .data._records import Item, Query
 from .experiments._api import (
+    audit_recommender,
     bench,
     describe_data,
     dry_run,
@@ -15,6 +16,7 @@ from .experiments._api import (
 from .metrics._intervals import Estimate
 from .models._chat import ChatModel, ChatReply, ChatRequest, Usage
 from .recommenders._protocol import Recommender
+from .reports._audit_result import AuditResult
 from .reports._results import (
     BenchResult,
     DryRun,
@@ -27,6 +29,7 @@ from .reports._results import (
 from .simulations._objectives import Objective, Outcome
 
 __all__ = [
+    "AuditResult",
     "BenchResult",
     "ChatModel",
     "ChatReply",
@@ -48,6 +51,7 @@ __all__ = [
     "SimulateResult",
     "TrainResult",
     "Usage",
+    "audit_recommender",
     "bench",
     "describe_data",
     "dry_run",

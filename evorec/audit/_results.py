@@ -55,7 +55,7 @@ class Hallucinations(BaseModel):
     """Faults in `answers` usable answers that hold `titles` titles, counted before any repair.
 
     `faults` has not_in_catalogue, not_a_candidate and repeated, as shares of the titles written, and
-    left_out, as a share of the candidates asked for. `counts` and `examples` use the same keys.
+    left_out, as a share of the candidates asked for. `counts` has the same keys, `examples` the first three.
     `grounding` has none, random, bm25 and embedding; the last is null if the encoder cannot be loaded.
     """
 

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from evorec.cli._audit_printing import show_audit
 from evorec.cli._layout import heading, line, quoted, signed, table
 from evorec.data._describe import DataSummary
+from evorec.reports._audit_result import AuditResult
 from evorec.reports._bench_tables import HEADINGS, cells
 from evorec.reports._decision import carry_over_line, terms
 from evorec.reports._results import (
@@ -120,6 +122,9 @@ def _fidelity(result: FidelityResult) -> None:
             ([name, *each.values()] for name, each in agreement.recommenders.items()),
         )
     line(f"\nThe agents' position bias (CandDif at 5): {result.position_bias}. {result.users} users; 95% intervals.")
+
+
+body.register(AuditResult, show_audit)
 
 
 @body.register

@@ -18,6 +18,7 @@ from evorec.experiments._config import parse, suggestion, with_files
 from evorec.experiments._memory import inspect_memory
 from evorec.experiments._plugins import Plugins
 from evorec.experiments._settings import MemorySettings
+from evorec.reports._audit_result import AuditResult
 from evorec.reports._results import (
     BenchResult,
     DryRun,
@@ -50,6 +51,11 @@ def train(**settings: Any) -> TrainResult:
 def fidelity(**settings: Any) -> FidelityResult:
     """Compares the agents with what users really did next."""
     return cast(FidelityResult, _start("fidelity", settings))
+
+
+def audit_recommender(**settings: Any) -> AuditResult:
+    """The audit command: how a `prompt` or `recommender` fails, beside `baselines`."""
+    return cast(AuditResult, _start("audit", settings))
 
 
 def bench(**settings: Any) -> BenchResult:

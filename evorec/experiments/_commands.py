@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from evorec.experiments._audit_settings import AuditSettings
 from evorec.experiments._settings import (
     BenchSettings,
     EvolveSettings,
@@ -22,5 +23,6 @@ COMMANDS = {
     "simulate": Command(SimulateSettings, "evorec.experiments._simulate:Simulate"),
     "train": Command(TrainSettings, "evorec.experiments._train:Train"),
     "fidelity": Command(FidelitySettings, "evorec.experiments._fidelity:Fidelity"),
+    "audit": Command(AuditSettings, "evorec.experiments._audit:Audit"),
     "bench": Command(BenchSettings, "evorec.experiments._bench:Bench"),
 }

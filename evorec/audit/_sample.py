@@ -1,0 +1,31 @@
+"""A sample of users that is like the whole."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorec._keyed import keyed_rng
+from evorec.audit._results import Sample
+from evorec.data._split import Split
+
+SIGNIFICANCE = 0.05
+_MOST_DRAWS = 100
+
+
+def draw_sample(split: Split, population: NDArray[np.int64], size: int) -> tuple[list[int], Sample]:
+    """The population's first `size` users, redrawn while a Kolmogorov-Smirnov test tells them from the rest."""
+    from scipy.stats import ks_2samp
+
+    offsets = split.dataset.offsets
+    traits = {
+        "history_length": np.diff(offsets)[population],
+        "target_popularity": split.popularity[split.dataset.items[offsets[population + 1] - 1]],
+    }
+    chosen = np.arange(min(size, len(population)))
+    for draws in range(1, _MOST_DRAWS + 1):
+        if draws > 1:
+            chosen = keyed_rng(split.seed, "audit sample", draws).choice(len(population), len(chosen), replace=False)
+        p_values = {name: ks_2samp(values[chosen], values, method="asymp").pvalue for name, values in traits.items()}
+        if min(p_values.values()) > SIGNIFICANCE:
+            break
+    sample = Sample(users=len(chosen), population=len(population), draws=draws, p_values=p_values)
+    return population[chosen].tolist(), sample

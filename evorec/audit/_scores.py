@@ -1,0 +1,98 @@
+"""From rankings to figures."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorec.audit._cases import ABSENT, Member
+from evorec.audit._results import Accuracy, Variant
+from evorec.data._records import Case
+from evorec.data._split import Split
+from evorec.metrics._beyond_utility import RankedCase, beyond_utility
+from evorec.metrics._intervals import Estimate, mean_estimate
+from evorec.metrics._novelty import average_popularity, self_information, serendipity
+from evorec.metrics._ranking import hit, long_tail_share, ndcg, reciprocal_rank
+from evorec.recommenders._baselines import MostPop
+
+SHARE = (0, 1)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each user's hit and NDCG."""
+
+    hits: NDArray[np.float64]
+    gains: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, rankings: Iterable[Iterable[int]], targets: Iterable[int], k: int) -> Self:
+        pairs = list(zip(map(tuple, rankings), targets, strict=True))
+        return cls(*(np.array([measure(*pair, k) for pair in pairs]) for measure in (hit, ndcg)))
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return Accuracy(hr=mean_estimate(self.hits, SHARE), ndcg=mean_estimate(self.gains, SHARE))
+
+
+def variants(outcomes: Mapping[str, Outcomes]) -> dict[str, Variant]:
+    """Each one's accuracy, and its paired gain over the first."""
+    first = next(iter(outcomes.values()))
+    return {
+        name: Variant(
+            **dict(each.accuracy), gain=None if each is first else mean_estimate(each.gains - first.gains, (-1, 1))
+        )
+        for name, each in outcomes.items()
+    }
+
+
+class Lists:
+    """One recommender's lists for the audit's users."""
+
+    def __init__(
+        self, split: Split, members: Sequence[Member], cases: Sequence[Case], rankings: Iterable[Iterable[int]], k: int
+    ) -> None:
+        self._split = split
+        self._members = members
+        self._k = k
+        # Popularity that the data gives may have been counted among more users than it holds.
+        self._user_count = max(split.user_count, int(split.popularity.max()))
+        self._ranked = [
+            RankedCase(case, tuple(ranking), len(split.training_items(member.user)), MostPop().rank(case.query))
+            for member, case, ranking in zip(members, cases, rankings, strict=True)
+        ]
+
+    def metrics(self) -> dict[str, Estimate | None]:
+        metrics = self._measured(self._ranked)
+        if any(one.case.target == ABSENT for one in self._ranked):
+            # PopREO groups users by their target's popularity, which it looks up among the candidates.
+            metrics["pop_reo"] = self._measured(map(self._with_target, self._members, self._ranked))["pop_reo"]
+        return metrics
+
+    def lead_over(self, other: Self) -> dict[str, Estimate]:
+        """Paired differences in the metrics that are means over users."""
+        mine, theirs = ([self._per_user(one) for one in lists._ranked] for lists in (self, other))
+        return {name: mean_estimate([a[name] - b[name] for a, b in zip(mine, theirs, strict=True)]) for name in mine[0]}
+
+    def _measured(self, ranked: Iterable[RankedCase]) -> dict[str, Estimate | None]:
+        return beyond_utility(ranked, k=self._k, user_count=self._user_count, seed=self._split.seed)
+
+    def _with_target(self, member: Member, one: RankedCase) -> RankedCase:
+        if one.case.target != ABSENT:
+            return one
+        candidates = (*one.case.query.candidates, self._split.item(self._split.target(member.user)))
+        return replace(one, case=Case(replace(one.case.query, candidates=candidates), len(candidates) - 1))
+
+    def _per_user(self, one: RankedCase) -> dict[str, float]:
+        ranking, target, k = one.ranking, one.case.target, self._k
+        return {
+            "hr": hit(ranking, target, k),
+            "ndcg": ndcg(ranking, target, k),
+            "mrr": reciprocal_rank(ranking, target, k),
+            "aplt": long_tail_share([item.head for item in one.top(k)], k),
+            "arp": average_popularity(ranking, one.popularity, k),
+            "serendipity": serendipity(ranking, one.popular_ranking, target, k),
+            "self_information": self_information(ranking, one.popularity, self._user_count, k),
+        }
