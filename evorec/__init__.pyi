@@ -13,10 +13,14 @@ from .experiments._api import (
     simulate,
     train,
 )
+from .experiments._export import export, report
+from .experiments._exported import ExportedRanker, RankingFailed, load_export
 from .metrics._intervals import Estimate
 from .models._chat import ChatModel, ChatReply, ChatRequest, Usage
 from .recommenders._protocol import Recommender
 from .reports._audit_result import AuditResult
+from .reports._export import ExportResult
+from .reports._page import ReportResult
 from .reports._results import (
     BenchResult,
     DryRun,
@@ -39,6 +43,8 @@ __all__ = [
     "Estimate",
     "EvolveResult",
     "EvorecError",
+    "ExportResult",
+    "ExportedRanker",
     "FidelityResult",
     "InputError",
     "Item",
@@ -46,7 +52,9 @@ __all__ = [
     "Objective",
     "Outcome",
     "Query",
+    "RankingFailed",
     "Recommender",
+    "ReportResult",
     "RunStopped",
     "SimulateResult",
     "TrainResult",
@@ -56,8 +64,11 @@ __all__ = [
     "describe_data",
     "dry_run",
     "evolve",
+    "export",
     "fidelity",
+    "load_export",
     "read_memory",
+    "report",
     "resume",
     "simulate",
     "train",

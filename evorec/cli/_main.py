@@ -41,13 +41,17 @@ def main(arguments: list[str] | None = None) -> int:
 def _execute(command: str, values: dict[str, Any]) -> BaseModel:
     # Imported here, so that --help and a mistyped flag are answered at once.
     from evorec.cli._progress import progress_bars
-    from evorec.experiments import _api, _lifecycle
+    from evorec.experiments import _api, _export, _lifecycle
     from evorec.experiments._config import with_files
 
     if command == "data":
         return _api.describe_data(**values)
     if command == "memory":
         return _api.read_memory(**values)
+    if command == "report":
+        return _export.report(values["folder"])
+    if command == "export":
+        return _export.export(values.pop("folder"), **values)
     if threading.current_thread() is threading.main_thread():
         # A scheduler's polite request to end is as good as Ctrl-C.
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -14,6 +14,7 @@ from evorec.experiments._commands import COMMANDS
 from evorec.experiments._config import flag, read_text, suggestion
 from evorec.experiments._settings import CHANGEABLE, MemorySettings, OutputSettings
 from evorec.models._settings import ModelSettings
+from evorec.reports._settings import ExportSettings
 from evorec.simulations._settings import AgentSettings, RankingSettings, SessionSettings
 
 _SECTIONS: dict[str, type[Settings]] = {
@@ -78,6 +79,7 @@ def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
     )
     add("memory", MemorySettings.__doc__, MemorySettings.model_fields)
     add("report", "Write report.html for a run, finished or not.", {})
+    add("export", ExportSettings.__doc__, ExportSettings.model_fields)
 
     parsed, unknown = parser.parse_known_args(arguments)
     if parsed.command is None and not unknown:

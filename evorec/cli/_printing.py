@@ -11,6 +11,8 @@ from evorec.data._describe import DataSummary
 from evorec.reports._audit_result import AuditResult
 from evorec.reports._bench_tables import HEADINGS, cells
 from evorec.reports._decision import carry_over_line, terms
+from evorec.reports._export import ExportResult
+from evorec.reports._page import ReportResult
 from evorec.reports._results import (
     BenchResult,
     DryRun,
@@ -186,6 +188,21 @@ def _memory(result: MemoryResult) -> None:
         )
     if not result.memories:
         line("No memory to show. Use --user ID, --item ID or --search WORDS.")
+
+
+@body.register
+def _report(result: ReportResult) -> None:
+    line(f"Report{'' if result.finished else ' of an unfinished run'}: {result.report}")
+
+
+@body.register
+def _export(result: ExportResult) -> None:
+    heading(f"Exported: {f'prompt {result.prompt_id}, ' if result.prompt_id else ''}{result.reason}")
+    quoted(result.prompt)
+    line(f"{result.summary}\n")
+    for warning in result.warnings:
+        line(f"Warning: {warning}", "yellow")
+    line(f"The front: {result.front}\nRank with it: evorec.load_export({result.export!r}).rank(history, candidates)")
 
 
 def _footer(result: Result) -> None:

@@ -1,9 +1,109 @@
-"""report.html."""
+"""report.html: one file that works offline, for a finished run or an unfinished one."""
 
+import functools
+import shlex
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from pydantic import BaseModel
+
+from evorec._errors import InputError
+from evorec._text import printable
+from evorec.memory._snapshot import Change
+from evorec.reports import _bench_tables, _charts, _decision, _excerpts
+from evorec.reports._ancestry import Ancestry, word_difference
+from evorec.reports._audit_result import AuditResult
+from evorec.reports._files import write_whole
+from evorec.reports._front import entries, prompt_label
+from evorec.reports._results import (
+    BenchResult,
+    EvolveResult,
+    FidelityResult,
+    Result,
+    SimulateResult,
+    TrainResult,
+)
 from evorec.runs._run import Run
+
+if TYPE_CHECKING:
+    import jinja2
+
+_TEMPLATES = Path(__file__).with_name("templates")
+# Each command has a template of its own name.
+_RESULTS: dict[str, type[Result]] = {
+    "evolve": EvolveResult,
+    "simulate": SimulateResult,
+    "train": TrainResult,
+    "fidelity": FidelityResult,
+    "audit": AuditResult,
+    "bench": BenchResult,
+}
+
+
+class ReportResult(BaseModel):
+    """`report` is the page's path. `finished` says whether the run had a result to show."""
+
+    report: str
+    finished: bool
 
 
 def write_report(run: Run, folder: Path) -> Path:
-    return folder / "report.html"
+    command, stored, settings = run.fact("command"), run.fact("result"), run.fact("settings")
+    result = _RESULTS[command].model_validate(stored) if stored else None
+    users = _excerpts.sample_users(run)
+    snapshot = getattr(result, "snapshot", None) or settings.get("snapshot")
+    template = _environment().get_template(f"{command if result else 'unfinished'}.html")
+    page = template.render(
+        run=run,
+        command=command,
+        folder=shlex.quote(str(folder)),
+        settings=settings,
+        result=result,
+        usage=result.usage if result else run.journal.usage(),
+        ancestry=Ancestry(run.prompts()),
+        users=users,
+        memory_changes=_excerpts.memory_changes(folder, snapshot, users),
+    )
+    return write_whole(folder / "report.html", page)
+
+
+@functools.cache
+def _environment() -> "jinja2.Environment":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_inert,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        asset=lambda name: (_TEMPLATES / name).read_text(encoding="utf-8"),
+        bench_tables=_bench_tables,
+        charts=_charts,
+        decision=_decision,
+        entries=entries,
+        excerpts=_excerpts,
+        memory_change=lambda before, after: Change.between(("short_term", ""), before, after, "", "", ""),
+        plotly=_plotly,
+        prompt_label=prompt_label,
+        word_difference=word_difference,
+        zip=zip,
+    )
+    return environment
+
+
+def _inert(value: Any) -> Any:
+    """Escaping stops markup; this also stops the marks that reorder text. Our own markup is a subclass of str."""
+    return printable(value) if type(value) is str else value
+
+
+def _plotly() -> str:
+    """Plotly's script, found without importing the package, which takes longer than the whole report."""
+    package = find_spec("plotly")
+    if package is None or package.origin is None:
+        raise InputError("The report needs plotly, which is not installed. Run: pip install plotly")
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

@@ -1,0 +1,110 @@
+"""What each chart shows, as plain data. templates/page.js turns it into Plotly's traces."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from evorec._text import one_line
+from evorec.audit._results import Findings
+from evorec.metrics._intervals import Estimate
+from evorec.reports._front import Entry
+from evorec.reports._results import BenchResult, EvolveResult, Scores
+from evorec.runs._run import GenerationRow
+
+Chart = dict[str, Any]
+Series = Mapping[str, Mapping[int, Estimate]]  # each label's estimates along the x axis
+
+_LABEL_LENGTH = 32
+
+
+def front(result: EvolveResult, entries: Sequence[Entry]) -> Chart:
+    """Any two measures against each other, or a row for each entry if there is only one."""
+    measures = list(result.seed.test)
+    points = [_point(key, entry, entry.test) for key, entry in enumerate(entries)]
+    titles = {name: f"{name} ({'lower' if name in result.minimised else 'higher'} is better)" for name in measures}
+    if len(measures) == 1:
+        return {"kind": "rows", "points": points, "x": measures[0], "titles": titles}
+    axes = {"measures": measures, "x": measures[0], "y": measures[1], "titles": titles}
+    return {"kind": "scatter", "points": points, "legend": True, **axes}
+
+
+def search_against_test(objective: str, entries: Sequence[Entry]) -> Chart:
+    points = [
+        _point(key, entry, {"search": _exact(entry.on_front.search[objective]), "test": entry.test[objective]})
+        for key, entry in enumerate(entries)
+        if entry.on_front
+    ]
+    titles = {"search": "on search users", "test": "on test users"}
+    return {"kind": "scatter", "points": points, "x": "search", "y": "test", "titles": titles, "diagonal": True}
+
+
+def rows(title: str, estimates: Iterable[tuple[str, Estimate | None]], stressed: str | None = None) -> Chart:
+    """A dot and its interval for each label. If one is `stressed`, the rest are drawn as its controls."""
+    points = [
+        {
+            "label": one_line(label, _LABEL_LENGTH),
+            "role": "front" if stressed in (None, label) else "baseline",
+            "values": {title: estimate.model_dump()},
+        }
+        for label, estimate in estimates
+        if estimate
+    ]
+    return {"kind": "rows", "points": points, "x": title, "titles": {title: title}}
+
+
+def column(table: Iterable[tuple[str, Scores]], name: str) -> list[tuple[str, Estimate]]:
+    return [(label, scores[name]) for label, scores in table]
+
+
+def progress(generations: Sequence[GenerationRow]) -> Chart:
+    volumes = {row.rankings: _exact(row.hypervolume) for row in generations}
+    return _curves("rankings spent", "estimated hypervolume", {"best prompts so far": volumes})
+
+
+def history(audited: Mapping[str, Findings]) -> Chart:
+    series = {
+        label: {point.length: point.hr for point in each.history} for label, each in audited.items() if each.history
+    }
+    return _curves("most past items shown", "hit rate", series)
+
+
+def position(audited: Mapping[str, Findings]) -> Chart:
+    series = {
+        label: {point.position: point.hr for point in each.position.curve}
+        for label, each in audited.items()
+        if each.position
+    }
+    return _curves("the real item's position among the candidates", "hit rate", series)
+
+
+def bench(result: BenchResult, instance: int) -> Chart:
+    """Each method's mean, with the range of its seeds."""
+    estimates = []
+    for row in result.rows:
+        if row.instance == instance:
+            runs = [run for run in result.runs if (run.instance, run.method) == (instance, row.method)]
+            volumes = [run.validation_hypervolume for run in runs]
+            spread = Estimate(mean=row.validation_hypervolume.mean, low=min(volumes), high=max(volumes))
+            estimates.append((row.method, spread))
+    return rows("validation hypervolume", estimates)
+
+
+def _curves(x_title: str, y_title: str, series: Series) -> Chart:
+    lines = [
+        {"label": one_line(label, _LABEL_LENGTH), "x": list(line), "y": [each.model_dump() for each in line.values()]}
+        for label, line in series.items()
+    ]
+    return {"kind": "curves", "lines": lines, "titles": {"x": x_title, "y": y_title}}
+
+
+def _point(key: int, entry: Entry, values: Mapping[str, Estimate]) -> dict[str, Any]:
+    return {
+        "key": key,
+        "label": one_line(entry.label, _LABEL_LENGTH),
+        "short": one_line(entry.short_label, _LABEL_LENGTH),
+        "role": "recommended" if entry.recommended else entry.role,
+        "values": {name: estimate.model_dump() for name, estimate in values.items()},
+    }
+
+
+def _exact(value: float) -> Estimate:
+    return Estimate(mean=value, low=value, high=value)

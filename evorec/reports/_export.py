@@ -1,0 +1,143 @@
+"""Choosing a prompt to ship, and writing it down with its evidence and the front."""
+
+import csv
+import io
+import unicodedata
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from evorec._errors import InputError
+from evorec._text import printable
+from evorec.reports._decision import parse_limits, recommend, terms
+from evorec.reports._export_format import Evidence, ExportFile
+from evorec.reports._files import write_whole
+from evorec.reports._front import Entry, entries
+from evorec.reports._results import EvolveResult, Recommendation
+from evorec.reports._settings import ExportSettings
+from evorec.runs._run import Run
+
+EXPORT_NAME = "export.json"
+_FRONT_NAME = "front.csv"
+# What an earlier export's files hold near their start. No other file is overwritten.
+_SIGNATURES = {EXPORT_NAME: b'"evorec-export"', _FRONT_NAME: b'"prompt","id","role"'}
+
+
+class ExportResult(BaseModel):
+    """`export` and `front` are the paths of export.json and front.csv. `summary` compares the prompt with the seed."""
+
+    export: str
+    front: str
+    prompt_id: int
+    prompt: str
+    reason: str
+    summary: str
+    warnings: list[str]
+
+
+def finished_search(run: Run) -> EvolveResult:
+    if (command := run.fact("command")) != "evolve":
+        raise InputError(f"{run.folder} was made by {command}, and has no front to export. Name an evolve run.")
+    if (stored := run.fact("result")) is None:
+        raise InputError(f"{run.folder} is unfinished, so no prompt is tested yet. Run: evorec resume {run.folder}")
+    return EvolveResult.model_validate(stored)
+
+
+def choose(result: EvolveResult, wanted: ExportSettings) -> Recommendation:
+    prompts = {0: result.seed, **{each.id: each for each in result.front}}
+    if wanted.prompt_id is not None:
+        if wanted.require:
+            raise InputError("--prompt-id and --require each choose the prompt. Give only one.")
+        if wanted.prompt_id not in prompts:
+            known = ", ".join(str(number) if number else "0 (the seed)" for number in prompts)
+            raise InputError(f"Prompt {wanted.prompt_id} is not on the front. Choose from {known}.")
+        return Recommendation(id=wanted.prompt_id, prompt=prompts[wanted.prompt_id].prompt, reason="chosen by its id")
+    if not wanted.require:
+        return result.recommended
+    limits = parse_limits(wanted.require, result.seed.test)
+    chosen = recommend(result.front, result.seed, result.knee, limits, result.objectives[0], result.minimised)
+    named = " and ".join(wanted.require)
+    if not all(limit.holds(prompts[chosen.id], result.seed) for limit in limits):
+        raise InputError(f"Neither the seed nor any prompt of the front meets {named}. Loosen --require.")
+    return chosen.model_copy(update={"reason": f"{chosen.reason} ({named})"})
+
+
+def evidence(run: Run, result: EvolveResult, chosen: Recommendation) -> Evidence:
+    entry = next(each for each in entries(result) if each.id == chosen.id)
+    evolved = entry.on_front if entry.id else None
+    return Evidence(
+        reason=chosen.reason,
+        verdict=evolved.verdict if evolved else "no_detectable_gain",
+        summary=terms(evolved, result.margin) if evolved else "This is the seed prompt, unchanged.",
+        test=entry.test,
+        difference=evolved.difference if evolved else None,
+        seed_prompt=result.seed.prompt,
+        seed_test=result.seed.test,
+        audit=dict(entry.audit) if entry.audit else None,
+        objectives=result.objectives,
+        minimised=result.minimised,
+        test_users=result.test_users,
+        top_k=run.fact("settings")["top_k"],
+        run=run.fact("id"),
+        data=run.fact("data")["name"],
+        data_fingerprint=run.fact("data")["fingerprint"],
+        warnings=result.warnings + ([result.stopped] if result.stopped else []),
+    )
+
+
+def write_export(file: ExportFile, result: EvolveResult, folder: Path) -> ExportResult:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _refuse_strangers(folder)
+        # With a byte order mark, without which Excel misreads UTF-8.
+        front = write_whole(folder / _FRONT_NAME, _front_csv(result, file.prompt_id), "utf-8-sig")
+        export = write_whole(folder / EXPORT_NAME, file.model_dump_json(indent=2, ensure_ascii=True) + "\n")
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written to ({error.strerror}). Choose another --to.") from error
+    return ExportResult(
+        export=str(export),
+        front=str(front),
+        prompt_id=file.prompt_id,
+        prompt=file.prompt,
+        reason=file.evidence.reason,
+        summary=file.evidence.summary,
+        warnings=file.evidence.warnings,
+    )
+
+
+def _refuse_strangers(folder: Path) -> None:
+    for name, signature in _SIGNATURES.items():
+        if (path := folder / name).exists():
+            with path.open("rb") as file:
+                if signature not in file.read(100):
+                    raise InputError(f"{path} is not as evorec wrote it. Move it, or choose another --to.")
+
+
+def _front_csv(result: EvolveResult, exported: int) -> str:
+    """The prompt comes first: a spreadsheet that splits at semicolons honours quotes only at the start of a line."""
+    measures = list(result.seed.test)
+    headings = ["prompt", "id", "role", "exported", "verdict"]
+    headings += [name + part for name in measures for part in ("", "_low", "_high")]
+    headings += [f"{name}_change{part}" for name in measures for part in ("", "_low", "_high")]
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(map(_inert, headings))
+    writer.writerows(_row(entry, measures, exported) for entry in entries(result))
+    return text.getvalue()
+
+
+def _row(entry: Entry, measures: list[str], exported: int) -> list[str | float | None]:
+    evolved = entry.on_front
+    estimates = [entry.test[name] for name in measures]
+    estimates += [evolved.difference[name] for name in measures if evolved]
+    figures = [round(figure, 6) for each in estimates for figure in (each.mean, each.low, each.high)]
+    blanks = [None] * (6 * len(measures) - len(figures))
+    verdict = evolved.verdict if evolved else None
+    return [_inert(entry.text), entry.id, entry.role, int(entry.id == exported), verdict, *figures, *blanks]
+
+
+def _inert(cell: str) -> str:
+    """An apostrophe before whatever a spreadsheet would run as a formula, full-width signs included."""
+    cell = printable(cell)
+    is_formula = unicodedata.normalize("NFKC", cell).lstrip().startswith(("=", "+", "-", "@"))
+    return "'" * is_formula + cell
