@@ -67,10 +67,16 @@ def test_it_opens_with_the_verdict_and_plots_the_stored_scores(runs):
     assert f"total{result.usage.calls:,}" in page.line.replace(" ", "")
 
 
-def test_a_front_of_one_prompt_on_one_measure(runs):
-    result, chart = stored_result(runs("one objective")), Page(runs("one objective")).charts[0]
-    assert len(result.front) == 1
-    assert (chart["kind"], len(chart["points"])) == ("rows", len({0, result.front[0].id}))
+def test_a_front_of_one_prompt_on_one_measure(copy):
+    folder = copy("one objective")
+    result = stored_result(folder)
+    result.front = [each for each in result.front if each.id][:1]
+    with read_run(folder) as run:
+        run.note({"result": result.model_dump(mode="json")})
+    evorec.report(folder)
+    chart = Page(folder).charts[0]
+    assert chart["kind"] == "rows"
+    assert [point["label"] for point in chart["points"]] == ["Seed", f"Prompt {result.front[0].id}"]
 
 
 def test_less_of_a_minimised_objective_reads_as_better(runs):
