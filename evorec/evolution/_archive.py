@@ -6,10 +6,8 @@ from typing import Generic
 
 import numpy as np
 
+from evorec.evolution._pooling import genome_effects
 from evorec.evolution._seams import Fitness, G, Group, Observation, Problem
-from evorec.evolution._selection import Points
-
-_SWEEPS = 25
 
 
 @dataclass
@@ -62,28 +60,21 @@ class Archive(Generic[G]):
     def pooled(self) -> dict[int, Fitness]:
         """Estimates of the selection signals that are comparable, whichever users each genome met.
 
-        Fits signal = genome's effect + user's effect, so that an easy user flatters nobody.
+        Each comes with its standard error.
         """
         observed = [individual for individual in self.individuals if individual.observations]
+        row = {each.id: at for at, each in enumerate(observed)}
         users: dict[tuple[Group, int], int] = {}
-        rows = np.array([row for row, each in enumerate(observed) for _ in each.observations])
-        columns = np.array([users.setdefault(key, len(users)) for each in observed for key in each.observations])
-        signals = np.array([seen.signals for each in observed for seen in each.observations.values()])
-        effects = np.column_stack([_row_effects(values, rows, columns) for values in signals.T]).clip(0, 1)
+        effects, errors = genome_effects(
+            np.array([seen.signals for each in observed for seen in each.observations.values()]),
+            np.array([row[each.id] for each in observed for _ in each.observations]),
+            np.array([users.setdefault(key, len(users)) for each in observed for key in each.observations]),
+            [[row[parent] for parent in each.parents] if each.origin == "child" else [] for each in observed],
+        )
         return {
-            each.id: Fitness(tuple(effect), _violation(list(each.observations.values())))
-            for each, effect in zip(observed, effects.tolist(), strict=True)
+            each.id: Fitness(tuple(effect), _violation(list(each.observations.values())), tuple(error))
+            for each, effect, error in zip(observed, effects.clip(0, 1).tolist(), errors.tolist(), strict=True)
         }
-
-
-def _row_effects(values: Points, rows: np.ndarray, columns: np.ndarray) -> Points:
-    """A two-way additive fit by alternating means, with column effects that average zero."""
-    row_sizes, column_sizes = np.bincount(rows), np.bincount(columns)
-    effects = np.bincount(rows, values) / row_sizes
-    for _ in range(_SWEEPS):
-        ease = np.bincount(columns, values - effects[rows]) / column_sizes
-        effects = np.bincount(rows, values - (ease - ease.mean())[columns]) / row_sizes
-    return effects
 
 
 def _violation(observations: Sequence[Observation]) -> float:

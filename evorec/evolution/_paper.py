@@ -2,7 +2,7 @@
 
 from evorec._keyed import keyed_rng
 from evorec.evolution._seams import Fitness, G
-from evorec.evolution._search import Search
+from evorec.evolution._search import BARREN_GENERATIONS, Search
 from evorec.evolution._selection import as_arrays, distinct
 from evorec.metrics._fronts import best_subset
 
@@ -35,6 +35,8 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
     for generation in range(generations(search.budget, algorithm.size)):
         if generation == 0:
             await score_and_tell([*(await search.initial(algorithm.size) or [0])], 0)
+        elif generation - archive.individuals[-1].generation > BARREN_GENERATIONS:
+            break
         elif search.monitor.allows(generation, algorithm.size * batch):
             asked = 0
             while asked < algorithm.size:

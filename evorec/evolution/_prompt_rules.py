@@ -1,5 +1,6 @@
 """The seed prompt, and what makes a written prompt unfit to join a search."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from evorec._text import words
@@ -12,7 +13,6 @@ DEFAULT_PROMPT = (
 )
 
 _SHORTEST_TELLING_TITLE = 12  # characters; shorter titles, such as "Big Fish", are everyday words
-_LONGEST_TITLE_WORDS = 12
 
 
 class PromptRules:
@@ -24,25 +24,28 @@ class PromptRules:
 
     def __init__(self, longest: int, titles: Iterable[str], seed_prompt: str) -> None:
         self._longest = longest
-        names = (words(title.split(" (")[0].removesuffix(", The"))[:_LONGEST_TITLE_WORDS] for title in titles)
-        self._titles = {" ".join(name) for name in names if len(name) > 1}
-        self._titles = {title for title in self._titles if len(title) >= _SHORTEST_TELLING_TITLE}
-        self._titles -= _phrases(seed_prompt)
+        self._titles: dict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)  # by their first two words
+        for title in titles:
+            name = tuple(words(title.split(" (")[0].removesuffix(", The")))
+            if len(name) > 1 and len(" ".join(name)) >= _SHORTEST_TELLING_TITLE:
+                self._titles[name[:2]].add(name)
+        self._allowed = self._quoted(seed_prompt)
 
     def flaw(self, prompt: str) -> str | None:
         if not words(prompt):
             return "empty"
         if len(prompt) > self._longest:
             return "overlong"
-        return "quotes_titles" if self._titles & _phrases(prompt, capitalised=True) else None
+        return "quotes_titles" if self._quoted(prompt) - self._allowed else None
 
-
-def _phrases(text: str, *, capitalised: bool = False) -> set[str]:
-    """Runs of words. A title is only taken as quoted where a capital follows its first word."""
-    tokens = [(word, token.lstrip("\"'(“‘")[:1].isupper()) for token in text.split() for word in words(token)]  # noqa: RUF001
-    runs = (
-        tokens[start : start + length]
-        for start in range(len(tokens))
-        for length in range(2, min(_LONGEST_TITLE_WORDS, len(tokens) - start) + 1)
-    )
-    return {" ".join(word for word, _ in run) for run in runs if not capitalised or any(upper for _, upper in run[1:])}
+    def _quoted(self, text: str) -> set[tuple[str, ...]]:
+        """A title counts as quoted only where a capital follows its first word."""
+        tokens = [(word, not token.islower()) for token in text.split() for word in words(token)]
+        plain = tuple(word for word, _ in tokens)
+        return {
+            title
+            for start in range(len(plain))
+            for title in self._titles.get(plain[start : start + 2], ())
+            if plain[start : start + len(title)] == title
+            and any(upper for _, upper in tokens[start + 1 : start + len(title)])
+        }

@@ -7,17 +7,20 @@ a raised budget repeats the first and goes on.
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import islice
+
+import numpy as np
 
 from evorec.evolution._archive import Archive
 from evorec.evolution._seams import Fitness, G
 from evorec.evolution._search import BARREN_GENERATIONS, Search
-from evorec.evolution._selection import as_arrays, distinct, non_dominated
-from evorec.metrics._fronts import best_subset
+from evorec.evolution._selection import as_arrays, distinct
+from evorec.metrics._fronts import best_subset, dominates
 
-FIRST_USERS = 6  # for a child, early in a search
-GROWTH_TRIALS = 1000  # a child's users grow with the square root of the trials spent, in these units
-SURVIVORS_SHARE = 0.5  # of what a generation's children get
-SELECTION_SHARE = 0.25  # of the budget
+FIRST_USERS = 4  # for a child, early in a search
+GROWTH_TRIALS = 700  # a child's users grow with the square root of the trials spent, in these units
+SURVIVORS_SHARE = 0.75  # of what a generation's children get
+SELECTION_SHARE = 0.15  # of the budget
 FINALISTS_PER_PLACE = 1.6
 
 
@@ -75,21 +78,19 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
     users = min(trials // len(shortlist), archive.problem.user_count("selection"))
     await archive.observe([(each, user) for each in shortlist for user in range(users)], "selection")
     fitness = archive.pooled()
-    front = _best({each: fitness[each] for each in non_dominated(shortlist, fitness)}, algorithm.size)
+    front = _best(_not_surely_dominated({each: fitness[each] for each in shortlist}), algorithm.size)
     return {each: fitness[each] for each in front}
 
 
 def _further_looks(archive: Archive[G], individuals: Sequence[int], trials: int) -> list[tuple[int, int]]:
     """The next search users for these individuals, the least known first."""
-    met = {each: len(archive[each].observations) for each in individuals}
-    pairs = []
-    for _ in range(trials):
-        each = min(met, key=met.__getitem__)
-        if met[each] == archive.problem.user_count("search"):
-            break
-        pairs.append((each, met[each]))
-        met[each] += 1
-    return pairs
+    users = range(archive.problem.user_count("search"))
+    queue = []
+    for each in individuals:
+        met = archive[each].observations
+        unmet = islice((user for user in users if ("search", user) not in met), trials)
+        queue += [(count, each, user) for count, user in enumerate(unmet, len(met))]
+    return [(each, user) for _, each, user in sorted(queue)[:trials]]
 
 
 def _best(fitness: Mapping[int, Fitness], size: int) -> list[int]:
@@ -98,3 +99,13 @@ def _best(fitness: Mapping[int, Fitness], size: int) -> list[int]:
     if not feasible:
         return sorted(fitness, key=lambda each: fitness[each].violation)[:size]
     return [feasible[index] for index in best_subset(as_arrays(feasible, fitness)[0], size)]
+
+
+def _not_surely_dominated(fitness: Mapping[int, Fitness]) -> dict[int, Fitness]:
+    """Those that no feasible rival beats by more than both standard errors. One lucky score must not empty a front."""
+    floors = [np.subtract(each.values, each.errors) for each in fitness.values() if each.violation == 0]
+    return {
+        individual: estimate
+        for individual, estimate in fitness.items()
+        if not any(dominates(floor, np.add(estimate.values, estimate.errors)) for floor in floors)
+    }

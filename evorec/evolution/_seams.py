@@ -19,6 +19,7 @@ class Fitness:
 
     values: tuple[float, ...]
     violation: float = 0.0
+    errors: tuple[float, ...] = ()  # standard errors of the values, where they are known
 
 
 class Algorithm(Protocol):
