@@ -135,7 +135,7 @@ class Bench(Experiment[BenchSettings]):
         for index, cell in enumerate(cells):
             # Without the budget, so that a raised one replays the calls of the lower.
             gateway.scope = gateway.phase = cell.name.partition("/")[2]
-            run = await _run(cell, world, lab.cast, lab.executor)
+            run = await run_cell(cell, world, lab.cast, lab.executor)
             run.tokens = sum(
                 attempt.tokens
                 for attempt in lab.run.journal.attempts()
@@ -165,10 +165,10 @@ def _methods(settings: BenchSettings) -> dict[str, Method | Contender]:
 
 async def _whole_run(stage: Stage, _: int, cell: Cell) -> BenchRun:
     assert isinstance(stage.cast, ModelCast)
-    return await _run(cell, stage.world, stage.cast, LocalExecutor(stage.cast, 1))
+    return await run_cell(cell, stage.world, stage.cast, LocalExecutor(stage.cast, 1))
 
 
-async def _run(cell: Cell, base: World, cast: ModelCast, executor: Executor) -> BenchRun:
+async def run_cell(cell: Cell, base: World, cast: ModelCast, executor: Executor) -> BenchRun:
     began, settings = time.perf_counter(), cell.settings
     split = Split(base.split.dataset, cell.seed)
     known = built_in(split, base.task, settings.max_prompt_length)

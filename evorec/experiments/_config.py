@@ -126,5 +126,5 @@ def config_text(command: str, settings: Settings) -> str:
     """A TOML file that repeats the run in a new folder."""
     import tomli_w
 
-    values = settings.model_dump(mode="json", exclude_none=True, exclude={"out", "dry_run"})
+    values = settings.model_dump(mode="json", exclude_none=True, exclude={"out", "dry_run", "cluster"})
     return f"# Repeat this run with: evorec {command} --config config.toml\n{tomli_w.dumps(values)}"

@@ -52,7 +52,7 @@ def forecast(calls: Sequence[Calls], split: Split, cast: ModelCast) -> DryRun:
     largest_request = 3 * (settings.context_tokens - answer_limit)
 
     def likely(each: Calls) -> tuple[float, Usage]:
-        size = 0.6 * _INSTRUCTIONS + 0.8 * each.items * typical_card + 0.4 * each.text
+        size = 0.5 * _INSTRUCTIONS + 0.7 * each.items * typical_card + 0.25 * each.text
         return each.likely, Usage(likely_tokens(min(int(size), largest_request)), min(each.answer_tokens, answer_limit))
 
     def most(each: Calls) -> tuple[float, Usage]:

@@ -67,7 +67,7 @@ async def resume(folder: Path, values: Mapping[str, Any], progress: Progress) ->
         if (config := folder / "config.toml").exists():
             edited = parse(kind, stored.model_dump() | read_config(config))
             _refuse_changes(stored, edited, f"{config} changes")
-        settings = parse(kind, {**stored.model_dump(), **values, "out": str(folder)})
+        settings = parse(kind, {**stored.model_dump(), "cluster": None, **values, "out": str(folder)})
         _refuse_changes(stored, settings, "That would change")
         experiment = _experiment(command, settings, plugins)
         if experiment.fingerprint != run.fact("data")["fingerprint"]:

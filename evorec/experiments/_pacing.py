@@ -73,7 +73,7 @@ class Pacer(Monitor):
             return math.inf
         attempts = self._lab.run.journal.attempts()
         spent = Spend.of(each for each in attempts if each.phase in ("search", "selection"))
-        left = self._ledger.left.plus(self._ledger.largest_reservation, -1)
+        left = self._ledger.left.plus(self._ledger.largest_call, -1)
         shares = (room / used for room, used in zip(left, spent, strict=True) if used > 0)
         return min(shares, default=math.inf) * self._search.archive.spent / _SAFETY
 

@@ -134,6 +134,7 @@ class Gateway:
             if self._stopped:
                 raise self._stopped
             worst = self._charge(model, role, worst_case(request), uuid.uuid4().hex, confirmed=False)
+            self.ledger.expect(Spend.of([worst]))
             await self.ledger.reserve(worst)
             try:
                 reply = await self._complete(model, request)

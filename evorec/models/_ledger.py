@@ -39,7 +39,7 @@ class Ledger:
     def __init__(self, journal: Journal, cap: Spend) -> None:
         self.cap = cap
         self.spent = Spend.of(journal.attempts())
-        self.largest_reservation = NOTHING
+        self.largest_call = NOTHING
         self._journal = journal
         self._open = 0
         self._settled = asyncio.Event()
@@ -48,10 +48,13 @@ class Ledger:
     def left(self) -> Spend:
         return self.cap.plus(self.spent, -1)
 
+    def expect(self, call: Spend) -> None:
+        """Notes one call's worst case: the room that any further call may need."""
+        self.largest_call = Spend(*map(max, self.largest_call, call))
+
     async def reserve(self, worst: Attempt) -> None:
         """Waits while open reservations, which mostly shrink when settled, are in the way."""
         needed = Spend.of([worst])
-        self.largest_reservation = Spend(*map(max, self.largest_reservation, needed))
         while not self.spent.plus(needed).within(self.cap):
             if not self._open:
                 raise self.cap_reached(needed)

@@ -85,6 +85,7 @@ class Stage:
 
 
 Job = Callable[[Stage, int, T], Awaitable[R]]  # (stage, user, argument)
+Done = Callable[[dict[int, R]], None]
 
 
 class Executor(Protocol):
@@ -93,7 +94,7 @@ class Executor(Protocol):
         world: World,
         job: Job[T, R],
         units: Sequence[tuple[int, T]],
-        done: Callable[[dict[int, R]], None],
+        done: Done[R],
         *,
         heavy: bool = False,
     ) -> None:
@@ -116,7 +117,7 @@ class LocalExecutor:
         world: World,
         job: Job[T, R],
         units: Sequence[tuple[int, T]],
-        done: Callable[[dict[int, R]], None],
+        done: Done[R],
         *,
         heavy: bool = False,
     ) -> None:
