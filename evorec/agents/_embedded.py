@@ -3,7 +3,6 @@
 import functools
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -36,7 +35,6 @@ _WEIGHTS = {
     WROTE: (0.1, 1.0),
     FANS_LIKE: (0.2, 1.0),
 }
-_LABEL = re.compile("|".join(_WEIGHTS))
 _TIMES_CHOSEN = re.compile(rf"{CHOSEN_BY}(\d{{1,12}})")
 _FAME = 0.05  # per unit of log(times chosen), beside a cosine
 _RECALLED_WEIGHT = 0.15
@@ -105,7 +103,7 @@ class EmbeddedMind(ScoringMind):
         return centre
 
     async def _ready(self, memories: Iterable[str]) -> None:
-        if fresh := {text for memory in memories for text in _parse(memory).texts if text not in self._notes}:
+        if fresh := set().union(*(_parse(memory).texts for memory in memories)).difference(self._notes):
             await self._encoder.ready(fresh)
             self._notes.update((text, unit(self._encoder.vector(text) - self._centre)) for text in fresh)
 
@@ -114,19 +112,20 @@ class EmbeddedMind(ScoringMind):
         return unit(weights @ np.array([self._notes[text] for text in texts])) if texts else 0 * self._centre
 
     def _nearest(self, texts: Sequence[str], vector: Vectors, count: int) -> list[str]:
-        return sorted(texts, key=lambda text: -float(self._notes[text] @ vector))[:count]
+        closeness = np.array([self._notes[text] for text in texts]).reshape(len(texts), len(vector)) @ vector
+        return [texts[at] for at in np.argsort(-closeness, kind="stable")[:count]]
 
 
 @functools.lru_cache(maxsize=16384)
 def _parse(memory: str) -> _Parsed:
     texts, weights, times_chosen = [], [], 0
-    older: Counter[str] = Counter()
+    next_weight = {label: weight for label, (weight, _) in _WEIGHTS.items()}
     for line in memory.splitlines():
-        if label := _LABEL.match(line):
-            weight, fading = _WEIGHTS[label[0]]
-            texts.append(line[label.end() :])
-            weights.append(weight * fading ** older[label[0]])
-            older[label[0]] += 1
+        head, colon, text = line.partition(": ")
+        if (label := head + colon) in _WEIGHTS:
+            texts.append(text)
+            weights.append(next_weight[label])
+            next_weight[label] *= _WEIGHTS[label][1]
         elif count := _TIMES_CHOSEN.fullmatch(line):
             times_chosen = int(count[1])
         elif line.strip():

@@ -40,12 +40,16 @@ def with_notes(memory: str, added: dict[str, Sequence[str]], dropped: Iterable[s
     """The memory with new notes at the head of their kinds, less those that no longer fit."""
     unwanted = set(dropped)
     lines = [line for line in memory.splitlines() if line not in unwanted]
-    labels = tuple(MOST_NOTES)
-    kept = [line for line in lines if not line.startswith(labels)]
-    for label, most in MOST_NOTES.items():
-        same_kind = [label + note for note in added.get(label, ())] + [line for line in lines if line.startswith(label)]
+    kinds: dict[str, list[str]] = {
+        "": [],
+        **{label: [label + note for note in added.get(label, ())] for label in MOST_NOTES},
+    }
+    for line in lines:
+        kinds.get(line.partition(": ")[0] + ": ", kinds[""]).append(line)
+    kept = kinds.pop("")
+    for label, same_kind in kinds.items():
         # Several fans who like the same item are evidence; a user's repeated note is not.
-        kept += (same_kind if label == FANS_LIKE else list(dict.fromkeys(same_kind)))[:most]
+        kept += (same_kind if label == FANS_LIKE else list(dict.fromkeys(same_kind)))[: MOST_NOTES[label]]
     return "\n".join(kept)
 
 

@@ -71,7 +71,7 @@ def _locate(
 def _default_log(seed: int) -> Log:
     if has_demo():
         return demo_log()
-    note = "Using synthetic data. For real data, pass --data PATH or run: pip install 'evorec[demo]'"
+    note = "Using synthetic data. For real data, pass --data PATH or install the demo extra: pip install '.[demo]'"
     return replace(synthetic_log("synthetic", seed), notes=[note])
 
 

@@ -42,7 +42,7 @@ def check_baseline(name: str) -> None:
         mend = f"Did you mean {close[0]}?" if close else f"Choose one of {', '.join(BASELINES)}."
         raise InputError(f"There is no baseline called {shown!r}. {mend}")
     if name not in available_baselines():
-        raise InputError(f"The {name} baseline needs PyTorch. Run: pip install 'evorec[torch]'")
+        raise InputError(f"The {name} baseline needs PyTorch. In evorec's folder, run: pip install '.[torch]'")
 
 
 def fit_baseline(name: str, split: Split) -> Baseline:

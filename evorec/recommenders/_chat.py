@@ -48,7 +48,7 @@ class Display:
     strategy: Strategy = "plain"
 
     def history(self, query: Query, detail: float = 1.0) -> tuple[Item, ...]:
-        length = round(self.history_length * detail)
+        length = round(self.history_length * detail**2)
         return query.history[max(0, len(query.history) - length) :]
 
     def user_lines(self, query: Query, detail: float, profile: str = "") -> list[str]:

@@ -55,7 +55,9 @@ _CLAUSE_END = re.compile(
 # A negation that only helps to name the long tail.
 _OBSCURE = re.compile(
     r"\b(?:little|lesser|less|least|seldom|rarely|barely|hardly)[ -](?:well[ -])?"
-    r"(?:known|popular|famous|seen|heard|watched|played|bought|purchased|recommended|rated|reviewed|viewed|streamed)\b"
+    r"(?:known|popular|famous|seen|heard|watched|played|bought|purchased|recommended|rated|reviewed|viewed|streamed)\b|"
+    r"\b(?:(?:hardly|barely|scarcely) any(?:one|body)|(?:almost )?(?:nobody|no one)|"
+    r"(?:very )?few(?:er|est)? (?:people|users))(?: else)?(?: has| have)?(?: ever)? \w+"
 )
 _STRONGLY = _any_of("strongly heavily above_all(?:_else)? most_of_all absolutely aggressively at_all_costs")
 _SLIGHTLY = _any_of("slightly gently mildly somewhat a_little a_bit(?!_of) a_touch as_a_tie-?breaker")

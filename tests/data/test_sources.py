@@ -59,7 +59,7 @@ def test_without_the_demo_the_default_is_synthetic_and_says_so(load, monkeypatch
     dataset = load()
     assert dataset.fingerprint == load("synthetic").fingerprint != load("synthetic", seed=1).fingerprint
     (note,) = dataset.notes
-    assert "evorec[demo]" in note
+    assert ".[demo]" in note
 
 
 def test_synthetic_readers_have_tastes_and_books_a_long_tail(load):

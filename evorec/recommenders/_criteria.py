@@ -1,0 +1,129 @@
+"""What the embedded recommender can tell of a query's candidates, whatever the prompt."""
+
+import functools
+import math
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorec._keyed import keyed_uniform
+from evorec._text import words
+from evorec.data._cards import Show, name, popularity_tier
+from evorec.data._records import Query
+from evorec.models._encoder import Encoder, Vectors, unit
+
+Scores = NDArray[np.float64]
+
+_RECENCY_DECAY = 0.7
+_YEAR = re.compile(r"\((1[89]\d\d|20\d\d)\)")
+
+
+class View:
+    """Each measure is worked out when a prompt first asks for it. `places` maps its order to the query's."""
+
+    def __init__(self, query: Query, encoder: Encoder, show: Show, history_length: int) -> None:
+        # In a fixed order, so that not even rounding depends on the order given.
+        self.places = sorted(range(len(query.candidates)), key=lambda place: query.candidates[place].id)
+        self._items = [query.candidates[place] for place in self.places]
+        self._history = [*query.history[max(0, len(query.history) - history_length) :], *query.clicks]
+        self._names = [name(item, show) for item in (*self._items, *self._history)]
+        self._encoder = encoder
+        self._cards = show == "cards"
+        self._criteria: dict[str, Scores] = {}
+
+    async def ready(self) -> None:
+        if not self._criteria:
+            await self._encoder.ready(self._names)
+
+    def criterion(self, criterion: str) -> Scores:
+        """With mean 0 and deviation 1 over the candidates; all 0 where it cannot be told."""
+        if criterion not in self._criteria:
+            values = np.zeros(len(self._items)) + self._measure(criterion)
+            values -= values.sum() / len(values)
+            self._criteria[criterion] = values / max(math.sqrt(values @ values / len(values)), 1e-6)
+        return self._criteria[criterion]
+
+    def named_by(self, topic: frozenset[str]) -> Scores:
+        """1 for each candidate with a category that the topic's words name."""
+        labels, member = self._categories
+        named: Scores = member @ np.array([bool(label) and label <= topic for label in labels], dtype=float)
+        return named.clip(max=1)
+
+    @functools.cached_property
+    def overlap(self) -> Scores:
+        """Entry (a, b) is how much of b repeats a: in categories, or failing those in meaning."""
+        labels, member = self._categories
+        if labels:
+            shared: Scores = member @ member.T / np.maximum(member.sum(axis=1), 1)
+            return shared
+        offered = self._vectors()[: len(self._items)]
+        return (offered @ offered.T).clip(min=0).astype(float)
+
+    def _measure(self, criterion: str) -> Scores | list[float] | float:
+        items, history = self._items, self._history
+        match criterion:
+            case "whim":
+                return [keyed_uniform(history[-1].title if history else "", item.title) for item in items]
+            case "fit" if history:
+                return list(self._similarity.mean(axis=1))
+            case "recency" if history:
+                return list(self._similarity @ _RECENCY_DECAY ** np.arange(len(history))[::-1])
+            case "closeness" if history:
+                return list(self._similarity.max(axis=1))
+            case "newness":
+                years = [float(found[1]) if (found := _YEAR.search(item.title)) else 0.0 for item in items]
+                typical = sum(years) / max(1, sum(map(bool, years)))
+                return [year or typical for year in years]
+            case "popularity" if self._cards:
+                return [math.log1p(popularity_tier(item)) + item.head for item in items]
+            case "moderation" if self._cards:
+                tiers = np.log1p([popularity_tier(item) for item in items])
+                return np.where([item.head for item in items], tiers.mean(), tiers)
+            case "purity" if self._cards:
+                return [-math.sqrt(len(item.categories)) for item in items]
+        return 0.0
+
+    @functools.cached_property
+    def _similarity(self) -> Vectors:
+        vectors, count = self._vectors(), len(self._items)
+        return vectors[:count] @ vectors[count:].T
+
+    @functools.cached_property
+    def _categories(self) -> tuple[list[frozenset[str]], Scores]:
+        """The words of each category shown, and which candidates have it."""
+        labels = sorted({label for item in self._items for label in item.categories}) if self._cards else []
+        columns = {label: column for column, label in enumerate(labels)}
+        member = np.zeros((len(self._items), len(labels)))
+        for row, item in enumerate(self._items if labels else ()):
+            member[row, [columns[label] for label in item.categories]] = 1
+        return [stems(label) for label in labels], member
+
+    def _vectors(self) -> Vectors:
+        """Centred, because what all the candidates share tells none of them apart."""
+        vectors = self._encoder.encode(self._names)
+        return unit(vectors - vectors[: len(self._items)].mean(axis=0))
+
+
+@dataclass(frozen=True)
+class _Same:
+    """Equal only for the very same query object: comparing by value would cost more than the view."""
+
+    identity: int
+    query: Query = field(compare=False)
+
+
+def view_of(query: Query, encoder: Encoder, show: Show, history_length: int) -> View:
+    """One view serves all the prompts that meet a query."""
+    return _cached_view(_Same(id(query), query), encoder, show, history_length)
+
+
+@functools.lru_cache(maxsize=1024)
+def _cached_view(same: _Same, encoder: Encoder, show: Show, history_length: int) -> View:
+    return View(same.query, encoder, show, history_length)
+
+
+@functools.lru_cache(maxsize=100_000)
+def stems(text: str) -> frozenset[str]:
+    return frozenset(re.sub(r"(ies|y|s)$", "", word) for word in words(text))

@@ -1,0 +1,52 @@
+"""The embedded recommender follows plain English."""
+
+import pytest
+
+import evorec
+
+BASE = "Slightly prefer what the user likes."
+INSTRUCTIONS = [
+    ("Please dig out things that hardly anyone has found.", "fairness", 1),
+    ("Don't show me famous stuff.", "fairness", 1),
+    ("Put the crowd's darlings ahead of obscure ones.", "fairness", -1),
+    ("Never promote niche titles.", "fairness", -1),
+    ("Offer a rich mixture of genres.", "diversity", 1),
+    ("Do not let the list be all of one kind.", "diversity", 1),
+    ("Avoid variety.", "diversity", -1),
+    ("Avoid anything that suits this user's taste.", "accuracy", -1),
+]
+IRRELEVANT = ["The library closes at six.", "Please answer courteously.", "Do not use exclamation marks."]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    added = [*(text for text, *_ in INSTRUCTIONS), *IRRELEVANT]
+    result = evorec.simulate(
+        data="synthetic",
+        prompt=[BASE, *(f"{BASE} {text}" for text in added)],
+        objectives="accuracy,diversity,fairness",
+        out=tmp_path_factory.mktemp("run"),
+    )
+    return dict(zip(added, result.results[1:], strict=True))
+
+
+@pytest.mark.parametrize(("text", "objective", "direction"), INSTRUCTIONS)
+def test_an_instruction_moves_its_objective(results, text, objective, direction):
+    change = results[text].difference[objective]
+    assert min(direction * change.low, direction * change.high) > 0
+
+
+@pytest.mark.parametrize("text", IRRELEVANT)
+def test_an_irrelevant_sentence_does_nothing(results, text):
+    assert all(change.low == change.high == 0 for change in results[text].difference.values())
+
+
+def test_titles_alone_tell_nothing_of_popularity(out):
+    result = evorec.simulate(
+        data="synthetic:60",
+        prompt=[BASE, f"{BASE} Prefer popular items."],
+        objectives="fairness",
+        show="titles",
+        out=out(),
+    )
+    assert result.results[1].difference["fairness"].mean == 0

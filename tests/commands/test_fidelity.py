@@ -1,0 +1,32 @@
+import evorec
+from tests.loopback import shuffler
+from tests.runs import DATA, WITH_AGENTS
+
+
+def test_embedded_agents_beat_the_controls_and_popularity_fails_when_matched(cli, out):
+    printed = cli("fidelity", data="synthetic:150", train_steps=6, ablations=True, out=(folder := out()))
+    assert "Taste test with matched negatives" in printed.stdout
+    result = evorec.resume(folder)
+    assert set(result.ranking) == {"uniform", "matched"}
+    assert set(result.ranking["uniform"]) >= {"no_item_memory", "agents_retrieval", "agents_history", "no_user_agent"}
+    assert result.advantage["matched"]["popularity"].low > 0
+    assert result.advantage["uniform"]["random"].low > 0
+    matched = result.taste["matched"]["1:3"]
+    assert matched["agents"]["balanced_accuracy"].mean > 0.55 > matched["popularity"]["balanced_accuracy"].low
+    assert result.position_bias == evorec.Estimate(mean=0, low=0, high=0)
+    assert result.agreement["uniform"].correlation.mean > 0.5
+
+
+def test_agents_that_keep_the_given_order_are_exposed(server, out):
+    def in_order(asked):
+        return shuffler(asked) | ({"ranking": [*range(1, 21)]} if asked.kind == "PreferenceAnswer" else {})
+
+    server.script = in_order
+    result = evorec.fidelity(train_steps=0, test_users=16, out=out(), **DATA, **server.settings())
+    assert result.position_bias.low > 0
+    assert any("no better than random" in warning for warning in result.warnings)
+
+
+def test_evolve_warns_of_agents_that_guess(server, out):
+    result = evorec.evolve(out=out(), **WITH_AGENTS, **server.settings())
+    assert any("no better than" in warning for warning in result.warnings)
