@@ -12,7 +12,7 @@ Probe = Literal["history", "position", "profile", "hallucination"]
 class ProbeSettings(Settings):
     """Probes"""
 
-    probes: tuple[Probe | Literal["none"], ...] = Field((), description="which to make (default: all that apply)")
+    probes: tuple[Literal[Probe, "none"], ...] = Field((), description="which to make (default: all that apply)")
     history_lengths: tuple[Annotated[int, Field(ge=0, le=200)], ...] = Field(
         (0, 1, 2, 5, 10, 20), min_length=1, description="past items shown in the history probe"
     )

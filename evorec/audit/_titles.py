@@ -14,8 +14,9 @@ from evorec.data._split import Split
 
 Fault = Literal["not_in_catalogue", "not_a_candidate", "repeated"]
 
-_LONGEST_TITLE = 2_000  # characters read of what a model wrote
-_SHORTEST_CUT = 15  # no title is shown shorter, so an earlier ellipsis is the model's own
+_LONGEST_TITLE = 1_000  # characters read of what a model wrote
+# No title is shown cut to under 15 characters, so an earlier ellipsis is the model's own.
+_CUT_SHORT = re.compile(r"(?P<kept>.{15,}?)(…|\.\.\.)( \[.*\])?\W{0,3}")
 _NUMBER = re.compile(r"^\d+[.)] ")
 _CARD_SUFFIXES = (re.compile(r" ?\((popular|long tail)(, \d+\+ users)?\)$"), re.compile(r" ?\[[^\[\]]*\]$"))
 
@@ -60,7 +61,7 @@ class _Shown:
     """The items of a request, to be found by their titles or by any form in which they were shown."""
 
     def __init__(self, items: Sequence[Item], show: Show) -> None:
-        self._items = items
+        self._names = [title_key(name(item, show)) for item in items]
         self._titles: dict[str, list[int]] = defaultdict(list)
         self._forms: dict[str, list[int]] = defaultdict(list)
         for place, item in enumerate(items):
@@ -72,8 +73,9 @@ class _Shown:
         key = title_key(text)
         places = self._titles.get(key, []) + self._forms.get(key, [])
         # A request that had to fit a small context showed its titles shorter still.
-        if not places and text.endswith(("…", "...")) and len(text.rstrip("….")) >= _SHORTEST_CUT:
-            return [place for place, item in enumerate(self._items) if title_key(item.title).startswith(key)]
+        if not places and (cut := _CUT_SHORT.fullmatch(text)):
+            kept = title_key(cut["kept"])
+            return [place for place, whole in enumerate(self._names) if whole.startswith(kept)]
         return places
 
 
