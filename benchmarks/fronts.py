@@ -1,0 +1,67 @@
+"""Whether each algorithm's front beats its own initial population on the test users.
+
+It also checks the embedded judge for circularity: among a run's prompts, does engagement rise
+with logged accuracy?
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import evorec
+from benchmarks._shared import scratch
+from evorec.metrics._fronts import hypervolume_gain
+from evorec.runs._run import read_run
+from evorec.simulations._fidelity import rank_correlation
+
+OBJECTIVES = ("engagement", "diversity", "fairness", "accuracy")
+SAMPLED_PROMPTS = 30
+
+
+def per_user(prompts: list[str], folder: Path, settings: dict[str, Any]) -> np.ndarray:
+    """With the shape (prompts, test users, objectives)."""
+    evorec.simulate(prompt=prompts, objectives=OBJECTIVES, out=folder, **settings)
+    with read_run(folder) as run:
+        rows = list(run.scores("test"))
+    return np.array(
+        [[[row.objectives[name] for name in OBJECTIVES] for row in rows if row.recommender == text] for text in prompts]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data")
+    parser.add_argument("--min-rating", type=float)
+    parser.add_argument("--algorithms", default="nsga2,moead,ibea")
+    parser.add_argument("--circularity", action="store_true")
+    arguments = parser.parse_args()
+    with scratch() as folder:
+        settings = {"data": arguments.data, "min_rating": arguments.min_rating}
+        settings["agents"] = evorec.train(out=folder / "agents", **settings).agents
+        for algorithm in arguments.algorithms.split(","):
+            result = evorec.evolve(algorithm=algorithm, out=folder / algorithm, **settings)
+            with read_run(folder / algorithm) as run:
+                written = run.prompts()
+            front, initial = (
+                [each.prompt for each in result.front],
+                [each.text for each in written if each.generation == 0],
+            )
+            scores = per_user(front + initial, folder / f"{algorithm}-test", settings)[..., :3]
+            gain = hypervolume_gain(scores[: len(front)], scores[len(front) :])
+            print(
+                f"{algorithm}: {len(front)} prompts, test hypervolume {result.hypervolume.test:.3f}, "
+                f"gain {gain}, {result.verdict}"
+            )
+            for negatives in ("uniform", "matched") if arguments.circularity else ():
+                spread = [each.text for each in written[:: max(1, len(written) // SAMPLED_PROMPTS)]]
+                scores = per_user(
+                    [*front, *spread], folder / f"{algorithm}-{negatives}", settings | {"negatives": negatives}
+                )
+                for label, part in (("front", scores[: len(front)]), (f"{len(spread)} of all", scores[len(front) :])):
+                    print(f"  {negatives}, {label}: rank correlation {rank_correlation(part[..., 0], part[..., 3])}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""RSBench's three objectives for two rankings that need no model, to check the equations."""
+
+import argparse
+from pathlib import Path
+
+import evorec
+from benchmarks._shared import scratch
+
+
+class InOrder:
+    def rank(self, query: evorec.Query) -> range:
+        return range(len(query.candidates))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rsbench", type=Path)
+    root = parser.parse_args().rsbench
+    for name in ("movie", "game"):
+        with scratch() as folder:
+            result = evorec.simulate(
+                data=root / name,
+                recommender=[InOrder(), "popularity"],
+                objectives="accuracy,diversity,fairness",
+                test_users=1000,
+                out=folder,
+            )
+        for each in result.results:
+            print(name, each.prompt, *(f"{score.mean:.4f}" for score in each.test.values()))

@@ -1,0 +1,83 @@
+"""How time grows with users, and how much a second worker helps."""
+
+import argparse
+import json
+import time
+
+from benchmarks._shared import scratch, timed_command
+from evorec.runs._journal import Attempt, Call
+from evorec.runs._run import ScoreRow, create_run
+
+
+def audience(sizes: list[int], *, train_all: bool) -> None:
+    first = None
+    for users in sizes:
+        with scratch() as folder:
+            flags = ["--train-users", users] if train_all else []
+            run = timed_command(
+                "simulate",
+                "--data",
+                f"synthetic:{users}",
+                "--audience",
+                "all",
+                "--test-users",
+                users,
+                *flags,
+                "--out",
+                folder,
+            )
+            stored = (folder / "run.db").stat().st_size
+        first = first or run.seconds
+        pages = json.loads(run.stdout)["results"][0]["test"]["pages_seen"]["mean"]
+        print(
+            f"{users:,} users: {run.seconds:.0f} s ({run.seconds / first:.1f} times the first), "
+            f"{run.gigabytes:.2f} GB, "
+            f"{pages:.1f} pages a session, {stored / users:,.0f} bytes a user in run.db",
+            flush=True,
+        )
+
+
+def workers(rsbench: str) -> None:
+    sweep = ("bench", "--data", rsbench, "--show", "cards", "--instances", "2,5,8", "--seeds", "0,1,2,3")
+    seconds = []
+    for count in (1, 2):
+        with scratch() as folder:
+            seconds.append(timed_command(*sweep, "--cluster", f"local:{count}", "--out", folder).seconds)
+    print(f"One worker {seconds[0]:.0f} s, two {seconds[1]:.0f} s: {seconds[0] / seconds[1]:.2f} times as fast")
+
+
+def writer(rows: int = 100_000, chunk: int = 100) -> None:
+    """The one SQLite writer, fed as a cluster feeds it."""
+    objectives, detail = {f"objective {n}": n / 7 for n in range(8)}, {"ranking": [*range(20)], "note": "x" * 200}
+    with scratch() as folder, create_run(folder, {}) as run:
+        began = time.perf_counter()
+        for start in range(0, rows, chunk):
+            run.add_scores(
+                ScoreRow("prompt", "x" * 200, "test", str(hash(str(n))), objectives, detail)
+                for n in range(start, start + chunk)
+            )
+        middle = time.perf_counter()
+        for start in range(0, rows, chunk):
+            keys = [str(hash(str(n))) for n in range(start, start + chunk)]
+            calls = [Call(key, key, "agent", "test", "x" * 200, "stop", "") for key in keys]
+            run.journal.write(calls, [Attempt(key, "agent", "test", "model", True, 600, 60, 0, 0.001) for key in keys])
+        print(
+            f"Writer: {rows / (middle - began):,.0f} scores "
+            f"or {rows / (time.perf_counter() - middle):,.0f} calls a second"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["agents", "audience", "workers", "writer"])
+    parser.add_argument("--rsbench", help="RSBench's folder, for workers")
+    arguments = parser.parse_args()
+    match arguments.part:
+        case "agents":
+            audience([500, 5000], train_all=True)
+        case "audience":
+            audience([10_000, 100_000], train_all=False)
+        case "workers":
+            workers(arguments.rsbench)
+        case "writer":
+            writer()
