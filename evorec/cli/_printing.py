@@ -51,6 +51,11 @@ def _evolve(result: EvolveResult) -> None:
         line(f"Prompt {label}" if label != "seed" else "Seed", "bold")
         quoted(each.prompt)
 
+    if result.audit:
+        heading("Audit")
+        shown = ("ndcg", "serendipity", "cand_dif", "hallucination")
+        table(["prompt", *shown], ([each or "seed", *map(found.get, shown)] for each, found in result.audit.items()))
+
     heading(f"Verdict: {result.verdict}")
     line(result.summary)
     volume = result.hypervolume
@@ -174,9 +179,7 @@ def _data(result: DataSummary) -> None:
 
 @body.register
 def _memory(result: MemoryResult) -> None:
-    line(
-        f"Snapshot {result.snapshot} of {len(result.snapshots)}: {result.users:,} user and {result.items:,} item agents."
-    )
+    line(f"Snapshot {result.snapshot} of {len(result.snapshots)}: {result.users:,} users, {result.items:,} items.")
     for memory in result.memories:
         heading(f"{'Item' if memory.part == 'item' else 'User'} {memory.agent}: {memory.part.replace('_', '-')} memory")
         quoted(memory.text)

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from evorec._errors import InputError
+from evorec.audit._settings import ProbeSettings
 from evorec.evolution._prompt_rules import DEFAULT_PROMPT
 from evorec.evolution._seams import Fitness
 from evorec.evolution._search import Search
 from evorec.experiments._agents import AgentSource
+from evorec.experiments._audit import audit_calls, audit_prompts
 from evorec.experiments._cast import is_embedded
 from evorec.experiments._experiment import Experiment, Lab, candidate_count, task_of, test_users
 from evorec.experiments._fidelity import quick_fidelity
@@ -36,6 +38,8 @@ from evorec.simulations._stage import Contender, World
 DEFAULT_OBJECTIVES = ("engagement", "diversity", "fairness")
 _MOST_OBJECTIVES = 6  # hypervolume's cost grows exponentially with their number
 _FEW_USERS = 30
+# Those behind the audit's metrics; `audit --from-run` draws one prompt's curves.
+_AUDIT_PROBES = ProbeSettings(probes=("position", "hallucination"), positions=2)
 
 
 class Evolve(Experiment[EvolveSettings]):
@@ -78,6 +82,8 @@ class Evolve(Experiment[EvolveSettings]):
         settings, users = self.settings, len(self._test_users)
         calls = self._cost.calls(self._trials + (settings.population + 1) * users, len(settings.baselines) * users)
         calls.append(operator_calls(settings, settings.protocol, self._trials, self._cost.longest_prompt))
+        if settings.audit:
+            calls += audit_calls(self._world, settings.population + 1, users, self._cost.longest_prompt, _AUDIT_PROBES)
         if self._agents:
             calls += [*self._agents.calls(), agent_calls(len(self._fidelity_users), self._cost.candidates)]
         return calls
@@ -108,9 +114,14 @@ class Evolve(Experiment[EvolveSettings]):
         users = self._test_users[: pacer.test_users(len(self._test_users), len(contenders))]
         lab.begin("test", "Scoring on test users", len(contenders) * len(users))
         table = await evaluator.table(contenders, users, "test")
+        audit = None
+        if settings.audit and not pacer.cut_short:
+            findings = await audit_prompts(lab, world, prompts, users, _AUDIT_PROBES)
+            audit = {each: found.metrics for each, found in zip([0, *front], findings, strict=True)}
         return self._result(search, front, table).model_copy(
             update={
                 "fidelity": fidelity,
+                "audit": audit,
                 "stopped": pacer.cut_short,
                 "rankings": search.archive.spent * self._cost.rankings,
                 "generations": pacer.generations,

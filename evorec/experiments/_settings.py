@@ -57,6 +57,7 @@ class EvolveSettings(SearchSettings, TaskSettings, TrainSettings):
     margin: float = Field(0.03, ge=0, le=1, description="largest loss that still counts as losing nothing")
     require: tuple[str, ...] = Field((), description="limits on the recommended prompt, as in accuracy>=seed")
     baselines: tuple[str, ...] = Field(("popularity", "random"), description="scored beside the front")
+    audit: bool = Field(False, description="also audit the seed and the front on the test users")
 
 
 class SimulateSettings(TaskSettings, TrainSettings):

@@ -34,7 +34,7 @@ def best_subset(points: ArrayLike, size: int) -> list[int]:
     array = np.asarray(points, dtype=float)
     ranks = pareto_ranks(array)
     chosen: list[int] = []
-    for rank in range(ranks.max() + 1):
+    for rank in range(min(size, ranks.max() + 1)):
         waiting: list[int] = np.flatnonzero(ranks == rank).tolist()
         taken: list[int] = []
         while waiting and len(chosen) + len(taken) < size:

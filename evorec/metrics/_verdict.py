@@ -23,7 +23,7 @@ class Judgement:
 
     A gain survives Bonferroni's correction over all prompts and searched objectives. A risk is a
     measure whose 95% interval reaches a loss beyond the margin. `detectable` is, for each measure,
-    the smallest gain that would be found four times in five.
+    the smallest gain that would be found four times in five; 1, the whole range, if none would.
     """
 
     gains: NDArray[np.bool_]
@@ -56,4 +56,5 @@ def judge(differences: NDArray[np.float64], searched: int, margin: float) -> Jud
     gains = (mean > critical * error) & enough & (np.arange(measures) < searched)
     risks = mean - t_quantile(0.975, users - 1) * error < -margin
     typical_error = np.array([np.median(column[column > 0]) if column.any() else 0.0 for column in error.T])
-    return Judgement(gains, risks, (critical + t_quantile(_POWER, users - 1)) * typical_error)
+    detectable = (critical + t_quantile(_POWER, users - 1)) * typical_error
+    return Judgement(gains, risks, detectable.clip(0 if users >= -math.log2(level) else 1, 1))

@@ -21,11 +21,12 @@ _NEGATION = _any_of(rf"""
     do_not \w+n't dont cannot not never no_one no none nothing nobody neither without
     hardly barely rarely seldom scarcely unlikely too_(?:much|many|often)
     less lesser (?<!at_)least fewer fewest (?<!\ba_)(?<!first_)(?<!top_)few (?<!\ba_)little
-    avoid\w* stop refrain_from resist refuse\w* reject\w* forbid\w* ban(?:ned)? block prevent\w* discourag\w+
+    avoid\w* stop refrain_from resist refuse\w* reject\w* forbid\w* ban(?:ned)? ^block prevent\w* discourag\w+
     counter\w* afraid_(?:to|of) (?:steer|stay|keep|shy|move|veer|lean)\w*_(?:well_)?(?:clear_of|away_from) away_from
     ignor(?:e|ing) disregard\w* forget overlook neglect sacrific\w+ abandon set_aside pass_over guard_against fight
-    exclud\w+ omit\w* skip\w* drop remove eliminate ditch shun hide bur(?:y|ied|ying) sink suppress\w* curb trim
-    demot\w+ relegat\w+ penali[sz]\w+ punish de-?prioriti[sz]\w+ de-?emphasi[sz]\w+ down-?(?:rank|weight|play|grade)\w*
+    exclud\w+ omit\w* skip\w* remove eliminate ditch shun hide suppress\w* curb trim dampen weaken loosen
+    reverse inverse(?:ly)? invert drawback liability negative(?:ly)? quit missing absent
+    de-?prioriti[sz]\w+ de-?emphasi[sz]\w+ down-?(?:rank|weight|play|grade)\w*
     minimi[sz]\w+ reduc(?:e|ing) decrease limit(?!_each|_the_(?:top|list|first)) cut_(?:back|down)(?:_on)?
     go_easy_on hold_back crowd(?:ed)?_out drown(?:ed)?_out (?:leave|left|filter|screen|weed|rule|keep)_out out$
     against opposite unlike outside beyond at_odds lose_sight contradict\w* contrary clash\w* def(?:y|ies) break\w*
@@ -37,28 +38,46 @@ _NEGATION = _any_of(rf"""
 _LOW_PLACE = _any_of(r"""
     (?:at|to|near|towards?|in)_the_(?:very_)?(?:bottom|back|end)(?!_of_(?:the_|their_)?(?:user's_)?history|_catalog)
     (?:further_|farther_)?down(?![-\w]|_on)(?<!cut_down)(?<!narrow_down) lower lowest low$ last$
+    drop(?:ped|s)? sink bur(?:y|ied|ying) demot\w+ relegat\w+ penal(?:i[sz]\w+|ty) punish banish
 """)
 _ABOVE = _any_of(r"""
-    rather_than instead_of at_the_expense_of ahead_of in_place_of (?<!take_)(?<!pass_)(?<!all_)over(?!_and|$)
-    above(?!_all|_them) before(?!$) outranks? beats? than
+    rather_than instead_of at_the_expense_of ahead_of in_place_of over(?=_\w)
+    above(?!_all|_them) before(?!$) outranks? beats? than crowd_out overshadow
 """)
-_BELOW = _any_of("below behind beneath after")
+_BELOW = _any_of("below behind beneath after(?!$) lose_out_to")
 _IN_FAVOUR = _any_of("in_favou?r_of")
 _ASIDE = re.compile(
-    r"\b(?:even (?:if|when|though|at)|regardless|no matter|however|unless|whether|since|^when|^if)\b[^,]*"
+    r"\b(?:even (?:if|when|though|at)|regardless|no matter|however|unless|whether|since|^when|^if|as you)\b[^,]*"
 )
-_COMMAND = "(?:do not|don't|avoid|prefer|favou?r|put|push|keep|give|show|rank|leave|promote|demote|go|pick|let)"
+_COMMAND = _any_of("""
+    do_not don't never avoid prefer favou?r prioriti[sz]e put push keep give show rank leave promote demote go pick let
+    make lean bring surface focus boost stick choose include offer fill start lead move bury skip reward use aim send
+    place drop lift save champion highlight
+""").pattern
+_PREFERS = _any_of(
+    r"prefer\w* favou?r\w* prioriti[sz]\w+ priority precedence choos\w+ pick values? rank put wins? promote"
+)
 _CLAUSE_END = re.compile(
     r"[;:\N{EM DASH}\N{EN DASH}]| - |\b(?:but|while|whereas|so that|then|(?<!just )because)\b|"
-    rf",(?= (?:not|never|with|and|so) )|(?:,|\band\b)(?= {_COMMAND}\b)"
+    rf",(?= (?:not|never|with|and|so) )|(?:,|\band\b)(?= {_COMMAND})"
 )
-# A negation that only helps to name the long tail.
-_OBSCURE = re.compile(
-    r"\b(?:little|lesser|less|least|seldom|rarely|barely|hardly)[ -](?:well[ -])?"
-    r"(?:known|popular|famous|seen|heard|watched|played|bought|purchased|recommended|rated|reviewed|viewed|streamed)\b|"
-    r"\b(?:(?:hardly|barely|scarcely) any(?:one|body)|(?:almost )?(?:nobody|no one)|"
-    r"(?:very )?few(?:er|est)? (?:people|users))(?: else)?(?: has| have)?(?: ever)? \w+"
+_KNOWN = (
+    "known|popular|famous|seen|heard|watched|played|bought|purchased|recommended|rated|reviewed|viewed|streamed|sells?"
 )
+_FOLLOWING = "listeners|viewers|players|buyers|fans|ratings|reviews|plays|sales|views|purchases|interactions|attention"
+# Wordings that hold a negation or a comparison, and mean something simpler.
+_IDIOMS = {
+    "obscure": _any_of(rf"""
+        (?:little|lesser|less|least|seldom|rarely|barely|hardly)[-\s](?:well[-\s])?(?:{_KNOWN})
+        (?:(?:hardly|barely|scarcely)_any(?:one|body)|(?:almost_)?(?:nobody|no_one))(?:_else)?(?:_has)?(?:_ever)?_\w+
+        (?:very_)?few(?:er|est)?_(?:people|users)(?:_have)?(?:_ever)?_\w+
+        (?:very_)?(?:few|fewer|fewest|little|hardly_any|barely_any)_(?:{_FOLLOWING}|exposure)
+    """),
+    "repeated": _any_of("more_than_(?:once|twice) twice"),
+    "dominate": _any_of("takes?_over"),
+}
+_EXTREME = "(?:the )?(?:most|least|best|worst|highest|lowest)"
+_FAR_END = re.compile(rf"(\bfrom {_EXTREME}\b.*?) (?:down )?to {_EXTREME}")  # of "from most to least popular"
 _STRONGLY = _any_of("strongly heavily above_all(?:_else)? most_of_all absolutely aggressively at_all_costs")
 _SLIGHTLY = _any_of("slightly gently mildly somewhat a_little a_bit(?!_of) a_touch as_a_tie-?breaker")
 _SCAFFOLDING = _any_of(rf"""
@@ -84,29 +103,36 @@ def subject(text: str) -> str:
 def clauses(sentence: str) -> Iterator[tuple[str, float]]:
     """Each clause without its negations, and how much it is wanted: 1 is plainly, -1 plainly not."""
     text = _ASIDE.sub("", sentence.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")).strip(" .!?")
-    for clause in _CLAUSE_END.split(text):
+    for clause in _CLAUSE_END.split(_plainly(_FAR_END.sub(r"\1", text))):
         strength = 2.0 if _STRONGLY.search(clause) else 0.45 if _SLIGHTLY.search(clause) else 1.0
         for part, sign in _compared(_SLIGHTLY.sub("", _STRONGLY.sub("", clause))):
             if part:
                 yield part, strength * sign
 
 
+def _plainly(text: str) -> str:
+    for plain, idiom in _IDIOMS.items():
+        text = idiom.sub(plain, text)
+    return text
+
+
 def _compared(clause: str) -> list[tuple[str, int]]:
     """ "A over B" wants A and not B, and "never A over B" the reverse."""
     for pattern in (_IN_FAVOUR, _ABOVE, _BELOW):
-        if (match := pattern.search(clause)) and clause[: match.start()].strip():
+        match = pattern.search(clause)
+        if match and clause[: match.start()].strip() and (match[0] != "over" or _PREFERS.search(clause)):
             first, first_sign = affirmed(clause[: match.start()])
             second, second_sign = affirmed(clause[match.end() :])
             if pattern is _IN_FAVOUR:
                 return [(second, second_sign)]
             order = 1 if pattern is _ABOVE else -1
-            forbidden = -1 if re.match(r"\s*(?:do not|don't|never|avoid)\b", clause) else 1
+            forbidden = -1 if re.search(r"\b(?:not|don't|never|avoid)\b", clause[: match.start()]) else 1
             return [(first, order * first_sign), (second, -order * forbidden * second_sign)]
     return [affirmed(clause)]
 
 
 def affirmed(text: str) -> tuple[str, int]:
     """The text without its negations, and -1 if they reversed it."""
-    text, low_places = _LOW_PLACE.subn(" ", _OBSCURE.sub("obscure", text.strip(" ,")))
+    text, low_places = _LOW_PLACE.subn(" ", text.strip(" ,"))
     text, negations = _NEGATION.subn(" ", text.strip())
     return " ".join(text.split()).strip(" ,-"), -1 if (negations + bool(low_places)) % 2 else 1

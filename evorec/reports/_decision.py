@@ -52,16 +52,16 @@ def recommend(
     minimised: Collection[str],
 ) -> Recommendation:
     """The knee; or, under limits, whichever prompt meets them and is best on the first objective."""
-    if not any(prompt.gains for prompt in front) and all(limit.holds(seed, seed) for limit in limits):
+    seed_allowed = all(limit.holds(seed, seed) for limit in limits)
+    if seed_allowed and not any(prompt.gains for prompt in front):
         return Recommendation(id=0, prompt=seed.prompt, reason="the seed, because nothing surely beats it")
     if not limits:
         chosen = next(prompt for prompt in front if prompt.id == knee)
         return Recommendation(id=knee, prompt=chosen.prompt, reason="the knee of the front")
     allowed = [prompt for prompt in front if all(limit.holds(prompt, seed) for limit in limits)]
     if not allowed:
-        return Recommendation(
-            id=0, prompt=seed.prompt, reason="the seed, because no prompt of the front meets the limits"
-        )
+        which = "no prompt of the front meets" if seed_allowed else "no prompt, not even the seed, meets"
+        return Recommendation(id=0, prompt=seed.prompt, reason=f"the seed, because {which} the limits")
     sign = -1 if objective in minimised else 1
     chosen = max(allowed, key=lambda prompt: sign * prompt.test[objective].mean)
     return Recommendation(id=chosen.id, prompt=chosen.prompt, reason=f"the best {objective} within the limits")

@@ -44,7 +44,7 @@ def prompt_label(number: int) -> str:
 def entries(result: EvolveResult) -> list[Entry]:
     """The seed, the front and the baselines. A seed that is on the front comes once."""
     front = {each.id: each for each in result.front}
-    audits = getattr(result, "audit", None) or {}
+    audits = result.audit or {}
     prompts = [
         Entry(
             number,

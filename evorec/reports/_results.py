@@ -81,6 +81,7 @@ class EvolveResult(Result):
     detectable_gain: dict[str, float]
     carry_over: CarryOver | None
     fidelity: Scores | None = None  # NDCG@10 of the agents and controls on search users
+    audit: dict[int, dict[str, Estimate | None]] | None = None  # by prompt id, with 0 for the seed
     test_users: int
     rankings: int = 0
     generations: int = 0

@@ -146,7 +146,7 @@ def built_in(split: Split, task: TaskSettings, longest_prompt: int) -> dict[str,
         Objective("serendipity", _serendipity, aim=f"match the user's taste; {niche}"),
         Objective(
             "self_information",
-            lambda o: self_information(o.ranking, _popularity(o), split.user_count, o.k),
+            lambda o: self_information(o.ranking, _popularity(o), users, o.k),
             bounds=(0, math.log2(users)),
             aim=niche,
         ),

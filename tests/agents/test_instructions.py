@@ -3,6 +3,11 @@
 import pytest
 
 import evorec
+from evorec.data._load import load_dataset
+from evorec.data._settings import DataSettings
+from evorec.evolution._embedded_variation import _GENES
+from evorec.models._encoder import load_encoder
+from evorec.recommenders._instructions import load_reader
 
 BASE = "Slightly prefer what the user likes."
 INSTRUCTIONS = [
@@ -50,3 +55,20 @@ def test_titles_alone_tell_nothing_of_popularity(out):
         out=out(),
     )
     assert result.results[1].difference["fairness"].mean == 0
+
+
+def test_each_subject_of_the_embedded_operator_is_one_criterion_and_its_stances_are_opposites():
+    reader = load_reader(load_encoder())
+    for stances in _GENES:
+        readings = [{tuple(reader.read(wording).weights.items()) for wording in wordings} for wordings in stances]
+        assert all(len(alike) == 1 for alike in readings)
+        weights = [dict(*alike) for alike in readings]
+        assert weights[1:] in ([], [{criterion: -weight for criterion, weight in weights[0].items()}])
+
+
+def test_a_named_category_is_preferred(out):
+    genre = load_dataset(DataSettings(data="synthetic:60")).categories[0][0]
+    share = evorec.Objective("share", lambda outcome: sum(genre in item.categories for item in outcome.top[:3]) / 3)
+    prompts = [BASE, f"{BASE} Prefer {genre}.", f"{BASE} Avoid {genre}."]
+    plain, more, fewer = evorec.simulate(data="synthetic:60", prompt=prompts, objectives=share, out=out()).results
+    assert more.test["share"].mean > plain.test["share"].mean > fewer.test["share"].mean

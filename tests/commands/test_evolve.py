@@ -198,3 +198,23 @@ def test_help_imports_nothing_heavy():
     assert not re.search(
         r"\| +(openai|anthropic|numpy|polars|onnxruntime|torch|distributed)$", log.stderr, re.MULTILINE
     )
+
+
+def test_the_front_can_be_audited(server, cli, out):
+    printed = cli("evolve", audit=True, out=(folder := out()), **SEARCH, **server.settings())
+    result = evorec.resume(folder)
+    assert "cand_dif" in printed.stdout
+    assert all(result.audit[each.id]["hr"] == each.test["accuracy"] for each in result.front)
+    assert result.audit[0]["hallucination"].mean == 0
+
+
+def test_a_prompt_that_is_surely_worse_is_left_off_the_front(out):
+    result = evorec.evolve(out=out(), **SEARCH | {"objectives": "prompt_length", "population": 6, "budget": 300})
+    assert len({len(each.prompt) for each in result.front}) == 1
+
+
+def test_without_an_encoder_the_error_says_how_to_supply_one(out, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    process = launch("evolve", env=offline, out=out(), **SEARCH)
+    assert "--encoder FOLDER" in process.communicate()[1]
+    assert process.returncode == 2
