@@ -42,6 +42,7 @@ class Ledger:
         self.largest_call = NOTHING
         self._journal = journal
         self._open = 0
+        self._reached: CapReached | None = None
         self._settled = asyncio.Event()
 
     @property
@@ -55,9 +56,11 @@ class Ledger:
     async def reserve(self, worst: Attempt) -> None:
         """Waits while open reservations, which mostly shrink when settled, are in the way."""
         needed = Spend.of([worst])
-        while not self.spent.plus(needed).within(self.cap):
-            if not self._open:
-                raise self.cap_reached(needed)
+        while self._reached or not self.spent.plus(needed).within(self.cap):
+            if self._reached or not self._open:
+                # Final, or a smaller call would slip in only to be cancelled with the run.
+                self._reached = self._reached or self._cap_reached(needed)
+                raise self._reached
             self._settled.clear()
             await self._settled.wait()
         self._journal.write(attempts=[worst])
@@ -72,7 +75,7 @@ class Ledger:
         self._journal.write(calls, charges, void=() if kept else [worst.id])
         self.spent = self.spent.plus(Spend.of([worst]), -1).plus(Spend.of(charges))
 
-    def cap_reached(self, needed: Spend) -> CapReached:
+    def _cap_reached(self, needed: Spend) -> CapReached:
         if needed.tokens > self.left.tokens:
             flag, used = "--max-tokens", f"{self.spent.tokens:,.0f} of {self.cap.tokens:,.0f} tokens are"
         else:
