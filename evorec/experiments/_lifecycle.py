@@ -58,16 +58,18 @@ async def start(command: str, values: Mapping[str, Any], progress: Progress) -> 
 
 
 async def resume(folder: Path, values: Mapping[str, Any], progress: Progress) -> Result:
+    if values.get("dry_run"):
+        raise InputError("resume has no --dry-run. To bound what it spends, give it --max-cost or --max-tokens.")
     plugins = Plugins()
     values = plugins.take(values)
     with _resumable(folder), continue_run(folder) as run:
         command = run.fact("command")
         kind = COMMANDS[command].settings
         stored = parse(kind, run.fact("settings"))
-        if (config := folder / "config.toml").exists():
-            edited = parse(kind, stored.model_dump() | read_config(config))
-            _refuse_changes(stored, edited, f"{config} changes")
-        settings = parse(kind, {**stored.model_dump(), "cluster": None, **values, "out": str(folder)})
+        config = folder / "config.toml"
+        edited = parse(kind, stored.model_dump() | {"cluster": None} | (read_config(config) if config.exists() else {}))
+        _refuse_changes(stored, edited, f"{config} changes")
+        settings = parse(kind, {**edited.model_dump(), **values, "out": str(folder)})
         _refuse_changes(stored, settings, "That would change")
         experiment = _experiment(command, settings, plugins)
         if experiment.fingerprint != run.fact("data")["fingerprint"]:
@@ -80,7 +82,6 @@ async def resume(folder: Path, values: Mapping[str, Any], progress: Progress) ->
             write_report(run, folder)
             return experiment.result_type.model_validate(finished | {"out": str(folder)})
         _check(experiment, progress)
-        run.note({"settings": settings.model_dump(mode="json"), "result": None})
         return await _conduct(command, experiment, run, folder, progress)
 
 
@@ -137,6 +138,7 @@ async def _conduct(
     draft = folder / "config.draft"
     draft.write_text(config_text(command, settings), encoding="utf-8")
     draft.replace(folder / "config.toml")
+    run.note({"settings": settings.model_dump(mode="json"), "result": None})
     cast = ModelCast(Gateway(settings, run.journal), settings.seed, experiment.plugins.models)
     try:
         async with _executor(settings, cast) as executor:

@@ -149,7 +149,7 @@ def test_an_unknown_name_is_refused_in_one_line(name, mend):
 def test_without_torch_only_the_neural_baselines_are_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     assert available_baselines() == ("random", "popularity", "bm25", "bpr")
-    with pytest.raises(InputError, match=r"evorec\[torch\]"):
+    with pytest.raises(InputError, match="needs PyTorch"):
         check_baseline("sasrec")
 
 

@@ -139,8 +139,10 @@ def test_a_changed_setting_is_refused_by_name(finished, cli, name, value):
     assert (printed.code, f"--{name} from" in printed.stderr) == (2, True)
 
 
-def test_an_edited_config_is_refused(finished, cli):
-    config = finished[0] / "config.toml"
+def test_an_edited_config_counts_as_flags_do(finished, cli, server):
+    config, server.script = finished[0] / "config.toml", shuffler
+    config.write_text(config.read_text().replace("budget = 120", "budget = 150"))
+    assert cli("resume", finished[0], "--json").json["rankings"] > 120
     config.write_text(config.read_text().replace("population = 3", "population = 4"))
     assert "--population from 3 to 4" in cli("resume", finished[0]).stderr
 
