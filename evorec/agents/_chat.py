@@ -1,7 +1,7 @@
 """Agents played by a chat model. No request holds a recommender's prompt or words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -70,6 +70,9 @@ class ChatMind:
     """An unusable answer is a miss, a page with no click, or a memory left as it was."""
 
     caller: Caller
+
+    async def preview(self, memories: Iterable[str]) -> None:
+        """Each request stands alone."""
 
     async def choose(self, user: Persona, options: tuple[str, str], occasion: str) -> Choice:
         choice, _ = await self.caller.ask(

@@ -57,9 +57,14 @@ class EmbeddedMind(ScoringMind):
         self._notes: dict[str, Vectors] = {}
         self._memory_vector = functools.lru_cache(maxsize=16384)(self._sum_of_notes)
 
+    async def preview(self, memories: Iterable[str]) -> None:
+        if fresh := set().union(*(_parse(memory).texts for memory in memories)).difference(self._notes):
+            await self._encoder.ready(fresh)
+            self._notes.update((text, unit(self._encoder.vector(text) - self._centre)) for text in fresh)
+
     async def scores(self, user: Persona, items: Sequence[str]) -> NDArray[np.float64]:
         recalled = [entry.replace("; ", "\n") for entry in user.recalled]
-        await self._ready([user.memory, *items, *recalled, *user.owned])
+        await self.preview([user.memory, *items, *recalled, *user.owned])
         taste = self._memory_vector(user.memory)
         for weight, memories in ((_RECALLED_WEIGHT, recalled), (_OWNED_WEIGHT, user.owned)):
             if memories:
@@ -74,7 +79,7 @@ class EmbeddedMind(ScoringMind):
 
     async def reflect(self, user: Persona, lesson: Lesson, occasion: str) -> Reflection:
         """The item learns what its fan likes, and the fan what the item's other fans like."""
-        await self._ready([user.memory, lesson.taken])
+        await self.preview([user.memory, lesson.taken])
         name, passed = item_name(lesson.taken), item_name(lesson.passed)
         liked = notes(user.memory, LIKES)
         avoided = [] if lesson.correct or passed in liked else [passed]
@@ -101,11 +106,6 @@ class EmbeddedMind(ScoringMind):
         """What all of the catalogue's names share, which tells none of them apart."""
         centre: Vectors = self._encoder.encode(self._calibration["typical_items"]).mean(axis=0)
         return centre
-
-    async def _ready(self, memories: Iterable[str]) -> None:
-        if fresh := set().union(*(_parse(memory).texts for memory in memories)).difference(self._notes):
-            await self._encoder.ready(fresh)
-            self._notes.update((text, unit(self._encoder.vector(text) - self._centre)) for text in fresh)
 
     def _sum_of_notes(self, memory: str) -> Vectors:
         texts, weights, _ = _parse(memory)

@@ -1,6 +1,6 @@
 """Agents played by a local model: it writes their memories, and chooses by likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,12 +21,15 @@ class LikelihoodMind(ScoringMind):
         super().__init__(calibration, seed)
         self._caller = caller
 
+    async def preview(self, memories: Iterable[str]) -> None:
+        """Each request stands alone."""
+
     async def scores(self, user: Persona, items: Sequence[str]) -> NDArray[np.float64]:
         texts = [one_line(item.replace("\n", ". "), _ITEM_LENGTH) for item in items]
         fixed = sorted(set(texts))  # so that not even rounding depends on the order given
         scores = await self._caller.likelihoods(
             "",
-            lambda detail: f"{describe(user, detail)}\nName the item that you will choose next.",
+            lambda detail: f"{describe(user, detail)}\nYou chose next:\n-",
             fixed,
             subject=user.id,
         )

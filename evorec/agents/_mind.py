@@ -1,6 +1,6 @@
 """What an agent asks of a model. Memories go in and come out as text; a mind stores nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -80,6 +80,9 @@ class Farewell:
 
 
 class Mind(Protocol):
+    async def preview(self, memories: Iterable[str]) -> None:
+        """Meets memories that it will soon be shown, in case they are cheaper to read together. It learns nothing."""
+
     async def choose(self, user: Persona, options: tuple[str, str], occasion: str) -> Choice:
         """Picks one of two items, given by their memories. `occasion` names the step and round."""
 

@@ -18,6 +18,7 @@ from evorec.agents._audience import Audience
 from evorec.agents._mind import Calibration, Lesson, Mind, Persona
 from evorec.agents._notes import appended
 from evorec.data._cards import name
+from evorec.data._records import Item
 from evorec.data._split import Split
 from evorec.memory._snapshot import Address, Change, Snapshot
 
@@ -25,6 +26,7 @@ Ablation = Literal["no_interaction", "no_user_agent", "no_item_agent"]
 
 ROUNDS = 2  # of choosing and reflecting, if the first choice is wrong
 _TYPICAL_ITEMS = 300
+_PREVIEWED_STEPS = 2000
 _CALIBRATION_TRIALS = 1000
 
 
@@ -61,11 +63,7 @@ def plan_steps(split: Split, base: Snapshot, users: Sequence[int], steps: int) -
         positions = list(range(max(1, len(items) - steps), len(items)))
         known = [at for at in positions if (split.user_id(user), split.dataset.item_ids[items[at]]) in base.learned]
         due += [
-            (
-                position - len(items),
-                stable_hash(split.user_id(user)),
-                Step(user, position, position == positions[-1]),
-            )
+            (position - len(items), stable_hash(split.user_id(user)), Step(user, position, position == positions[-1]))
             for position in positions
             if position > max(known, default=-1)
         ]
@@ -93,8 +91,10 @@ async def train(
     memories = dict(base.memories)
     school = _School(split, Audience(split, memories), make_mind(calibration), ablation)
     changes: list[Change] = []
-    progress.start("Training agents", sum(map(len, rounds)))
-    for steps in () if ablation == "no_interaction" else rounds:
+    lived = () if ablation == "no_interaction" else rounds
+    await school.prepare([step for steps in lived for step in steps], progress)
+    progress.start("Training agents", sum(map(len, lived)))
+    for steps in lived:
         for writes, its_changes in await gather_map(school.learn, steps):
             memories.update(writes)
             changes += its_changes
@@ -116,20 +116,32 @@ class _School:
     ablation: Ablation | None
     trials: dict[int, tuple[Persona, str, str]] = field(default_factory=dict)
     first_choices_right: list[bool] = field(default_factory=list)
+    pairs: dict[Step, tuple[Item, Item]] = field(default_factory=dict)  # the item chosen, and a popular other
 
     def item_id(self, step: Step) -> str:
         return self.split.dataset.item_ids[int(self.split.training_items(step.user)[step.position])]
 
+    async def prepare(self, steps: Sequence[Step], progress: Progress) -> None:
+        """Draws every step's pair ahead: one round's new items are too few to keep an encoder busy."""
+        split = self.split
+        progress.start("Reading items", len(steps))
+        for start in range(0, len(steps), _PREVIEWED_STEPS):
+            pairs = {}
+            for step in (batch := steps[start : start + _PREVIEWED_STEPS]):
+                chosen = split.training_items(step.user).tolist()
+                rng = keyed_rng(split.seed, "training", split.user_id(step.user), self.item_id(step))
+                if others := split.draw_popular(set(chosen), 1, rng):
+                    pairs[step] = split.item(chosen[step.position]), split.item(others[0])
+            await self.mind.preview({self.audience.item(item) for pair in pairs.values() for item in pair})
+            self.pairs |= pairs
+            progress.advance(len(batch))
+
     async def learn(self, step: Step) -> tuple[dict[Address, str], list[Change]]:
         """One interaction. It reads the memories as the round found them, and writes nothing itself."""
-        split, memories = self.split, self.audience.memories
-        user_id, chosen = split.user_id(step.user), split.training_items(step.user)
-        item = split.item(int(chosen[step.position]))
-        rng = keyed_rng(split.seed, "training", user_id, item.id)
-        others = split.draw_popular(set(chosen.tolist()), 1, rng)
-        if not others:
+        if step not in self.pairs:
             return {}, []
-        other = split.item(others[0])
+        split, memories = self.split, self.audience.memories
+        user_id, (item, other) = split.user_id(step.user), self.pairs[step]
         user_at: Address = ("short_term", user_id)
         item_at: Address = ("item", item.id)
         long_at: Address = ("long_term", user_id)
@@ -139,20 +151,13 @@ class _School:
         if user_memory is None:
             user_memory = self.audience.first_memory(step.user, step.position)
             changes.append(Change.between(user_at, "", user_memory, user_id, "", "First memory, from earlier choices."))
-        item_memory, passed, long_term = (
-            self.audience.item(item),
-            self.audience.item(other),
-            memories.get(long_at, ""),
-        )
+        item_memory, passed, long_term = self.audience.item(item), self.audience.item(other), memories.get(long_at, "")
         if step.last:
             self.trials[step.user] = (Persona(user_id, user_memory), item_memory, passed)
 
         for attempt in range(ROUNDS):
-            user, occasion, place = (
-                Persona(user_id, user_memory),
-                f"{item.id}/{attempt}",
-                int(rng.integers(2)),
-            )
+            user, occasion = Persona(user_id, user_memory), f"{item.id}/{attempt}"
+            place = stable_hash(split.seed, "place", user_id, occasion) % 2
             choice = await self.mind.choose(user, (passed, item_memory) if place else (item_memory, passed), occasion)
             correct = choice.picked == place
             if attempt == 0:
@@ -175,11 +180,7 @@ class _School:
                 for address, old, new in ((user_at, user_memory, new_user), (item_at, item_memory, new_item))
                 if old != new
             ]
-            long_term, user_memory, item_memory = (
-                appended(long_term, user_memory, new_user),
-                new_user,
-                new_item,
-            )
+            long_term, user_memory, item_memory = appended(long_term, user_memory, new_user), new_user, new_item
             if correct:
                 break
         return {user_at: user_memory, long_at: long_term, item_at: item_memory}, changes
