@@ -14,7 +14,8 @@ from evorec._text import one_line
 from evorec.models._chat import ChatReply, ChatRequest, Usage
 
 _PACKED_TOKENS = 512  # of continuations behind one prefix; attention's memory grows with its square
-_NO_CONTEXT = "Name an item."
+# Taking all of it away would also cancel popularity, which is real evidence. Tuned on RSBench Movie's search file.
+_PRIOR_WEIGHT = 0.75
 
 # One call at a time: each already uses every core, and sampling draws on torch's global generator.
 _THREAD = ThreadPoolExecutor(max_workers=1)
@@ -38,7 +39,7 @@ class LocalModel:
         import torch
 
         tokenizer, model = _load(self._source)
-        prompt = self._prompt(request.system, request.user, request.max_tokens)
+        prompt = self._prompt(request.system, request.user, request.max_tokens, chat=True)
         torch.manual_seed(stable_hash(request.sample, request.user))
         sampling = (
             {"do_sample": True, "temperature": request.temperature} if request.temperature else {"do_sample": False}
@@ -57,27 +58,32 @@ class LocalModel:
         )
 
     def _score(self, request: ChatRequest) -> ChatReply:
-        """log p(continuation | request) - log p(continuation), which cancels how common its words are."""
+        """Each continuation's log-likelihood after the request, less most of that after its last line alone.
+
+        The difference cancels how common the words are. There is no chat template, since a small model
+        continues a list far better than it answers a question.
+        """
         tokenizer, _ = _load(self._source)
-        endings = [tokenizer.encode(text, add_special_tokens=False)[:64] for text in request.continuations]
-        prompt = self._prompt(request.system, request.user, max(map(len, endings)))
-        informed, blind = (self._likelihoods(prefix, endings) for prefix in (prompt, self._prompt("", _NO_CONTEXT, 0)))
-        scores = [round(with_it - without, 4) for with_it, without in zip(informed, blind, strict=True)]
+        endings = [tokenizer.encode(f" {text}", add_special_tokens=False)[:64] for text in request.continuations]
+        prompt = self._prompt(request.system, request.user, max(map(len, endings)), chat=False)
+        last_line = self._prompt("", request.user.splitlines()[-1], 0, chat=False)
+        informed, prior = (self._likelihoods(prefix, endings) for prefix in (prompt, last_line))
+        scores = [round(with_it - _PRIOR_WEIGHT * without, 4) for with_it, without in zip(informed, prior, strict=True)]
         return ChatReply(json.dumps(scores), usage=Usage(len(prompt) + sum(map(len, endings)), 0))
 
-    def _prompt(self, system: str, user: str, room: int) -> list[int]:
+    def _prompt(self, system: str, user: str, room: int, *, chat: bool) -> list[int]:
         tokenizer, model = _load(self._source)
         # In one turn, because some templates have no system role. Text may not smuggle in control tokens.
         text = f"{system}\n\n{user}".strip()
         for special in tokenizer.all_special_tokens:
             text = text.replace(special, " ")
-        if tokenizer.chat_template:
+        if templated := chat and tokenizer.chat_template:
             text = tokenizer.apply_chat_template(
                 [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False
             )
-        else:
+        elif chat:
             text += "\n"
-        ids: list[int] = tokenizer.encode(text, add_special_tokens=not tokenizer.chat_template)
+        ids: list[int] = tokenizer.encode(text, add_special_tokens=not templated)
         limit = getattr(model.config, "max_position_embeddings", None)
         if limit and len(ids) + room > limit:
             raise InputError(f"A request is too long for {self.name}. Set --context-tokens to {limit} or less.")

@@ -24,9 +24,15 @@ class LikelihoodRecommender:
         items = query.candidates
         # In a fixed order, so that not even rounding depends on the order given.
         places = sorted(range(len(items)), key=lambda place: stable_hash(items[place].id))
+
+        def open_list(detail: float) -> str:
+            lines = self._display.user_lines(query, detail, profile)
+            heading = [] if lines[-1].startswith("- ") else ["The user chose next:"]
+            return "\n".join([*lines, *heading, "-"])
+
         scores = await self._caller.likelihoods(
             self._prompt,
-            lambda detail: self._about(query, detail, profile, "Name the item that the user will choose next."),
+            open_list,
             [name(items[place], self._display.show) for place in places],
             subject=query.user,
         )
@@ -39,7 +45,7 @@ class LikelihoodRecommender:
         def write(detail: float) -> str:
             listed = (f"{n}. {card(item, self._display.show, detail)}" for n, item in enumerate(query.candidates, 1))
             task = f"Write the titles of the best {count} candidates, one a line, and nothing else."
-            return self._about(query, detail, "", "\n".join(["Candidates:", *listed, task]))
+            return self._about(query, detail, "\n".join(["Candidates:", *listed, task]))
 
         text, whole = await self._caller.write(
             self._prompt, write, max_tokens=_TOKENS_PER_TITLE * count, subject=query.user
@@ -50,9 +56,9 @@ class LikelihoodRecommender:
     async def write_profile(self, query: Query) -> str:
         task = "Describe this user's tastes in one sentence."
         text, _ = await self._caller.write(
-            "", lambda detail: self._about(query, detail, "", task), max_tokens=60, subject=query.user
+            "", lambda detail: self._about(query, detail, task), max_tokens=60, subject=query.user
         )
         return text
 
-    def _about(self, query: Query, detail: float, profile: str, task: str) -> str:
-        return "\n".join([*self._display.user_lines(query, detail, profile), task])
+    def _about(self, query: Query, detail: float, task: str) -> str:
+        return "\n".join([*self._display.user_lines(query, detail), task])

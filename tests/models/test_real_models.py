@@ -34,7 +34,7 @@ def scores(context, continuations):
 @pytest.mark.torch
 def test_packed_continuations_score_as_they_do_alone_and_follow_the_context():
     names = ("The Empire Strikes Back", "Pride and Prejudice", "Jaws")
-    context = "I loved Star Wars and Return of the Jedi. Name the film that I will watch next."
+    context = "Films that I loved:\n- Star Wars\n- Return of the Jedi\n-"
     packed = scores(context, names)
     assert packed == pytest.approx([scores(context, (name,))[0] for name in names], abs=0.01)
     assert max(packed) == packed[0]
