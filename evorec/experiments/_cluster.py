@@ -45,7 +45,9 @@ def check_cluster(address: str) -> None:
 async def connect(address: str, cast: ModelCast) -> AsyncIterator["ClusterExecutor"]:
     import distributed
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    # They print a traceback for each lost connection, which we report in one line.
+    for logger in ("distributed", "distributed.client"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
     async with AsyncExitStack() as stack:
         scheduler: Any = address
         if address.startswith("local:"):

@@ -105,7 +105,8 @@ def test_a_killed_process_loses_at_most_the_chunks_under_way(cluster, server, cl
     client = launch("simulate", "--json", out=(folder := out()), cluster=cluster.address, **settings)
     wait_until(lambda: len(server.requests) > 0.65 * clean["usage"]["calls"], client)
     {"worker": cluster.workers[0], "scheduler": cluster.scheduler, "client": client}[victim].kill()
-    assert "Traceback" not in client.communicate()[1]
+    errors = client.communicate()[1]
+    assert "Traceback" not in errors, errors
     assert client.returncode == {"worker": 0, "scheduler": 3, "client": -9}[victim]
 
     again = {"cluster": cluster.address} if victim == "client" else {}
