@@ -18,26 +18,29 @@ _FRONT = "(?:top|first|front|start|head|lead|leading|early|opening|upper)"
 _APART = r"(?:far|f[ua]rthe(?:r|st)|(?:stray|depart|deviat|diverg|drift|differ)\w*)"
 # Each of these reverses the clause; two of them cancel out.
 _NEGATION = _any_of(rf"""
-    do_not \w+n't dont cannot not never no_one no none nothing nobody neither without
-    hardly barely rarely seldom scarcely unlikely too_(?:much|many|often)
-    less lesser (?<!at_)least fewer fewest (?<!\ba_)(?<!first_)(?<!top_)few (?<!\ba_)little
-    avoid\w* stop refrain_from resist refuse\w* reject\w* forbid\w* ban(?:ned)? ^block prevent\w* discourag\w+
-    counter\w* afraid_(?:to|of) (?:steer|stay|keep|shy|move|veer|lean)\w*_(?:well_)?(?:clear_of|away_from) away_from
-    ignor(?:e|ing) disregard\w* forget overlook neglect sacrific\w+ abandon set_aside pass_over guard_against fight
-    exclud\w+ omit\w* skip\w* remove eliminate ditch shun hide suppress\w* curb trim dampen weaken loosen
-    reverse inverse(?:ly)? invert drawback liability negative(?:ly)? quit missing absent
-    de-?prioriti[sz]\w+ de-?emphasi[sz]\w+ down-?(?:rank|weight|play|grade)\w*
-    minimi[sz]\w+ reduc(?:e|ing) decrease limit(?!_each|_the_(?:top|list|first)) cut_(?:back|down)(?:_on)?
-    go_easy_on hold_back crowd(?:ed)?_out drown(?:ed)?_out (?:leave|left|filter|screen|weed|rule|keep)_out out$
-    against opposite unlike outside beyond at_odds lose_sight contradict\w* contrary clash\w* def(?:y|ies) break\w*
-    unrelated irrelevant unconnected mismatch\w* dislikes? hates? poor(?:ly)? worst badly
-    {_APART}(?:_too_far|_away)?(?=.*\bfrom\b(?!_each|_one)) out_of(?!_(?:the|these)\b)
+    do_not \w+n't dont cannot not never no_one no none nothing nobody neither without hardly barely rarely seldom
+    scarcely unlikely too_(?:much|many|often) less lesser (?<!at_)least fewer fewest (?<!\ba_)(?<!first_)(?<!top_)few
+    (?<!\ba_)little avoid\w* stop refrain_from resist refuse\w* reject\w* forbid\w* ban(?:ned)? ^block prevent\w*
+    discourag\w+ counter\w* afraid_(?:to|of)
+    (?:steer|stay|keep|shy|move|veer|lean|break)\w*_(?:well_)?(?:clear_of|away_from) away_from ignor(?:e|ing)
+    disregard\w* forget overlooks? neglects? sacrific\w+ abandon aside pass_over guard_against fight
+    (?:correct|compensate)_for offset second-guess\w* overrid\w+ discount(?:ed)? conflicts? den(?:y|ied) as_noise
+    discard throw_(?:out|away) cut_out exclud\w+ omit\w* skip\w* remove eliminate ditch shun hide suppress\w* curb trim
+    dampen weaken loosen reverse inverse(?:ly)? invert drawback liability negative(?:ly)? quit missing absent
+    de-?prioriti[sz]\w+ de-?emphasi[sz]\w+ down-?(?:rank|weight|play|grade)\w* minimi[sz]\w+ reduc(?:e|ing) decrease
+    limit(?!_each|.*\bto\b) cut_(?:back|down)(?:_on)? go_easy_on hold_back
+    (?:crowd|drown|leave|left|filter|screen|weed|rule|keep)(?:ed|ing)?_(?:it_|them_)?out (?<!odd_one_)out$ against
+    opposite unlike outside beyond at_odds lose_sight contradict\w* contrary clash\w* def(?:y|ies) break\w* unrelated
+    irrelevant unconnected independent(?:ly)?_of mismatch\w* dislikes? hates? poor(?:ly)? worst badly
+    narrow(?=_the_(?:range|spread|variety|mix))
+    (?:dissimilar|different)(?=_(?:from|to)\b(?!_each|_one|_the_other|_the_rest)) (?:foreign|unfamiliar|new)_to
+    off-topic {_APART}(?:_too_far|_away)?(?=.*\bfrom\b(?!_each|_one)) out_of(?!_(?:the|these|date)\b)
     (?:out_of|off|from)_(?:the|your)_(?:{_FRONT}|high|prime|best|list|ranking|results|recommendations)
 """)
 # However many of these a clause has, together they reverse it once.
 _LOW_PLACE = _any_of(r"""
     (?:at|to|near|towards?|in)_the_(?:very_)?(?:bottom|back|end)(?!_of_(?:the_|their_)?(?:user's_)?history|_catalog)
-    (?:further_|farther_)?down(?![-\w]|_on)(?<!cut_down)(?<!narrow_down) lower lowest low$ last$
+    (?:further_|farther_)?down(?![-\w]|_on)(?<!cut_down)(?<!narrow_down)(?<!way_down) lower lowest low$ last$
     drop(?:ped|s)? sink bur(?:y|ied|ying) demot\w+ relegat\w+ penal(?:i[sz]\w+|ty) punish banish
 """)
 _ABOVE = _any_of(r"""
@@ -45,10 +48,14 @@ _ABOVE = _any_of(r"""
     above(?!_all|_them) before(?!$) outranks? beats? than crowd_out overshadow
 """)
 _BELOW = _any_of("below behind beneath after(?!$) lose_out_to")
-_IN_FAVOUR = _any_of("in_favou?r_of")
+_IN_FAVOUR = _any_of("in_favou?r_of to_make_(?:room|way|space)_for")
 _ASIDE = re.compile(
     r"\b(?:even (?:if|when|though|at)|regardless|no matter|however|unless|whether|since|^when|^if|as you)\b[^,]*"
 )
+# "If an item fits, move it up" is about what the condition says.
+_CONDITION = re.compile(r"^(?:if|when|whenever) ([^,]*), (?:then )?(.*?)\b(?:it|them)\b")
+# So is "never promote an item unless it fits".
+_ONLY_IF = re.compile(r"^(?:do not|don't|never)\b.*\bunless\b")
 _COMMAND = _any_of("""
     do_not don't never avoid prefer favou?r prioriti[sz]e put push keep give show rank leave promote demote go pick let
     make lean bring surface focus boost stick choose include offer fill start lead move bury skip reward use aim send
@@ -64,7 +71,9 @@ _CLAUSE_END = re.compile(
 _KNOWN = (
     "known|popular|famous|seen|heard|watched|played|bought|purchased|recommended|rated|reviewed|viewed|streamed|sells?"
 )
-_FOLLOWING = "listeners|viewers|players|buyers|fans|ratings|reviews|plays|sales|views|purchases|interactions|attention"
+_FOLLOWING = (
+    "listeners|readers|viewers|players|buyers|fans|ratings|reviews|plays|sales|views|purchases|interactions|attention"
+)
 # Wordings that hold a negation or a comparison, and mean something simpler.
 _IDIOMS = {
     "obscure": _any_of(rf"""
@@ -73,8 +82,13 @@ _IDIOMS = {
         (?:very_)?few(?:er|est)?_(?:people|users)(?:_have)?(?:_ever)?_\w+
         (?:very_)?(?:few|fewer|fewest|little|hardly_any|barely_any)_(?:{_FOLLOWING}|exposure)
     """),
-    "repeated": _any_of("more_than_(?:once|twice) twice"),
+    "repeated": _any_of("more_than_(?:once|twice|two|three) twice one_after_another"),
+    "tastes": _any_of("likes_and_dislikes"),
+    "narrow to": _any_of(r"narrow_(?:\w+_){0,2}down_to"),
     "dominate": _any_of("takes?_over"),
+    "many": _any_of("more_than_(?:one|a_single)"),
+    "assorted": _any_of("(?:unrelated|dissimilar|clashing)(?=_(?:categor|genre|kind|type|style|department))"),
+    "with": _any_of("(?<=_it_)against (?<=_them_)against (?<=_candidate_)against (?<=_candidates_)against"),
 }
 _EXTREME = "(?:the )?(?:most|least|best|worst|highest|lowest)"
 _FAR_END = re.compile(rf"(\bfrom {_EXTREME}\b.*?) (?:down )?to {_EXTREME}")  # of "from most to least popular"
@@ -102,7 +116,8 @@ def subject(text: str) -> str:
 
 def clauses(sentence: str) -> Iterator[tuple[str, float]]:
     """Each clause without its negations, and how much it is wanted: 1 is plainly, -1 plainly not."""
-    text = _ASIDE.sub("", sentence.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")).strip(" .!?")
+    text = sentence.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    text = _ASIDE.sub("", _ONLY_IF.sub("", _CONDITION.sub(r"\2\1", text))).strip(" .!?")
     for clause in _CLAUSE_END.split(_plainly(_FAR_END.sub(r"\1", text))):
         strength = 2.0 if _STRONGLY.search(clause) else 0.45 if _SLIGHTLY.search(clause) else 1.0
         for part, sign in _compared(_SLIGHTLY.sub("", _STRONGLY.sub("", clause))):

@@ -17,6 +17,9 @@ INSTRUCTIONS = [
     ("Never promote niche titles.", "fairness", -1),
     ("Offer a rich mixture of genres.", "diversity", 1),
     ("Do not let the list be all of one kind.", "diversity", 1),
+    ("Do not limit the list to one genre.", "diversity", 1),
+    ("If a book is obscure, move it down.", "fairness", -1),
+    ("Break away from what this reader usually likes.", "accuracy", -1),
     ("Avoid variety.", "diversity", -1),
     ("Avoid anything that suits this user's taste.", "accuracy", -1),
 ]
