@@ -12,6 +12,13 @@ class InOrder:
         return range(len(query.candidates))
 
 
+class MostPopularFirst:
+    """Ties keep the order given. The `popularity` baseline breaks them by a hash, to be blind to order."""
+
+    def rank(self, query: evorec.Query) -> list[int]:
+        return sorted(range(len(query.candidates)), key=lambda place: -query.candidates[place].popularity)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rsbench", type=Path)
@@ -20,7 +27,7 @@ if __name__ == "__main__":
         with scratch() as folder:
             result = evorec.simulate(
                 data=root / name,
-                recommender=[InOrder(), "popularity"],
+                recommender=[InOrder(), MostPopularFirst()],
                 objectives="accuracy,diversity,fairness",
                 test_users=1000,
                 out=folder,
