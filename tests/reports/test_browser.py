@@ -43,7 +43,8 @@ def point_at(page, label):
     )
     centre = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
     page.mouse.move(*centre)
-    page.wait_for_selector("#front .hovertext")
+    # Plotly gives a click to the point that it last saw hovered.
+    page.locator("#front .hovertext", has_text=label.rstrip("<")).wait_for()
     return centre
 
 
@@ -61,7 +62,8 @@ def test_choosing_a_point_shows_its_prompt(visit, runs):
     page, result = visit("six objectives"), stored_result(runs("six objectives"))
     page.select_option("[data-axis=y]", "prompt_length")
     assert page.locator("#front .ytitle").text_content() == "prompt_length (lower is better)"
-    evolved = next(each for each in result.front if each.id not in (0, result.recommended.id))
+    # Of points that overlap, the one drawn last is on top.
+    evolved = next(each for each in reversed(result.front) if each.id not in (0, result.recommended.id))
     for label, prompt in ((f"Prompt {evolved.id}<", evolved.prompt), ("Seed", result.seed.prompt)):
         page.mouse.click(*point_at(page, label))
         page.wait_for_function(

@@ -47,7 +47,9 @@
     });
     const crowding = ([right, top]) =>
       points.filter((other) => other !== point && Math.hypot((across(other) - 0.07 * right) / 2, up(other) - 0.03 * top) < 0.06).length;
-    const corners = [[1, 1], [-1, 1], [1, -1], [-1, -1]];
+    // Points that overlap start from different corners.
+    const turn = points.slice(0, points.indexOf(point)).filter((other) => Math.hypot(across(other), up(other)) < 0.03).length;
+    const corners = [[1, 1], [-1, 1], [1, -1], [-1, -1]].map((_, at, all) => all[(at + turn) % all.length]);
     const [right, top] = corners.reduce((best, corner) => (crowding(corner) < crowding(best) ? corner : best));
     return `${top > 0 ? "top" : "bottom"} ${right > 0 ? "right" : "left"}`;
   }
