@@ -28,13 +28,7 @@ from evorec.models._encoder import Encoder, Vectors, unit
 
 # The weight of a kind's latest note, and the factor for each older one. A line with no label weighs 1.
 # Set on second-to-last interactions of ml-latest-small.
-_WEIGHTS = {
-    LIKES: (1.0, 0.83),
-    DRAWN_TO: (0.05, 0.95),
-    AVOIDS: (-0.05, 1.0),
-    WROTE: (0.1, 1.0),
-    FANS_LIKE: (0.2, 1.0),
-}
+_WEIGHTS = {LIKES: (1.0, 0.83), DRAWN_TO: (0.05, 0.95), AVOIDS: (-0.05, 1.0), WROTE: (0.1, 1.0), FANS_LIKE: (0.2, 1.0)}
 _TIMES_CHOSEN = re.compile(rf"{CHOSEN_BY}(\d{{1,12}})")
 _FAME = 0.05  # per unit of log(times chosen), beside a cosine
 _RECALLED_WEIGHT = 0.15

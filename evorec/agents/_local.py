@@ -28,10 +28,7 @@ class LikelihoodMind(ScoringMind):
         texts = [one_line(item.replace("\n", ". "), _ITEM_LENGTH) for item in items]
         fixed = sorted(set(texts))  # so that not even rounding depends on the order given
         scores = await self._caller.likelihoods(
-            "",
-            lambda detail: f"{describe(user, detail)}\nYou chose next:\n-",
-            fixed,
-            subject=user.id,
+            "", lambda detail: f"{describe(user, detail)}\nYou chose next:\n-", fixed, subject=user.id
         )
         # By the token, roughly: an item with a longer memory must not win or lose by its length.
         by_text = {text: score / len(text.split()) ** 0.5 for text, score in zip(fixed, scores, strict=True)}

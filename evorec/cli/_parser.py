@@ -66,17 +66,8 @@ def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
     everything = {
         name: field for each in reversed(COMMANDS.values()) for name, field in each.settings.model_fields.items()
     }
-    add(
-        "resume",
-        "Finish an interrupted run, or go on with a higher budget or cap.",
-        everything,
-        CHANGEABLE - {"out"},
-    )
-    add(
-        "data",
-        "Describe a data set, and warn where a run on it would be meaningless.",
-        DataSettings.model_fields,
-    )
+    add("resume", "Finish an interrupted run, or go on with a higher budget or cap.", everything, CHANGEABLE - {"out"})
+    add("data", "Describe a data set, and warn where a run on it would be meaningless.", DataSettings.model_fields)
     add("memory", MemorySettings.__doc__, MemorySettings.model_fields)
     add("report", "Write report.html for a run, finished or not.", {})
     add("export", ExportSettings.__doc__, ExportSettings.model_fields)
@@ -112,10 +103,7 @@ def _add_fields(command: argparse.ArgumentParser, fields: dict[str, FieldInfo], 
         else:
             repeats = get_origin(field.annotation) is tuple
             group.add_argument(
-                flag(name),
-                action="append" if repeats else "store",
-                metavar=_metavar(field.annotation),
-                help=text,
+                flag(name), action="append" if repeats else "store", metavar=_metavar(field.annotation), help=text
             )
 
 

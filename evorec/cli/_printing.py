@@ -117,17 +117,13 @@ def _fidelity(result: FidelityResult) -> None:
         heading(f"Taste test with {negatives} negatives: balanced accuracy, where chance is 0.5")
         judges = next(iter(tests.values()))
         table(
-            ["", *tests],
-            ([judge, *(test[judge]["balanced_accuracy"] for test in tests.values())] for judge in judges),
+            ["", *tests], ([judge, *(test[judge]["balanced_accuracy"] for test in tests.values())] for judge in judges)
         )
     for negatives, agreement in result.agreement.items():
         heading(
             f"Ordering recommenders with {negatives} negatives: rank correlation {agreement.correlation or 'undefined'}"
         )
-        table(
-            ["", "engagement", "accuracy"],
-            ([name, *each.values()] for name, each in agreement.recommenders.items()),
-        )
+        table(["", "engagement", "accuracy"], ([name, *each.values()] for name, each in agreement.recommenders.items()))
     line(f"\nThe agents' position bias (CandDif at 5): {result.position_bias}. {result.users} users; 95% intervals.")
 
 
@@ -145,13 +141,7 @@ def _dry_run(result: DryRun) -> None:
     table(
         ["", "calls", "input tokens", "output tokens", "cost"],
         (
-            [
-                label,
-                f"{each.calls:,}",
-                f"{each.input_tokens:,}",
-                f"{each.output_tokens:,}",
-                _dollars(each.cost),
-            ]
+            [label, f"{each.calls:,}", f"{each.input_tokens:,}", f"{each.output_tokens:,}", _dollars(each.cost)]
             for label, each in (("estimate", result.estimate), ("upper bound", result.upper_bound))
         ),
     )
@@ -163,8 +153,7 @@ def _data(result: DataSummary) -> None:
     kept, lengths = result.kept, result.history_length
     counts = ("users", "items", "interactions")
     table(
-        ["", "as read", "kept"],
-        ([name, f"{getattr(result, name):,}", f"{getattr(kept, name):,}"] for name in counts),
+        ["", "as read", "kept"], ([name, f"{getattr(result, name):,}", f"{getattr(kept, name):,}"] for name in counts)
     )
     line(f"\nDensity: {result.density:.3%}. Categories: {result.categories:,}. Reviews: {result.reviews:,}.")
     line(f"History length: {lengths.min:,} to {lengths.max:,}, median {lengths.median:g}, mean {lengths.mean:.1f}.")
@@ -215,14 +204,7 @@ def _footer(result: Result) -> None:
         table(
             ["role", "phase", "calls", "input", "output", "cost"],
             (
-                [
-                    u.role,
-                    u.phase,
-                    f"{u.calls:,}",
-                    f"{u.input_tokens:,}",
-                    f"{u.output_tokens:,}",
-                    _dollars(u.cost),
-                ]
+                [u.role, u.phase, f"{u.calls:,}", f"{u.input_tokens:,}", f"{u.output_tokens:,}", _dollars(u.cost)]
                 for u in usage.lines
             ),
         )

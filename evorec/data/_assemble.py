@@ -150,11 +150,7 @@ def _given_negatives(logs: Sequence[Log], user_ids: pl.Series, notes: list[str])
 
 
 def _given_candidates(
-    negatives: Sequence[Sequence[str]],
-    user_ids: pl.Series,
-    item_ids: pl.Series,
-    targets: NDArray[np.int32],
-    seed: int,
+    negatives: Sequence[Sequence[str]], user_ids: pl.Series, item_ids: pl.Series, targets: NDArray[np.int32], seed: int
 ) -> dict[int, GivenCandidates]:
     numbers = {item: number for number, item in enumerate(item_ids)} if negatives else {}
     given = {}

@@ -37,13 +37,7 @@ def read_delimited(content: bytes, name: str, is_header: Callable[[Sequence[str]
 
 
 def read_cells(
-    content: bytes,
-    name: str,
-    separator: str,
-    names: Sequence[str],
-    *,
-    skip_lines: int = 0,
-    quoted: bool = True,
+    content: bytes, name: str, separator: str, names: Sequence[str], *, skip_lines: int = 0, quoted: bool = True
 ) -> pl.DataFrame:
     """The rows below a header. A row with more cells than `names` is refused: its values have shifted."""
     first_row = skip_lines + 1

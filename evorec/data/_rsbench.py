@@ -127,11 +127,7 @@ def _read_sessions(file: File, encoding: str, prefix: str) -> dict[str, _Parsed]
         seen: Counter[_Card] = Counter()
         candidates = []
         for title, categories, popularity, head in zip(
-            session.candidate_set,
-            session.category_list,
-            session.rating_list,
-            session.popular_list,
-            strict=True,
+            session.candidate_set, session.category_list, session.rating_list, session.popular_list, strict=True
         ):
             listed = [categories] if isinstance(categories, str) else categories
             card = _Card(title_of(title), tuple(map(category_of, listed)), popularity, head)

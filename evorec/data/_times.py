@@ -16,16 +16,7 @@ DAY = 86_400
 _SPREADSHEET_DAYS_BEFORE_1970 = 25_569
 _YEAR_1000 = -30_610_224_000
 
-_PLAIN_DATES = (
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%d %B %Y",
-    "%B %d, %Y",
-    "%B %d %Y",
-    "%d-%B-%Y",
-    "%d-%B-%y",
-)
+_PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d-%B-%Y", "%d-%B-%y")
 _AMBIGUOUS_DATES = {
     "dmy": [f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")],
     "mdy": [f"%m{mark}%d{mark}{year}" for mark in "/.-" for year in ("%Y", "%y")] + ["%m %d, %Y"],

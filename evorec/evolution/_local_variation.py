@@ -36,11 +36,7 @@ class LocalVariation:
 
     async def _write(self, task: str, draw: str) -> str | None:
         text, whole = await self.caller.write(
-            "",
-            lambda detail: f"{task} {_REPLY}",
-            max_tokens=_MOST_TOKENS,
-            sample=draw,
-            temperature=TEMPERATURE,
+            "", lambda detail: f"{task} {_REPLY}", max_tokens=_MOST_TOKENS, sample=draw, temperature=TEMPERATURE
         )
         # A line that ends in a colon introduces the answer and is no part of it.
         prompt = one_line(" ".join(part for part in sentences(text) if not part.endswith(":"))).strip('"')

@@ -109,10 +109,7 @@ class AgentSource:
 
 def _learned_target(split: Split, user: int, learned: frozenset[tuple[str, str]]) -> bool:
     target = split.target(user)
-    return (
-        split.user_id(user),
-        split.dataset.item_ids[target],
-    ) in learned and target not in split.training_items(user)
+    return (split.user_id(user), split.dataset.item_ids[target]) in learned and target not in split.training_items(user)
 
 
 def _label(lab: Lab, event: str) -> str:

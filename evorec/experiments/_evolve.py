@@ -18,14 +18,7 @@ from evorec.experiments._forecast import Calls, agent_calls
 from evorec.experiments._pacing import Pacer
 from evorec.experiments._plugins import Plugins
 from evorec.experiments._scoring import TrialCost, choose_objectives
-from evorec.experiments._searching import (
-    PROTOCOLS,
-    Method,
-    check_budget,
-    longest_prompt,
-    make_search,
-    operator_calls,
-)
+from evorec.experiments._searching import PROTOCOLS, Method, check_budget, longest_prompt, make_search, operator_calls
 from evorec.experiments._settings import EvolveSettings
 from evorec.metrics._fronts import hypervolume, knee
 from evorec.metrics._verdict import judge
@@ -185,9 +178,7 @@ class Evolve(Experiment[EvolveSettings]):
             minimised=minimised,
             knee=middle,
             hypervolume=Hypervolumes(
-                search=hypervolume(on_search),
-                test=hypervolume(means[1 : size + 1]),
-                seed=hypervolume(means[:1]),
+                search=hypervolume(on_search), test=hypervolume(means[1 : size + 1]), seed=hypervolume(means[:1])
             ),
             margin=settings.margin,
             detectable_gain={

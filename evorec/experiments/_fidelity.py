@@ -173,11 +173,7 @@ async def quick_fidelity(lab: Lab, world: World, users: Sequence[int], warnings:
 
 
 async def _ranks(
-    lab: Lab,
-    world: World,
-    rankers: Mapping[str, Agents | Contender],
-    negatives: Negatives,
-    users: Sequence[int],
+    lab: Lab, world: World, rankers: Mapping[str, Agents | Contender], negatives: Negatives, users: Sequence[int]
 ) -> Ranks:
     lab.begin("fidelity", f"Checking the agents, {negatives}", len(rankers) * len(users))
     units = [(user, Probe(ranker, negatives)) for user in users for ranker in rankers.values()]

@@ -171,12 +171,7 @@ def _resumable(folder: Path) -> Iterator[None]:
     except RunStopped as stop:
         raise RunStopped(f"{stop} {again}") from None
     except (sqlite3.OperationalError, OSError) as error:
-        if isinstance(error, OSError) and error.errno not in (
-            errno.ENOSPC,
-            errno.EDQUOT,
-            errno.EFBIG,
-            errno.EIO,
-        ):
+        if isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
             raise
         again = again if (folder / "run.db").exists() else "Then start the run again."
         raise RunStopped(f"{folder} cannot be written to ({error}). Free some disk space. {again}") from None

@@ -43,11 +43,7 @@ def inspect_memory(settings: MemorySettings) -> MemoryResult:
             memories=[AgentMemory(part=part, agent=agent, text=text) for part, agent, text in found],
             changes=[
                 MemoryChange(
-                    user=c.user,
-                    item=c.item,
-                    cause=c.cause,
-                    added=c.added.splitlines(),
-                    removed=c.removed.splitlines(),
+                    user=c.user, item=c.item, cause=c.cause, added=c.added.splitlines(), removed=c.removed.splitlines()
                 )
                 for c in changes
             ],

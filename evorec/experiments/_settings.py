@@ -48,10 +48,7 @@ class EvolveSettings(SearchSettings, TaskSettings, TrainSettings):
     protocol: ProtocolName = Field("robust", description="how users are sampled and the front is chosen")
     feedback: bool | None = Field(None, description="guide mutation by scores and reasons (default: when robust)")
     max_position_bias: float | None = Field(
-        None,
-        ge=0,
-        le=1,
-        description="most that listing the true item first may add to accuracy; doubles rankings",
+        None, ge=0, le=1, description="most that listing the true item first may add to accuracy; doubles rankings"
     )
     max_unusable: float | None = Field(None, ge=0, le=1, description="largest share of unusable rankings")
     margin: float = Field(0.03, ge=0, le=1, description="largest loss that still counts as losing nothing")

@@ -73,10 +73,7 @@ class Simulate(Experiment[SimulateSettings]):
         lab.begin("test", "Simulating", len(self._contenders) * len(users))
         rows = await Evaluator(world, lab.executor, lab.run, lab.progress).scores(
             [
-                (
-                    user,
-                    Trial(contender, "test", transcript=place < _TRANSCRIBED, memory=settings.save_memories),
-                )
+                (user, Trial(contender, "test", transcript=place < _TRANSCRIBED, memory=settings.save_memories))
                 for contender in self._contenders
                 for place, user in enumerate(users)
             ]

@@ -22,9 +22,7 @@ migrations = Migrations("evorec-agents")
 def m001_first_tables(db: Database) -> None:
     db.create_table("snapshots", {"id": int, "parent": int, "label": str, "calibration": str}, pk="id")
     db.create_table(
-        "memories",
-        {"snapshot": int, "part": str, "agent": str, "text": str},
-        pk=("snapshot", "part", "agent"),
+        "memories", {"snapshot": int, "part": str, "agent": str, "text": str}, pk=("snapshot", "part", "agent")
     )
     db.create_table("learned", {"snapshot": int, "user": str, "item": str}).create_index(["snapshot"])
     db.create_table("changes", {"snapshot": int, **dict.fromkeys(Change._fields, str)}).create_index(["agent"])

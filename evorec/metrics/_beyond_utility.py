@@ -79,8 +79,7 @@ def beyond_utility(
         "arp": mean(lambda one: average_popularity(one.ranking, one.popularity, k), (0, math.inf)),
         "serendipity": mean(lambda one: serendipity(one.ranking, one.popular_ranking, one.case.target, k)),
         "self_information": mean(
-            lambda one: self_information(one.ranking, one.popularity, user_count, k),
-            (0, math.log2(user_count)),
+            lambda one: self_information(one.ranking, one.popularity, user_count, k), (0, math.log2(user_count))
         ),
         "pop_reo": _pop_reo(hits, np.array([one.popularity[one.case.target] for one in ranked]), seed),
         "coverage": spread(coverage),

@@ -137,10 +137,7 @@ class _OpenAIUsage(BaseModel):
             return None
         cache = self.prompt_tokens_details or _OpenAICacheUsage()
         return Usage(
-            self.prompt_tokens,
-            self.completion_tokens,
-            cache.cached_tokens or 0,
-            cache.cache_write_tokens or 0,
+            self.prompt_tokens, self.completion_tokens, cache.cached_tokens or 0, cache.cache_write_tokens or 0
         )
 
 
@@ -169,10 +166,7 @@ class OpenAIModel(Provider):
 
     def _body(self, request: ChatRequest) -> dict[str, Any]:
         system: dict[str, Any] = {"role": "system", "content": request.system}
-        body: dict[str, Any] = {
-            "model": self._model,
-            "messages": [system, {"role": "user", "content": request.user}],
-        }
+        body: dict[str, Any] = {"model": self._model, "messages": [system, {"role": "user", "content": request.user}]}
         if request.schema:
             schema = {"name": request.schema["title"], "schema": request.schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -191,11 +185,7 @@ class OpenAIModel(Provider):
             # By default the whole of every request is written to the cache, at a surcharge.
             body["prompt_cache_options"] = {"mode": "explicit"}
             if len(request.system) >= CACHEABLE_CHARACTERS:
-                part = {
-                    "type": "text",
-                    "text": request.system,
-                    "prompt_cache_breakpoint": {"mode": "explicit"},
-                }
+                part = {"type": "text", "text": request.system, "prompt_cache_breakpoint": {"mode": "explicit"}}
                 system["content"] = [part]
         return body
 

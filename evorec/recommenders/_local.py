@@ -31,10 +31,7 @@ class LikelihoodRecommender:
             return "\n".join([*lines, *heading, "-"])
 
         scores = await self._caller.likelihoods(
-            self._prompt,
-            open_list,
-            [name(items[place], self._display.show) for place in places],
-            subject=query.user,
+            self._prompt, open_list, [name(items[place], self._display.show) for place in places], subject=query.user
         )
         return [place for _, place in sorted(zip(scores, places, strict=True), key=lambda pair: -pair[0])]
 

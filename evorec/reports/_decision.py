@@ -97,10 +97,7 @@ def carry_over(front: Sequence[FrontPrompt], objective: str | None) -> CarryOver
         return None
     best = max(front, key=lambda prompt: prompt.difference[objective].mean)
     return CarryOver(
-        id=best.id,
-        objective=objective,
-        simulated=best.difference[objective],
-        accuracy=best.difference["accuracy"],
+        id=best.id, objective=objective, simulated=best.difference[objective], accuracy=best.difference["accuracy"]
     )
 
 

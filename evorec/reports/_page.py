@@ -16,14 +16,7 @@ from evorec.reports._ancestry import Ancestry, word_difference
 from evorec.reports._audit_result import AuditResult
 from evorec.reports._files import write_whole
 from evorec.reports._front import entries, prompt_label
-from evorec.reports._results import (
-    BenchResult,
-    EvolveResult,
-    FidelityResult,
-    Result,
-    SimulateResult,
-    TrainResult,
-)
+from evorec.reports._results import BenchResult, EvolveResult, FidelityResult, Result, SimulateResult, TrainResult
 from evorec.runs._run import Run
 
 if TYPE_CHECKING:

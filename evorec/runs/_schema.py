@@ -8,15 +8,9 @@ migrations = Migrations("evorec-run")
 @migrations()
 def m001_first_tables(db: Database) -> None:
     db.create_table("facts", {"name": str, "value": str}, pk="name")
+    db.create_table("prompts", {"id": int, "text": str, "generation": int, "origin": str, "parents": str}, pk="id")
     db.create_table(
-        "prompts",
-        {"id": int, "text": str, "generation": int, "origin": str, "parents": str},
-        pk="id",
-    )
-    db.create_table(
-        "generations",
-        {"number": int, "rankings": int, "population": str, "hypervolume": float},
-        pk="number",
+        "generations", {"number": int, "rankings": int, "population": str, "hypervolume": float}, pk="number"
     )
     db.create_table(
         "scores",

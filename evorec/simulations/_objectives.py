@@ -122,11 +122,7 @@ def built_in(split: Split, task: TaskSettings, longest_prompt: int) -> dict[str,
     objectives = [
         Objective("engagement", _engagement, aim=pleasing, signal=_expected_engagement, _needs="response"),
         Objective("accuracy", _accuracy, aim=pleasing, signal=_smooth_hit),
-        Objective(
-            "diversity",
-            _diversity,
-            aim="mix many different categories; items that carry just one genre label",
-        ),
+        Objective("diversity", _diversity, aim="mix many different categories; items that carry just one genre label"),
         Objective("fairness", _fairness, aim=niche),
         on_sessions("click_rate", share_of_slots(clicks), pleasing),
         on_sessions("satisfaction", lambda session: session.satisfaction, pleasing),

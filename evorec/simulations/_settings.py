@@ -33,10 +33,7 @@ class AgentSettings(Settings):
         None, ge=1, description="how many user agents learn (default: 2000 embedded, otherwise 50)"
     )
     train_steps: int | None = Field(
-        None,
-        ge=0,
-        le=1000,
-        description="recent interactions that each learns from (default: 30 embedded, otherwise 5)",
+        None, ge=0, le=1000, description="recent interactions that each learns from (default: 30 embedded, otherwise 5)"
     )
 
 

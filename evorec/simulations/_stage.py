@@ -90,13 +90,7 @@ Done = Callable[[dict[int, R]], None]
 
 class Executor(Protocol):
     async def run(
-        self,
-        world: World,
-        job: Job[T, R],
-        units: Sequence[tuple[int, T]],
-        done: Done[R],
-        *,
-        heavy: bool = False,
+        self, world: World, job: Job[T, R], units: Sequence[tuple[int, T]], done: Done[R], *, heavy: bool = False
     ) -> None:
         """Does the job for each (user, argument), and hands `done` the results by index as they come.
 
@@ -113,13 +107,7 @@ class LocalExecutor:
         self._stage = functools.lru_cache(maxsize=2)(lambda world: Stage(world, cast))
 
     async def run(
-        self,
-        world: World,
-        job: Job[T, R],
-        units: Sequence[tuple[int, T]],
-        done: Done[R],
-        *,
-        heavy: bool = False,
+        self, world: World, job: Job[T, R], units: Sequence[tuple[int, T]], done: Done[R], *, heavy: bool = False
     ) -> None:
         stage = self._stage(world)
         waiting: dict[int, R] = {}
@@ -138,11 +126,7 @@ class LocalExecutor:
 
 
 async def collect(
-    executor: Executor,
-    world: World,
-    job: Job[T, R],
-    units: Sequence[tuple[int, T]],
-    advance: Callable[[int], None],
+    executor: Executor, world: World, job: Job[T, R], units: Sequence[tuple[int, T]], advance: Callable[[int], None]
 ) -> list[R]:
     """The job's results in the order of the units."""
     results: dict[int, R] = {}

@@ -7,13 +7,7 @@ TITLES = ["The Red Harbour", "The Long Winter", "Salt &amp; Stone", "The Long Wi
 
 @pytest.mark.parametrize(
     ("query", "best"),
-    [
-        ("SALT & stone!", 2),
-        ("the harbour of dreams", 0),
-        ("long winter", 1),
-        ("unheard of", None),
-        ("", None),
-    ],
+    [("SALT & stone!", 2), ("the harbour of dreams", 0), ("long winter", 1), ("unheard of", None), ("", None)],
 )
 def test_the_best_match_shares_the_rarest_words(query, best):
     assert TextIndex(TITLES).best(query) == best

@@ -57,8 +57,7 @@ LAYOUTS = {
         "reviews_Films_5.json": json_lines(REVIEWS),
         "meta_Films.json.gz": gzip.compress(
             lines(
-                "",
-                [[{"asin": i, "title": t, "categories": [list(c), [c[0]]]}] for i, (t, c) in CARDS.items()],
+                "", [[{"asin": i, "title": t, "categories": [list(c), [c[0]]]}] for i, (t, c) in CARDS.items()]
             ).encode()
         ),
     },
@@ -109,11 +108,7 @@ def test_a_named_file_finds_the_items_beside_it(layout, write, load, cards):
 
 
 def test_reviews_stay_with_their_interactions(write, load):
-    reviews = [
-        REVIEWS[0] | {"reviewText": "Tense &amp;\nfun"},
-        *REVIEWS[1:3],
-        REVIEWS[3] | {"reviewText": "No"},
-    ]
+    reviews = [REVIEWS[0] | {"reviewText": "Tense &amp;\nfun"}, *REVIEWS[1:3], REVIEWS[3] | {"reviewText": "No"}]
     assert load(write({"Films.json": json_lines(reviews)})).reviews == [None, "Tense & fun", "No", None]
 
 
@@ -207,8 +202,7 @@ def test_long_and_short_json_lines_are_read_alike(write, load):
 def test_test_data_names_the_test_users(write, load, histories):
     data = write({"a.csv": "user,item,time\n" + lines(",", [(u, i, i) for u in "abc" for i in (5, 6)])})
     dataset = load(
-        data,
-        test_data=write({"b.jsonl": json_lines([{"user": u, "item": i} for u, i in ("c1", "d5", "d6")])}),
+        data, test_data=write({"b.jsonl": json_lines([{"user": u, "item": i} for u, i in ("c1", "d5", "d6")])})
     )
     assert dataset.given_test_users.tolist() == [False, False, True, True]
     assert histories(dataset)["c"] == ["5", "6", "1"]

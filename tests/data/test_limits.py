@@ -51,9 +51,7 @@ def test_python_in_a_file_is_never_run(tmp_path, write, load):
 
 
 @pytest.mark.parametrize(
-    "location",
-    ["no/such/file.csv", "synthetic:many", "synthetic:9999999", " ", "x" * 5000, "a\0b"],
-    ids=range(6),
+    "location", ["no/such/file.csv", "synthetic:many", "synthetic:9999999", " ", "x" * 5000, "a\0b"], ids=range(6)
 )
 def test_an_impossible_location_is_refused(location, load):
     with pytest.raises(InputError):

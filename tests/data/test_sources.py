@@ -75,10 +75,7 @@ def test_synthetic_readers_have_tastes_and_books_a_long_tail(load):
 def test_a_k_core_is_repeated_until_it_holds(load_csv, histories):
     # Dropping item z leaves user c short, and dropping c leaves item y short.
     dataset = load_csv("user,item\na,v\na,w\nb,v\nb,w\nb,y\nc,y\nc,z\n", k_core=2)
-    assert {user: sorted(items) for user, items in histories(dataset).items()} == {
-        "a": ["v", "w"],
-        "b": ["v", "w"],
-    }
+    assert {user: sorted(items) for user, items in histories(dataset).items()} == {"a": ["v", "w"], "b": ["v", "w"]}
 
 
 def test_a_dense_sample_is_denser_than_a_sparse_one(load):
