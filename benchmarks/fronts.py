@@ -12,12 +12,32 @@ import numpy as np
 
 import evorec
 from benchmarks._shared import scratch
-from evorec.metrics._fronts import hypervolume_gain
+from evorec._keyed import keyed_rng
+from evorec.metrics._fronts import hypervolume
+from evorec.metrics._intervals import Estimate
 from evorec.runs._run import read_run
 from evorec.simulations._fidelity import rank_correlation
 
 OBJECTIVES = ("engagement", "diversity", "fairness", "accuracy")
 SAMPLED_PROMPTS = 30
+RESAMPLES = 1000
+
+
+def hypervolume_gain(front: np.ndarray, other: np.ndarray) -> Estimate:
+    """How far one set's hypervolume exceeds another's, by a paired bootstrap over users.
+
+    Both arguments have the shape (prompts, users, objectives).
+    """
+    users = front.shape[1]
+
+    def gain(weights: np.ndarray) -> float:
+        return hypervolume(weights @ front) - hypervolume(weights @ other)
+
+    even = np.full(users, 1 / users)
+    resampled = keyed_rng("hypervolume").multinomial(users, even, RESAMPLES) / users
+    low, high = np.quantile([gain(weights) for weights in resampled], [0.025, 0.975])
+    mean = gain(even)
+    return Estimate(mean=mean, low=min(low, mean), high=max(high, mean))
 
 
 def per_user(prompts: list[str], folder: Path, settings: dict[str, Any]) -> np.ndarray:

@@ -74,6 +74,8 @@ def _evolve(result: EvolveResult) -> None:
     for each in result.front:
         if each.id == chosen.id and each.id and terms(each, result.margin) != result.summary:
             line(terms(each, result.margin))
+        if each.id == chosen.id and "accuracy" in each.price:
+            line(f"To keep the seed's accuracy instead: evorec export {result.out} --require 'accuracy>=seed'")
 
 
 @body.register

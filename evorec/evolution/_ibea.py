@@ -12,22 +12,22 @@ class IBEA(Elitist):
 
     def survivors(self, points: Points, violations: Points) -> list[int]:
         alive = np.arange(len(points))
-        losses = _losses(points)
+        losses = pairwise_losses(points)
         while True:
-            fitness = -losses[np.ix_(alive, alive)].sum(axis=0)
+            fitness = indicator_fitness(losses[np.ix_(alive, alive)])
             order = np.lexsort((-fitness, violations[alive]))
             if len(alive) <= self.size:
                 return [int(index) for index in alive[order]]
             alive = np.delete(alive, order[-1])
 
 
-def indicator_fitness(points: Points) -> Points:
+def indicator_fitness(losses: Points) -> Points:
     """Higher is better, and a point never scores below one that it dominates."""
-    fitness: Points = -_losses(points).sum(axis=0)
+    fitness: Points = -losses.sum(axis=0)
     return fitness
 
 
-def _losses(points: Points) -> Points:
+def pairwise_losses(points: Points) -> Points:
     """Entry (a, b) is what the presence of a costs b."""
     scaled = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-12)
     epsilon = (scaled[None, :, :] - scaled[:, None, :]).max(axis=2)

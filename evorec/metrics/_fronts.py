@@ -4,11 +4,6 @@ import moocore
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evorec._keyed import keyed_rng
-from evorec.metrics._intervals import Estimate
-
-_RESAMPLES = 1000
-
 
 def dominates(a: ArrayLike, b: ArrayLike) -> bool:
     return bool(np.greater_equal(a, b).all() and np.greater(a, b).any())
@@ -51,21 +46,3 @@ def knee(points: ArrayLike) -> int:
     # Among equals, as on a front of two, the larger hypervolume wins.
     distance = np.linalg.norm(1 - scaled, axis=1).round(9)
     return int(np.lexsort((array.prod(axis=1), -distance))[-1])
-
-
-def hypervolume_gain(front: ArrayLike, other: ArrayLike) -> Estimate:
-    """How far one set's hypervolume exceeds another's, by a paired bootstrap over users.
-
-    Both arguments have the shape (prompts, users, objectives).
-    """
-    first, second = np.asarray(front, dtype=float), np.asarray(other, dtype=float)
-    users = first.shape[1]
-
-    def gain(weights: NDArray[np.float64]) -> float:
-        return hypervolume(weights @ first) - hypervolume(weights @ second)
-
-    even = np.full(users, 1 / users)
-    resampled = keyed_rng("hypervolume").multinomial(users, even, _RESAMPLES) / users
-    low, high = np.quantile([gain(weights) for weights in resampled], [0.025, 0.975])
-    mean = gain(even)
-    return Estimate(mean=mean, low=min(low, mean), high=max(high, mean))

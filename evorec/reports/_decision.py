@@ -35,11 +35,11 @@ def parse_limits(texts: Sequence[str], measures: Collection[str]) -> list[Limit]
                 f"--require {one_line(text, 60)} is not understood. Write, in quotes, 'accuracy>=seed', "
                 "'accuracy>=seed-0.02' or 'fairness>=0.8'."
             )
-        if match[1] not in measures:
+        if (measure := next((name for name in measures if name.lower() == match[1]), None)) is None:
             raise InputError(
                 f"--require names {match[1]}, which this run does not score. Choose from {', '.join(measures)}."
             )
-        limits.append(Limit(match[1], match[2] == ">=", bool(match[3]), float((match[4] or "0").replace(" ", ""))))
+        limits.append(Limit(measure, match[2] == ">=", bool(match[3]), float((match[4] or "0").replace(" ", ""))))
     return limits
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 
 from evorec._keyed import keyed_rng
 from evorec.evolution._archive import Archive
-from evorec.evolution._ibea import indicator_fitness
+from evorec.evolution._ibea import indicator_fitness, pairwise_losses
 from evorec.evolution._moead import MOEAD, riesz_weights
 from evorec.evolution._nsga2 import NSGA2
 from evorec.evolution._seams import Fitness, Observation
@@ -94,7 +94,7 @@ def test_a_replacement_never_worsens_a_moead_subproblem(points):
 
 @given(point_sets(min_size=2))
 def test_ibea_fitness_respects_dominance(points):
-    fitness = indicator_fitness(np.array(points))
+    fitness = indicator_fitness(pairwise_losses(np.array(points)))
     for a, b in itertools.permutations(range(len(points)), 2):
         assert fitness[a] > fitness[b] or not dominates(points[a], points[b])
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evorec.metrics._fronts import best_subset, dominates, hypervolume, hypervolume_gain, knee, pareto_ranks
+from benchmarks.fronts import hypervolume_gain
+from evorec.metrics._fronts import best_subset, dominates, hypervolume, knee, pareto_ranks
 from tests.evolution.points import point_sets
 
 
