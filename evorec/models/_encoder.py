@@ -65,6 +65,8 @@ class Encoder:
         if fresh := [text for text in texts if text not in self._vectors]:
             self._wanted += fresh
             await asyncio.sleep(0)
+        # A task that another has served leaves the next batch to fill.
+        if any(text not in self._vectors for text in fresh):
             wanted, self._wanted = self._wanted, []
             self.prepare(wanted)
 
