@@ -17,6 +17,7 @@ from tests.loopback import Server, shuffler
 
 REFERENCE_CALLS = 4410
 ROUND_TRIPS = 42
+RUNS = 5
 SEARCH = (
     "--algorithm ibea --objectives accuracy,diversity --protocol paper --budget 2100 --concurrency 100 --test-users 10"
 )
@@ -64,11 +65,13 @@ def main() -> None:
     parser.add_argument("movie", help="RSBench's movie folder")
     data = parser.parse_args().movie
     with server_process(0.05) as url:
-        seconds, calls = evolve(data, url)
+        runs = sorted(evolve(data, url) for _ in range(RUNS))
         reference = serial(url)
+    seconds, calls = runs[RUNS // 2]
     print(
         f"50 ms: {calls:,} search calls; "
-        f"{seconds:.1f} s against {reference:.0f} s, {reference / seconds:.1f} times faster"
+        f"median {seconds:.1f} s ({runs[0][0]:.1f} to {runs[-1][0]:.1f}) against {reference:.0f} s, "
+        f"{reference / seconds:.1f} times faster"
     )
 
     arrivals = []

@@ -1,5 +1,6 @@
 """From arguments to an exit code: 0 done, 2 bad input or settings, 3 stopped and resumable."""
 
+import gc
 import os
 import signal
 import sys
@@ -39,6 +40,8 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _execute(command: str, values: dict[str, Any]) -> BaseModel:
+    # At Python's own threshold, the collector keeps walking the SDKs' many classes and every call in flight.
+    gc.set_threshold(50_000)
     # Imported here, so that --help and a mistyped flag are answered at once.
     from evorec.cli._progress import progress_bars
     from evorec.experiments import _api, _export, _lifecycle

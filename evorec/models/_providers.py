@@ -155,7 +155,8 @@ class OpenAIModel(Provider):
         client = self._connect(openai, openai.AsyncOpenAI)
         with self._failures(openai):
             # `post` skips the typed wrapper, which doubles the CPU time of a call and validates nothing.
-            raw = await client.post("/chat/completions", body=self._body(request), cast_to=object)
+            # A whole address spares the SDK parsing it twice more.
+            raw = await client.post(f"{client.base_url}chat/completions", body=self._body(request), cast_to=object)
             reply = _OpenAIReply.model_validate(raw)
         choice = reply.choices[0]
         finish: Finish = "length" if choice.finish_reason == "length" else "stop"
