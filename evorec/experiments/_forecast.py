@@ -18,6 +18,7 @@ from evorec.runs._journal import total_cost
 _INSTRUCTIONS = 900  # bytes; more than any request's fixed words and schema
 _BYTES_PER_CHARACTER = 4  # at most, in text that a model writes
 _WORDS_OF_REASONING = 40
+_ITEMS_WITH_NOTES = 0.1  # a paid training sample reaches few of the items
 
 
 class Calls(NamedTuple):
@@ -29,6 +30,7 @@ class Calls(NamedTuple):
     items: int
     text: int
     answer_tokens: int
+    text_used: float = 0.25  # the likely share of `text`
 
 
 def rankings(count: int, history: int, candidates: int, prompt: int, likely: float | None = None) -> Calls:
@@ -38,7 +40,8 @@ def rankings(count: int, history: int, candidates: int, prompt: int, likely: flo
 
 def agent_calls(count: int, items: int, likely: float | None = None, answer_tokens: int = 70) -> Calls:
     text = USER_MEMORY_LENGTH + ITEM_NOTES_LENGTH * items
-    return Calls("agent", count if likely is None else likely, count, items, text, answer_tokens)
+    used = (0.75 * USER_MEMORY_LENGTH + _ITEMS_WITH_NOTES * ITEM_NOTES_LENGTH * items) / text
+    return Calls("agent", count if likely is None else likely, count, items, text, answer_tokens, used)
 
 
 def forecast(calls: Sequence[Calls], split: Split, cast: ModelCast) -> DryRun:
@@ -52,7 +55,7 @@ def forecast(calls: Sequence[Calls], split: Split, cast: ModelCast) -> DryRun:
     largest_request = 3 * (settings.context_tokens - answer_limit)
 
     def likely(each: Calls) -> tuple[float, Usage]:
-        size = 0.5 * _INSTRUCTIONS + 0.7 * each.items * typical_card + 0.25 * each.text
+        size = 0.5 * _INSTRUCTIONS + 0.7 * each.items * typical_card + each.text_used * each.text
         return each.likely, Usage(likely_tokens(min(int(size), largest_request)), min(each.answer_tokens, answer_limit))
 
     def most(each: Calls) -> tuple[float, Usage]:

@@ -153,10 +153,11 @@ class OpenAIModel(Provider):
         import openai
 
         client = self._connect(openai, openai.AsyncOpenAI)
+        # The SDK would parse a relative address anew for every call.
+        address = f"{str(client.base_url).rstrip('/')}/chat/completions"
         with self._failures(openai):
             # `post` skips the typed wrapper, which doubles the CPU time of a call and validates nothing.
-            # A whole address spares the SDK parsing it twice more.
-            raw = await client.post(f"{client.base_url}chat/completions", body=self._body(request), cast_to=object)
+            raw = await client.post(address, body=self._body(request), cast_to=object)
             reply = _OpenAIReply.model_validate(raw)
         choice = reply.choices[0]
         finish: Finish = "length" if choice.finish_reason == "length" else "stop"
