@@ -77,10 +77,12 @@ class EmbeddedMind(ScoringMind):
         name, passed = item_name(lesson.taken), item_name(lesson.passed)
         liked = notes(user.memory, LIKES)
         avoided = [] if lesson.correct or passed in liked else [passed]
+        outdated = [DRAWN_TO + note for note in avoided]
         if lesson.repeated:
-            return Reflection(with_notes(user.memory, {AVOIDS: avoided}), lesson.taken)
+            return Reflection(with_notes(user.memory, {AVOIDS: avoided}, outdated), lesson.taken)
 
-        offered = [note for note in dict.fromkeys(notes(lesson.taken, FANS_LIKE)) if note not in liked]
+        decided = {name, *liked, *avoided, *notes(user.memory, AVOIDS)}
+        offered = [note for note in dict.fromkeys(notes(lesson.taken, FANS_LIKE)) if note not in decided]
         user_memory = with_notes(
             user.memory,
             {
@@ -89,7 +91,7 @@ class EmbeddedMind(ScoringMind):
                 DRAWN_TO: self._nearest(offered, self._memory_vector(user.memory), _PASSED_ON),
                 AVOIDS: avoided,
             },
-            dropped=[AVOIDS + name, DRAWN_TO + name],
+            dropped=[AVOIDS + name, DRAWN_TO + name, *outdated],
         )
         rest = [line for line in lesson.taken.splitlines()[1:] if not line.startswith(CHOSEN_BY)]
         counted = "\n".join([name, f"{CHOSEN_BY}{_parse(lesson.taken).times_chosen + 1}", *rest])

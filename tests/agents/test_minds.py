@@ -82,6 +82,13 @@ def test_a_preference_travels_from_user_to_item_to_user():
     with_mind(work)
 
 
+def test_an_agent_is_not_drawn_to_what_it_has_just_learned_to_avoid():
+    user = Persona("1", f"Likes: {COOKING}\nDrawn to: {SPACE}")
+    lesson = Lesson(f"{WESTERN}\nFans also like: {SPACE}", SPACE, False, "")
+    memory = with_mind(lambda mind: mind.reflect(user, lesson, "")).user_memory
+    assert [note for note in memory.splitlines() if SPACE in note] == [f"Avoids: {SPACE}"]
+
+
 def test_a_vector_never_depends_on_its_batch():
     texts = [*ITEMS, "A", "Galaxy Raiders II", "A much longer title, " * 8, *(f"Film {n}" for n in range(300))]
     together = Encoder(DEFAULT_ENCODER).encode(texts)
