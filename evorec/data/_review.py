@@ -48,6 +48,8 @@ def warnings_on(dataset: Dataset) -> Iterator[str]:
     for kind, ids in (("user", dataset.user_ids), ("item", dataset.item_ids)):
         if rounded := next(filter(_ROUNDED_ID.fullmatch, ids), None):
             yield f"A spreadsheet has rounded and so merged {kind} ids, as in {rounded}. Export them as text."
+        if twins := len(ids) - len(set(map(str.lower, ids))):
+            yield f"{twins:,} {kind} ids differ from another only in case, and stay apart. Respell any that should not."
 
 
 def _title_warnings(dataset: Dataset) -> Iterator[str]:

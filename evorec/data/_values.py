@@ -15,6 +15,7 @@ MAX_ID = 1000  # characters
 _NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _SPELLED_NUMBER = r"^([0-9]\.[0-9]+[eE]\+[0-9]{1,2}|[\uff10-\uff19]+)$"  # 1.785E+04, or full-width digits
+_EMAIL = r"^[^@ ]+@[^@ ]+\.[A-Za-z]+$"
 _ALREADY_CLEAN = r"^[!-%'-~]+( [!-%'-~]+)*$"  # ASCII words without an ampersand
 
 
@@ -64,8 +65,10 @@ def clean_line(text: str, *, entities: bool = False) -> str:
 
 
 def clean_ids(values: pl.Series) -> pl.Series:
-    """Ids as text. Leading zeros stay; the ".0" that a column with gaps picks up goes."""
+    """Ids as text. Leading zeros stay; the ".0" that a column with gaps picks up goes, as do an email's capitals."""
     ids = present(clean_lines(values.cast(pl.String)))
+    if len(places := ids.str.contains(_EMAIL).arg_true()):
+        ids.scatter(places, ids.gather(places).str.to_lowercase())
     grouped = ids.str.contains(r"^\d{1,3}\.\d{3}$") & ~ids.str.ends_with(".000")
     if not grouped.any():  # beside 1.001, the id 1.000 is a thousand and not one
         ids = ids.str.replace(r"^(-?\d+)\.0+$", "${1}")

@@ -37,6 +37,12 @@ def test_small_numeric_ids_keep_their_leading_zeros(load_csv):
     assert load_csv("user,item\n1,1\n1,01\n1,2\n").item_ids == ["01", "1", "2"]
 
 
+def test_only_an_email_address_ignores_case(load_csv):
+    dataset = load_csv("Email,item\nAda@Example.com,x1\nada@example.com,X1\n")
+    assert (dataset.user_ids, dataset.item_ids) == (["ada@example.com"], ["X1", "x1"])
+    assert any("item ids differ from another only in case" in warning for warning in dataset.warnings)
+
+
 def test_ids_with_points_for_thousands_stay_apart(load_csv):
     assert load_csv("user;item\n1;1\n1;1.000\n1;1.001\n").item_ids == ["1", "1.000", "1.001"]
 
