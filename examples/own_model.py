@@ -19,15 +19,19 @@ class InHouseModel:
 
     async def complete(self, request: evorec.ChatRequest) -> evorec.ChatReply:
         body = {
+            "model": self.name,
             "messages": [{"role": "system", "content": request.system}, {"role": "user", "content": request.user}],
             "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}},
             "max_tokens": request.max_tokens,
         }
         try:
             async with httpx2.AsyncClient(timeout=None) as client:
-                reply = (await client.post(f"{self.url}/chat/completions", json=body)).raise_for_status().json()
-        except httpx2.HTTPError as error:
+                response = await client.post(f"{self.url}/chat/completions", json=body)
+        except httpx2.TransportError as error:
             raise ConnectionError from error  # evorec tries again, and pauses the run if it goes on failing
+        if response.status_code == 429 or response.is_server_error:
+            raise ConnectionError
+        reply = response.raise_for_status().json()
         usage = evorec.Usage(reply["usage"]["prompt_tokens"], reply["usage"]["completion_tokens"])
         return evorec.ChatReply(reply["choices"][0]["message"]["content"], usage=usage)
 

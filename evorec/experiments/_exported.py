@@ -1,8 +1,10 @@
 """Ranking with an export, through the very recommender that was scored."""
 
 import json
+import math
 import warnings
 from collections.abc import Iterable
+from numbers import Real
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -176,5 +178,8 @@ def _item(item: Item | str) -> Item:
         return Item(item, item)
     if not isinstance(item, Item) or not isinstance(item.title, str):
         raise InputError(f"{one_line(repr(item), 60)} has no title to rank by. Pass an evorec.Item or a title.")
-    categories = (item.categories,) if isinstance(item.categories, str) else tuple(item.categories)
-    return Item(str(item.id), item.title, categories, item.popularity, item.head)
+    categories = (item.categories,) if isinstance(item.categories, str) else tuple(item.categories or ())
+    popularity = item.popularity or 0
+    if not isinstance(popularity, Real) or not 0 <= popularity < math.inf:
+        raise InputError(f"The popularity of {one_line(item.title, 60)!r} is not a count. Give one, or leave it out.")
+    return Item(str(item.id), item.title, categories, int(popularity), bool(item.head))

@@ -18,7 +18,7 @@ class Recommender(Protocol):
 
 
 async def ranked(recommender: Recommender, query: Query) -> Ranking:
-    """The recommender's answer, with repeated and impossible positions dropped and counted."""
+    """The recommender's answer. From code, a repeated or impossible position is a bug, and is refused."""
     answer = recommender.rank(query)
     if inspect.isawaitable(answer):
         answer = await answer
@@ -27,8 +27,15 @@ async def ranked(recommender: Recommender, query: Query) -> Ranking:
     try:
         positions = [operator.index(position) for position in answer]
     except TypeError:
-        raise InputError(
-            f"{type(recommender).__name__}.rank must return whole numbers: positions in "
-            "query.candidates, counted from 0, best first."
-        ) from None
-    return clean_ranking(positions, len(query.candidates), query.top)
+        raise _misused(recommender, "something other than whole numbers") from None
+    ranking = clean_ranking(positions, len(query.candidates), query.top)
+    if len(ranking.order) < len(positions):
+        raise _misused(recommender, f"a position that is repeated, or outside 0 to {len(query.candidates) - 1}")
+    return ranking
+
+
+def _misused(recommender: Recommender, answer: str) -> InputError:
+    return InputError(
+        f"{type(recommender).__name__}.rank returned {answer}. "
+        "Return positions in query.candidates, counted from 0, best first."
+    )

@@ -101,3 +101,13 @@ def test_an_agent_is_not_asked_twice_about_the_same_page(server, out):
 def test_a_faulty_plugin_is_named(out, plugin, cause):
     with pytest.raises(evorec.InputError, match=cause):
         evorec.simulate(out=out(), **{"objectives": "accuracy", **plugin}, **DATA)
+
+
+@pytest.mark.parametrize("answer", [range(1, 21), [3, 3, 1], [0.5], None])
+def test_a_faulty_python_recommender_is_refused_and_not_scored(out, answer):
+    class Faulty:
+        def rank(self, query):
+            return answer
+
+    with pytest.raises(evorec.InputError, match=r"Faulty\.rank returned"):
+        evorec.simulate(recommender=Faulty(), objectives="accuracy", out=out(), **DATA)

@@ -133,7 +133,10 @@ def test_an_unusable_answer_is_an_error_and_is_not_remembered(server, ranker, an
     assert ranker.rank([], TITLES) == ["Up", "Heat"]
 
 
-@pytest.mark.parametrize(("history", "candidates"), [("Alien", TITLES), (None, TITLES), ([], [7]), ([], ["a"] * 2001)])
+@pytest.mark.parametrize(
+    ("history", "candidates"),
+    [("Alien", TITLES), (None, TITLES), ([], [7]), ([], ["a"] * 2001), ([], [evorec.Item("1", "Up", (), "high")])],
+)
 def test_bad_arguments_are_refused_before_any_call(server, ranker, history, candidates):
     with pytest.raises(evorec.InputError):
         ranker.rank(history, candidates)
