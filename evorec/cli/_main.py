@@ -16,8 +16,10 @@ from evorec.cli._parser import parse_arguments
 
 
 def main(arguments: list[str] | None = None) -> int:
+    folder = "DIR"
     try:
         values = parse_arguments(arguments)
+        folder = values.get("folder") or values.get("out") or folder
         command, as_json = values.pop("command"), values.pop("json", False)
         result = _execute(command, values)
         _print(result, values, as_json=as_json)
@@ -28,7 +30,7 @@ def main(arguments: list[str] | None = None) -> int:
     except RunStopped as stop:
         return _fail(f"Stopped: {stop}", 3)
     except KeyboardInterrupt:
-        return _fail("Stopped: interrupted. If a run was begun, `evorec resume DIR` finishes it.", 3)
+        return _fail(f"Stopped: interrupted. If a run was begun, `evorec resume {folder}` finishes it.", 3)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:

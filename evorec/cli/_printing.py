@@ -43,11 +43,11 @@ def body(result: BaseModel) -> None:
 @body.register
 def _evolve(result: EvolveResult) -> None:
     heading(f"The front on {result.test_users} held-out users, with 95% intervals")
-    rows = [("seed", result.seed), *((str(each.id), each) for each in result.front)]
-    rows += [(each.prompt, each) for each in result.baselines]
-    table(["prompt", *result.seed.test], ([label, *each.test.values()] for label, each in rows))
-    line()
-    for label, each in rows[: len(result.front) + 1]:
+    rows = [("seed", result.seed), *((str(each.id), each) for each in result.front if each.id)]
+    baselines = [(each.prompt, each) for each in result.baselines]
+    table(["prompt", *result.seed.test], ([label, *each.test.values()] for label, each in rows + baselines))
+    line("The seed is itself on the front.\n" * any(each.id == 0 for each in result.front))
+    for label, each in rows:
         line(f"Prompt {label}" if label != "seed" else "Seed", "bold")
         quoted(each.prompt)
 
@@ -66,7 +66,7 @@ def _evolve(result: EvolveResult) -> None:
     if result.carry_over:
         line(carry_over_line(result.carry_over))
     detectable = ", ".join(f"{name} {gain:.3f}" for name, gain in result.detectable_gain.items())
-    line(f"Smallest gains that {result.test_users} test users can detect: {detectable}.")
+    line(f"Smallest gains that {result.test_users} test users would detect four times in five: {detectable}.")
 
     chosen = result.recommended
     heading(f"Recommended: {f'prompt {chosen.id}, ' if chosen.id else ''}{chosen.reason}")
@@ -134,7 +134,8 @@ body.register(AuditResult, show_audit)
 
 @body.register
 def _bench(result: BenchResult) -> None:
-    heading("RSBench: mean ± standard deviation over seeds")
+    several_seeds = len(result.runs) > len(result.rows)
+    heading("RSBench" + ": mean ± standard deviation over seeds" * several_seeds)
     table(HEADINGS, map(cells, result.rows))
 
 
@@ -160,10 +161,6 @@ def _data(result: DataSummary) -> None:
     line(f"\nDensity: {result.density:.3%}. Categories: {result.categories:,}. Reviews: {result.reviews:,}.")
     line(f"History length: {lengths.min:,} to {lengths.max:,}, median {lengths.median:g}, mean {lengths.mean:.1f}.")
     line(f"Long tail: {result.long_tail_items:,} items, with {result.long_tail_share:.1%} of the interactions.")
-    line(f"Items with several titles: {result.items_with_several_titles:,}.")
-    line(f"Users tied on their last time: {result.users_tied_at_last:,}.")
-    for reason, count in result.dropped.items():
-        line(f"Dropped {count:,} of {result.rows:,} rows: {reason}.")
     for note in [*result.notes, *(f"Warning: {warning}" for warning in result.warnings)]:
         line(note)
 

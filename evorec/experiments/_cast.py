@@ -1,8 +1,9 @@
 """The one place that decides which kind of model plays each role."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from evorec._errors import InputError
+from evorec._text import one_line
 from evorec.agents._chat import ChatMind
 from evorec.agents._embedded import EmbeddedMind
 from evorec.agents._local import LikelihoodMind
@@ -21,6 +22,7 @@ from evorec.models._providers import PROVIDERS, Provider
 from evorec.models._settings import ModelSettings, Role
 from evorec.recommenders._chat import ChatRecommender, Display
 from evorec.recommenders._embedded import EmbeddedRecommender
+from evorec.recommenders._instructions import load_reader
 from evorec.recommenders._local import LikelihoodRecommender
 from evorec.recommenders._protocol import Recommender
 
@@ -78,6 +80,16 @@ class ModelCast:
                 load_encoder(self._settings.encoder)
             elif isinstance(model := self._model(role), Provider | LocalModel):
                 model.check()
+
+    def warnings(self, prompts: Iterable[str]) -> Iterator[str]:
+        """Names the prompts in which an embedded recommender finds nothing to follow."""
+        for prompt in prompts if self._kind("recommender") == "embedded" else ():
+            reading = load_reader(load_encoder(self._settings.encoder)).read(prompt)
+            if not reading.weights and not reading.topics:
+                yield (
+                    f"The embedded model finds no instruction in {one_line(prompt, 60)!r}. "
+                    "It reads English sentences on fit, recency, popularity, variety, years and categories."
+                )
 
     def check_prices(self, roles: Iterable[Role]) -> None:
         for role in roles:

@@ -1,6 +1,7 @@
 """Settings from flags, keyword arguments and TOML files, validated with errors that name the mend."""
 
 import difflib
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -117,6 +118,8 @@ def _prompt(value: Any) -> Any:
     text = printable(value.replace("\r\n", "\n")).strip()
     if not text:
         raise InputError("A prompt is empty. Write one, or leave the setting out.")
+    if re.fullmatch(r"\S+\.(txt|md|prompt)", text, re.IGNORECASE):
+        raise InputError(f"The prompt {one_line(text, 60)} is a file's name. To read the file, use --prompt-file.")
     if len(text) > LONGEST_PROMPT:
         raise InputError(f"A prompt has {len(text):,} characters. Shorten it to {LONGEST_PROMPT:,}.")
     return text

@@ -99,7 +99,6 @@ class Evolve(Experiment[EvolveSettings]):
         lab.begin("search", "Evolving prompts", self._trials)
         front = await PROTOCOLS[settings.protocol].run(search)
         front = dict(sorted(front.items(), key=lambda entry: entry[1].values, reverse=True))
-        self._review(lab, search, front)
 
         prompts = [self._start, *(search.archive[each].genome for each in front)]
         contenders = [Contender("prompt", text) for text in prompts]
@@ -107,6 +106,7 @@ class Evolve(Experiment[EvolveSettings]):
         users = self._test_users[: pacer.test_users(len(self._test_users), len(contenders))]
         lab.begin("test", "Scoring on test users", len(contenders) * len(users))
         table = await evaluator.table(contenders, users, "test")
+        self._review(lab, search, front)
         audit = None
         if settings.audit and not pacer.cut_short:
             findings = await audit_prompts(lab, world, prompts, users, _AUDIT_PROBES)
@@ -160,7 +160,8 @@ class Evolve(Experiment[EvolveSettings]):
             for place, each in enumerate(front)
         ]
         seed = ScoredPrompt(prompt=self._start, test=table.estimates(0))
-        middle = list(front)[knee([fitness.values for fitness in front.values()])]
+        earners = [prompt.verdict == judgement.overall for prompt in prompts]
+        middle = list(front)[knee([fitness.values for fitness in front.values()], earners)]
         minimised = [objective.name for objective in table.objectives if not objective.maximise]
         recommended = recommend(prompts, seed, middle, self._required, names[0], minimised)
         means = values[..., : len(searched)].mean(axis=1)

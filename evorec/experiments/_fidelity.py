@@ -183,4 +183,5 @@ async def _ranks(
 
 def _warning(ranks: Ranks, where: str) -> list[str]:
     unbeaten = " or ".join(unbeaten_controls(ranks))
-    return [f"The agents are no better than {unbeaten} {where}, so trust accuracy over engagement."] if unbeaten else []
+    warning = f"The agents are not surely better than {unbeaten} {where}, so trust accuracy over engagement."
+    return [warning] if unbeaten else []

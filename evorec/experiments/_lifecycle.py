@@ -22,9 +22,11 @@ from evorec.experiments._plugins import Plugins
 from evorec.experiments._settings import CHANGEABLE, RunSettings, TrainSettings
 from evorec.memory._store import open_store
 from evorec.models._gateway import Gateway
+from evorec.models._providers import PROVIDERS
 from evorec.models._settings import Role
+from evorec.reports._export import EXPORT_NAME
 from evorec.reports._page import write_report
-from evorec.reports._results import DryRun, Result
+from evorec.reports._results import DryRun, EvolveResult, Result
 from evorec.runs._journal import Journal
 from evorec.runs._run import Run, continue_run, create_run, refuse_existing
 from evorec.simulations._stage import Executor, LocalExecutor
@@ -52,7 +54,7 @@ async def start(command: str, values: Mapping[str, Any], progress: Progress) -> 
         "settings": experiment.settings.model_dump(mode="json"),
         "data": {"name": experiment.split.dataset.name, "fingerprint": experiment.fingerprint},
     }
-    with _resumable(folder), create_run(folder, facts) as run:
+    with _resumable(folder, plugins), create_run(folder, facts) as run:
         progress.say(f"Recording the run in {folder}")
         return await _conduct(command, experiment, run, folder, progress)
 
@@ -62,7 +64,7 @@ async def resume(folder: Path, values: Mapping[str, Any], progress: Progress) ->
         raise InputError("resume has no --dry-run. To bound what it spends, give it --max-cost or --max-tokens.")
     plugins = Plugins()
     values = plugins.take(values)
-    with _resumable(folder), continue_run(folder) as run:
+    with _resumable(folder, plugins), continue_run(folder) as run:
         command = run.fact("command")
         kind = COMMANDS[command].settings
         stored = parse(kind, run.fact("settings"))
@@ -112,13 +114,16 @@ def _check(experiment: Experiment[RunSettings], progress: Progress) -> DryRun:
         # Another machine's workers have their own keys.
         on_workers = ["recommender"] if settings.cluster and not settings.cluster.startswith("local:") else []
         cast.check(role for role in roles if role not in on_workers)
+        if not on_workers and (given := getattr(settings, "prompt", None)):
+            experiment.warnings += cast.warnings([given] if isinstance(given, str) else given)
+    if settings.base_url and not any(settings.model_for(role).partition(":")[0] in PROVIDERS for role in roles):
+        experiment.warnings.append("--base-url is not used. Name the server's model, as in --model openai:NAME.")
     expected = forecast(calls, experiment.split, cast)
-    likely = expected.estimate
+    likely, expected.warnings = expected.estimate, list(experiment.warnings)
     if likely.input_tokens + likely.output_tokens > (settings.max_tokens or float("inf")) or (likely.cost or 0) > (
         settings.max_cost or float("inf")
     ):
-        experiment.warnings.append("The run is likely to reach its spending cap before it is finished.")
-    expected.warnings = experiment.warnings
+        expected.warnings.append("The run is likely to reach its spending cap before it is finished.")
 
     notes = experiment.notes + [EMBEDDED_NOTE] * ("recommender" in roles and is_embedded(settings, "recommender"))
     if likely.calls and not settings.dry_run:
@@ -126,7 +131,7 @@ def _check(experiment: Experiment[RunSettings], progress: Progress) -> DryRun:
         notes.append(
             f"Expect about {likely.calls:,} calls and {likely.input_tokens + likely.output_tokens:,} tokens ({cost})."
         )
-    for line in [*notes, *(f"Warning: {warning}" for warning in experiment.warnings)]:
+    for line in [*notes, *(f"Warning: {warning}" for warning in expected.warnings)]:
         progress.say(line)
     return expected
 
@@ -148,6 +153,9 @@ async def _conduct(
     result.out, result.usage, result.warnings = str(folder), run.journal.usage(), experiment.warnings
     run.note({"result": result.model_dump(mode="json")})
     write_report(run, folder)
+    if isinstance(result, EvolveResult) and (folder / EXPORT_NAME).exists():
+        # Not stored, or the next export would carry it.
+        result.warnings.append(f"{folder / EXPORT_NAME} and its front.csv are older than this front. Export again.")
     return result
 
 
@@ -163,9 +171,11 @@ async def _executor(settings: RunSettings, cast: ModelCast) -> AsyncIterator[Exe
 
 
 @contextmanager
-def _resumable(folder: Path) -> Iterator[None]:
+def _resumable(folder: Path, plugins: Plugins) -> Iterator[None]:
     """Turns a failing disk into a pause, and tells how to go on after any pause."""
     again = f"Then run: evorec resume {folder}"
+    if plugins != Plugins():
+        again = f"Then call evorec.resume({str(folder)!r}, ...) with the same Python objects."
     try:
         yield
     except RunStopped as stop:

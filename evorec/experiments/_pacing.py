@@ -90,4 +90,4 @@ class Pacer(Monitor):
         caps = " or ".join(
             name for name, cap in zip(("--max-tokens", "--max-cost"), self._ledger.cap, strict=True) if cap < math.inf
         )
-        self.cut_short = f"The run was cut short so that its front could be scored within the cap. Raise {caps}."
+        self.cut_short = f"The run was cut short to score its front within the cap. Raise {caps}, a flag of resume too."

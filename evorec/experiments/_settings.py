@@ -79,6 +79,7 @@ class FidelitySettings(RankingSettings, TrainSettings):
 class BenchSettings(SearchSettings, RankingSettings, RunSettings):
     """Run RSBench's instances, beside controls."""
 
+    data: str | None = Field(None, description="a folder that holds RSBench's movie, game and bundle folders")
     show: Literal["cards", "titles"] = Field("titles", description="cards add categories and a popularity tier")
     temperature: float = Field(0.7, ge=0, le=2, description="of the recommender, where its model takes one")
     instances: tuple[int, ...] = Field((), description="which of 1 to 9 (default: all that --data has files for)")

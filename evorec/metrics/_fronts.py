@@ -39,10 +39,10 @@ def best_subset(points: ArrayLike, size: int) -> list[int]:
     return chosen
 
 
-def knee(points: ArrayLike) -> int:
-    """The point nearest to the best of every objective, once each objective spans 0 to 1."""
+def knee(points: ArrayLike, eligible: ArrayLike = True) -> int:
+    """The eligible point nearest to the best of every objective, once each objective spans 0 to 1."""
     array = np.asarray(points, dtype=float)
     scaled = (array - array.min(axis=0)) / np.maximum(np.ptp(array, axis=0), 1e-12)
     # Among equals, as on a front of two, the larger hypervolume wins.
-    distance = np.linalg.norm(1 - scaled, axis=1).round(9)
+    distance = np.where(eligible, np.linalg.norm(1 - scaled, axis=1).round(9), np.inf)
     return int(np.lexsort((array.prod(axis=1), -distance))[-1])

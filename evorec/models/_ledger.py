@@ -78,6 +78,8 @@ class Ledger:
     def _cap_reached(self, needed: Spend) -> CapReached:
         if needed.tokens > self.left.tokens:
             flag, used = "--max-tokens", f"{self.spent.tokens:,.0f} of {self.cap.tokens:,.0f} tokens are"
+            step = f"{needed.tokens:,.0f}"
         else:
             flag, used = "--max-cost", f"${self.spent.cost:.4f} of ${self.cap.cost:.4f} is"
-        return CapReached(f"{used} spent, and going on might pass the cap. Raise {flag}.")
+            step = f"${needed.cost:.4f}"
+        return CapReached(f"{used} spent, and the next step may take {step}. Raise {flag}, a flag of resume too.")

@@ -109,6 +109,6 @@ def carry_over_line(carried: CarryOver) -> str:
         "carried over" if accuracy.low > 0 else "was reversed" if accuracy.high < 0 else "did not surely carry over"
     )
     return (
-        f"Prompt {carried.id}'s {carried.objective} gain of {carried.simulated.mean:+.3f} {outcome}: "
+        f"The largest {carried.objective} gain, {carried.simulated.mean:+.3f} by prompt {carried.id}, {outcome}: "
         f"logged accuracy {accuracy.mean:+.3f} [{accuracy.low:+.3f}, {accuracy.high:+.3f}]."
     )

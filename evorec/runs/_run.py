@@ -86,6 +86,10 @@ class Run:
         where = "SELECT * FROM scores WHERE user_group = ? ORDER BY recommender, user"
         return map(_score_row, self._db.execute(where, [user_group]))
 
+    def is_blank(self) -> bool:
+        """Whether nothing has been answered or scored."""
+        return not self._db.execute("SELECT 1 FROM calls UNION ALL SELECT 1 FROM scores LIMIT 1").fetchone()
+
     def close(self) -> None:
         self._db.close()
 
@@ -123,7 +127,15 @@ def create_run(folder: Path, facts: Mapping[str, Any]) -> Iterator[Run]:
             draft.note(facts)
         (folder / "draft.db").rename(folder / "run.db")
         with read_run(folder) as run:
-            yield run
+            try:
+                yield run
+            except InputError:
+                # Refused before any work, as for a mistyped model: the mended command may have the folder.
+                if run.is_blank() and not (folder / "agents.db").exists():
+                    run.close()
+                    for name in ("run.db", "config.toml"):
+                        (folder / name).unlink(missing_ok=True)
+                raise
 
 
 @contextmanager
@@ -134,6 +146,8 @@ def continue_run(folder: Path) -> Iterator[Run]:
 
 def read_run(folder: Path) -> closing[Run]:
     """The run as it stands, even while another process works on it."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name the run's folder, which holds run.db.")
     return closing(Run(folder, open_database(folder / "run.db", migrations, "run")))
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import evorec
 from evorec.evolution._prompt_rules import DEFAULT_PROMPT
-from tests.loopback import Cut, shuffler
+from tests.loopback import Cut, Status, shuffler
 from tests.runs import CLI, DATA, SEARCH, WITH_AGENTS, essence, launch
 
 
@@ -113,6 +113,7 @@ def test_a_free_gain_is_an_improvement_and_limits_steer_the_recommendation(out):
     }
     knee = evorec.evolve(out=out(), **settings)
     assert knee.recommended.id == knee.knee
+    assert knee.summary.startswith(f"Prompt {knee.knee} gains")
     fair = evorec.evolve(out=out(), require="fairness>=seed+0.05", **settings)
     chosen = next(each for each in fair.front if each.id == fair.recommended.id)
     assert chosen.difference["fairness"].mean >= 0.05
@@ -164,6 +165,7 @@ def test_the_printed_front_keeps_hostile_text_inert(cli, out):
         ("--price cheap", "--price"),
         ("--prompt a --prompt b", "one prompt"),
         ("--prompt-file nowhere.txt", "nowhere.txt"),
+        ("--prompt mine.txt", "--prompt-file"),
         ("--agents nowhere.db", "nowhere.db"),
         ("--cluster local:0", "--cluster"),
         ("--baselines popular", "Did you mean popularity"),
@@ -190,6 +192,22 @@ def test_bad_input_gets_one_line_before_any_work(cli, out, arguments, cause):
 def test_a_faulty_config_is_refused(cli, tmp_path, text, cause):
     (config := tmp_path / "run.toml").write_text(text)
     assert cause in cli("evolve", config=config).stderr
+
+
+def test_a_mistyped_model_leaves_the_folder_free(cli, server, out):
+    server.script = lambda asked: Status(404)
+    settings = SEARCH | server.settings() | {"out": out()}
+    assert cli("evolve", **settings).code == 2
+    server.script = shuffler
+    assert cli("evolve", **settings).code == 0
+
+
+def test_settings_that_do_nothing_are_warned_about(server, out):
+    prompts = ["Be nice.", "Prefer popular items."]
+    result = evorec.simulate(prompt=prompts, base_url=server.url(), objectives="accuracy", out=out(), **DATA)
+    unread, unused = result.warnings
+    assert "no instruction in 'Be nice.'" in unread
+    assert "--base-url is not used" in unused
 
 
 def test_help_imports_nothing_heavy():

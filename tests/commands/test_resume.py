@@ -54,7 +54,7 @@ def test_a_run_interrupted_anywhere_twice_ends_as_if_undisturbed(command, percen
     calls = undisturbed(command)["usage"]["calls"]
     first, second, last = *(Model(life=calls * percent // 100) for percent in percents), Model()
     with tempfile.TemporaryDirectory() as folder:
-        with pytest.raises(evorec.RunStopped, match="evorec resume"):
+        with pytest.raises(evorec.RunStopped, match=r"evorec\.resume\("):
             getattr(evorec, command)(out=folder, model=first, retries=0, **COMMANDS[command])
         with pytest.raises(evorec.RunStopped):
             evorec.resume(folder, model=second)
@@ -101,7 +101,10 @@ def test_a_full_disk_pauses_the_run(server, cli, out):
 def test_a_raised_budget_goes_on_from_where_the_search_ended(out, protocol):
     small, more, whole = Model(), Model(), Model()
     evorec.evolve(out=(folder := out()), model=small, protocol=protocol, **SEARCH)
+    evorec.export(folder)
     resumed = evorec.resume(folder, model=more, budget=300)
+    assert "Export again" in resumed.warnings[-1]
+    assert not any("Export again" in warning for warning in evorec.export(folder).warnings)
     assert resumed.front == evorec.evolve(out=out(), model=whole, protocol=protocol, **SEARCH | {"budget": 300}).front
     assert more.answered <= whole.answered - 80
     assert any("judged 2 fronts" in warning for warning in resumed.warnings)

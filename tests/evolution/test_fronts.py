@@ -51,6 +51,7 @@ def test_a_subset_with_room_for_the_front_loses_no_hypervolume(points):
 
 def test_the_knee_is_the_balanced_point_whatever_the_scales():
     assert knee([(0.9, 0.50), (0.8, 0.58), (0.1, 0.60)]) == 1
+    assert knee([(0.9, 0.50), (0.8, 0.58), (0.1, 0.60)], eligible=[True, False, True]) == 0
 
 
 def test_a_paired_gain_is_found_beneath_large_differences_between_users():
