@@ -38,7 +38,8 @@ def audience(sizes: list[int], *, train_all: bool) -> None:
 
 
 def workers(rsbench: str) -> None:
-    sweep = ("bench", "--data", rsbench, "--show", "cards", "--instances", "2,5,8", "--seeds", "0,1,2,3")
+    """Nine instances by three algorithms by five seeds, with the controls."""
+    sweep = ("bench", "--data", rsbench, "--show", "cards")
     seconds = []
     for count in (1, 2):
         with scratch() as folder:
