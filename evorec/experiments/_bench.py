@@ -13,6 +13,7 @@ from evorec._text import words
 from evorec.data._split import Split
 from evorec.evolution._prompt_rules import DEFAULT_PROMPT
 from evorec.experiments._cast import ModelCast, is_embedded
+from evorec.experiments._embeddings import with_embeddings
 from evorec.experiments._experiment import Experiment, Lab, candidate_count, load_split, task_of, test_users
 from evorec.experiments._forecast import Calls
 from evorec.experiments._plugins import Plugins
@@ -20,6 +21,7 @@ from evorec.experiments._scoring import TrialCost
 from evorec.experiments._searching import PROTOCOLS, Method, check_budget, make_search, operator_calls
 from evorec.experiments._settings import BenchSettings
 from evorec.metrics._fronts import hypervolume
+from evorec.models._encoder import load_encoder
 from evorec.recommenders._baselines import fit_baseline
 from evorec.reports._bench_tables import bench_rows, write_tables
 from evorec.reports._results import BenchResult, BenchRun
@@ -129,6 +131,8 @@ class Bench(Experiment[BenchSettings]):
 
         if is_embedded(self.settings, "recommender") and is_embedded(self.settings, "operator"):
             # Nothing is paid for, so a whole run is a fair unit to send away, and to lose.
+            if cells and self.settings.cluster:
+                world = await with_embeddings(lab.executor, world, self.settings.encoder)
             await lab.executor.run(world, _whole_run, list(enumerate(cells)), done, heavy=True)
             return
         gateway = lab.cast.gateway
@@ -165,6 +169,7 @@ def _methods(settings: BenchSettings) -> dict[str, Method | Contender]:
 
 async def _whole_run(stage: Stage, _: int, cell: Cell) -> BenchRun:
     assert isinstance(stage.cast, ModelCast)
+    load_encoder(cell.settings.encoder).adopt(stage.world.embeddings)
     return await run_cell(cell, stage.world, stage.cast, LocalExecutor(stage.cast, 1))
 
 

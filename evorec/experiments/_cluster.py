@@ -176,11 +176,12 @@ class ClusterExecutor:
     async def _deliver(self, world: World) -> list[Any]:
         """The world's parts, each sent once for as long as some worker holds it."""
         parts = {"split": world.split, "snapshot": world.snapshot, "rest": world}
+        rest = (world.task, world.objectives, world.recommenders, world.embeddings)
         async with self._sending:
             for name, part in parts.items():
                 sent, future = self._parcels.get(name, (None, None))
                 if sent is not part or future.status != "finished":
-                    content = (world.task, world.objectives, world.recommenders) if part is world else part
+                    content = rest if part is world else part
                     self._parcels[name] = (
                         part,
                         await self._client.scatter(Parcel.of(content), broadcast=True, hash=False),

@@ -84,9 +84,9 @@ def work_on(split: Parcel, snapshot: Parcel, rest: Parcel, chunk: Chunk) -> Retu
         gateway = Gateway(chunk.settings, Journal(), chunk.cap)
         gateway.phase, gateway.scope = chunk.phase, chunk.scope
         gateway.journal.write(chunk.known)
-        task, objectives, recommenders = rest.content
+        task, objectives, recommenders, embeddings = rest.content
         _last.name, _last.cast = rest.name, ModelCast(gateway, chunk.seed, chunk.own_models)
-        _last.world = World(split.content, task, snapshot.content, objectives, recommenders)
+        _last.world = World(split.content, task, snapshot.content, objectives, recommenders, embeddings)
         _last.executor = LocalExecutor(_last.cast, chunk.settings.concurrency)
     return asyncio.run(_work(chunk, _last.world, _last.cast, _last.executor))
 

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +59,10 @@ class Encoder:
         if text not in self._vectors:
             self.prepare([text])
         return self._vectors[text]
+
+    def adopt(self, vectors: Mapping[str, Vectors]) -> None:
+        """Takes over what the same model computed in another process."""
+        self._vectors.update(vectors)
 
     async def ready(self, texts: Iterable[str]) -> None:
         """Embeds new texts together with those that other tasks want now: thrice as fast as singly."""

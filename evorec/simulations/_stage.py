@@ -11,6 +11,7 @@ from evorec.agents._mind import Calibration, Mind
 from evorec.data._records import Case, Negatives
 from evorec.data._split import Split
 from evorec.memory._snapshot import Snapshot
+from evorec.models._encoder import Vectors
 from evorec.recommenders._chat import Display
 from evorec.recommenders._protocol import Recommender
 from evorec.recommenders._shuffled import Shuffled
@@ -49,6 +50,7 @@ class World:
     snapshot: Snapshot = field(default_factory=Snapshot)
     objectives: Sequence["Objective"] = ()
     recommenders: Mapping[str, Recommender] = field(default_factory=dict)
+    embeddings: Mapping[str, Vectors] = field(default_factory=dict)  # of texts that every worker would need
 
     @property
     def negatives(self) -> Negatives:
