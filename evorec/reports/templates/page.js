@@ -39,24 +39,39 @@
   const hover = ({ label, values }) =>
     [`<b>${plain(label)}</b>`, ...Object.entries(values).map(([name, each]) => `${plain(name)}: ${written(each)}`)].join("<br>");
 
-  // The corner of a point that is furthest from the others, where its label is least likely to collide.
-  function freeCorner(point, points, x, y) {
+  // Each label in turn takes the corner where it covers the fewest markers and earlier labels.
+  // Sizes are shares of the points' span, estimated because nothing is drawn yet.
+  function labelCorners(points, x, y) {
+    const [LETTER, LINE, GAP] = [0.014, 0.04, 0.015];
     const [across, up] = [x, y].map((of) => {
-      const means = points.map((each) => of(each).mean);
-      return (other) => (of(other).mean - of(point).mean) / (Math.max(...means) - Math.min(...means) || 1);
+      const means = points.map((point) => of(point).mean);
+      const span = Math.max(...means) - Math.min(...means) || 1;
+      return (point) => of(point).mean / span;
     });
-    const crowding = ([right, top]) =>
-      points.filter((other) => other !== point && Math.hypot((across(other) - 0.07 * right) / 2, up(other) - 0.03 * top) < 0.06).length;
-    // Points that overlap start from different corners.
-    const turn = points.slice(0, points.indexOf(point)).filter((other) => Math.hypot(across(other), up(other)) < 0.03).length;
-    const corners = [[1, 1], [-1, 1], [1, -1], [-1, -1]].map((_, at, all) => all[(at + turn) % all.length]);
-    const [right, top] = corners.reduce((best, corner) => (crowding(corner) < crowding(best) ? corner : best));
-    return `${top > 0 ? "top" : "bottom"} ${right > 0 ? "right" : "left"}`;
+    const taken = points.map((point) => ({ x: across(point), y: up(point), width: GAP, height: GAP }));
+    const overlap = (a, b) => Math.abs(a.x - b.x) < (a.width + b.width) / 2 && Math.abs(a.y - b.y) < (a.height + b.height) / 2;
+    const covered = (box) => taken.filter((other) => overlap(box, other)).length;
+    const corners = new Map();
+    for (const point of points) {
+      const width = LETTER * (point.short ?? "").length;
+      const boxes = [[1, 1], [-1, 1], [1, -1], [-1, -1]].map(([right, top]) => ({
+        corner: `${top > 0 ? "top" : "bottom"} ${right > 0 ? "right" : "left"}`,
+        x: across(point) + right * (GAP + width / 2),
+        y: up(point) + top * (GAP + LINE / 2),
+        width,
+        height: LINE,
+      }));
+      const freest = boxes.reduce((best, box) => (covered(box) < covered(best) ? box : best));
+      taken.push(freest);
+      corners.set(point, freest.corner);
+    }
+    return corners;
   }
 
   // A trace for each role, and a ring around the chosen point. `x` and `y` give a point's estimates.
   function markers(points, x, y, labelled) {
     const at = (some) => ({ x: some.map((point) => x(point).mean), y: some.map((point) => y(point).mean) });
+    const corners = labelCorners(points, x, y);
     const traces = Object.entries(ROLES).map(([role, { name, ...marker }]) => {
       const own = points.filter((point) => point.role === role);
       return {
@@ -65,7 +80,7 @@
         marker,
         mode: labelled ? "markers+text" : "markers",
         text: own.map((point) => plain(point.short ?? "")),
-        textposition: own.map((point) => freeCorner(point, points, x, y)),
+        textposition: own.map((point) => corners.get(point)),
         textfont: { size: 11, color: FAINT },
         cliponaxis: false,
         error_x: bars(own.map(x), marker.color),
