@@ -22,6 +22,14 @@ _GENES = (
     ),
     (("prefer items from the same series or franchise", "favour sequels and close follow-ups"),),
     (
+        (
+            "favour the genres found in the user's history",
+            "prefer items from the categories that the user chooses most",
+        ),
+    ),
+    (("favour keywords from the user's history", "prefer items whose names share words with the user's past items"),),
+    (("prefer items from the same era as the user's history", "favour the decades that the user usually chooses"),),
+    (
         ("prefer popular items", "favour well-known hits", "avoid obscure items"),
         ("prefer niche items from the long tail", "favour overlooked hidden gems", "avoid blockbusters"),
     ),

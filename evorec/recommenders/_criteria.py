@@ -3,6 +3,8 @@
 import functools
 import math
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,12 +13,13 @@ from numpy.typing import NDArray
 from evorec._keyed import keyed_uniform
 from evorec._text import words
 from evorec.data._cards import Show, name, popularity_tier
-from evorec.data._records import Query
+from evorec.data._records import Item, Query
 from evorec.models._encoder import Encoder, Vectors, unit
 
 Scores = NDArray[np.float64]
 
 _RECENCY_DECAY = 0.7
+_ERA_YEARS = 5
 _YEAR = re.compile(r"\((1[89]\d\d|20\d\d)\)")
 
 
@@ -72,8 +75,14 @@ class View:
                 return list(self._similarity @ _RECENCY_DECAY ** np.arange(len(history))[::-1])
             case "closeness" if history:
                 return list(self._similarity.max(axis=1))
+            case "shared_categories" if history and self._cards:
+                return _shared_categories(items, history)
+            case "shared_words":
+                return _shared_words(items, history)
+            case "shared_era":
+                return _shared_era(items, history)
             case "newness":
-                years = [float(found[1]) if (found := _YEAR.search(item.title)) else 0.0 for item in items]
+                years = [_year(item) for item in items]
                 typical = sum(years) / max(1, sum(map(bool, years)))
                 return [year or typical for year in years]
             case "popularity" if self._cards:
@@ -104,6 +113,35 @@ class View:
         """Centred, because what all the candidates share tells none of them apart."""
         vectors = self._encoder.encode(self._names)
         return unit(vectors - vectors[: len(self._items)].mean(axis=0))
+
+
+def _shared_categories(items: Sequence[Item], history: Sequence[Item]) -> list[float]:
+    """The Jaccard index of each item's categories with a past item's, summed over the history."""
+    chosen = [set(past.categories) for past in history if past.categories]
+    offered = (set(item.categories) for item in items)
+    return [sum(len(ours & theirs) / len(ours | theirs) for theirs in chosen) for ours in offered]
+
+
+def _shared_words(items: Sequence[Item], history: Sequence[Item]) -> list[float]:
+    """Words of each title that the history's titles have too. One that many candidates have counts for little."""
+    chosen = {stem for past in history for stem in stems(past.title)}
+    offered = [stems(item.title) for item in items]
+    holders = Counter(stem for title in offered for stem in title)
+    # fsum, because the order of a set differs between processes.
+    return [math.fsum(1 / holders[stem] for stem in title & chosen) / math.sqrt(len(title) or 1) for title in offered]
+
+
+def _shared_era(items: Sequence[Item], history: Sequence[Item]) -> Scores:
+    """How near each item's year is to the years in the history."""
+    chosen = np.array([year for past in history if (year := _year(past))])
+    gaps = np.abs(np.subtract.outer([_year(item) for item in items], chosen))
+    nearness: Scores = np.exp(-gaps / _ERA_YEARS).sum(axis=1)
+    return nearness
+
+
+def _year(item: Item) -> float:
+    """0 if the title gives none."""
+    return float(found[1]) if (found := _YEAR.search(item.title)) else 0.0
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The embedded recommender follows plain English."""
 
+import asyncio
+
 import pytest
 
 import evorec
@@ -7,6 +9,7 @@ from evorec.data._load import load_dataset
 from evorec.data._settings import DataSettings
 from evorec.evolution._embedded_variation import _GENES
 from evorec.models._encoder import load_encoder
+from evorec.recommenders._embedded import EmbeddedRecommender
 from evorec.recommenders._instructions import load_reader
 
 BASE = "Slightly prefer what the user likes."
@@ -75,3 +78,30 @@ def test_a_named_category_is_preferred(out):
     prompts = [BASE, f"{BASE} Prefer {genre}.", f"{BASE} Avoid {genre}."]
     plain, more, fewer = evorec.simulate(data="synthetic:60", prompt=prompts, objectives=share, out=out()).results
     assert more.test["share"].mean > plain.test["share"].mean > fewer.test["share"].mean
+
+
+@pytest.mark.parametrize(
+    ("likeness", "sharing"),
+    [
+        ("the genres that this user usually picks", "Paper Moon (2015)"),
+        ("names that share keywords with the user's history", "Harbour Freight Tools (2016)"),
+        ("the same decade as the user's past choices", "Quiet Orchard (1952)"),
+    ],
+)
+def test_each_likeness_to_the_history_singles_out_its_own_candidate(likeness, sharing):
+    history = (evorec.Item("0", "Harbour Lights (1951)", ("Western",)),)
+    candidates = (
+        evorec.Item("1", "Paper Moon (2015)", ("Western",)),
+        evorec.Item("2", "Harbour Freight Tools (2016)", ("Documentary",)),
+        evorec.Item("3", "Quiet Orchard (1952)", ("Comedy",)),
+        evorec.Item("4", "Port Lanterns (2017)", ("Drama",)),
+    )
+
+    def titles(prompt):
+        recommender = EmbeddedRecommender(prompt, load_encoder(), "cards", history_length=10)
+        return [
+            candidates[place].title for place in asyncio.run(recommender.rank(evorec.Query("u", history, candidates)))
+        ]
+
+    assert titles(f"Strongly prefer {likeness}.")[0] == sharing
+    assert titles(f"Strongly avoid {likeness}.")[-1] == sharing
