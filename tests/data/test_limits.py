@@ -21,7 +21,8 @@ DEEP = "[" * 100_000 + "]" * 100_000
         ("a.jsonl", ROW + f"{{'user': {DEEP}}}\n", "not valid JSON"),
         ("a.jsonl", '{"\\ud800": 1, "user": 1}', "its columns are: user"),
         ("a.jsonl", ROW + "[1]\n", "not an object"),
-        ("a.csv.gz", gzip.compress(b"user,item\n" * 99)[:-9], "Cannot read"),
+        # The header's time is part of the test's id, which parallel workers must agree on.
+        ("a.csv.gz", gzip.compress(b"user,item\n" * 99, mtime=0)[:-9], "Cannot read"),
         ("a.csv.gz", b"user,item\n", "Cannot read"),
         ("a.zip", b"user,item\n", "Cannot read"),
         ("a.parquet", b"PAR1 and no more", "Cannot read"),
