@@ -71,7 +71,7 @@
   // A trace for each role, and a ring around the chosen point. `x` and `y` give a point's estimates.
   function markers(points, x, y, labelled) {
     const at = (some) => ({ x: some.map((point) => x(point).mean), y: some.map((point) => y(point).mean) });
-    const corners = labelCorners(points, x, y);
+    const corners = labelled ? labelCorners(points, x, y) : null;
     const traces = Object.entries(ROLES).map(([role, { name, ...marker }]) => {
       const own = points.filter((point) => point.role === role);
       return {
@@ -80,7 +80,7 @@
         marker,
         mode: labelled ? "markers+text" : "markers",
         text: own.map((point) => plain(point.short ?? "")),
-        textposition: own.map((point) => corners.get(point)),
+        ...(corners && { textposition: own.map((point) => corners.get(point)) }),
         textfont: { size: 11, color: FAINT },
         cliponaxis: false,
         error_x: bars(own.map(x), marker.color),
