@@ -4,6 +4,8 @@ Its answers depend on the request alone. Run it by itself with `python -m tests.
 """
 
 import asyncio
+import contextlib
+import functools
 import json
 import random
 import re
@@ -27,11 +29,11 @@ class Asked:
     body: dict = field(default_factory=dict)
     headers: dict = field(default_factory=dict)
 
-    @property
+    @functools.cached_property
     def listed(self):
         return re.findall(r"^\d+\. (.*)$", self.user, re.MULTILINE)
 
-    @property
+    @functools.cached_property
     def titles(self):
         return [re.sub(r"( \[.*\])? \((popular|long tail), \d+\+ users\)$", "", line) for line in self.listed]
 
@@ -89,6 +91,11 @@ class Server:
         self.answered = []
         self.billed_tokens = 0
         self.in_flight = self.most_in_flight = 0
+        self._quorum, self._gathered = 0, asyncio.Event()
+
+    def hold_until(self, in_flight):
+        """Holds the next replies until so many requests are in flight, however slowly the client sends them."""
+        self._quorum, self._gathered = in_flight, asyncio.Event()
 
     def url(self, provider="openai"):
         return f"http://127.0.0.1:{self.port}" + "/v1" * (provider == "openai")
@@ -128,10 +135,18 @@ class Server:
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
             answer = self.script(asked)
+            await self._gather()
             await asyncio.sleep(self.latency)
             return await self._respond(request, asked, answer, anthropic)
         finally:
             self.in_flight -= 1
+
+    async def _gather(self):
+        if self.in_flight < self._quorum:
+            with contextlib.suppress(TimeoutError):  # a client that never fills it fails its test, and does not hang
+                await asyncio.wait_for(self._gathered.wait(), 10)
+        self._quorum = 0
+        self._gathered.set()
 
     async def _respond(self, request, asked, answer, anthropic):
         if answer in ("429", "500", "529"):

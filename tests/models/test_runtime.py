@@ -27,7 +27,14 @@ def test_a_fifth_of_replies_failing_changes_nothing(server, out, provider):
 
 
 def test_independent_calls_fill_the_limit_and_never_pass_it(server, out):
-    server.latency = 0.05
+    server.latency, rankings = 0.05, itertools.count()
+
+    def waits_for_a_crowd(asked):
+        if asked.kind == "RankingAnswer" and next(rankings) == 0:
+            server.hold_until(12)
+        return shuffler(asked)
+
+    server.script = waits_for_a_crowd
     evorec.evolve(out=out(), concurrency=12, algorithm="moead", **WITH_AGENTS, **server.settings())
     assert server.most_in_flight == 12
 
@@ -37,6 +44,8 @@ def test_concurrency_backs_off_under_429s_and_recovers(server, out):
 
     def strict_at_first(asked):
         crowd.append(server.in_flight)
+        if len(crowd) in (1, 400):
+            server.hold_until(16)
         return "429" if len(server.answered) < 150 and server.in_flight > 3 else shuffler(asked)
 
     server.script = strict_at_first
