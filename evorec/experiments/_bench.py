@@ -21,6 +21,7 @@ from evorec.experiments._scoring import TrialCost
 from evorec.experiments._searching import PROTOCOLS, Method, check_budget, make_search, operator_calls
 from evorec.experiments._settings import BenchSettings
 from evorec.metrics._fronts import hypervolume
+from evorec.metrics._similarity import jaccard
 from evorec.models._encoder import load_encoder
 from evorec.recommenders._baselines import fit_baseline
 from evorec.reports._bench_tables import bench_rows, write_tables
@@ -211,4 +212,4 @@ async def run_cell(cell: Cell, base: World, cast: ModelCast, executor: Executor)
 def _variety(prompts: list[str]) -> float | None:
     """The mean Jaccard distance between prompts' words: 0 for one wording, 1 for no word shared."""
     pairs = list(itertools.combinations([set(words(prompt)) for prompt in prompts], 2))
-    return fmean(1 - len(a & b) / len(a | b) for a, b in pairs) if pairs else None
+    return fmean(1 - jaccard(a, b) for a, b in pairs) if pairs else None

@@ -14,6 +14,7 @@ from evorec._keyed import keyed_uniform
 from evorec._text import words
 from evorec.data._cards import Show, name, popularity_tier
 from evorec.data._records import Item, Query
+from evorec.metrics._similarity import jaccard
 from evorec.models._encoder import Encoder, Vectors, unit
 
 Scores = NDArray[np.float64]
@@ -119,7 +120,7 @@ def _shared_categories(items: Sequence[Item], history: Sequence[Item]) -> list[f
     """The Jaccard index of each item's categories with a past item's, summed over the history."""
     chosen = [set(past.categories) for past in history if past.categories]
     offered = (set(item.categories) for item in items)
-    return [sum(len(ours & theirs) / len(ours | theirs) for theirs in chosen) for ours in offered]
+    return [sum(jaccard(ours, theirs) for theirs in chosen) for ours in offered]
 
 
 def _shared_words(items: Sequence[Item], history: Sequence[Item]) -> list[float]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
+from evorec.metrics._similarity import jaccard
 from evorec.runs._run import PromptRow
 
 _WORD = re.compile(r"\S+\s*")
@@ -53,11 +54,6 @@ class Ancestry:
 
     def _step(self, child: PromptRow) -> Step:
         words = set(child.text.split())
-
-        def likeness(parent: int) -> float:
-            others = set(self.prompts[parent].text.split())
-            return len(words & others) / len(words | others)
-
-        parent = max(child.parents, key=likeness)
+        parent = max(child.parents, key=lambda each: jaccard(words, set(self.prompts[each].text.split())))
         mates = [each for each in child.parents if each != parent]
         return Step(child, parent, mates, word_difference(self.prompts[parent].text, child.text))
