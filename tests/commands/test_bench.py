@@ -10,6 +10,7 @@ SMALL = {"population": 3, "budget": 90}
 CONTROLS = ["random search", "seed prompt", "shuffle", "MostPop"]
 
 
+@pytest.mark.slow
 def test_nine_instances_run_beside_the_controls_and_are_tabled(cli, out, tmp_path):
     data = write_rsbench(tmp_path / "rsbench", ("movie", "game", "bundle"))
     printed = cli("bench", data=data, show="cards", algorithms="ibea", seeds="0,1", out=(folder := out()), **SMALL)

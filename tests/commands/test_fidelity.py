@@ -1,8 +1,11 @@
+import pytest
+
 import evorec
 from tests.loopback import shuffler
 from tests.runs import DATA, WITH_AGENTS
 
 
+@pytest.mark.slow
 def test_embedded_agents_beat_the_controls_and_popularity_fails_when_matched(cli, out):
     printed = cli("fidelity", data="synthetic:150", train_steps=6, ablations=True, out=(folder := out()))
     assert "Taste test with matched negatives" in printed.stdout

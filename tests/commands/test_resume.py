@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evorec
-from tests.loopback import Asked, shuffler
+from tests.loopback import Asked, Server, shuffler
 from tests.runs import DATA, SEARCH, WITH_AGENTS, essence, launch, wait_until
 
 COMMANDS = {
@@ -48,6 +48,7 @@ def undisturbed(command):
         return essence(getattr(evorec, command)(out=folder, model=Model(), **COMMANDS[command]))
 
 
+@pytest.mark.slow
 @settings(max_examples=16)
 @given(st.sampled_from(list(COMMANDS)), st.lists(st.integers(0, 48), min_size=2, max_size=2))
 def test_a_run_interrupted_anywhere_twice_ends_as_if_undisturbed(command, percents):
@@ -62,13 +63,22 @@ def test_a_run_interrupted_anywhere_twice_ends_as_if_undisturbed(command, percen
     assert first.answered + second.answered + last.answered == calls
 
 
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    with Server() as server:
+        return essence(evorec.evolve(out=tmp_path_factory.mktemp("clean"), **WITH_AGENTS, **server.settings()))
+
+
 @pytest.mark.parametrize(
-    ("blow", "after", "code"), [(signal.SIGKILL, 20, -9), (signal.SIGKILL, 200, -9), (signal.SIGINT, 120, 3)]
+    ("blow", "after", "code"),
+    [
+        pytest.param(signal.SIGKILL, 20, -9, marks=pytest.mark.slow),
+        (signal.SIGKILL, 200, -9),
+        pytest.param(signal.SIGINT, 120, 3, marks=pytest.mark.slow),
+    ],
 )
-def test_a_killed_process_repeats_only_the_calls_in_flight(server, cli, out, blow, after, code):
+def test_a_killed_process_repeats_only_the_calls_in_flight(server, cli, out, clean, blow, after, code):
     given_settings = WITH_AGENTS | server.settings() | {"concurrency": 4}
-    clean = cli("evolve", "--json", out=out(), **given_settings).json
-    server.requests.clear()
     server.script = lambda asked: "hang" if len(server.requests) > after else shuffler(asked)
     process = launch("evolve", out=(folder := out()), **given_settings)
     wait_until(lambda: len(server.requests) > after, process)
@@ -79,10 +89,11 @@ def test_a_killed_process_repeats_only_the_calls_in_flight(server, cli, out, blo
     assert "Traceback" not in process.communicate()[1]
     assert process.returncode == code
     server.script = shuffler
-    assert essence(cli("resume", folder, "--json").json) == essence(clean)
+    assert essence(cli("resume", folder, "--json").json) == clean
     assert len(server.requests) <= clean["usage"]["calls"] + 4
 
 
+@pytest.mark.slow
 def test_a_full_disk_pauses_the_run(server, cli, out):
     given_settings = SEARCH | server.settings() | {"concurrency": 4}
     clean = cli("evolve", "--json", out=out(), **given_settings).json

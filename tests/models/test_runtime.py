@@ -15,6 +15,7 @@ ONE_PROMPT = {**DATA, "objectives": "accuracy,diversity,fairness", "test_users":
 EVERYONE = list(range(1, 21))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def test_a_fifth_of_replies_failing_changes_nothing(server, out, provider):
     settings = WITH_AGENTS | server.settings(provider) | {"budget": 60, "train_steps": 1, "test_users": 4}
@@ -135,7 +136,7 @@ def test_requests_fit_the_context_however_much_a_model_writes(server, out):
     assert max(len((asked.system + asked.user).encode()) for asked in server.requests) <= 3 * 2500
 
 
-@pytest.mark.parametrize("protocol", ["robust", "paper"])
+@pytest.mark.parametrize("protocol", ["robust", pytest.param("paper", marks=pytest.mark.slow)])
 def test_a_cap_cuts_the_search_short_and_keeps_enough_to_score_the_front(server, cli, out, protocol):
     settings = SEARCH | server.settings() | {"budget": 300, "protocol": protocol}
     printed = cli("evolve", "--json", out=(folder := out()), max_tokens=100_000, **settings)
