@@ -1,7 +1,5 @@
-import functools
 import itertools
 import json
-import ssl
 from dataclasses import dataclass
 
 import pytest
@@ -18,14 +16,6 @@ settings.load_profile("seeded")
 def no_real_provider(monkeypatch):
     for provider, part in itertools.product(("OPENAI", "ANTHROPIC"), ("API_KEY", "BASE_URL")):
         monkeypatch.delenv(f"{provider}_{part}", raising=False)
-
-
-@pytest.fixture(autouse=True, scope="session")
-def certificates_are_read_once():
-    """Every SDK client reads the system's certificates, which takes longer than most tests' calls."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ssl, "create_default_context", functools.cache(ssl.create_default_context))
-        yield
 
 
 @pytest.fixture
