@@ -1,23 +1,40 @@
+import math
+import random
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import logistic
 
-from evorec import Item, Outcome, Query
+from evorec import InputError, Item, Objective, Outcome, Query
 from evorec.agents._mind import Response
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
-from evorec.simulations._objectives import built_in, measured, scaled
+from evorec.models._answers import UNUSABLE
+from evorec.simulations._objectives import (
+    POSITION_BIAS,
+    UNUSABLE_SHARE,
+    built_in,
+    measured,
+    needs_agents,
+    scaled,
+    unscaled,
+)
 from evorec.simulations._sessions import Page, Session
 from evorec.simulations._settings import TaskSettings
 
 K, SIZE = 4, 8
-OBJECTIVES = built_in(Split(load_dataset(DataSettings(data="synthetic:60")), 0), TaskSettings(), 100)
 RSBENCH = ("accuracy", "diversity", "fairness")
 
 _categories = st.lists(st.sampled_from("abcdef"), max_size=3, unique=True).map(tuple)
+
+
+def objectives(users=64, most_popular=40):
+    """Built at each use, since a mutation tester cannot reach what is built on import."""
+    split = SimpleNamespace(user_count=users, popularity=np.array([0, most_popular]))
+    return built_in(split, TaskSettings(pages=3, page_size=K), 100)
 
 
 @st.composite
@@ -30,7 +47,7 @@ def outcomes(draw, complete=True):
 
 
 def scores(outcome):
-    return {name: OBJECTIVES[name].measure(outcome) for name in RSBENCH}
+    return {name: objective.measure(outcome) for name, objective in objectives().items() if name in RSBENCH}
 
 
 def with_first(outcome, **changes):
@@ -44,7 +61,7 @@ def test_every_objective_stays_in_the_unit_interval(outcome, appeal):
     response = Response({place: 4 for place, chance in enumerate(appeal) if chance > 0.5}, tuple(appeal), "", False)
     session = Session((Page(outcome.query.candidates[:K], response),), appeal[0], "", ())
     outcome = replace(outcome, _response=response, _sessions=(session,))
-    for objective in OBJECTIVES.values():
+    for objective in objectives().values():
         for measure in filter(None, (objective.measure, objective.signal)):
             assert 0 <= scaled(objective, measured(objective, measure, outcome)) <= 1
 
@@ -87,3 +104,166 @@ def test_the_papers_equations_on_a_list_worked_by_hand():
         {"accuracy": 0, "diversity": 1 / 3, "fairness": 1 / 3}
     )
     assert scores(replace(outcome, ranking=())) == dict.fromkeys(RSBENCH, 0)
+
+
+def sampled(count=40):
+    """Seeded lists of every length, with an agent's response to the top K. No two items are equally popular."""
+    for seed in range(count):
+        rng = random.Random(seed)
+        items = tuple(
+            Item(str(n), "", tuple(rng.sample("abcde", rng.randint(0, 3))), popularity, rng.random() < 0.4)
+            for n, popularity in enumerate(rng.sample(range(41), SIZE))
+        )
+        ranking = tuple(rng.sample(range(SIZE), SIZE if seed % 2 else seed // 2 % SIZE))
+        appeal = tuple(rng.randint(0, 100) / 100 for _ in ranking[:K])
+        ratings = {place: rng.randint(1, 5) for place, chance in enumerate(appeal) if rng.random() < chance}
+        response = Response(ratings, appeal, "", False) if ranking else None
+        yield Outcome(Query("u", (), items), ranking, rng.randrange(SIZE), K, "x" * seed, _response=response)
+
+
+def trec(measure, relevance, ranking):
+    """trec_eval's figure for one list."""
+    run = {str(item): -float(place) for place, item in enumerate(ranking)} or {"nothing": 0.0}
+    judged = {str(item): grade for item, grade in relevance.items()}
+    return pytrec_eval.RelevanceEvaluator({"u": judged}, {measure}).evaluate({"u": run})["u"][measure]
+
+
+@pytest.mark.parametrize(
+    ("name", "measure"),
+    [("accuracy", f"success_{K}"), ("hr", f"success_{K}"), ("ndcg", f"ndcg_cut_{K}"), ("mrr", "recip_rank")],
+)
+def test_measures_of_the_held_out_item_agree_with_trec_eval(name, measure):
+    for outcome in sampled():
+        expected = trec(measure, {outcome.target: 1}, outcome.ranking[:K])
+        assert objectives()[name].measure(outcome) == pytest.approx(expected)
+
+
+def test_engagement_is_ndcg_against_a_list_that_is_accepted_whole():
+    engagement, perfect = objectives()["engagement"], {f"unlisted {n}": 100 for n in range(K)}
+    for outcome in sampled():
+        response = outcome._response or Response({}, (), "", False)
+        clicked = dict.fromkeys(response.ratings, 100)
+        likely = {place: round(100 * chance) for place, chance in enumerate(response.appeal)}
+        for measure, grades in [(engagement.measure, clicked), (engagement.signal, likely)]:
+            assert measure(outcome) == pytest.approx(trec(f"ndcg_cut_{K}", perfect | grades, range(K)))
+
+
+@pytest.mark.parametrize("name", ["accuracy", "hr"])
+def test_the_soft_hit_is_the_chance_of_a_hit_if_the_cut_had_logistic_noise(name):
+    cut = logistic(K + 0.5, 2.5)
+    for outcome in sampled():
+        rank = outcome.ranking.index(outcome.target) + 1 if outcome.target in outcome.ranking else math.inf
+        assert objectives()[name].signal(outcome) == pytest.approx(cut.sf(rank))
+
+
+def test_measures_of_the_listed_items_follow_their_definitions():
+    surprises = 0
+    for outcome in sampled():
+        items = outcome.query.candidates
+        top, target = [items[at] for at in outcome.ranking[:K]], items[outcome.target]
+        labels = [label for item in top for label in item.categories]
+        # An empty place counts as the most popular candidate.
+        counts = np.array([item.popularity for item in top] + [max(item.popularity for item in items)] * K)[:K]
+        expected = {
+            "diversity": len(set(labels)) / len(labels) * len(top) / K if labels else 0,
+            "fairness": [item.head for item in top].count(False) / K,
+            "aplt": [item.head for item in top].count(False) / K,
+            "arp": counts.mean(),
+            "self_information": -np.log2(counts.clip(min=1) / 64).mean(),
+            "serendipity": float(target in top and sum(item.popularity > target.popularity for item in items) >= K),
+            "prompt_length": len(outcome.prompt),
+        }
+        assert {name: objectives()[name].measure(outcome) for name in expected} == pytest.approx(expected)
+        surprises += expected["serendipity"]
+    assert surprises > 2
+
+
+def test_among_equally_popular_items_serendipity_ignores_the_order_of_the_candidates():
+    def surprising(ids):
+        query = Query("u", (), tuple(Item(each, "") for each in ids))
+        measure = objectives()["serendipity"].measure
+        return {each for at, each in enumerate(ids) if measure(Outcome(query, (at,), at, K))}
+
+    assert surprising("abcdefgh") == surprising("hgfedcba")
+    assert len(surprising("abcdefgh")) == SIZE - K
+
+
+def test_measures_of_browsing_are_means_over_visits():
+    def page(tail, head, clicks):
+        items = (Item("t", ""),) * tail + (Item("h", "", head=True),) * head
+        return Page(items, Response(dict.fromkeys(range(clicks), 5), (), "", False))
+
+    visits = (
+        Session((page(3, 1, clicks=2), page(2, 0, clicks=1)), 0.9, "", ()),  # a short page still has four slots
+        Session((page(3, 1, clicks=4),), 0.3, "", ()),
+        Session((), 0.0, "", ()),
+    )
+    outcome = replace(next(sampled()), _sessions=visits)
+    expected = {
+        "click_rate": (3 / 8 + 4 / 4 + 0) / 3,
+        "tail_exposure": (5 / 8 + 3 / 4 + 0) / 3,
+        "satisfaction": 0.4,
+        "pages_seen": 1,
+    }
+    assert {name: objectives()[name].measure(outcome) for name in expected} == pytest.approx(expected)
+
+
+def test_the_constraints_count_unusable_answers_and_hits_owed_to_being_listed_first():
+    missed = Outcome(Query("u", (), ()), (0, 1), target=1, k=1, _target_first=(0, 1))
+    assert POSITION_BIAS.measure(missed) == 1
+    assert POSITION_BIAS.measure(replace(missed, target=0)) == 0
+    assert POSITION_BIAS.measure(replace(missed, target=0, _target_first=(1, 0))) == -1
+    assert [UNUSABLE_SHARE.measure(replace(missed, _faults=faults)) for faults in [("other",), (UNUSABLE,)]] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("users", "most_popular", "worst_arp", "bits"), [(64, 40, 40, 6), (8, 32, 32, 5), (1, 0, 1, 1)]
+)
+def test_each_objective_runs_from_its_worst_to_its_best(users, most_popular, worst_arp, bits):
+    unusual = {"arp": (worst_arp, 0), "self_information": (0, bits), "prompt_length": (100, 0), "pages_seen": (0, 3)}
+    for name, objective in objectives(users, most_popular).items():
+        assert objective.name == name
+        assert (unscaled(objective, 0), unscaled(objective, 1)) == unusual.get(name, (0, 1))
+        assert objective.maximise is (name not in ("arp", "prompt_length"))
+
+
+def test_only_what_an_agent_answers_needs_agents():
+    needy = {name for name, objective in objectives().items() if needs_agents([POSITION_BIAS, objective])}
+    assert needy == {"engagement", "click_rate", "satisfaction", "pages_seen", "tail_exposure"}
+
+
+def test_each_aim_points_the_operator_the_right_way():
+    told = {
+        "taste": {"engagement", "accuracy", "hr", "ndcg", "mrr", "click_rate", "satisfaction", "pages_seen"},
+        "long tail": {"fairness", "aplt", "arp", "self_information", "tail_exposure", "serendipity"},
+        "categories": {"diversity"},
+        "fewer words": {"prompt_length"},
+    }
+    told["taste"].add("serendipity")
+    for words, names in told.items():
+        assert {name for name, objective in objectives().items() if words in objective.aim} == names
+
+
+@pytest.mark.parametrize(("maximise", "shares"), [(True, [0, 0.25, 1]), (False, [1, 0.75, 0])])
+def test_scaling_is_linear_between_the_bounds_and_can_be_undone(maximise, shares):
+    objective = Objective("profit", len, maximise, bounds=(-2, 6))
+    assert scaled(objective, np.array([-2, 0, 6])).tolist() == shares
+    assert [unscaled(objective, share) for share in shares] == [-2, 0, 6]
+
+
+@pytest.mark.parametrize(("given", "taken"), [(2 - 1e-9, 2), (3, 3), (np.float32(4.5), 4.5), (5 + 1e-9, 5)])
+def test_rounding_beyond_a_bound_is_forgiven(given, taken):
+    value = measured(Objective("profit", len, bounds=(2, 5)), lambda outcome: outcome, given)
+    assert value == taken and isinstance(value, int | float)
+
+
+@pytest.mark.parametrize("value", [1.999, 5.001, math.nan, None, "3"])
+def test_a_value_outside_the_bounds_is_refused(value):
+    with pytest.raises(InputError, match=r"profit gave .* bounds 2 to 5"):
+        measured(Objective("profit", len, bounds=(2, 5)), lambda outcome: value, None)
+
+
+@pytest.mark.parametrize("bounds", [(1, 1), (2, 1), (0, math.inf), (-math.inf, 0), (math.nan, 1)])
+def test_bounds_must_be_finite_and_in_order(bounds):
+    with pytest.raises(InputError, match="bounds of profit"):
+        Objective("profit", len, bounds=bounds)
