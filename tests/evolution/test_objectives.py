@@ -20,7 +20,6 @@ from evorec.simulations._objectives import (
     measured,
     needs_agents,
     scaled,
-    unscaled,
 )
 from evorec.simulations._sessions import Page, Session
 from evorec.simulations._settings import TaskSettings
@@ -223,7 +222,7 @@ def test_each_objective_runs_from_its_worst_to_its_best(users, most_popular, wor
     unusual = {"arp": (worst_arp, 0), "self_information": (0, bits), "prompt_length": (100, 0), "pages_seen": (0, 3)}
     for name, objective in objectives(users, most_popular).items():
         assert objective.name == name
-        assert (unscaled(objective, 0), unscaled(objective, 1)) == unusual.get(name, (0, 1))
+        assert [scaled(objective, value) for value in unusual.get(name, (0, 1))] == [0, 1]
         assert objective.maximise is (name not in ("arp", "prompt_length"))
 
 
@@ -245,10 +244,9 @@ def test_each_aim_points_the_operator_the_right_way():
 
 
 @pytest.mark.parametrize(("maximise", "shares"), [(True, [0, 0.25, 1]), (False, [1, 0.75, 0])])
-def test_scaling_is_linear_between_the_bounds_and_can_be_undone(maximise, shares):
+def test_scaling_is_linear_between_the_bounds(maximise, shares):
     objective = Objective("profit", len, maximise, bounds=(-2, 6))
     assert scaled(objective, np.array([-2, 0, 6])).tolist() == shares
-    assert [unscaled(objective, share) for share in shares] == [-2, 0, 6]
 
 
 @pytest.mark.parametrize(("given", "taken"), [(2 - 1e-9, 2), (3, 3), (np.float32(4.5), 4.5), (5 + 1e-9, 5)])
