@@ -1,5 +1,6 @@
 """From rankings to figures."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -14,6 +15,7 @@ from evorec.data._split import Split
 from evorec.metrics._beyond_utility import RankedCase, beyond_utility
 from evorec.metrics._intervals import Estimate, mean_estimate
 from evorec.metrics._novelty import average_popularity, self_information, serendipity
+from evorec.metrics._paired import paired_estimate
 from evorec.metrics._ranking import hit, long_tail_share, ndcg, reciprocal_rank
 from evorec.recommenders._baselines import MostPop
 
@@ -42,7 +44,7 @@ def variants(outcomes: Mapping[str, Outcomes]) -> dict[str, Variant]:
     first = next(iter(outcomes.values()))
     return {
         name: Variant(
-            **dict(each.accuracy), gain=None if each is first else mean_estimate(each.gains - first.gains, (-1, 1))
+            **dict(each.accuracy), gain=None if each is first else paired_estimate(each.gains, first.gains, SHARE)
         )
         for name, each in outcomes.items()
     }
@@ -74,7 +76,11 @@ class Lists:
     def lead_over(self, other: Self) -> dict[str, Estimate]:
         """Paired differences in the metrics that are means over users."""
         mine, theirs = ([self._per_user(one) for one in lists._ranked] for lists in (self, other))
-        return {name: mean_estimate([a[name] - b[name] for a, b in zip(mine, theirs, strict=True)]) for name in mine[0]}
+        bounds = {"arp": (0, math.inf), "self_information": (0, math.log2(self._user_count))}
+        return {
+            name: paired_estimate([a[name] for a in mine], [b[name] for b in theirs], bounds.get(name, SHARE))
+            for name in mine[0]
+        }
 
     def _measured(self, ranked: Iterable[RankedCase]) -> dict[str, Estimate | None]:
         return beyond_utility(ranked, k=self._k, user_count=self._user_count, seed=self._split.seed)

@@ -10,7 +10,7 @@ from evorec.cli._layout import heading, line, quoted, signed, table
 from evorec.data._describe import DataSummary
 from evorec.reports._audit_result import AuditResult
 from evorec.reports._bench_tables import HEADINGS, cells
-from evorec.reports._decision import carry_over_line, terms
+from evorec.reports._decision import carry_over_line, standings
 from evorec.reports._export import ExportResult
 from evorec.reports._page import ReportResult
 from evorec.reports._results import (
@@ -18,6 +18,7 @@ from evorec.reports._results import (
     DryRun,
     EvolveResult,
     FidelityResult,
+    FrontPrompt,
     MemoryResult,
     Result,
     SimulateResult,
@@ -50,17 +51,21 @@ def _evolve(result: EvolveResult) -> None:
     for label, each in rows:
         line(f"Prompt {label}" if label != "seed" else "Seed", "bold")
         quoted(each.prompt)
+        if isinstance(each, FrontPrompt):
+            line(f"    It {standings(each)}.", "dim")
 
     if result.audit:
         heading("Audit")
         shown = ("ndcg", "serendipity", "cand_dif", "hallucination")
         table(["prompt", *shown], ([each or "seed", *map(found.get, shown)] for each, found in result.audit.items()))
 
-    heading(f"Verdict: {result.verdict}")
-    line(result.summary)
+    heading("How sure is this?")
+    line("Gains: surely better than the seed. Holds: no sure gain, and no loss that matters.")
+    line("May lose: a loss that matters is not ruled out. Loses: that, and it is surely worse.")
     volume = result.hypervolume
     line(
-        f"Hypervolume: {volume.search:.3f} on search users and {volume.test:.3f} on test users, "
+        "Hypervolume, the share of all possible scores that the front matches or beats: "
+        f"{volume.search:.3f} on search users and {volume.test:.3f} on test users, "
         f"a gap of {volume.search - volume.test:+.3f}. The seed alone has {volume.seed:.3f}."
     )
     if result.carry_over:
@@ -68,14 +73,11 @@ def _evolve(result: EvolveResult) -> None:
     detectable = ", ".join(f"{name} {gain:.3f}" for name, gain in result.detectable_gain.items())
     line(f"Smallest gains that {result.test_users} test users would detect four times in five: {detectable}.")
 
+    heading(f"Verdict: {result.verdict}")
+    line(result.summary)
     chosen = result.recommended
     heading(f"Recommended: {f'prompt {chosen.id}, ' if chosen.id else ''}{chosen.reason}")
     quoted(chosen.prompt)
-    for each in result.front:
-        if each.id == chosen.id and each.id and terms(each, result.margin) != result.summary:
-            line(terms(each, result.margin))
-        if each.id == chosen.id and "accuracy" in each.price:
-            line(f"To keep the seed's accuracy instead: evorec export {result.out} --require 'accuracy>=seed'")
 
 
 @body.register

@@ -17,6 +17,9 @@ class _Bars(Progress):
     def say(self, line: str) -> None:
         self._bars.console.print(one_line(line), markup=False, emoji=False, highlight=False, soft_wrap=True)
 
+    def caution(self, line: str) -> None:
+        """The command line prints every warning anyway."""
+
     def start(self, task: str, total: int) -> None:
         self.finish()
         self._bars.start()

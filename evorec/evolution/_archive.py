@@ -1,13 +1,17 @@
 """Every genome of a search, and everything observed of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic
+from typing import Generic, NamedTuple
 
 import numpy as np
 
 from evorec.evolution._pooling import genome_effects
-from evorec.evolution._seams import Fitness, G, Group, Observation, Problem
+from evorec.evolution._seams import Fitness, Floor, G, Group, Observation, Problem
+from evorec.evolution._selection import Points
+
+SEED = 0  # the first individual of every archive
+_ROUNDING = 1e-9
 
 
 @dataclass
@@ -22,18 +26,26 @@ class Individual(Generic[G]):
     def seen(self, group: Group) -> list[Observation]:
         return [observation for (its_group, _), observation in self.observations.items() if its_group == group]
 
-    def mean(self, group: Group) -> Fitness:
+    def mean(self, group: Group) -> tuple[float, ...]:
         """The plain mean of the true objectives."""
-        observations = self.seen(group)
-        values = np.mean([observation.values for observation in observations], axis=0)
-        return Fitness(tuple(values.tolist()), _violation(observations))
+        return tuple(np.mean([observation.values for observation in self.seen(group)], axis=0).tolist())
+
+
+class Estimates(NamedTuple):
+    """One row for each of `ids`, and one column a measure."""
+
+    ids: list[int]
+    means: Points
+    errors: Points
+    seed: Points  # the seed's row; if it was never scored, the mean of its variants'
 
 
 class Archive(Generic[G]):
     """`spent` counts trials, and no pair of genome and user is ever tried twice."""
 
-    def __init__(self, problem: Problem[G]) -> None:
+    def __init__(self, problem: Problem[G], floors: Sequence[Floor] = ()) -> None:
         self.problem = problem
+        self.floors = floors
         self.individuals: list[Individual[G]] = []
         self.spent = 0
         self._genomes: set[G] = set()
@@ -62,22 +74,61 @@ class Archive(Generic[G]):
 
         Each comes with its standard error.
         """
-        observed = [individual for individual in self.individuals if individual.observations]
+        ids, means, errors, _ = self.signals()
+        violations = self.violations()
+        return {
+            each: Fitness(tuple(mean), violations[each], tuple(error))
+            for each, mean, error in zip(ids, means.tolist(), errors.tolist(), strict=True)
+        }
+
+    def signals(self) -> Estimates:
+        return self._pool(lambda observation: observation.signals)
+
+    def violations(self) -> dict[int, float]:
+        """How far each scored individual falls short of the search's floors, in all."""
+        shortfalls = self.shortfalls(self.floors)
+        advisory = np.array([floor.advisory for floor in self.floors], dtype=bool)
+        binding = ~advisory if shortfalls[SEED][~advisory].any() else slice(None)
+        return {each: float(shortfall[binding].sum()) for each, shortfall in shortfalls.items()}
+
+    def shortfalls(self, floors: Sequence[Floor], caution: float = 0.0) -> dict[int, Points]:
+        """How far the seed and each scored individual are below each floor, once lowered by `caution` errors."""
+        ids = [each.id for each in self.individuals if each.observations]
+        if not floors:
+            return dict.fromkeys([SEED, *ids], np.zeros(0))
+        # Comparing with the seed takes pooled estimates. A fixed floor is held against the plain mean, which
+        # unlike a shrunken one can reach a bound such as "no unusable answers".
+        estimates = {relative: self._watched(pooled=relative) for relative in {bool(floor.share) for floor in floors}}
+        gaps = np.zeros((len(ids) + 1, len(floors)))
+        for column, floor in enumerate(floors):
+            _, means, errors, seed = estimates[bool(floor.share)]
+            lowered = np.append((means - caution * errors)[:, floor.measure], seed[floor.measure])
+            gaps[:, column] = floor.level + floor.share * seed[floor.measure] - lowered
+        return dict(zip([*ids, SEED], np.where(gaps > _ROUNDING, gaps, 0), strict=True))
+
+    def _watched(self, *, pooled: bool) -> Estimates:
+        if pooled:
+            return self._pool(lambda observation: observation.watched)
+        samples = [np.array([seen.watched for seen in each.observations.values()]) for each in self._observed()]
+        means = np.array([sample.mean(axis=0) for sample in samples])
+        return self._estimates(means, np.array([sample.std(axis=0) / len(sample) ** 0.5 for sample in samples]))
+
+    def _pool(self, measures: Callable[[Observation], tuple[float, ...]]) -> Estimates:
+        observed = self._observed()
         row = {each.id: at for at, each in enumerate(observed)}
         users: dict[tuple[Group, int], int] = {}
         effects, errors = genome_effects(
-            np.array([seen.signals for each in observed for seen in each.observations.values()]),
+            np.array([measures(seen) for each in observed for seen in each.observations.values()]),
             np.array([row[each.id] for each in observed for _ in each.observations]),
             np.array([users.setdefault(key, len(users)) for each in observed for key in each.observations]),
             [[row[parent] for parent in each.parents] if each.origin == "child" else [] for each in observed],
         )
-        return {
-            each.id: Fitness(tuple(effect), _violation(list(each.observations.values())), tuple(error))
-            for each, effect, error in zip(observed, effects.clip(0, 1).tolist(), errors.tolist(), strict=True)
-        }
+        return self._estimates(effects.clip(0, 1), errors)
 
+    def _estimates(self, means: Points, errors: Points) -> Estimates:
+        observed = self._observed()
+        seed = means[0] if observed[0].id == SEED else means[[each.generation == 0 for each in observed]].mean(axis=0)
+        return Estimates([each.id for each in observed], means, errors, seed)
 
-def _violation(observations: Sequence[Observation]) -> float:
-    if not observations[0].excess:
-        return 0.0
-    return float(np.mean([observation.excess for observation in observations], axis=0).clip(min=0).sum())
+    def _observed(self) -> list[Individual[G]]:
+        return [individual for individual in self.individuals if individual.observations]

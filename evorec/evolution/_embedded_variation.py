@@ -1,6 +1,8 @@
 """The embedded model writes prompts by crossing and mutating sentences."""
 
+import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,63 +11,94 @@ from evorec._text import sentences
 from evorec.evolution._seams import Feedback
 from evorec.models._encoder import Encoder
 
-# Each gene is a subject, and its alleles are the stances on it, each in a few wordings. A prompt takes
-# one stance on a subject, so it does not contradict itself. Selection tells which stances help.
-_GENES = (
-    (
-        ("prefer items that match the user's taste", "favour items similar to the user's history"),
-        ("prefer items unlike the user's history", "favour items unrelated to the user's interests"),
-    ),
-    (
-        ("focus on the user's most recent choices", "follow the user's latest interests"),
-        ("focus on the user's earliest choices",),
-    ),
-    (("prefer items from the same series or franchise", "favour sequels and close follow-ups"),),
-    (
-        (
+# Each gene is a subject, and its alleles are the stances on it, each in a few wordings that read well after any
+# emphasis. A prompt takes one stance on a subject, in this order. Selection tells which stances help.
+_GENES = {
+    "fit": {
+        "alike": ("prefer items that match the user's taste", "favour items similar to the user's history"),
+        "unlike": ("prefer items unlike the user's history", "favour items unrelated to the user's interests"),
+    },
+    "recency": {
+        "latest": ("prefer items that follow from the user's most recent choices", "favour the user's latest interests")
+    },
+    "series": {"series": ("prefer items from the same series or franchise", "favour sequels and close follow-ups")},
+    "genres": {
+        "genres": (
             "favour the genres found in the user's history",
             "prefer items from the categories that the user chooses most",
+        )
+    },
+    "keywords": {
+        "keywords": (
+            "favour keywords from the user's history",
+            "prefer items whose names share words with the user's past items",
+        )
+    },
+    "age": {
+        "era": (
+            "prefer items from the same era as the user's history",
+            "favour the decades that the user usually chooses",
         ),
-    ),
-    (("favour keywords from the user's history", "prefer items whose names share words with the user's past items"),),
-    (("prefer items from the same era as the user's history", "favour the decades that the user usually chooses"),),
-    (
-        ("prefer popular items", "favour well-known hits", "avoid obscure items"),
-        ("prefer niche items from the long tail", "favour overlooked hidden gems", "avoid blockbusters"),
-    ),
-    (
-        ("prefer moderately popular items", "favour titles of middling popularity"),
-        ("avoid items of middling popularity",),
-    ),
-    (
-        ("mix many different categories", "keep the list diverse", "avoid repeating the same genre"),
-        ("keep to a single category", "make the items similar to one another"),
-    ),
-    (("prefer new releases", "favour modern titles"), ("prefer old classics", "favour vintage titles")),
-    (
-        ("prefer items that carry just one genre label", "favour items with a short list of tags"),
-        ("prefer items that carry many genre labels", "favour crossover, hybrid items"),
-    ),
-    (("think step by step", "take your time"),),
-)
-_IDEAS = [(gene, wordings) for gene, stances in enumerate(_GENES) for wordings in stances]
+        "new": ("prefer new releases", "favour modern titles"),
+        "old": ("prefer old classics", "favour vintage titles"),
+    },
+    "popularity": {
+        "popular": ("prefer popular items", "favour well-known hits"),
+        "niche": ("prefer niche items from the long tail", "favour overlooked hidden gems"),
+    },
+    "moderation": {"middling": ("prefer moderately popular items", "favour titles of middling popularity")},
+    "variety": {
+        "varied": ("favour a mix of many different categories", "prefer a diverse list"),
+        "uniform": ("prefer a list that keeps to a single category", "prefer items that are similar to one another"),
+    },
+}
+# Stances on different subjects that one instruction cannot hold. The seed's own words count as asking for a fit.
+_OWN_WORDS = "own words"
+_CLASHES = {
+    frozenset(pair)
+    for pair in (
+        ("popular", "middling"),
+        *(("unlike", other) for other in (_OWN_WORDS, "latest", "series", "genres", "keywords", "era")),
+    )
+}
 _EMPHASES = ("Slightly {}.", "{}.", "Strongly {}.")
-_MOST_SENTENCES = 8
+_MOST_PASSAGES = 8
 _FOCUS = 12  # how sharply feedback favours the ideas nearest in meaning to its aim
+_MOVES = {"add": 0.5, "emphasise": 0.25, "drop": 0.25}
+_REFERS_BACK = re.compile(
+    r"^(?:\d+[.)]|[-*]|and|but|or|so)(?!\w)|\b(?:th(?:is|at|ese|ose|em|ey|eir|en)|its?|each|such|same|both|others?|"
+    r"rest|remaining|former|latter|above|also|next|finally|lastly|second|third|afterwards|instead|otherwise|however)\b",
+    re.IGNORECASE,
+)
+
+
+class _Passage(NamedTuple):
+    """What is kept or dropped whole. Sorted, passages read in order: the seed's first, then gene by gene."""
+
+    locus: int
+    stance: str
+    text: str
+    wording: str = ""  # without its emphasis; empty for the seed's own words
+
+
+_IDEAS = [
+    (locus, stance, wordings) for locus, stances in enumerate(_GENES.values()) for stance, wordings in stances.items()
+]
+_PHRASEBOOK = {
+    text: _Passage(locus, stance, text, wording)
+    for locus, stance, wordings in _IDEAS
+    for wording in wordings
+    for text in (emphasis.format(wording).capitalize() for emphasis in _EMPHASES)
+}
 
 
 class EmbeddedVariation:
     """`aims` says in words what raises each objective. Without an `example`, prompts start from nothing."""
 
     def __init__(self, encoder: Encoder, example: str | None, aims: Mapping[str, str]) -> None:
-        self._example = sentences(example or "")
-        self._parts = {
-            _sentence(wording, emphasis): (gene, wording)
-            for gene, wordings in _IDEAS
-            for wording in wordings
-            for emphasis in range(len(_EMPHASES))
-        }
-        ideas = encoder.encode([wordings[0] for _, wordings in _IDEAS])
+        self._example = _passages(example or "")
+        self._own_words = [passage for passage in self._example if not passage.wording]
+        ideas = encoder.encode([wordings[0] for *_, wordings in _IDEAS])
         self._pull = {
             name: np.exp(_FOCUS * (encoder.encode(aim.split("; ")) @ ideas.T).max(axis=0).astype(float))
             for name, aim in aims.items()
@@ -73,42 +106,73 @@ class EmbeddedVariation:
 
     async def initial(self, draw: str) -> str:
         rng = keyed_rng("initial", draw)
-        prompt = [sentence for sentence in self._example if rng.random() < 0.5]
+        prompt = [passage for passage in self._example if rng.random() < 0.5]
         for _ in range(rng.integers(1, 4)):
-            prompt = self._with_idea(prompt, int(rng.integers(len(_IDEAS))), rng)
-        return " ".join(prompt)
+            prompt = _with_idea(prompt, int(rng.integers(len(_IDEAS))), rng)
+        return _written(prompt)
 
     async def child(self, parents: tuple[str, str], feedback: Feedback | None, draw: str) -> str:
         rng = keyed_rng("child", draw)
-        return " ".join(self._mutated(self._crossed(*map(sentences, parents), rng=rng), feedback, rng))
+        return _written(self._mutated(_crossed(*map(self._read, parents), rng=rng), feedback, rng))
 
-    def _crossed(self, first: Sequence[str], second: Sequence[str], *, rng: np.random.Generator) -> list[str]:
-        """Uniform crossover. A sentence from elsewhere is a gene of its own."""
-        ours, theirs = ({self._gene(sentence): sentence for sentence in parent} for parent in (first, second))
-        genes = ((ours if rng.random() < 0.5 else theirs).get(gene) for gene in ours | theirs)
-        return [sentence for sentence in genes if sentence]
+    def _read(self, prompt: str) -> list[_Passage]:
+        said = sentences(prompt)
+        whole = f" {' '.join(said)} "
+        kept = [passage for passage in self._own_words if f" {passage.text} " in whole]
+        known = {sentence for passage in kept for sentence in sentences(passage.text)}
+        return kept + _passages("\n".join(sentence for sentence in said if sentence not in known))
 
-    def _mutated(self, prompt: list[str], feedback: Feedback | None, rng: np.random.Generator) -> list[str]:
-        move = rng.choice(("add", "emphasise", "drop"), p=(0.5, 0.25, 0.25))
-        ours = [place for place, sentence in enumerate(prompt) if sentence in self._parts]
-        if len(prompt) >= _MOST_SENTENCES or (move == "drop" and len(prompt) > 1):
+    def _mutated(self, prompt: list[_Passage], feedback: Feedback | None, rng: np.random.Generator) -> list[_Passage]:
+        move = rng.choice(list(_MOVES), p=list(_MOVES.values()))
+        ours = [place for place, passage in enumerate(prompt) if passage.wording]
+        if len(prompt) >= _MOST_PASSAGES or (move == "drop" and len(prompt) > 1):
             del prompt[rng.integers(len(prompt))]
         elif move == "emphasise" and ours:
             place = rng.choice(ours)
-            prompt[place] = _sentence(self._parts[prompt[place]][1], int(rng.integers(len(_EMPHASES))))
+            prompt[place] = _emphasised(prompt[place].wording, rng)
         else:
             pull = self._pull[feedback.push] if feedback else np.ones(len(_IDEAS))
-            return self._with_idea(prompt, int(rng.choice(len(_IDEAS), p=pull / pull.sum())), rng)
+            return _with_idea(prompt, int(rng.choice(len(_IDEAS), p=pull / pull.sum())), rng)
         return prompt
 
-    def _with_idea(self, prompt: list[str], idea: int, rng: np.random.Generator) -> list[str]:
-        gene, wordings = _IDEAS[idea]
-        sentence = _sentence(str(rng.choice(wordings)), int(rng.integers(len(_EMPHASES))))
-        return [*(other for other in prompt if self._gene(other) != gene), sentence]
 
-    def _gene(self, sentence: str) -> int | str:
-        return self._parts[sentence][0] if sentence in self._parts else sentence
+def _passages(prompt: str) -> list[_Passage]:
+    """A sentence that may refer back, as "those interests" does, stays with all of the own words before it."""
+    said = sentences(prompt)
+    own: list[str] = []
+    for sentence in (each for each in said if each not in _PHRASEBOOK):
+        if own and (_REFERS_BACK.search(sentence) or own[-1].endswith(":")):
+            own = [" ".join([*own, sentence])]
+        else:
+            own.append(sentence)
+    passages = [_Passage(place - len(own), _OWN_WORDS, text) for place, text in enumerate(own)]
+    return passages + [_PHRASEBOOK[each] for each in said if each in _PHRASEBOOK]
 
 
-def _sentence(wording: str, emphasis: int) -> str:
-    return _EMPHASES[emphasis].format(wording).capitalize()
+def _crossed(first: Sequence[_Passage], second: Sequence[_Passage], *, rng: np.random.Generator) -> list[_Passage]:
+    """Uniform crossover, gene by gene."""
+    ours, theirs = ({passage.locus: passage for passage in parent} for parent in (first, second))
+    child: list[_Passage] = []
+    for locus in ours | theirs:
+        if passage := (ours if rng.random() < 0.5 else theirs).get(locus):
+            child = _with(child, passage)
+    return child
+
+
+def _with_idea(prompt: Sequence[_Passage], idea: int, rng: np.random.Generator) -> list[_Passage]:
+    return _with(prompt, _emphasised(str(rng.choice(_IDEAS[idea][2])), rng))
+
+
+def _with(prompt: Sequence[_Passage], new: _Passage) -> list[_Passage]:
+    """The new passage displaces whatever speaks of its subject, or against it."""
+    agreeing = (old for old in prompt if old.locus != new.locus and {old.stance, new.stance} not in _CLASHES)
+    return [*agreeing, new]
+
+
+def _emphasised(wording: str, rng: np.random.Generator) -> _Passage:
+    return _PHRASEBOOK[str(rng.choice(_EMPHASES)).format(wording).capitalize()]
+
+
+def _written(prompt: Sequence[_Passage]) -> str:
+    """A passage with no full stop keeps its line, or the next would run on from it."""
+    return "".join(each.text + (" " if each.text[-1] in ".!?" else "\n") for each in sorted(prompt)).strip()

@@ -29,7 +29,10 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
     async def score_and_tell(children: list[int | None], generation: int) -> None:
         users = keyed_rng(search.seed, "batch", generation).choice(user_count, batch, replace=False).tolist()
         await archive.observe([(child, user) for child in distinct(children) for user in users], "search")
-        fitness.update({child: archive[child].mean("search") for child in distinct(children)})
+        violations = archive.violations()
+        fitness.update(
+            {child: Fitness(archive[child].mean("search"), violations[child]) for child in distinct(children)}
+        )
         algorithm.tell(children, fitness)
 
     for generation in range(generations(search.budget, algorithm.size)):

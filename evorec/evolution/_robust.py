@@ -11,7 +11,7 @@ from itertools import islice
 
 import numpy as np
 
-from evorec.evolution._archive import Archive
+from evorec.evolution._archive import SEED, Archive
 from evorec.evolution._seams import Fitness, G
 from evorec.evolution._search import BARREN_GENERATIONS, Search
 from evorec.evolution._selection import as_arrays, distinct
@@ -56,7 +56,7 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
         trials = algorithm.size * users + for_survivors
         children: Sequence[int | None]
         if generation == 0:
-            children = [0, *await search.initial(algorithm.size - 1)]
+            children = [SEED, *await search.initial(algorithm.size - 1)]
         elif archive.spent + trials + kept_back <= search.budget and search.monitor.allows(
             generation, trials + int(SELECTION_SHARE * (archive.spent + trials))
         ):
@@ -67,6 +67,8 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
         first_looks = [(child, user) for child in distinct(children) for user in range(users)]
         await archive.observe(first_looks, "search")
         contenders = _best(archive.pooled(), algorithm.size)
+        if any(floor.share for floor in archive.floors):
+            contenders = distinct([SEED, *contenders])
         await archive.observe(_further_looks(archive, contenders, for_survivors), "search")
         fitness = archive.pooled()
         algorithm.tell(children, fitness)
@@ -74,11 +76,13 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
         generation += 1
 
     shortlist = _best(archive.pooled(), finalists)
+    # Watched measures are compared with the seed's, which must then be known as well as theirs.
+    compared = distinct([SEED, *shortlist]) if archive[SEED].seen("search")[0].watched else shortlist
     trials = search.monitor.selection_trials(search.budget - archive.spent)
-    users = min(trials // len(shortlist), archive.problem.user_count("selection"))
-    await archive.observe([(each, user) for each in shortlist for user in range(users)], "selection")
+    users = min(trials // len(compared), archive.problem.user_count("selection"))
+    await archive.observe([(each, user) for each in compared for user in range(users)], "selection")
     fitness = archive.pooled()
-    front = _best(_not_surely_dominated({each: fitness[each] for each in shortlist}), algorithm.size)
+    front = _best(_not_surely_dominated({each: fitness[each] for each in compared}), algorithm.size)
     return {each: fitness[each] for each in front}
 
 

@@ -63,14 +63,27 @@ class Variation(Protocol[G]):
 class Observation:
     """One genome on one user.
 
-    `signals` are smooth stand-ins for `values`, used to select. A constraint holds where the
-    mean of its `excess` over users is at most 0. `note` is the user's reason, in words.
+    `signals` are smooth stand-ins for `values`, used to select. `watched` holds the measures that a search's floors
+    apply to. `note` is the user's reason, in words.
     """
 
     values: tuple[float, ...]
     signals: tuple[float, ...]
-    excess: tuple[float, ...] = ()
+    watched: tuple[float, ...] = ()
     note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Floor:
+    """A constraint: the mean of `watched[measure]` is at least `level` plus `share` of the seed's.
+
+    An `advisory` floor lapses if the seed is itself below one that is not, since keeping the seed is then no option.
+    """
+
+    measure: int
+    level: float
+    share: float = 0.0
+    advisory: bool = False
 
 
 class Problem(Protocol[G_contra]):

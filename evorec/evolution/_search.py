@@ -87,5 +87,5 @@ class Search(Generic[G]):
         push = int(keyed_rng("push", draw).integers(len(names)))
         worst_first = sorted(individual.seen("search"), key=lambda observation: observation.signals[push])
         notes = tuple(dict.fromkeys(observation.note for observation in worst_first if observation.note))
-        scores: Mapping[str, float] = dict(zip(names, individual.mean("search").values, strict=True))
+        scores: Mapping[str, float] = dict(zip(names, individual.mean("search"), strict=True))
         return Feedback(scores, names[push], notes[:_NOTES])

@@ -44,10 +44,10 @@ _INHERITED = {*DataSettings.model_fields, *ModelSettings.model_fields, *RankingS
 class Audit(Experiment[AuditSettings]):
     result_type = AuditResult
 
-    def __init__(self, settings: AuditSettings, plugins: Plugins) -> None:
+    def __init__(self, settings: AuditSettings, plugins: Plugins, revision: int) -> None:
         _check_choices(settings)
         source = None if settings.from_run is None else _Source.read(Path(settings.from_run), settings.prompt_id)
-        super().__init__(source.fill_in(settings) if source else settings, plugins)
+        super().__init__(source.fill_in(settings) if source else settings, plugins, revision)
         settings, split = self.settings, self.split
         self._caveats = source.caveats(settings, self.fingerprint) if source else []
         self.warnings += self._caveats

@@ -59,8 +59,8 @@ class Cell(NamedTuple):
 class Bench(Experiment[BenchSettings]):
     result_type = BenchResult
 
-    def __init__(self, settings: BenchSettings, plugins: Plugins) -> None:
-        super().__init__(settings, plugins)
+    def __init__(self, settings: BenchSettings, plugins: Plugins, revision: int) -> None:
+        super().__init__(settings, plugins, revision)
         task = task_of(settings)
         self._cost = TrialCost((), task, candidate_count(self.split, task), settings.max_prompt_length)
         for protocol in settings.protocol:
@@ -185,11 +185,11 @@ async def run_cell(cell: Cell, base: World, cast: ModelCast, executor: Executor)
     )
     trained_to, spent = None, 0
     if isinstance(cell.method, Method):
-        problem = PromptProblem(evaluator, objectives, {})
+        problem = PromptProblem(evaluator, objectives)
         search = make_search(cell.method, settings, problem, cast, settings.budget // settings.shuffles)
         front = [search.archive[each] for each in await PROTOCOLS[cell.method.protocol].run(search)]
         contenders = [Contender("prompt", each.genome) for each in front]
-        trained_to = hypervolume([each.mean("search").values for each in front])
+        trained_to = hypervolume([each.mean("search") for each in front])
         spent = search.archive.spent * settings.shuffles
     else:
         contenders = [cell.method]

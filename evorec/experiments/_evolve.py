@@ -1,11 +1,14 @@
 """The evolve command: train, search, and confirm the front on users whom the search never met."""
 
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evorec._errors import InputError
 from evorec.audit._settings import ProbeSettings
+from evorec.evolution._archive import SEED
 from evorec.evolution._prompt_rules import DEFAULT_PROMPT
 from evorec.evolution._seams import Fitness
 from evorec.evolution._search import Search
@@ -17,18 +20,22 @@ from evorec.experiments._fidelity import quick_fidelity
 from evorec.experiments._forecast import Calls, agent_calls
 from evorec.experiments._pacing import Pacer
 from evorec.experiments._plugins import Plugins
+from evorec.experiments._recommending import Choice, Criteria
+from evorec.experiments._revisions import default_objectives
 from evorec.experiments._scoring import TrialCost, choose_objectives
 from evorec.experiments._searching import PROTOCOLS, Method, check_budget, longest_prompt, make_search, operator_calls
 from evorec.experiments._settings import EvolveSettings
-from evorec.metrics._fronts import hypervolume, knee
-from evorec.metrics._verdict import judge
-from evorec.reports._decision import carry_over, parse_limits, recommend, summary
+from evorec.metrics._fronts import hypervolume
+from evorec.metrics._intervals import Estimate
+from evorec.metrics._verdict import judge, margin_of
+from evorec.reports._decision import carry_over, summary
 from evorec.reports._results import EvolveResult, FrontPrompt, Hypervolumes, ScoredPrompt
+from evorec.runs._run import Run
 from evorec.simulations._evaluation import Evaluator, PromptProblem, ScoreTable
-from evorec.simulations._objectives import POSITION_BIAS, UNUSABLE_SHARE, built_in, needs_agents, unscaled
+from evorec.simulations._objectives import POSITION_BIAS, UNUSABLE_SHARE, built_in, needs_agents
 from evorec.simulations._stage import Contender, World
 
-DEFAULT_OBJECTIVES = ("engagement", "diversity", "fairness")
+DEFAULT_OBJECTIVES = ("engagement", "ild", "fairness")
 _MOST_OBJECTIVES = 6  # hypervolume's cost grows exponentially with their number
 _FEW_USERS = 30
 # Those behind the audit's metrics; `audit --from-run` draws one prompt's curves.
@@ -38,22 +45,24 @@ _AUDIT_PROBES = ProbeSettings(probes=("position", "hallucination"), positions=2)
 class Evolve(Experiment[EvolveSettings]):
     result_type = EvolveResult
 
-    def __init__(self, settings: EvolveSettings, plugins: Plugins) -> None:
-        super().__init__(settings, plugins)
+    def __init__(self, settings: EvolveSettings, plugins: Plugins, revision: int) -> None:
+        super().__init__(settings, plugins, revision)
         split, task = self.split, task_of(settings)
         self._start = settings.prompt or DEFAULT_PROMPT
         longest = longest_prompt(settings, self._start)
-        self._searched = choose_objectives(settings.objectives, DEFAULT_OBJECTIVES, split, task, longest, plugins)
+        default = default_objectives("evolve", revision) or DEFAULT_OBJECTIVES
+        self._searched = choose_objectives(settings.objectives, default, split, task, longest, plugins)
         if len(self._searched) > _MOST_OBJECTIVES:
             raise InputError(f"A search takes at most {_MOST_OBJECTIVES} objectives. Name fewer.")
         bounded = ((POSITION_BIAS, settings.max_position_bias), (UNUSABLE_SHARE, settings.max_unusable))
-        self._limits = {measure.name: limit for measure, limit in bounded if limit is not None}
-        # What a prompt can gain or lose on: its objectives, and always what users really did.
-        self._judged = list(self._searched)
-        if "accuracy" not in [objective.name for objective in self._searched]:
-            self._judged.append(built_in(split, task, longest)["accuracy"])
-        scored = [*self._judged, *(measure for measure, limit in bounded if limit is not None)]
-        self._required = parse_limits(settings.require, [objective.name for objective in scored])
+        ceilings = {measure: limit for measure, limit in bounded if limit is not None}
+        # Besides its objectives, a prompt can always lose on what users really did.
+        reported = (
+            ["accuracy", "diversity"] if not settings.objectives and split.dataset.has_categories else ["accuracy"]
+        )
+        known, named = built_in(split, task, longest), [objective.name for objective in self._searched]
+        scored = [*self._searched, *(known[name] for name in reported if name not in named), *ceilings]
+        self._criteria = Criteria(settings, scored, {measure.name: limit for measure, limit in ceilings.items()})
         self._world = World(split, task, objectives=scored)
         self._cost = TrialCost(scored, task, candidate_count(split, task), longest)
         self._trials = settings.budget // self._cost.rankings
@@ -92,14 +101,15 @@ class Evolve(Experiment[EvolveSettings]):
         evaluator = Evaluator(world, lab.executor, lab.run, lab.progress)
         feedback = settings.protocol == "robust" if settings.feedback is None else settings.feedback
         method = Method(settings.algorithm, settings.protocol, settings.neighbours, feedback)
-        problem = PromptProblem(evaluator, self._searched, self._limits)
-        search = make_search(method, settings, problem, lab.cast, self._trials, self._start)
+        problem = PromptProblem(evaluator, self._searched, self._criteria.watched)
+        search = make_search(
+            method, settings, problem, lab.cast, self._trials, self._start, self._criteria.search_floors
+        )
         test_trials = (settings.population + 1 + len(settings.baselines)) * len(self._test_users)
         search.monitor = pacer = Pacer(lab, search, test_trials, self._cost.rankings)
         lab.begin("search", "Evolving prompts", self._trials)
-        front = await PROTOCOLS[settings.protocol].run(search)
-        front = dict(sorted(front.items(), key=lambda entry: entry[1].values, reverse=True))
-
+        choice = self._criteria.choose(search.archive, await PROTOCOLS[settings.protocol].run(search))
+        front = choice.front
         prompts = [self._start, *(search.archive[each].genome for each in front)]
         contenders = [Contender("prompt", text) for text in prompts]
         contenders += [Contender("recommender", name) for name in settings.baselines]
@@ -111,7 +121,7 @@ class Evolve(Experiment[EvolveSettings]):
         if settings.audit and not pacer.cut_short:
             findings = await audit_prompts(lab, world, prompts, users, _AUDIT_PROBES)
             audit = {each: found.metrics for each, found in zip([0, *front], findings, strict=True)}
-        return self._result(search, front, table).model_copy(
+        return self._result(evaluator.run, search, choice, table).model_copy(
             update={
                 "fidelity": fidelity,
                 "audit": audit,
@@ -128,8 +138,8 @@ class Evolve(Experiment[EvolveSettings]):
         if rejected.total() > written:
             reasons = ", ".join(f"{count} {reason}" for reason, count in rejected.most_common())
             self.warnings.append(f"Only {written} of the operator's prompts could be used ({reasons}).")
-        if any(fitness.violation for fitness in front.values()):
-            self.warnings.append("No prompt met the limits on position bias or unusable answers; these come closest.")
+        if all(fitness.violation for fitness in front.values()):
+            self.warnings.append("No prompt met the limits on the search users; these come closest.")
         tested = lab.run.fact("fronts_tested") or []
         if list(front) not in tested:
             tested.append(list(front))
@@ -139,53 +149,70 @@ class Evolve(Experiment[EvolveSettings]):
                 f"The test users have now judged {len(tested)} fronts of this run; the verdict corrects for one."
             )
 
-    def _result(self, search: Search[str], front: dict[int, Fitness], table: ScoreTable) -> EvolveResult:
+    def _result(self, run: Run, search: Search[str], choice: Choice, table: ScoreTable) -> EvolveResult:
         """The table's rows are the seed, the front and the baselines."""
-        settings, searched, size = self.settings, self._searched, len(front)
-        names = [objective.name for objective in self._judged]
-        values = table.scaled(self._judged)
-        judgement = judge(values[1 : size + 1] - values[0], len(searched), settings.margin)
-        on_search = [search.archive[each].mean("search").values for each in front]
-        prompts = [
-            FrontPrompt(
+        settings, searched, measures, ids = self.settings, self._searched, table.objectives, list(choice.front)
+        seed = ScoredPrompt(prompt=self._start, test=table.estimates(0))
+        margins = {o.name: margin_of(settings.margin, o.bounds, seed.test[o.name].mean) for o in measures}
+        spans = np.array([o.bounds[1] - o.bounds[0] for o in measures])
+        values = table.scaled(measures)
+        judgement = judge(
+            values[1 : len(ids) + 1],
+            values[0],
+            len(searched),
+            np.array(list(margins.values())) / spans,
+            ids.index(choice.chosen) if choice.chosen else None,
+        )
+
+        def scored(place: int, each: int) -> FrontPrompt:
+            text = search.archive[each].genome
+            rows = [row for user in met(each) if (row := run.score("prompt", text, "search", self.split.user_id(user)))]
+            prompt = FrontPrompt(
                 id=each,
-                prompt=search.archive[each].genome,
+                prompt=text,
                 test=table.estimates(place + 1),
-                search={o.name: unscaled(o, value) for o, value in zip(searched, on_search[place], strict=True)},
+                search={o.name: fmean(row.objectives[o.name] for row in rows) for o in measures},
                 difference=table.differences(place + 1, 0),
                 verdict=judgement.of(place),
-                gains=[names[at] for at in np.flatnonzero(judgement.gains[place])],
-                price=[names[at] for at in np.flatnonzero(judgement.risks[place])],
+                gains=named(judgement.gains[place]),
+                price=named(judgement.risks[place]),
+                losses=named(judgement.losses[place]),
             )
-            for place, each in enumerate(front)
-        ]
-        seed = ScoredPrompt(prompt=self._start, test=table.estimates(0))
-        earners = [prompt.verdict == judgement.overall for prompt in prompts]
-        middle = list(front)[knee([fitness.values for fitness in front.values()], earners)]
-        minimised = [objective.name for objective in table.objectives if not objective.maximise]
-        recommended = recommend(prompts, seed, middle, self._required, names[0], minimised)
+            # The seed is known to equal itself, however few users say so.
+            same = {"difference": dict.fromkeys(margins, Estimate(mean=0, low=0, high=0)), "price": []}
+            return prompt.model_copy(update=same) if each == SEED else prompt
+
+        def met(each: int) -> list[int]:
+            return [self.split.search[user] for group, user in search.archive[each].observations if group == "search"]
+
+        def named(flags: NDArray[np.bool_]) -> list[str]:
+            return [o.name for o, flag in zip(measures, flags, strict=True) if flag]
+
+        front = [scored(place, each) for place, each in enumerate(ids)]
+        recommended = self._criteria.confirm(choice.chosen, front, seed, margins)
         means = values[..., : len(searched)].mean(axis=1)
         return EvolveResult(
-            verdict=judgement.overall,
-            summary=summary(judgement.overall, prompts, recommended.id, settings.margin),
+            verdict=judgement.of(ids.index(recommended.id)) if recommended.id else judgement.overall,
+            summary=summary(front, recommended),
             recommended=recommended,
-            front=prompts,
+            choice=choice.chosen,
+            front=front,
             seed=seed,
             baselines=[
                 ScoredPrompt(prompt=name, test=table.estimates(row))
-                for row, name in enumerate(settings.baselines, size + 1)
+                for row, name in enumerate(settings.baselines, len(ids) + 1)
             ],
-            objectives=names[: len(searched)],
-            minimised=minimised,
-            knee=middle,
+            objectives=[o.name for o in searched],
+            minimised=[o.name for o in measures if not o.maximise],
+            knee=choice.knee,
             hypervolume=Hypervolumes(
-                search=hypervolume(on_search), test=hypervolume(means[1 : size + 1]), seed=hypervolume(means[:1])
+                search=hypervolume([search.archive[each].mean("search") for each in ids]),
+                test=hypervolume(means[1 : len(ids) + 1]),
+                seed=hypervolume(means[:1]),
             ),
             margin=settings.margin,
-            detectable_gain={
-                o.name: float(gain) * (o.bounds[1] - o.bounds[0])
-                for o, gain in zip(self._judged, judgement.detectable, strict=True)
-            },
-            carry_over=carry_over(prompts, next((o.name for o in searched if needs_agents([o])), None)),
+            margins=margins,
+            detectable_gain=dict(zip(margins, (judgement.detectable * spans).tolist(), strict=True)),
+            carry_over=carry_over(front, next((o.name for o in searched if needs_agents([o])), None)),
             test_users=values.shape[1],
         )

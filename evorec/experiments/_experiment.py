@@ -44,8 +44,9 @@ class Experiment(ABC, Generic[S]):
 
     result_type: ClassVar[type[Result]]
 
-    def __init__(self, settings: S, plugins: Plugins) -> None:
+    def __init__(self, settings: S, plugins: Plugins, revision: int) -> None:
         self.settings = settings
+        self.revision = revision
         self.plugins = plugins
         self.split = self.load()
         self.notes = list(self.split.dataset.notes)

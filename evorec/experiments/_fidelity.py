@@ -13,7 +13,7 @@ from evorec.experiments._plugins import Plugins
 from evorec.experiments._settings import FidelitySettings
 from evorec.memory._snapshot import Snapshot
 from evorec.metrics._beyond_utility import cand_dif
-from evorec.metrics._intervals import mean_estimate
+from evorec.metrics._paired import paired_estimate
 from evorec.recommenders._baselines import fit_baseline
 from evorec.reports._results import FidelityResult, Scores
 from evorec.simulations._evaluation import Evaluator
@@ -48,8 +48,8 @@ _POSITION_CUT = 5
 class Fidelity(Experiment[FidelitySettings]):
     result_type = FidelityResult
 
-    def __init__(self, settings: FidelitySettings, plugins: Plugins) -> None:
-        super().__init__(settings, plugins)
+    def __init__(self, settings: FidelitySettings, plugins: Plugins, revision: int) -> None:
+        super().__init__(settings, plugins, revision)
         split, task = self.split, task_of(settings)
         self._baselines = list(dict.fromkeys([*_SPREAD, *(n for n in settings.recommender if n != _LLMRANK)]))
         self.check_recommenders(self._baselines)
@@ -125,7 +125,7 @@ class Fidelity(Experiment[FidelitySettings]):
             ranking={kind: {name: ndcg_estimates(each) for name, each in by.items()} for kind, by in ranks.items()},
             advantage={
                 kind: {
-                    name: mean_estimate(gains(by["agents"], 10) - gains(by[name], 10))
+                    name: paired_estimate(gains(by["agents"], 10), gains(by[name], 10), (0, 1))
                     for name in by
                     if name != "agents"
                 }

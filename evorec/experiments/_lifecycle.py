@@ -19,6 +19,7 @@ from evorec.experiments._config import config_text, flag, parse, read_config
 from evorec.experiments._experiment import Experiment, Lab
 from evorec.experiments._forecast import forecast
 from evorec.experiments._plugins import Plugins
+from evorec.experiments._revisions import REVISION, as_begun, repayment_notice, revision_of
 from evorec.experiments._settings import CHANGEABLE, RunSettings, TrainSettings
 from evorec.memory._store import open_store
 from evorec.models._gateway import Gateway
@@ -44,13 +45,14 @@ async def start(command: str, values: Mapping[str, Any], progress: Progress) -> 
         # "The latest" is pinned now, because the file may gain snapshots before the run is resumed.
         with open_store(Path(settings.agents)) as store:
             settings = settings.model_copy(update={"snapshot": store.resolve(settings.snapshot)})
-    experiment = _experiment(command, settings, plugins)
+    experiment = _experiment(command, settings, plugins, REVISION)
     expected = _check(experiment, progress)
     if settings.dry_run:
         return expected
     facts = {
         "id": uuid.uuid4().hex[:8],
         "command": command,
+        "revision": REVISION,
         "settings": experiment.settings.model_dump(mode="json"),
         "data": {"name": experiment.split.dataset.name, "fingerprint": experiment.fingerprint},
     }
@@ -67,13 +69,14 @@ async def resume(folder: Path, values: Mapping[str, Any], progress: Progress) ->
     with _resumable(folder, plugins), continue_run(folder) as run:
         command = run.fact("command")
         kind = COMMANDS[command].settings
-        stored = parse(kind, run.fact("settings"))
+        stored = parse(kind, as_begun(run, run.fact("settings")))
         config = folder / "config.toml"
-        edited = parse(kind, stored.model_dump() | {"cluster": None} | (read_config(config) if config.exists() else {}))
+        written = as_begun(run, read_config(config)) if config.exists() else {}
+        edited = parse(kind, stored.model_dump() | {"cluster": None} | written)
         _refuse_changes(stored, edited, f"{config} changes")
-        settings = parse(kind, {**edited.model_dump(), **values, "out": str(folder)})
+        settings = parse(kind, as_begun(run, {**edited.model_dump(), **values, "out": str(folder)}))
         _refuse_changes(stored, settings, "That would change")
-        experiment = _experiment(command, settings, plugins)
+        experiment = _experiment(command, settings, plugins, revision_of(run))
         if experiment.fingerprint != run.fact("data")["fingerprint"]:
             raise InputError(
                 f"The data ({settings.data or experiment.split.dataset.name}) has changed since the run began. "
@@ -83,12 +86,15 @@ async def resume(folder: Path, values: Mapping[str, Any], progress: Progress) ->
         if finished and not finished["stopped"] and getattr(settings, "budget", 0) == getattr(stored, "budget", 0):
             write_report(run, folder)
             return experiment.result_type.model_validate(finished | {"out": str(folder)})
+        if notice := repayment_notice(run):
+            experiment.warnings.append(notice)
+            progress.caution(notice)
         _check(experiment, progress)
         return await _conduct(command, experiment, run, folder, progress)
 
 
-def _experiment(command: str, settings: RunSettings, plugins: Plugins) -> Experiment[Any]:
-    experiment: Experiment[Any] = pkgutil.resolve_name(COMMANDS[command].experiment)(settings, plugins)
+def _experiment(command: str, settings: RunSettings, plugins: Plugins, revision: int) -> Experiment[Any]:
+    experiment: Experiment[Any] = pkgutil.resolve_name(COMMANDS[command].experiment)(settings, plugins, revision)
     return experiment
 
 

@@ -12,6 +12,8 @@ from evorec.experiments._plugins import PREFIX, Plugins, plugged
 from evorec.simulations._objectives import Objective, built_in
 from evorec.simulations._settings import TaskSettings
 
+NEED_CATEGORIES = ("ild", "diversity")
+
 
 def choose_objectives(
     names: Sequence[str],
@@ -24,12 +26,12 @@ def choose_objectives(
     """The named objectives, or else those of the default that the data allows."""
     known = built_in(split, task, longest_prompt)
     if not split.dataset.has_categories:
-        if "diversity" in map(str.lower, names):
+        if wanting := [name for name in map(str.lower, names) if name in NEED_CATEGORIES]:
             raise InputError(
-                "diversity needs categories, and this data has none. Name their column with --columns "
+                f"{wanting[0]} needs categories, and this data has none. Name their column with --columns "
                 "categories=NAME, or leave it out of --objectives."
             )
-        default = [name for name in default if name != "diversity"]
+        default = [name for name in default if name not in NEED_CATEGORIES]
     chosen: dict[str, Objective] = {}
     for name in names or default:
         if name.startswith(PREFIX):

@@ -1,5 +1,6 @@
 """Putting a search for prompts together, for evolve and bench alike."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from evorec._errors import InputError
@@ -9,7 +10,7 @@ from evorec.evolution._ibea import IBEA
 from evorec.evolution._moead import MOEAD
 from evorec.evolution._nsga2 import NSGA2
 from evorec.evolution._prompt_rules import DEFAULT_PROMPT, PromptRules
-from evorec.evolution._seams import Algorithm
+from evorec.evolution._seams import Algorithm, Floor
 from evorec.evolution._search import DRAWS, Search
 from evorec.evolution._settings import AlgorithmName, ProtocolName, SearchSettings
 from evorec.experiments._cast import ModelCast
@@ -43,6 +44,7 @@ def make_search(
     cast: ModelCast,
     trials: int,
     start: str = DEFAULT_PROMPT,
+    floors: Sequence[Floor] = (),
 ) -> Search[str]:
     split = problem.evaluator.world.split
     aims = {objective.name: objective.aim or objective.name.replace("_", " ") for objective in problem.searched}
@@ -50,7 +52,7 @@ def make_search(
     return Search(
         make_algorithm(method, settings.population, len(aims)),
         cast.variation(start if method.example else None, aims, longest),
-        Archive(problem),
+        Archive(problem, floors),
         start,
         trials,
         split.seed,

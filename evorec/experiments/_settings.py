@@ -43,7 +43,7 @@ class EvolveSettings(SearchSettings, TaskSettings, TrainSettings):
     """Evolve prompts, and confirm the front on held-out users."""
 
     prompt: str | None = Field(None, description="the seed prompt (default: a four-step example)")
-    objectives: tuple[str, ...] = Field((), description="what to optimise (default: engagement,diversity,fairness)")
+    objectives: tuple[str, ...] = Field((), description="what to optimise (default: engagement,ild,fairness)")
     algorithm: AlgorithmName = Field("nsga2", description="how prompts are selected")
     protocol: ProtocolName = Field("robust", description="how users are sampled and the front is chosen")
     feedback: bool | None = Field(None, description="guide mutation by scores and reasons (default: when robust)")
@@ -51,8 +51,16 @@ class EvolveSettings(SearchSettings, TaskSettings, TrainSettings):
         None, ge=0, le=1, description="most that listing the true item first may add to accuracy; doubles rankings"
     )
     max_unusable: float | None = Field(None, ge=0, le=1, description="largest share of unusable rankings")
-    margin: float = Field(0.03, ge=0, le=1, description="largest loss that still counts as losing nothing")
-    require: tuple[str, ...] = Field((), description="limits on the recommended prompt, as in accuracy>=seed")
+    margin: float = Field(
+        0.03, ge=0, le=1, description="share of a measure's range that may be lost; at most a tenth of the seed's mean"
+    )
+    require: tuple[str, ...] = Field((), description="limits on the search and its choice, as in accuracy>=seed")
+    recommend: Literal["safe", "knee"] = Field(
+        "safe", description="safe keeps the seed's engagement and accuracy; knee weighs all objectives alike"
+    )
+    steer: bool | None = Field(
+        None, description="keep the search to prompts that could be recommended (default: when robust)"
+    )
     baselines: tuple[str, ...] = Field(("popularity", "random"), description="scored beside the front")
     audit: bool = Field(False, description="also audit the seed and the front on the test users")
 
@@ -62,7 +70,7 @@ class SimulateSettings(TaskSettings, TrainSettings):
 
     prompt: tuple[str, ...] = Field((), description="a prompt to score; repeat it to compare")
     recommender: tuple[str, ...] = Field((), description="baselines to score, such as popularity")
-    objectives: tuple[str, ...] = Field((), description="what to measure (default: the main four, and sessions)")
+    objectives: tuple[str, ...] = Field((), description="what to measure (default: the main five, and sessions)")
     audience: AudienceName = Field("test", description="all also draws on search and selection users")
     transcripts: int = Field(0, ge=0, le=200, description="show this many users' sessions")
     save_memories: bool = Field(False, description="keep the memories after the sessions as a new snapshot")

@@ -11,36 +11,37 @@ from evorec.experiments._agents import AgentSource
 from evorec.experiments._experiment import Experiment, Lab, candidate_count, task_of, test_users
 from evorec.experiments._forecast import Calls
 from evorec.experiments._plugins import Plugins
+from evorec.experiments._revisions import default_objectives
 from evorec.experiments._scoring import TrialCost, choose_objectives
 from evorec.experiments._settings import SimulateSettings
 from evorec.memory._snapshot import Address, Change, Snapshot
 from evorec.reports._results import SimulatedPrompt, SimulateResult, Transcript
 from evorec.reports._transcripts import transcript_text
 from evorec.runs._run import ScoreRow
-from evorec.simulations._evaluation import Evaluator, ScoreTable, Trial
+from evorec.simulations._evaluation import TRANSCRIBED_USERS, Evaluator, ScoreTable, Trial
 from evorec.simulations._objectives import built_in, needs_agents
 from evorec.simulations._stage import Contender, World
 
 DEFAULT_OBJECTIVES = (
-    *("engagement", "accuracy", "diversity", "fairness"),
+    *("engagement", "accuracy", "diversity", "fairness", "ild"),
     *("click_rate", "satisfaction", "pages_seen", "tail_exposure"),
 )
-_TRANSCRIBED = 200  # users
 _EXAMPLES = 2
 
 
 class Simulate(Experiment[SimulateSettings]):
     result_type = SimulateResult
 
-    def __init__(self, settings: SimulateSettings, plugins: Plugins) -> None:
-        super().__init__(settings, plugins)
+    def __init__(self, settings: SimulateSettings, plugins: Plugins, revision: int) -> None:
+        super().__init__(settings, plugins, revision)
         split, task = self.split, task_of(settings)
         prompts = settings.prompt or (() if settings.recommender else (DEFAULT_PROMPT,))
         self._contenders = [Contender("prompt", text) for text in prompts]
         self._contenders += [Contender("recommender", name) for name in settings.recommender]
         self.check_recommenders(settings.recommender)
         longest = max(map(len, prompts), default=1)
-        objectives = choose_objectives(settings.objectives, DEFAULT_OBJECTIVES, split, task, longest, plugins)
+        default = default_objectives("simulate", revision) or DEFAULT_OBJECTIVES
+        objectives = choose_objectives(settings.objectives, default, split, task, longest, plugins)
         if "accuracy" not in [objective.name for objective in objectives]:
             objectives.append(built_in(split, task, longest)["accuracy"])
         self._world = World(split, task, objectives=objectives)
@@ -73,7 +74,7 @@ class Simulate(Experiment[SimulateSettings]):
         lab.begin("test", "Simulating", len(self._contenders) * len(users))
         rows = await Evaluator(world, lab.executor, lab.run, lab.progress).scores(
             [
-                (user, Trial(contender, "test", transcript=place < _TRANSCRIBED, memory=settings.save_memories))
+                (user, Trial(contender, "test", transcript=place < TRANSCRIBED_USERS, memory=settings.save_memories))
                 for contender in self._contenders
                 for place, user in enumerate(users)
             ]
@@ -88,7 +89,7 @@ class Simulate(Experiment[SimulateSettings]):
                 memory=audience.persona(user).memory,
                 visits=row.detail["visits"],
             )
-            for place, user in enumerate(users[:_TRANSCRIBED])
+            for place, user in enumerate(users[:TRANSCRIBED_USERS])
             for its_rows in by_contender
             if "visits" in (row := its_rows[place]).detail
         ]

@@ -11,8 +11,8 @@ from evorec.reports._results import TrainResult
 class Train(Experiment[TrainSettings]):
     result_type = TrainResult
 
-    def __init__(self, settings: TrainSettings, plugins: Plugins) -> None:
-        super().__init__(settings, plugins)
+    def __init__(self, settings: TrainSettings, plugins: Plugins, revision: int) -> None:
+        super().__init__(settings, plugins, revision)
         self._agents = AgentSource(settings, self.split, fold_in=True)
         self.warnings += self._agents.warnings
 

@@ -1,7 +1,10 @@
 """Measures of one ranked list. A ranking lists candidates' positions, best first, and may be short."""
 
+import itertools
 import math
 from collections.abc import Sequence
+
+from evorec.metrics._similarity import jaccard
 
 
 def hit(ranking: Sequence[int], target: int, k: int) -> float:
@@ -25,6 +28,16 @@ def category_diversity(categories: Sequence[Sequence[str]], k: int) -> float:
     top = categories[:k]
     slots = sum(map(len, top))
     return len(set().union(*top)) / slots * len(top) / k if slots else 0.0
+
+
+def intra_list_diversity(categories: Sequence[Sequence[str]], k: int) -> float:
+    """The mean Jaccard distance between the categories of each pair in the top k (Ziegler et al., 2005).
+
+    An empty place, or an item with no category, is at no distance from anything, so that neither can raise it.
+    """
+    labelled = [set(labels) for labels in categories[:k] if labels]
+    distances = (1 - jaccard(first, second) for first, second in itertools.combinations(labelled, 2))
+    return sum(distances) / max(1, math.comb(k, 2))
 
 
 def long_tail_share(head: Sequence[bool], k: int) -> float:

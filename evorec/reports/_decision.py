@@ -1,95 +1,90 @@
-"""From a front's test scores to a verdict in words, and to one prompt."""
+"""From a front's test scores to one prompt, and to a verdict in words."""
 
-import re
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import get_args
 
-from evorec._errors import InputError
-from evorec._text import one_line
-from evorec.metrics._verdict import Verdict
-from evorec.reports._results import CarryOver, FrontPrompt, Recommendation, ScoredPrompt
-
-_LIMIT = re.compile(r"(\w+)\s*(>=|<=)\s*(seed)?\s*([+-]?\s*(?:\d+\.?\d*|\.\d+))?")
+from evorec.reports._limits import Limit
+from evorec.reports._results import CarryOver, FrontPrompt, Recommendation, ScoredPrompt, Standing
 
 
-class Limit(NamedTuple):
-    """A bound on a test mean: a number, or the seed's mean plus a number."""
-
-    measure: str
-    at_least: bool
-    from_seed: bool
-    number: float
-
-    def holds(self, prompt: ScoredPrompt, seed: ScoredPrompt) -> bool:
-        bound = self.number + self.from_seed * seed.test[self.measure].mean
-        excess = prompt.test[self.measure].mean - bound
-        return excess >= -1e-12 if self.at_least else excess <= 1e-12
+def veto(prompt: FrontPrompt, seed: ScoredPrompt, limits: Sequence[Limit], guards: Mapping[str, float]) -> str | None:
+    """What the test users hold against a prompt, if anything. `guards` are the measures to keep, with their margins."""
+    if missed := [limit.text for limit in limits if not limit.holds(prompt, seed)]:
+        return f"missed {listed(missed)}"
+    if not all(limit.holds(seed, seed) for limit in limits):
+        return None  # the seed is no alternative
+    lost = [name for name, margin in guards.items() if name in prompt.losses or prompt.difference[name].mean < -margin]
+    if lost:
+        return f"gave up {_changes(prompt, lost)}"
+    return None if prompt.gains else "showed no sure gain"
 
 
-def parse_limits(texts: Sequence[str], measures: Collection[str]) -> list[Limit]:
-    limits = []
-    for text in texts:
-        match = _LIMIT.fullmatch(text.strip().lower())
-        if not match or not (match[3] or match[4]):
-            raise InputError(
-                f"--require {one_line(text, 60)} is not understood. Write, in quotes, 'accuracy>=seed', "
-                "'accuracy>=seed-0.02' or 'fairness>=0.8'."
-            )
-        if (measure := next((name for name in measures if name.lower() == match[1]), None)) is None:
-            raise InputError(
-                f"--require names {match[1]}, which this run does not score. Choose from {', '.join(measures)}."
-            )
-        limits.append(Limit(measure, match[2] == ">=", bool(match[3]), float((match[4] or "0").replace(" ", ""))))
-    return limits
+def keep_seed(seed: ScoredPrompt, limits: Sequence[Limit], because: str) -> Recommendation:
+    missed = [limit.text for limit in limits if not limit.holds(seed, seed)]
+    despite = f", although it misses {listed(missed)}" if missed else ""
+    return Recommendation(id=0, prompt=seed.prompt, reason=f"the seed, because {because}{despite}")
 
 
-def recommend(
+def best_on_test(
     front: Sequence[FrontPrompt],
     seed: ScoredPrompt,
-    knee: int,
     limits: Sequence[Limit],
     objective: str,
     minimised: Collection[str],
-) -> Recommendation:
-    """The knee; or, under limits, whichever prompt meets them and is best on the first objective."""
-    seed_allowed = all(limit.holds(seed, seed) for limit in limits)
-    if seed_allowed and not any(prompt.gains for prompt in front):
-        return Recommendation(id=0, prompt=seed.prompt, reason="the seed, because nothing surely beats it")
-    if not limits:
-        chosen = next(prompt for prompt in front if prompt.id == knee)
-        return Recommendation(id=knee, prompt=chosen.prompt, reason="the knee of the front")
+) -> Recommendation | None:
+    """Of the prompts whose test means meet the limits, the best on `objective`; None if not even the seed does."""
     allowed = [prompt for prompt in front if all(limit.holds(prompt, seed) for limit in limits)]
+    gaining = [prompt for prompt in allowed if prompt.gains]
+    if not gaining and all(limit.holds(seed, seed) for limit in limits):
+        return keep_seed(seed, limits, "no prompt with a sure gain meets the limits")
     if not allowed:
-        which = "no prompt of the front meets" if seed_allowed else "no prompt, not even the seed, meets"
-        return Recommendation(id=0, prompt=seed.prompt, reason=f"the seed, because {which} the limits")
+        return None
     sign = -1 if objective in minimised else 1
-    chosen = max(allowed, key=lambda prompt: sign * prompt.test[objective].mean)
+    chosen = max(gaining or allowed, key=lambda prompt: sign * prompt.test[objective].mean)
     return Recommendation(id=chosen.id, prompt=chosen.prompt, reason=f"the best {objective} within the limits")
 
 
-def summary(verdict: Verdict, front: Sequence[FrontPrompt], recommended: int, margin: float) -> str:
-    """One sentence on the prompt that earns the verdict: the recommended one, if it does."""
-    if verdict == "no_detectable_gain":
+def summary(front: Sequence[FrontPrompt], recommended: Recommendation) -> str:
+    """The recommended prompt's terms or, if that is the seed, what the best of the front would bring and cost."""
+    if recommended.id:
+        return terms(next(prompt for prompt in front if prompt.id == recommended.id))
+    gaining = [prompt for prompt in front if prompt.gains]
+    if not gaining:
         return "No prompt beats the seed by more than luck would explain."
-    earners = [prompt for prompt in front if prompt.verdict == verdict]
-    best = max(earners, key=lambda prompt: (prompt.id == recommended, len(prompt.gains) - len(prompt.price)))
-    return terms(best, margin)
+    if free := [prompt.id for prompt in gaining if not prompt.price]:
+        return (
+            f"Keep {recommended.reason}. Test users only confirm a choice, but the gains that they found at no "
+            f"price are worth another test (--prompt-id {' or '.join(map(str, free))})."
+        )
+    return f"Keep {recommended.reason}. Every gain on the front has a price, so there are only trade-offs."
 
 
-def terms(prompt: FrontPrompt, margin: float) -> str:
-    """What a prompt gains on the seed, and at what price."""
+def terms(prompt: FrontPrompt) -> str:
+    """What a prompt gains on the seed, and at what price, with the figures."""
+    parts = [
+        f"{standing} {listed(names) if standing == 'holds' else _changes(prompt, names)}"
+        for standing, names in _by_standing(prompt).items()
+    ]
+    return f"Prompt {prompt.id} {'' if prompt.gains else 'has no sure gain; '}{'; '.join(parts)}."
 
-    def changes(names: Sequence[str]) -> str:
-        shown = ((name, prompt.difference[name]) for name in names)
-        return " and ".join(f"{name} {by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]" for name, by in shown)
 
-    if not prompt.gains:
-        return f"Prompt {prompt.id} is not surely better than the seed."
-    lost = [name for name in prompt.price if prompt.difference[name].low * prompt.difference[name].high > 0]
-    unsure = [name for name in prompt.price if name not in lost]
-    price = [f"pays with {changes(lost)}"] * bool(lost) + [f"may pay with {changes(unsure)}"] * bool(unsure)
-    cost = ", and ".join(price) or f"loses nothing beyond {margin:g}"
-    return f"Prompt {prompt.id} gains {changes(prompt.gains)}, and {cost}."
+def standings(prompt: FrontPrompt) -> str:
+    """The terms without the figures."""
+    return "; ".join(f"{standing} {listed(names)}" for standing, names in _by_standing(prompt).items())
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def _by_standing(prompt: FrontPrompt) -> dict[Standing, list[str]]:
+    named = {word: [name for name in prompt.difference if prompt.standing(name) == word] for word in get_args(Standing)}
+    return {standing: names for standing, names in named.items() if names}
+
+
+def _changes(prompt: FrontPrompt, names: Sequence[str]) -> str:
+    shown = ((name, prompt.difference[name]) for name in names)
+    return listed([f"{name} {by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]" for name, by in shown])
 
 
 def carry_over(front: Sequence[FrontPrompt], objective: str | None) -> CarryOver | None:

@@ -9,10 +9,11 @@ from pydantic import BaseModel
 
 from evorec._errors import InputError
 from evorec._text import printable
-from evorec.reports._decision import parse_limits, recommend, terms
+from evorec.reports._decision import best_on_test, listed, terms
 from evorec.reports._export_format import Evidence, ExportFile
 from evorec.reports._files import write_whole
 from evorec.reports._front import Entry, entries
+from evorec.reports._limits import parse_limits
 from evorec.reports._results import EvolveResult, Recommendation
 from evorec.reports._settings import ExportSettings
 from evorec.runs._run import Run
@@ -55,20 +56,30 @@ def choose(result: EvolveResult, wanted: ExportSettings) -> Recommendation:
     if not wanted.require:
         return result.recommended
     limits = parse_limits(wanted.require, result.seed.test)
-    chosen = recommend(result.front, result.seed, result.knee, limits, result.objectives[0], result.minimised)
-    named = " and ".join(wanted.require)
-    if not all(limit.holds(prompts[chosen.id], result.seed) for limit in limits):
+    named, recommended = listed(wanted.require), result.recommended
+    if recommended.id and all(limit.holds(prompts[recommended.id], result.seed) for limit in limits):
+        return recommended.model_copy(update={"reason": f"{recommended.reason}; it meets {named}"})
+    chosen = best_on_test(result.front, result.seed, limits, result.objectives[0], result.minimised)
+    if chosen is None:
         raise InputError(f"Neither the seed nor any prompt of the front meets {named}. Loosen --require.")
     return chosen.model_copy(update={"reason": f"{chosen.reason} ({named})"})
 
 
 def evidence(run: Run, result: EvolveResult, chosen: Recommendation) -> Evidence:
+    warnings = result.warnings + ([result.stopped] if result.stopped else [])
+    # A run that stored no choice picked its recommendation by test scores too.
+    used_to_choose = chosen.id not in (0, result.choice)
+    if used_to_choose:
+        warnings.append(
+            "The test users' scores were also used to choose this prompt, so its figures flatter it. "
+            "For fresh evidence, give the limits to evolve with --require, or score it on other users."
+        )
     entry = next(each for each in entries(result) if each.id == chosen.id)
     evolved = entry.on_front if entry.id else None
     return Evidence(
         reason=chosen.reason,
         verdict=evolved.verdict if evolved else "no_detectable_gain",
-        summary=terms(evolved, result.margin) if evolved else "This is the seed prompt, unchanged.",
+        summary=terms(evolved) if evolved else "This is the seed prompt, unchanged.",
         test=entry.test,
         difference=evolved.difference if evolved else None,
         seed_prompt=result.seed.prompt,
@@ -81,7 +92,8 @@ def evidence(run: Run, result: EvolveResult, chosen: Recommendation) -> Evidence
         run=run.fact("id"),
         data=run.fact("data")["name"],
         data_fingerprint=run.fact("data")["fingerprint"],
-        warnings=result.warnings + ([result.stopped] if result.stopped else []),
+        warnings=warnings,
+        used_to_choose=used_to_choose,
     )
 
 

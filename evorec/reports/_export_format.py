@@ -59,6 +59,7 @@ class Evidence(BaseModel):
     data: str
     data_fingerprint: str
     warnings: list[str]
+    used_to_choose: bool | None = None  # whether these test scores also picked the prompt; null if not recorded
 
 
 class ExportFile(Header):

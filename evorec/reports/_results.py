@@ -1,6 +1,8 @@
 """What each command returns. As JSON it is what `--json` prints and what a run stores."""
 
-from pydantic import BaseModel
+from typing import Literal
+
+from pydantic import BaseModel, Field
 
 from evorec.metrics._intervals import Estimate
 from evorec.metrics._verdict import Verdict
@@ -8,6 +10,7 @@ from evorec.runs._journal import UsageReport
 from evorec.simulations._fidelity import Agreement
 
 Scores = dict[str, Estimate]
+Standing = Literal["gains", "holds", "may lose", "loses"]
 
 
 class Result(BaseModel):
@@ -29,8 +32,9 @@ class ScoredPrompt(BaseModel):
 class FrontPrompt(ScoredPrompt):
     """`difference` is the prompt's score less the seed's, paired by user.
 
-    `gains` names the objectives on which it surely beats the seed, and `price` those on which it
-    may lose more than the margin. `search` holds its means on the search users.
+    `gains` names the objectives on which it surely beats the seed, `price` the measures on which it may lose more
+    than the margin, and `losses` those of the price on which it is surely worse. `search` holds its means on the
+    search users.
     """
 
     id: int
@@ -39,6 +43,18 @@ class FrontPrompt(ScoredPrompt):
     verdict: Verdict
     gains: list[str]
     price: list[str]
+    losses: list[str] = Field(default_factory=lambda fields: _sure_part(fields["price"], fields["difference"]))
+
+    def standing(self, measure: str) -> Standing:
+        """How it compares with the seed. Every page, table and sentence uses this rule and these words."""
+        if measure in self.price:
+            return "loses" if measure in self.losses else "may lose"
+        return "gains" if measure in self.gains else "holds"
+
+
+def _sure_part(price: list[str], difference: Scores) -> list[str]:
+    """For results that were stored without their losses."""
+    return [name for name in price if difference[name].low * difference[name].high > 0]
 
 
 class Hypervolumes(BaseModel):
@@ -67,6 +83,12 @@ class CarryOver(BaseModel):
 
 
 class EvolveResult(Result):
+    """`choice` was made before the test users were scored; `recommended` is that or, if they vetoed it, the seed.
+
+    `verdict` is the recommended prompt's, or the best on the front if the seed is kept. `margins` holds the largest
+    loss that does not matter, in each measure's own units.
+    """
+
     verdict: Verdict
     summary: str
     recommended: Recommendation
@@ -78,6 +100,8 @@ class EvolveResult(Result):
     knee: int
     hypervolume: Hypervolumes
     margin: float
+    margins: dict[str, float] = {}
+    choice: int | None = None
     detectable_gain: dict[str, float]
     carry_over: CarryOver | None
     fidelity: Scores | None = None  # NDCG@10 of the agents and controls on search users

@@ -1,6 +1,6 @@
 """Scoring recommenders on users, each pair once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,11 +12,14 @@ from evorec.agents._mind import Visit
 from evorec.data._records import Case
 from evorec.evolution._seams import Group, Observation
 from evorec.metrics._intervals import Estimate, mean_estimate
+from evorec.metrics._paired import paired_estimate
 from evorec.recommenders._protocol import ranked
 from evorec.runs._run import Run, ScoreRow
 from evorec.simulations._objectives import Objective, Outcome, measured, scaled
 from evorec.simulations._sessions import Session, browse
 from evorec.simulations._stage import Contender, Executor, Stage, World
+
+TRANSCRIBED_USERS = 200
 
 
 class Trial(NamedTuple):
@@ -43,6 +46,8 @@ async def score(stage: Stage, user: int, trial: Trial) -> ScoreRow:
         case.query, ranking.order, case.target, world.task.top_k, text * (kind == "prompt"), ranking.faults
     )
     detail: dict[str, Any] = {"ranking": ranking.order}
+    if trial.transcript:
+        detail |= {"top": [item.title for item in outcome.top], "target": case.query.candidates[case.target].title}
     if "response" in needs and ranking.order:
         page = [stage.audience.item(item) for item in outcome.top]
         response = await stage.mind.browse(stage.audience.persona(user), page, Visit())
@@ -101,7 +106,10 @@ class Evaluator:
         user_id = self.world.split.user_id
         known = {unit: self.run.score(*unit[1].contender, unit[1].group, user_id(unit[0])) for unit in units}
         # One user's trials side by side, so that they share cached work and travel together.
-        due = sorted((unit for unit, row in known.items() if row is None), key=lambda unit: unit[0])
+        # A row that an earlier release stored may lack a measure; the journal then answers its calls.
+        names = {objective.name for objective in self.world.objectives}
+        due = [unit for unit, row in known.items() if row is None or names - row.objectives.keys()]
+        due.sort(key=lambda unit: unit[0])
         self.progress.advance(len(units) - len(due))
 
         def done(finished: dict[int, ScoreRow]) -> None:
@@ -113,7 +121,12 @@ class Evaluator:
         return [row for unit in units if (row := known[unit])]
 
     async def table(self, contenders: Sequence[Contender], users: Sequence[int], group: str) -> "ScoreTable":
-        rows = await self.scores([(user, Trial(each, group)) for each in contenders for user in users])
+        trials = [
+            (user, Trial(each, group, transcript=group == "test" and place < TRANSCRIBED_USERS))
+            for each in contenders
+            for place, user in enumerate(users)
+        ]
+        rows = await self.scores(trials)
         return ScoreTable.of(rows, len(contenders), self.world.objectives)
 
 
@@ -135,8 +148,8 @@ class ScoreTable:
 
     def differences(self, contender: int, reference: int) -> dict[str, Estimate]:
         """Paired by user."""
-        columns = zip(self.objectives, (self.values[contender] - self.values[reference]).T, strict=True)
-        return {each.name: mean_estimate(values) for each, values in columns}
+        columns = zip(self.objectives, self.values[contender].T, self.values[reference].T, strict=True)
+        return {each.name: paired_estimate(ours, theirs, each.bounds) for each, ours, theirs in columns}
 
     def scaled(self, objectives: Sequence[Objective]) -> NDArray[np.float64]:
         """These objectives' values, from 0 at the worst to 1 at the best."""
@@ -146,11 +159,11 @@ class ScoreTable:
 
 @dataclass(frozen=True)
 class PromptProblem:
-    """Prompts as the genomes of a search. `limits` holds the most that a constrained measure may average."""
+    """Prompts as the genomes of a search. The search's floors apply to the `watched` measures."""
 
     evaluator: Evaluator
     searched: Sequence[Objective]
-    limits: Mapping[str, float]
+    watched: Sequence[tuple[Objective, bool]] = ()  # each with whether its smooth signal will do
 
     @property
     def objectives(self) -> list[str]:
@@ -169,6 +182,6 @@ class PromptProblem:
         return Observation(
             tuple(scaled(each, row.objectives[each.name]) for each in self.searched),
             tuple(scaled(each, signals[each.name]) for each in self.searched),
-            tuple(row.objectives[name] - limit for name, limit in self.limits.items()),
+            tuple(scaled(each, (signals if smooth else row.objectives)[each.name]) for each, smooth in self.watched),
             row.detail.get("note", ""),
         )

@@ -13,6 +13,7 @@ from evorec.agents._audience import Audience, RankingStrategy
 from evorec.agents._mind import Visit
 from evorec.data._records import Case, Negatives, Query
 from evorec.metrics._intervals import Estimate, mean_estimate
+from evorec.metrics._paired import paired_estimate
 from evorec.metrics._ranking import ndcg
 from evorec.recommenders._protocol import Recommender, ranked
 from evorec.simulations._evaluation import moved
@@ -140,4 +141,5 @@ def rank_correlation(first: NDArray[np.float64], second: NDArray[np.float64]) ->
 def unbeaten_controls(ranks: Mapping[str, Sequence[int | None]]) -> list[str]:
     """The trivial controls over which the agents' paired gain in NDCG@10 might be nothing."""
     agents = gains(ranks["agents"], 10)
-    return [name for name in ("random", "popularity") if mean_estimate(agents - gains(ranks[name], 10)).low <= 0]
+    controls = ("random", "popularity")
+    return [name for name in controls if paired_estimate(agents, gains(ranks[name], 10), (0, 1)).low <= 0]

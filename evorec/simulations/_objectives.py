@@ -15,7 +15,14 @@ from evorec.agents._mind import Response
 from evorec.data._records import Item, Query
 from evorec.data._split import Split
 from evorec.metrics._novelty import average_popularity, self_information, serendipity
-from evorec.metrics._ranking import category_diversity, hit, long_tail_share, ndcg, reciprocal_rank
+from evorec.metrics._ranking import (
+    category_diversity,
+    hit,
+    intra_list_diversity,
+    long_tail_share,
+    ndcg,
+    reciprocal_rank,
+)
 from evorec.models._answers import UNUSABLE
 from evorec.simulations._sessions import Session
 from evorec.simulations._settings import TaskSettings
@@ -81,11 +88,6 @@ def scaled(objective: Objective, value: _Values) -> _Values:
     return (value - low if objective.maximise else high - value) / (high - low)
 
 
-def unscaled(objective: Objective, share: float) -> float:
-    low, high = objective.bounds
-    return low + share * (high - low) if objective.maximise else high - share * (high - low)
-
-
 def measured(objective: Objective, measure: Measure, outcome: Outcome) -> float:
     value = measure(outcome)
     low, high = objective.bounds
@@ -105,6 +107,7 @@ def built_in(split: Split, task: TaskSettings, longest_prompt: int) -> dict[str,
     """The objectives by name. Some bounds depend on the data and the settings."""
     users = max(2, split.user_count, int(split.popularity.max()))
     pleasing = "match the user's taste; the user's most recent choices; prefer popular items"
+    varied = "mix many different categories"
     niche = "prefer niche items from the long tail; prefer moderately popular items"
 
     def on_sessions(name: str, measure: Callable[[Session], float], aim: str, most: float = 1.0) -> Objective:
@@ -122,7 +125,8 @@ def built_in(split: Split, task: TaskSettings, longest_prompt: int) -> dict[str,
     objectives = [
         Objective("engagement", _engagement, aim=pleasing, signal=_expected_engagement, _needs="response"),
         Objective("accuracy", _accuracy, aim=pleasing, signal=_smooth_hit),
-        Objective("diversity", _diversity, aim="mix many different categories; items that carry just one genre label"),
+        Objective("ild", _intra_list_diversity, aim=varied),
+        Objective("diversity", _diversity, aim=varied),
         Objective("fairness", _fairness, aim=niche),
         on_sessions("click_rate", share_of_slots(clicks), pleasing),
         on_sessions("satisfaction", lambda session: session.satisfaction, pleasing),
@@ -164,6 +168,10 @@ def _smooth_hit(outcome: Outcome) -> float:
 
 def _diversity(outcome: Outcome) -> float:
     return category_diversity([item.categories for item in outcome.top], outcome.k)
+
+
+def _intra_list_diversity(outcome: Outcome) -> float:
+    return intra_list_diversity([item.categories for item in outcome.top], outcome.k)
 
 
 def _fairness(outcome: Outcome) -> float:

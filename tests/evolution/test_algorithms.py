@@ -137,7 +137,7 @@ async def solve_zdt1(name):
         children = await (search.children(generation) if generation else search.initial(20))
         born = [child for child in children if child is not None]
         await search.archive.observe([(child, 0) for child in born], "search")
-        fitness |= {child: search.archive[child].mean("search") for child in born}
+        fitness |= {child: Fitness(search.archive[child].mean("search")) for child in born}
         search.algorithm.tell(children, fitness)
     return [fitness[each].values for each in search.algorithm.result()]
 

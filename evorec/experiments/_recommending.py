@@ -1,0 +1,98 @@
+"""What an evolve run may recommend: its limits as floors for the search, its choice, and the test users' veto."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from evorec.evolution._archive import SEED, Archive
+from evorec.evolution._choice import best_gain, costly_gains, eligible
+from evorec.evolution._seams import Fitness, Floor
+from evorec.experiments._settings import EvolveSettings
+from evorec.metrics._fronts import knee
+from evorec.metrics._verdict import LARGEST_MARGIN
+from evorec.reports._decision import keep_seed, listed, veto
+from evorec.reports._limits import parse_limits
+from evorec.reports._results import FrontPrompt, Recommendation, ScoredPrompt
+from evorec.simulations._objectives import Objective, scaled
+
+GUARDED = ("engagement", "accuracy")
+
+
+class Choice(NamedTuple):
+    """Fixed before any test user is scored."""
+
+    front: dict[int, Fitness]
+    chosen: int
+    knee: int
+
+
+class Criteria:
+    """`ceilings` holds the most that each kind of fault may average. A user's limit on a measure replaces its guard."""
+
+    def __init__(self, settings: EvolveSettings, scored: Sequence[Objective], ceilings: Mapping[str, float]) -> None:
+        self._settings = settings
+        self._measures = {objective.name: objective for objective in scored}
+        self._limits = parse_limits(settings.require, self._measures)
+        limited = {limit.measure for limit in self._limits if limit.at_least}
+        wanted = GUARDED if settings.recommend == "safe" else ()
+        self._guarded = [name for name in wanted if name in self._measures and name not in limited]
+
+        self.watched: list[tuple[Objective, bool]] = []
+        self._ceilings = [self._floor(name, most, at_least=False) for name, most in ceilings.items()]
+        self._required = [
+            self._floor(limit.measure, limit.number, at_least=limit.at_least, from_seed=limit.from_seed)
+            for limit in self._limits
+        ]
+        # The search keeps to the widest margin there can be, so that the front still shows what a little loss buys.
+        self._loose_guards = [
+            replace(self._floor(name, 0, from_seed=True), share=1 - LARGEST_MARGIN, advisory=True)
+            for name in self._guarded
+        ]
+
+    @property
+    def search_floors(self) -> list[Floor]:
+        settings = self._settings
+        steers = settings.protocol == "robust" if settings.steer is None else settings.steer
+        return [*self._ceilings, *self._required, *self._loose_guards] if steers else self._ceilings
+
+    def choose(self, archive: Archive[str], front: Mapping[int, Fitness]) -> Choice:
+        guards = [replace(floor, level=-self._settings.margin, share=1.0) for floor in self._loose_guards]
+        rivals = eligible(archive, list(front), [*self._ceilings, *self._required, *self._loose_guards, *guards])
+        if not rivals:
+            # Nothing could be recommended, so the test users are better spent on showing the price of a gain.
+            size = self._settings.population
+            costly, pooled = costly_gains(archive, size // 2), archive.pooled()
+            front = {each: pooled[each] for each in costly} | dict(list(front.items())[: size - len(costly)])
+        ids = sorted(front, key=lambda each: front[each].values, reverse=True)
+        points = [front[each].values for each in ids]
+        if not rivals:
+            chosen = SEED
+        elif self._settings.recommend == "knee":
+            chosen = ids[knee(points, [each in rivals for each in ids])]
+        else:
+            chosen = best_gain(archive, rivals)
+        middle = chosen if rivals and self._settings.recommend == "knee" else ids[knee(points)]
+        return Choice({each: front[each] for each in ids}, chosen, middle)
+
+    def confirm(
+        self, chosen: int, front: Sequence[FrontPrompt], seed: ScoredPrompt, margins: Mapping[str, float]
+    ) -> Recommendation:
+        """The chosen prompt, unless the test users veto it. They never put another in its place."""
+        terms = [f"keeps {listed(self._guarded)}"] if self._guarded else []
+        terms += [f"meets {listed([limit.text for limit in self._limits])}"] if self._limits else []
+        proviso = f" that {' and '.join(terms)}" if terms else ""
+        if chosen == SEED:
+            return keep_seed(seed, self._limits, f"the search found no better prompt{proviso}")
+        prompt = next(each for each in front if each.id == chosen)
+        if objection := veto(prompt, seed, self._limits, {name: margins[name] for name in self._guarded}):
+            return keep_seed(seed, self._limits, f"on test users the search's choice, prompt {chosen}, {objection}")
+        rule = "the knee of the front" if self._settings.recommend == "knee" else "the search's best gain"
+        return Recommendation(id=chosen, prompt=prompt.prompt, reason=rule + proviso)
+
+    def _floor(self, name: str, number: float, *, at_least: bool = True, from_seed: bool = False) -> Floor:
+        """A measure is watched turned so that more is allowed. A smooth signal is no guide to a fixed level."""
+        measure = replace(self._measures[name], maximise=at_least)
+        if (measure, from_seed) not in self.watched:
+            self.watched.append((measure, from_seed))
+        level = scaled(measure, number) - (scaled(measure, 0.0) if from_seed else 0)
+        return Floor(self.watched.index((measure, from_seed)), level, share=float(from_seed))
