@@ -35,9 +35,11 @@ def main() -> None:
         page.wait_for_selector("body[data-drawn]")
         for axis, measure in zip("xy", arguments.axes, strict=False):
             page.select_option(f"[data-axis={axis}]", measure)
+        page.wait_for_selector("body[data-drawn]")
         # The note under the prompt holds the run's path.
-        page.add_style_tag(content="#chosen .note { display: none } #front .halves { padding: 12px }")
-        page.locator("#front .halves").screenshot(path=arguments.to)
+        page.add_style_tag(content="#chosen .note, .copy, .explorer > .scrolls { display: none }")
+        page.add_style_tag(content=".explorer { margin: -12px; padding: 12px }")
+        page.locator("#front .explorer").screenshot(path=arguments.to)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from evorec.audit._results import Findings, Hallucinations, Variant
-from evorec.cli._layout import heading, line, quoted, signed, table
+from evorec.cli._layout import finding, heading, line, quoted, signed, table
 from evorec.reports._audit_result import AuditResult
+from evorec.reports._findings import audit_finding
+from evorec.reports._glossary import meaning
 
 _SIDE_BY_SIDE = 3  # as many estimates as an 80-column terminal holds
 
@@ -34,6 +36,10 @@ def show_audit(result: AuditResult) -> None:
         heading("Not measured")
         for name, reason in result.skipped.items():
             line(f"{name}: {reason}")
+    heading("What the measures mean")
+    for name in [*result.metrics, "unusable"]:
+        line(f"{name}: {meaning(name, result.top_k)}")
+    finding(audit_finding(result))
 
 
 def show_metrics(audited: Labelled) -> None:

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from evorec._text import printable
 from evorec.metrics._intervals import Estimate
+from evorec.reports._findings import Finding
 
 _WIDTH_IN_A_PIPE = 160
 _PROSE_WIDTH = 100
@@ -30,6 +31,12 @@ def line(text: str = "", style: str = "") -> None:
 def heading(text: str) -> None:
     line()
     line(text, "bold")
+
+
+def finding(found: Finding) -> None:
+    heading(f"{found.headline}.")
+    for detail in found.details:
+        line(detail)
 
 
 def quoted(text: str) -> None:

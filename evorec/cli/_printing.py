@@ -6,12 +6,14 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from evorec.cli._audit_printing import show_audit
-from evorec.cli._layout import heading, line, quoted, signed, table
+from evorec.cli._layout import finding, heading, line, quoted, signed, table
 from evorec.data._describe import DataSummary
 from evorec.reports._audit_result import AuditResult
 from evorec.reports._bench_tables import HEADINGS, cells
 from evorec.reports._decision import carry_over_line, standings
 from evorec.reports._export import ExportResult
+from evorec.reports._findings import bench_finding, fidelity_finding, simulate_finding, simulate_labels
+from evorec.reports._glossary import HYPERVOLUME, NDCG
 from evorec.reports._page import ReportResult
 from evorec.reports._results import (
     BenchResult,
@@ -82,7 +84,7 @@ def _evolve(result: EvolveResult) -> None:
 
 @body.register
 def _simulate(result: SimulateResult) -> None:
-    labels = [f"prompt {n}" if each.kind == "prompt" else each.prompt for n, each in enumerate(result.results, 1)]
+    labels = simulate_labels(result)
     heading(f"Scores on {result.test_users} users, with 95% intervals")
     measures = list(result.results[0].test)
     rows: list[list[object]] = [[name, *(each.test[name] for each in result.results)] for name in measures]
@@ -98,6 +100,7 @@ def _simulate(result: SimulateResult) -> None:
             quoted(each.prompt)
     if result.snapshot:
         line(f"\nThe memories are snapshot {result.snapshot} of {Path(result.out, 'agents.db')}.")
+    finding(simulate_finding(result))
 
 
 @body.register
@@ -129,6 +132,8 @@ def _fidelity(result: FidelityResult) -> None:
         )
         table(["", "engagement", "accuracy"], ([name, *each.values()] for name, each in agreement.recommenders.items()))
     line(f"\nThe agents' position bias (CandDif at 5): {result.position_bias}. {result.users} users; 95% intervals.")
+    line(NDCG)
+    finding(fidelity_finding(result))
 
 
 body.register(AuditResult, show_audit)
@@ -139,6 +144,8 @@ def _bench(result: BenchResult) -> None:
     several_seeds = len(result.runs) > len(result.rows)
     heading("RSBench" + ": mean ± standard deviation over seeds" * several_seeds)
     table(HEADINGS, map(cells, result.rows))
+    line(f"\n{HYPERVOLUME} Validation hypervolume (HV) comes from sessions that no search saw.")
+    finding(bench_finding(result))
 
 
 @body.register

@@ -1,4 +1,4 @@
-"""What each chart shows, as plain data. templates/page.js turns it into Plotly's traces."""
+"""What each chart shows, as plain data. templates/charts.js turns it into Plotly's traces."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from evorec._text import one_line
 from evorec.audit._results import Findings
 from evorec.metrics._intervals import Estimate
+from evorec.reports._findings import BENCH_CONTROLS
 from evorec.reports._front import Entry
 from evorec.reports._results import BenchResult, EvolveResult, Scores
 from evorec.runs._run import GenerationRow
@@ -19,7 +20,7 @@ _LABEL_LENGTH = 32
 def front(result: EvolveResult, entries: Sequence[Entry]) -> Chart:
     """Any two measures against each other, or a row for each entry if there is only one."""
     measures = list(result.seed.test)
-    points = [_point(key, entry, entry.test) for key, entry in enumerate(entries)]
+    points = [_point(entry, entry.test) for entry in entries]
     titles = {name: f"{name} ({'lower' if name in result.minimised else 'higher'} is better)" for name in measures}
     if len(measures) == 1:
         return {"kind": "rows", "points": points, "x": measures[0], "titles": titles}
@@ -29,20 +30,20 @@ def front(result: EvolveResult, entries: Sequence[Entry]) -> Chart:
 
 def search_against_test(objective: str, entries: Sequence[Entry]) -> Chart:
     points = [
-        _point(key, entry, {"search": _exact(entry.on_front.search[objective]), "test": entry.test[objective]})
-        for key, entry in enumerate(entries)
+        _point(entry, {"search": _exact(entry.on_front.search[objective]), "test": entry.test[objective]})
+        for entry in entries
         if entry.on_front
     ]
     titles = {"search": "on search users", "test": "on test users"}
     return {"kind": "scatter", "points": points, "x": "search", "y": "test", "titles": titles, "diagonal": True}
 
 
-def rows(title: str, estimates: Iterable[tuple[str, Estimate | None]], stressed: str | None = None) -> Chart:
-    """A dot and its interval for each label. If one is `stressed`, the rest are drawn as its controls."""
+def rows(title: str, estimates: Iterable[tuple[str, Estimate | None]], *stressed: str) -> Chart:
+    """A dot and its interval for each label. If some are `stressed`, the rest are drawn as their controls."""
     points = [
         {
             "label": one_line(label, _LABEL_LENGTH),
-            "role": "front" if stressed in (None, label) else "baseline",
+            "role": "front" if label in stressed or not stressed else "baseline",
             "values": {title: estimate.model_dump()},
         }
         for label, estimate in estimates
@@ -85,7 +86,7 @@ def bench(result: BenchResult, instance: int) -> Chart:
             volumes = [run.validation_hypervolume for run in runs]
             spread = Estimate(mean=row.validation_hypervolume.mean, low=min(volumes), high=max(volumes))
             estimates.append((row.method, spread))
-    return rows("validation hypervolume", estimates)
+    return rows("validation hypervolume", estimates, *(name for name, _ in estimates if name not in BENCH_CONTROLS))
 
 
 def _curves(x_title: str, y_title: str, series: Series) -> Chart:
@@ -96,9 +97,9 @@ def _curves(x_title: str, y_title: str, series: Series) -> Chart:
     return {"kind": "curves", "lines": lines, "titles": {"x": x_title, "y": y_title}}
 
 
-def _point(key: int, entry: Entry, values: Mapping[str, Estimate]) -> dict[str, Any]:
+def _point(entry: Entry, values: Mapping[str, Estimate]) -> dict[str, Any]:
     return {
-        "key": key,
+        "key": entry.key,
         "label": one_line(entry.label, _LABEL_LENGTH),
         "short": one_line(entry.short_label, _LABEL_LENGTH),
         "role": "recommended" if entry.recommended else entry.role,

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from evorec.memory._snapshot import Change
 from evorec.memory._store import MemoryStore, open_store
-from evorec.reports._front import Entry
 from evorec.runs._run import PromptRow, Run, ScoreRow
 
 _QUOTED_USERS = 3
@@ -43,13 +42,6 @@ def leaders(run: Run) -> list[Leader]:
 def sample_users(run: Run) -> list[str]:
     """The first test users by id, so that no example is picked for how it looks."""
     return list(dict.fromkeys(row.user for row in islice(run.scores("test"), _QUOTED_USERS)))
-
-
-def reasons(run: Run, entry: Entry, users: Sequence[str]) -> list[str]:
-    """What these users' agents said of the entry's lists."""
-    kind = "recommender" if entry.id is None else "prompt"
-    rows = (run.score(kind, entry.text, "test", user) for user in users)
-    return [row.detail["note"] for row in rows if row and row.detail.get("note")]
 
 
 def memory_changes(folder: Path, snapshot: int | None, users: Sequence[str]) -> list[Change]:

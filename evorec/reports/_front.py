@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from evorec._text import one_line
 from evorec.metrics._intervals import Estimate
 from evorec.reports._results import EvolveResult, FrontPrompt, Scores
 
@@ -29,12 +30,16 @@ class Entry:
         return str(self.id) if self.id else self.label
 
     @property
-    def losses(self) -> list[str]:
-        """The part of its price whose interval leaves out zero."""
-        if self.on_front is None:
-            return []
-        by = self.on_front.difference
-        return [name for name in self.on_front.price if by[name].low * by[name].high > 0]
+    def key(self) -> str:
+        """Its name in the page's address."""
+        return one_line(self.text) if self.id is None else str(self.id)
+
+    @property
+    def standings(self) -> dict[str, str]:
+        """Each measure's standing against the seed; empty for the seed and the baselines."""
+        if not self.id or self.on_front is None:
+            return {}
+        return {name: self.on_front.standing(name) for name in self.test}
 
 
 def prompt_label(number: int) -> str:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from evorec._errors import InputError
 from evorec._text import printable
 from evorec.memory._snapshot import Change
-from evorec.reports import _bench_tables, _charts, _decision, _excerpts
+from evorec.reports import _bench_tables, _changed_lists, _charts, _decision, _excerpts, _findings, _glossary
 from evorec.reports._ancestry import Ancestry, word_difference
 from evorec.reports._audit_result import AuditResult
 from evorec.reports._files import write_whole
@@ -55,7 +55,6 @@ def write_report(run: Run, folder: Path) -> Path:
         result=result,
         usage=result.usage if result else run.journal.usage(),
         ancestry=Ancestry(run.prompts()),
-        users=users,
         memory_changes=_excerpts.memory_changes(folder, snapshot, users),
     )
     return write_whole(folder / "report.html", page)
@@ -76,13 +75,16 @@ def _environment() -> "jinja2.Environment":
     environment.globals.update(
         asset=lambda name: (_TEMPLATES / name).read_text(encoding="utf-8"),
         bench_tables=_bench_tables,
+        changed_lists=_changed_lists,
         charts=_charts,
         decision=_decision,
         entries=entries,
         excerpts=_excerpts,
+        findings=_findings,
         memory_change=lambda before, after: Change.between(("short_term", ""), before, after, "", "", ""),
         plotly=_plotly,
         prompt_label=prompt_label,
+        terms=_glossary,
         word_difference=word_difference,
         zip=zip,
     )

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 import evorec
+from evorec.runs._run import read_run
 from tests.loopback import Server, shuffler
+from tests.rsbench_files import write_rsbench
 
 HOSTILE = "</script><img src=x onerror=window.pwned=1><b>&amp; {{7*7}} %{x} $a$"
 SMALL = {"population": 3, "budget": 90, "test_users": 8, "candidates": 8, "top_k": 3}
@@ -28,6 +30,22 @@ class HostileRecommender:
 
     def rank(self, query):
         return range(len(query.candidates))
+
+
+def stored_result(folder, kind=evorec.EvolveResult):
+    with read_run(folder) as run:
+        return kind(**run.fact("result"))
+
+
+def restate(folder, result):
+    """Reports the run as if it had this result."""
+    with read_run(folder) as run:
+        run.note({"result": result.model_dump(mode="json")})
+    evorec.report(folder)
+
+
+def near(mean, half=0.02):
+    return evorec.Estimate(mean=mean, low=mean - half, high=mean + half)
 
 
 @pytest.fixture(scope="session")
@@ -67,13 +85,18 @@ def runs(tmp_path_factory, shop):
         "train": (evorec.train, FEW_AGENTS),
         "fidelity": (evorec.fidelity, ranking | FEW_AGENTS | {"test_users": 3}),
         "audit": (evorec.audit_recommender, ranking | {"prompt": HOSTILE, "baselines": [HostileRecommender()]}),
+        "bench": (
+            evorec.bench,
+            {"population": 2, "budget": 48, "test_users": 3, "instances": 1, "seeds": 0, "algorithms": "nsga2"},
+        ),
     }
 
     def folder(name):
         if name not in made:
             command, settings = recipes[name]
+            data = write_rsbench(root / "rsbench") if name == "bench" else shop
             with Server(hostile_model) as server:
-                command(data=shop, out=root / name, **settings, **server.settings())
+                command(data=data, out=root / name, **settings, **server.settings())
             made.add(name)
         return root / name
 

@@ -1,5 +1,5 @@
 import json
-import random
+import re
 import sys
 from html.parser import HTMLParser
 
@@ -11,7 +11,7 @@ import evorec
 from evorec.reports._ancestry import word_difference
 from evorec.runs._run import read_run
 from tests.loopback import Status, shuffler
-from tests.reports.conftest import FEW_AGENTS, HOSTILE, SMALL
+from tests.reports.conftest import FEW_AGENTS, HOSTILE, SMALL, near, restate, stored_result
 
 
 class Page(HTMLParser):
@@ -32,11 +32,6 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += "" if self.cdata_elem else data
-
-
-def stored_result(folder):
-    with read_run(folder) as run:
-        return evorec.EvolveResult(**run.fact("result"))
 
 
 @pytest.mark.parametrize(
@@ -71,45 +66,120 @@ def test_a_front_of_one_prompt_on_one_measure(copy):
     folder = copy("one objective")
     result = stored_result(folder)
     result.front = [each for each in result.front if each.id][:1]
-    with read_run(folder) as run:
-        run.note({"result": result.model_dump(mode="json")})
-    evorec.report(folder)
+    restate(folder, result)
     chart = Page(folder).charts[0]
     assert chart["kind"] == "rows"
     assert [point["label"] for point in chart["points"]] == ["Seed", f"Prompt {result.front[0].id}"]
 
 
 def test_less_of_a_minimised_objective_reads_as_better(runs):
-    result, page = stored_result(runs("six objectives")), Page(runs("six objectives"))
-    assert all(len(each.prompt) < len(result.seed.prompt) for each in result.front if each.id)
-    assert "prompt_lengthbetter" in page.line and "prompt_lengthworse" not in page.line
+    page = Page(runs("six objectives"))
     assert page.charts[0]["titles"]["arp"] == "arp (lower is better)"
 
 
-def test_bench_reports_its_table(tmp_path, server):
-    (folder := tmp_path / "movie").mkdir()
-    rng = random.Random(0)
-    for name in ("train.json", "valid.json"):
-        sessions = [rsbench_session(rng) for _ in range(12)]
-        (folder / name).write_text(json.dumps(sessions))
-    small = {"population": 2, "budget": 48, "test_users": 3, "instances": 1, "seeds": 0, "algorithms": "nsga2"}
-    result = evorec.bench(data=folder, out=tmp_path / "run", **small, **server.settings())
-    page = Page(tmp_path / "run")
+def part(folder, pattern):
+    return re.search(pattern, (folder / "report.html").read_text(encoding="utf-8"), re.DOTALL)[0]
+
+
+def recommending(folder, *, gains=(), price=()):
+    """Recommends an evolved prompt whose every interval leaves out zero, bar that of accuracy."""
+    result = stored_result(folder)
+    prompt = next(each for each in result.front if each.id)
+    prompt.difference = {name: near(-0.1 if name in price else 0.1) for name in prompt.test}
+    prompt.difference["accuracy"] = near(-0.01, 0.1)
+    prompt.gains, prompt.price = list(gains), list(price)
+    prompt.losses = [name for name in price if name != "accuracy"]
+    result.recommended.id = result.choice = prompt.id
+    restate(folder, result)
+    return prompt
+
+
+def test_the_card_and_the_table_give_one_standing(copy):
+    prompt = recommending(folder := copy("six objectives"), gains=["ndcg"], price=["accuracy", "fairness"])
+    expected = [prompt.standing(name) for name in prompt.test]
+    assert set(expected) == {"gains", "holds", "may lose", "loses"}
+    for start, end in (
+        ('id="recommended"', "table"),
+        (f'data-shows="{prompt.id}"', "table"),
+        (f'data-chooses="{prompt.id}"', "tr"),
+    ):
+        assert re.findall(r'class="standing [^>]*>([^<]*)', part(folder, f"{start}.*?</{end}>")) == expected
+
+
+def test_ship_it_stands_beside_what_the_prompt_may_lose(copy):
+    recommending(folder := copy("six objectives"), gains=["ndcg"], price=["accuracy", "fairness"])
+    assert "it loses fairness. Against the seed it may lose accuracy. Ship it" in Page(folder).line
+
+
+@pytest.mark.parametrize("verdict", ["improved", "trade_off", "no_detectable_gain"])
+def test_the_seed_is_kept_not_shipped(copy, verdict):
+    result = stored_result(folder := copy("evolve"))
+    result.recommended.id, result.verdict = 0, verdict
+    restate(folder, result)
+    assert "Ship it" not in Page(folder).line
+    assert "keep the seed" in part(folder, "<h1.*?</h1>")
+
+
+@pytest.mark.parametrize(
+    ("name", "section", "explained"),
+    [
+        ("evolve", "generalisation", "Hypervolume is one number"),
+        ("evolve", "progress", "Hypervolume is one number"),
+        ("evolve", "fidelity", "NDCG@10 is 1 if"),
+        ("evolve", "front", "the best trade-offs"),
+        ("audit", "profile", "Credit for the real next item"),
+        ("fidelity", "agreement", "simulated agent accepts"),
+    ],
+)
+def test_terms_are_explained_where_they_appear(runs, name, section, explained):
+    assert explained in part(runs(name), f'<section id="{section}">.*?</section>')
+
+
+def served(folder, titled):
+    """Only the last two users' lists differ from the seed's, and only the last one's reason."""
+    result = stored_result(folder)
+    prompt = next(each for each in result.front if each.id)
+    with read_run(folder) as run:
+        rows = list(run.scores("test"))
+        users, written = sorted({row.user for row in rows}), []
+        for row in rows:
+            number = users.index(row.user) - len(users)
+            changed = row.recommender == prompt.prompt and number >= -2
+            # Places below the top K are never shown, so they are no change.
+            ranking = [0, 1, 3, 2] if changed else [0, 1, 2, 3 + (row.recommender == prompt.prompt)]
+            detail = {"ranking": ranking, "note": "Something new" if changed and number == -1 else "As ever"}
+            if titled:
+                detail |= {"top": [f"<i>{number}/{at}" for at in ranking[:3]], "target": f"<i>{number}/3"}
+            written.append(row._replace(detail=detail))
+        run.add_scores(written)
+    evorec.report(folder)
+    return Page(folder)
+
+
+def test_users_whose_lists_changed_are_shown_with_both_lists(copy):
+    page = served(copy("evolve"), titled=True)
+    assert "Of 8 test users, 2 got a top 3 that differs" in page.line
+    for user in (-2, -1):
+        assert re.search(
+            rf"Seed <i>{user}/0 <i>{user}/1 <i>{user}/2 .*?<i>{user}/0 <i>{user}/1 <i>{user}/3 chosen next", page.line
+        )
+    assert "<i>-3/" not in page.line and "i" not in page.tags and "@example.org" not in page.text
+
+
+def test_without_titles_only_reasons_that_differ_are_quoted(copy):
+    page = served(copy("evolve"), titled=False)
+    assert page.line.count("As ever") == page.line.count("Something new") == 1
+
+
+def test_a_real_run_shows_the_titles_that_it_served(runs):
+    assert re.search(r'<ol class="titles">\s*<li>(<\w+>)?Café', part(runs("evolve"), 'id="ancestry".*?</section>'))
+
+
+def test_bench_reports_its_table_and_no_spread_for_one_seed(runs):
+    result, page = stored_result(runs("bench"), evorec.BenchResult), Page(runs("bench"))
     assert [point["label"] for point in page.charts[0]["points"]] == [row.method for row in result.rows]
     assert all(f"{row.validation_hypervolume.mean:.4f}" in page.text for row in result.rows)
-
-
-def rsbench_session(rng):
-    past = [f"Film {n}" for n in rng.sample(range(99), 22)]
-    offered = past[2:]
-    return {
-        "input": f'Current session interactions: [1."{past[0]}", 2."{past[1]}"]\n Candidate set: []',
-        "candidate_set": offered,
-        "target_index": 4,
-        "category_list": [[f"c{len(title)}"] for title in offered],
-        "popular_list": [False] * 20,
-        "rating_list": [1] * 20,
-    }
+    assert not re.search("standard deviation|worst seed|highest mean", page.line)
 
 
 @pytest.mark.parametrize(("answers", "said"), [(0, "not finished its first generation"), (110, "prompts in the lead")])

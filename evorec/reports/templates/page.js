@@ -1,193 +1,100 @@
-// Draws each element that has a data-chart (see _charts.py), and keeps the chosen prompt in step everywhere.
+// Draws each element that has a data-chart, and keeps the chosen prompt and axes in step everywhere, the address included.
 "use strict";
 (() => {
-  const INK = "#1d2433";
-  const FAINT = "#5d6679";
-  const ROLES = {
-    front: { name: "evolved", color: "#2563b0", symbol: "circle", size: 10 },
-    recommended: { name: "recommended", color: "#d9770b", symbol: "star", size: 16 },
-    seed: { name: "seed", color: INK, symbol: "diamond", size: 12 },
-    baseline: { name: "baseline", color: "#8a93a5", symbol: "square", size: 9 },
-  };
-  const LINE_COLOURS = ["#2563b0", "#d9770b", "#17754a", "#8e44ad", "#b3302b", "#8a93a5"];
+  const TAP_SLOP = 10; // pixels that a pointer may move between going down and coming up
+  const all = (selector) => [...document.querySelectorAll(selector)];
 
-  let chosen = document.querySelector("[data-shows]:not([hidden])")?.dataset.shows;
-
-  // Plotly reads tags and entities in every label.
-  const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-
-  const written = ({ mean, low, high }) =>
-    mean.toFixed(3) + (low < high ? ` (${low.toFixed(3)} to ${high.toFixed(3)})` : "");
-
-  const axis = (title, more) => ({
-    title: { text: plain(title), standoff: 8 },
-    gridcolor: "#eceff4",
-    zeroline: false,
-    automargin: true,
-    fixedrange: true,
-    ...more,
-  });
-
-  const bars = (estimates, color) => ({
-    array: estimates.map(({ mean, high }) => high - mean),
-    arrayminus: estimates.map(({ mean, low }) => mean - low),
-    color: `${color}80`,
-    thickness: 1.3,
-    width: 0,
-  });
-
-  const hover = ({ label, values }) =>
-    [`<b>${plain(label)}</b>`, ...Object.entries(values).map(([name, each]) => `${plain(name)}: ${written(each)}`)].join("<br>");
-
-  // Each label in turn takes the corner where it covers the fewest markers and earlier labels.
-  // Sizes are shares of the points' span, estimated because nothing is drawn yet.
-  function labelCorners(points, x, y) {
-    const [LETTER, LINE, GAP] = [0.014, 0.04, 0.015];
-    const [across, up] = [x, y].map((of) => {
-      const means = points.map((point) => of(point).mean);
-      const span = Math.max(...means) - Math.min(...means) || 1;
-      return (point) => of(point).mean / span;
-    });
-    const taken = points.map((point) => ({ x: across(point), y: up(point), width: GAP, height: GAP }));
-    const overlap = (a, b) => Math.abs(a.x - b.x) < (a.width + b.width) / 2 && Math.abs(a.y - b.y) < (a.height + b.height) / 2;
-    const covered = (box) => taken.filter((other) => overlap(box, other)).length;
-    const corners = new Map();
-    for (const point of points) {
-      const width = LETTER * (point.short ?? "").length;
-      const boxes = [[1, 1], [-1, 1], [1, -1], [-1, -1]].map(([right, top]) => ({
-        corner: `${top > 0 ? "top" : "bottom"} ${right > 0 ? "right" : "left"}`,
-        x: across(point) + right * (GAP + width / 2),
-        y: up(point) + top * (GAP + LINE / 2),
-        width,
-        height: LINE,
-      }));
-      const freest = boxes.reduce((best, box) => (covered(box) < covered(best) ? box : best));
-      taken.push(freest);
-      corners.set(point, freest.corner);
-    }
-    return corners;
-  }
-
-  // A trace for each role, and a ring around the chosen point. `x` and `y` give a point's estimates.
-  function markers(points, x, y, labelled) {
-    const at = (some) => ({ x: some.map((point) => x(point).mean), y: some.map((point) => y(point).mean) });
-    const corners = labelled ? labelCorners(points, x, y) : null;
-    const traces = Object.entries(ROLES).map(([role, { name, ...marker }]) => {
-      const own = points.filter((point) => point.role === role);
-      return {
-        ...at(own),
-        name,
-        marker,
-        mode: labelled ? "markers+text" : "markers",
-        text: own.map((point) => plain(point.short ?? "")),
-        ...(corners && { textposition: own.map((point) => corners.get(point)) }),
-        textfont: { size: 11, color: FAINT },
-        cliponaxis: false,
-        error_x: bars(own.map(x), marker.color),
-        error_y: bars(own.map(y), marker.color),
-        customdata: own.map((point) => point.key),
-        hovertext: own.map(hover),
-        hoverinfo: "text",
-      };
-    });
-    const ring = {
-      ...at(points.filter((point) => "key" in point && String(point.key) === chosen)),
-      mode: "markers",
-      marker: { symbol: "circle-open", size: 26, color: INK, line: { width: 1.5 } },
-      cliponaxis: false,
-      hoverinfo: "skip",
-      showlegend: false,
-    };
-    return [...traces, ring];
-  }
-
-  // Each kind of chart gives its traces and its layout.
-  const KINDS = {
-    scatter({ points, x, y, titles, diagonal, legend = false }) {
-      const traces = markers(points, (point) => point.values[x], (point) => point.values[y], legend);
-      if (diagonal) {
-        const means = points.flatMap(({ values }) => [values[x].mean, values[y].mean]);
-        const ends = [Math.min(...means), Math.max(...means)];
-        traces.unshift({ x: ends, y: ends, mode: "lines", line: { color: FAINT, width: 1, dash: "dot" }, hoverinfo: "skip" });
-      }
-      return [traces, { xaxis: axis(titles[x]), yaxis: axis(titles[y]), showlegend: legend }];
-    },
-
-    rows({ points, x, titles }) {
-      const row = (point) => ({ mean: points.indexOf(point), low: points.indexOf(point), high: points.indexOf(point) });
-      const yaxis = axis("", {
-        tickvals: points.map((_, place) => place),
-        ticktext: points.map((point) => plain(point.label)),
-        ticklabelstandoff: 8,
-        range: [points.length - 0.5, -0.5],
-      });
-      return [markers(points, (point) => point.values[x], row, false), { xaxis: axis(titles[x]), yaxis, showlegend: false }];
-    },
-
-    curves({ lines, titles }) {
-      const traces = lines.map(({ label, x, y }, place) => {
-        const color = LINE_COLOURS[place % LINE_COLOURS.length];
-        return {
-          x,
-          y: y.map(({ mean }) => mean),
-          name: plain(label),
-          mode: "lines+markers",
-          line: { color, width: 2 },
-          error_y: bars(y, color),
-          hovertext: y.map((each, at) => `${plain(titles.x)}: ${x[at]}<br>${plain(label)}: ${written(each)}`),
-          hoverinfo: "text",
-        };
-      });
-      return [traces, { xaxis: axis(titles.x), yaxis: axis(titles.y), showlegend: lines.length > 1 }];
-    },
-  };
-
-  function draw({ element, spec }) {
-    const [traces, layout] = KINDS[spec.kind](spec);
-    const common = {
-      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: INK },
-      margin: { l: 8, r: 24, t: 16, b: 8 },
-      legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
-      hovermode: "closest",
-      hoverlabel: { bgcolor: "#fff", align: "left" },
-      dragmode: false,
-    };
-    return Plotly.react(element, traces, { ...common, ...layout }, { responsive: true, displayModeBar: false });
-  }
-
-  const charts = [...document.querySelectorAll("[data-chart]")].map((element) => ({
-    element,
-    spec: JSON.parse(element.dataset.chart),
-  }));
+  const charts = all("[data-chart]").map((element) => ({ element, spec: JSON.parse(element.dataset.chart) }));
   const choosable = charts.filter(({ spec }) => spec.points?.some((point) => "key" in point));
+  const front = charts.find(({ element }) => element.closest("#front"));
+  const [rows, selects] = [all("[data-chooses]"), all("[data-axis]")];
 
-  function choose(key) {
-    chosen = String(key);
-    for (const panel of document.querySelectorAll("[data-shows]")) panel.hidden = panel.dataset.shows !== chosen;
-    for (const row of document.querySelectorAll("[data-chooses]")) {
-      row.querySelector("button").setAttribute("aria-pressed", row.dataset.chooses === chosen);
+  const defaults = { prompt: document.querySelector("[data-shows]:not([hidden])")?.dataset.shows };
+  const allowed = { prompt: rows.map((row) => row.dataset.chooses) };
+  for (const { axis } of selects.map((select) => select.dataset)) {
+    defaults[axis] = front.spec[axis];
+    allowed[axis] = front.spec.measures;
+  }
+  let view = defaults;
+
+  // One drawing at a time. The body has data-drawn whenever none is due.
+  let drawing = Promise.resolve();
+  function draw(some) {
+    delete document.body.dataset.drawn;
+    const turn = drawing
+      .then(() => Promise.all(some.map((chart) => Charts.draw(chart, view.prompt))))
+      .catch(reportError)
+      .then(() => turn === drawing && (document.body.dataset.drawn = ""));
+    drawing = turn;
+  }
+
+  function show(next, redrawn = choosable) {
+    view = next;
+    for (const panel of all("[data-shows]")) panel.hidden = panel.dataset.shows !== view.prompt;
+    for (const row of rows) row.querySelector("button").setAttribute("aria-pressed", row.dataset.chooses === view.prompt);
+    for (const select of selects) {
+      const { axis } = select.dataset;
+      front.spec[axis] = view[axis];
+      select.selectedIndex = allowed[axis].indexOf(view[axis]);
     }
-    choosable.forEach(draw);
+    draw(redrawn);
   }
 
-  for (const { element, spec } of charts) {
-    if (spec.kind === "rows") element.style.height = `${32 * spec.points.length + 70}px`;
+  function change(some) {
+    show({ ...view, ...some });
+    history.replaceState(null, "", `#${new URLSearchParams(view)}`);
   }
-  Promise.all(charts.map(draw)).then(() => {
-    for (const { element } of choosable) element.on("plotly_click", ({ points }) => choose(points[0].customdata));
-    document.body.dataset.drawn = "";
+
+  // Whatever the address names that this run lacks keeps its default.
+  function addressed() {
+    const asked = new URLSearchParams(location.hash.slice(1));
+    const known = Object.keys(defaults).filter((name) => allowed[name].includes(asked.get(name)));
+    return { ...defaults, ...Object.fromEntries(known.map((name) => [name, asked.get(name)])) };
+  }
+
+  // Plotly covers the page while a mouse button is down, so the release is heard on the window.
+  let pressed;
+  addEventListener("pointerdown", (event) => (pressed = event.button === 0 ? event : undefined), true);
+  addEventListener("pointerup", (event) => {
+    const chart = choosable.find(({ element }) => element.contains(pressed?.target ?? null));
+    if (!chart || Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) > TAP_SLOP) return;
+    const prompt = Charts.keyAt(chart, pressed);
+    if (prompt !== undefined) keepingInPlace(chart.element, () => change({ prompt }));
+  }, true);
+
+  // Panels differ in height, so changing them would move whatever is below.
+  function keepingInPlace(element, act) {
+    const top = element.getBoundingClientRect().top;
+    act();
+    scrollBy(0, element.getBoundingClientRect().top - top);
+  }
+
+  for (const row of rows) {
+    row.addEventListener("click", (event) => {
+      keepingInPlace(row, () => change({ prompt: row.dataset.chooses }));
+      // A key press has no click count. Its focus stays on the row, so the row must stay in view.
+      const card = document.getElementById("chosen");
+      if (event.detail && getComputedStyle(card).position !== "sticky") {
+        card.focus({ preventScroll: true });
+        card.scrollIntoView({ block: "nearest" });
+      }
+    });
+  }
+  for (const select of selects) {
+    const { axis } = select.dataset;
+    select.addEventListener("change", () => change({ [axis]: allowed[axis][select.selectedIndex] }));
+  }
+  addEventListener("hashchange", () => show(addressed()));
+
+  let width = innerWidth;
+  addEventListener("resize", () => {
+    // A phone's address bar changes only the height as it comes and goes.
+    if (width !== innerWidth) draw(charts);
+    width = innerWidth;
   });
-  for (const row of document.querySelectorAll("[data-chooses]")) {
-    row.addEventListener("click", () => {
-      choose(row.dataset.chooses);
-      document.getElementById("chosen").scrollIntoView({ block: "nearest", behavior: "smooth" });
-    });
-  }
-  for (const select of document.querySelectorAll("[data-axis]")) {
-    select.addEventListener("change", () => {
-      const front = charts.find(({ element }) => element.closest("#front"));
-      front.spec[select.dataset.axis] = front.spec.measures[select.selectedIndex];
-      draw(front);
-    });
+
+  show(addressed(), charts);
+  if (allowed.prompt.includes(new URLSearchParams(location.hash.slice(1)).get("prompt"))) {
+    document.getElementById("front").scrollIntoView();
   }
 })();

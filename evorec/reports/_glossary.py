@@ -1,0 +1,42 @@
+"""The field's terms in plain words, for the page and the terminal."""
+
+HYPERVOLUME = "Hypervolume is one number for a set of trade-offs, from 0 to 1: the larger, the better the set."
+NDCG = "NDCG@10 is 1 if the real next item comes first, less the lower it stands, and 0 outside the top 10."
+
+_HIT = "How often the item that the user really chose next is in the top {k}."
+_TAIL = "The share of the top {k} from the long tail: outside the most popular fifth of the catalogue."
+_MEASURES = {
+    "engagement": "The share of the top {k} that the user's simulated agent accepts; higher places count more.",
+    "accuracy": _HIT,
+    "hr": f"Hit rate. {_HIT}",
+    "ild": "Intra-list diversity: how far the categories of two items in the top {k} differ, on average, "
+    "from 0 (the same) to 1 (none shared).",
+    "diversity": "RSBench's measure: distinct categories in the top {k}, as a share of all its category labels. "
+    "Items with few labels raise it.",
+    "fairness": _TAIL,
+    "aplt": _TAIL,
+    "ndcg": "Credit for the real next item in the top {k}: 1 in first place, and less the lower it stands.",
+    "mrr": "One over the real next item's place, or 0 outside the top {k}.",
+    "arp": "The mean number of interactions that the items in the top {k} have had.",
+    "serendipity": "How often the real next item is in the top {k} when ranking by popularity misses it.",
+    "self_information": "How rare the items in the top {k} are, in bits.",
+    "click_rate": "The share of the items shown in a simulated session that the agent clicks.",
+    "satisfaction": "How content the agent is when it leaves, from 0 to 1.",
+    "pages_seen": "Pages that the agent looks at before it leaves.",
+    "tail_exposure": "The share of the items shown in a session that come from the long tail.",
+    "prompt_length": "The prompt's length in characters.",
+    "position_bias": "How much accuracy rises when the real next item is listed first.",
+    "pop_reo": "How unevenly the hit rate falls on popular and obscure real items; 0 is even.",
+    "coverage": "The share of the distinct candidates that were ever recommended.",
+    "oic": "How often two users who share a candidate are both recommended it.",
+    "gini": "How unevenly recommendations fall on the candidates; 0 is even.",
+    "dpd": "The gap in NDCG between users with long histories and short ones; 0 is none.",
+    "jain": "How evenly NDCG falls on users; 1 is even.",
+    "cand_dif": "How much listing the real next item first helps it; 0 is not at all.",
+    "hallucination": "The share of the titles written that are not in the catalogue.",
+    "unusable": "The share of answers that held no usable ranking.",
+}
+
+
+def meaning(measure: str, k: int) -> str:
+    return _MEASURES.get(measure, "Defined by whoever made this run.").format(k=k)

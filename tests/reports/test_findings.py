@@ -1,0 +1,124 @@
+import html
+import re
+
+import pytest
+
+import evorec
+from evorec.cli._printing import show
+from evorec.reports._audit_result import AuditResult
+from evorec.reports._bench_tables import bench_rows
+from evorec.reports._findings import audit_finding, bench_finding, fidelity_finding, simulate_finding
+from evorec.reports._results import BenchRun
+from tests.reports.conftest import near, stored_result
+
+FINDINGS = {
+    "audit": (AuditResult, audit_finding),
+    "fidelity": (evorec.FidelityResult, fidelity_finding),
+    "bench": (evorec.BenchResult, bench_finding),
+    "simulate": (evorec.SimulateResult, simulate_finding),
+}
+
+
+@pytest.mark.parametrize("name", FINDINGS)
+def test_the_page_opens_with_the_sentence_that_the_terminal_prints(runs, capsys, name):
+    kind, find = FINDINGS[name]
+    found = find(result := stored_result(runs(name), kind))
+    page = (runs(name) / "report.html").read_text(encoding="utf-8")
+    assert html.unescape(re.search("<h1[^>]*>(.*?)</h1>", page)[1]) == found.headline
+    show(result)
+    assert "\n".join([f"{found.headline}.", *found.details]) in capsys.readouterr().out
+
+
+@pytest.fixture
+def audit(runs):
+    """An accurate prompt without faults, beside popularity."""
+    result = stored_result(runs("audit"), AuditResult)
+    result.metrics |= {"hr": near(0.8), "hallucination": None}
+    result.position.cand_dif = near(0)
+    result.baselines[0].subject = "popularity"
+    return result
+
+
+@pytest.mark.parametrize(
+    ("hr", "ndcg", "said", "tone"),
+    [
+        (-0.1, -0.1, "surely loses to", "bad"),
+        (0, -0.1, "surely loses to", "bad"),
+        (-0.01, 0.01, "does not surely beat", "mixed"),
+        (-0.1, 0.1, "does not surely beat", "mixed"),
+        (0.1, 0.1, "surely beats", "good"),
+    ],
+)
+def test_an_audit_leads_with_the_baselines(audit, hr, ndcg, said, tone):
+    audit.baselines[0].difference |= {"hr": near(hr), "ndcg": near(ndcg)}
+    assert audit_finding(audit)[:2] == (f"The prompt {said} popularity", tone)
+
+
+def test_an_audit_without_baselines_is_held_against_a_shuffle(audit):
+    audit.baselines = []
+    assert audit_finding(audit)[:2] == ("The prompt surely beats a shuffle", "good")
+    audit.position.cand_dif = near(0.3)
+    assert audit_finding(audit).headline.endswith("and is swayed by the candidates' order")
+    audit.metrics["hr"] = near(3 / 8 + 0.01)
+    assert audit_finding(audit).headline.startswith("The prompt is not surely better than a shuffle")
+
+
+def test_fidelity_says_whether_to_trust_the_agents(runs):
+    result = stored_result(runs("fidelity"), evorec.FidelityResult)
+    result.advantage = {kind: dict.fromkeys(leads, near(0.1)) for kind, leads in result.advantage.items()}
+    result.position_bias = near(0)
+    for agreement in result.agreement.values():
+        agreement.correlation = near(0.8)
+    assert fidelity_finding(result).headline.startswith("Trust the agents: ")
+    assert "Training shows no sure gain" not in " ".join(fidelity_finding(result).details)
+    for leads in result.advantage.values():
+        leads["no_memory"] = near(0)
+    assert "Training shows no sure gain" in " ".join(fidelity_finding(result).details)
+    result.agreement["matched"].correlation = None
+    assert "only in part: they may not order recommenders" in fidelity_finding(result).headline
+    result.advantage["uniform"]["popularity"] = near(0.01)
+    assert "do not surely beat popularity among items drawn at random," in fidelity_finding(result).headline
+    result.advantage["matched"]["random"] = near(0.01)
+    assert fidelity_finding(result).headline.startswith("Do not trust the agents: they do not surely beat chance")
+
+
+def bench(volumes):
+    unread = {"train_hypervolume": None, "seconds": 0, "tokens": 0, "rankings": 0, "variety": None, "prompts": []}
+    runs = [
+        BenchRun(instance=1, method=method, seed=seed, validation_hypervolume=volume, **unread)
+        for method, by_seed in volumes.items()
+        for seed, volume in enumerate(by_seed)
+    ]
+    return bench_finding(evorec.BenchResult(runs=runs, rows=bench_rows(runs, {1: ("movie", ["accuracy"])})))
+
+
+def test_one_seed_names_no_winner():
+    found = bench({"nsga2": [0.6], "ibea": [0.5], "random search": [0.4]})
+    assert found.headline == "One seed cannot name a winner" and "nsga2" not in " ".join(found.details)
+
+
+def test_bench_says_when_random_search_won():
+    assert bench({"nsga2": [0.4], "random search": [0.5], "MostPop": [0.6]}).headline == (
+        "Random search matched or beat every method, and one seed cannot name a winner"
+    )
+    assert bench({"nsga2": [0.4, 0.5], "random search": [0.5, 0.5]}).tone == "bad"
+
+
+def test_a_winner_must_be_sure_after_allowing_for_the_methods_tried():
+    # The gaps give t = 5.2 on two degrees of freedom: past 4.30, for one method, but short of 6.21, for two.
+    volumes = {"nsga2": [0.52, 0.53, 0.54], "random search": [0.5, 0.5, 0.5]}
+    assert bench(volumes).headline == "Evolution surely beats every control"
+    assert bench(volumes | {"ibea": [0.1, 0.1, 0.1]}).headline == "No method surely beats every control"
+
+
+def test_simulate_leads_with_what_surely_differs(runs):
+    result = stored_result(runs("simulate"), evorec.SimulateResult)
+    other = result.results[1]
+    other.prompt, other.difference = "bpr", dict.fromkeys(other.test, near(0.01))
+    assert simulate_finding(result).headline.startswith("Nothing surely differs from prompt 1")
+    other.difference["fairness"] = near(0.1)
+    assert simulate_finding(result).headline == "Against prompt 1, fairness is surely higher with bpr"
+    other.difference["accuracy"] = near(-0.1)
+    assert simulate_finding(result).headline == "Against prompt 1, accuracy is surely lower with bpr"
+    result.results.pop()
+    assert simulate_finding(result).headline.startswith("The prompt scores ")
