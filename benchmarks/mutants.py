@@ -27,6 +27,7 @@ MUTATED = (
     "evorec/metrics/_fronts.py",
     "evorec/evolution/_pooling.py",
     "evorec/metrics/_verdict.py",
+    "evorec/metrics/_paired.py",
 )
 TESTS = (
     "tests/evolution/test_objectives.py",
@@ -34,6 +35,7 @@ TESTS = (
     "tests/evolution/test_fronts.py",
     "tests/evolution/test_pooling.py",
     "tests/evolution/test_verdict.py",
+    "tests/evolution/test_paired.py",
 )
 
 # Stands in for the suite's own, which imports the command line. Shrinking a failure would only cost time,

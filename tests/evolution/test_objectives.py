@@ -8,6 +8,7 @@ import pytest
 import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 from scipy.stats import logistic
 
 from evorec import InputError, Item, Objective, Outcome, Query
@@ -177,6 +178,16 @@ def test_measures_of_the_listed_items_follow_their_definitions():
     assert surprises > 2
 
 
+@pytest.mark.parametrize("k", [2, K])
+def test_intra_list_diversity_is_the_mean_jaccard_distance_over_all_pairs_of_places(k):
+    for outcome in sampled():
+        top = [outcome.query.candidates[at] for at in outcome.ranking[:k]]
+        labels = np.array([[label in item.categories for label in "abcde"] for item in top if item.categories])
+        expected = pdist(labels.reshape(-1, 5), "jaccard").sum() / (k * (k - 1) / 2)
+        assert objectives()["ild"].measure(replace(outcome, k=k)) == pytest.approx(expected)
+        assert objectives()["ild"].measure(replace(outcome, k=1)) == 0
+
+
 def test_among_equally_popular_items_serendipity_ignores_the_order_of_the_candidates():
     def surprising(ids):
         query = Query("u", (), tuple(Item(each, "") for each in ids))
@@ -235,7 +246,7 @@ def test_each_aim_points_the_operator_the_right_way():
     told = {
         "taste": {"engagement", "accuracy", "hr", "ndcg", "mrr", "click_rate", "satisfaction", "pages_seen"},
         "long tail": {"fairness", "aplt", "arp", "self_information", "tail_exposure", "serendipity"},
-        "categories": {"diversity"},
+        "categories": {"diversity", "ild"},
         "fewer words": {"prompt_length"},
     }
     told["taste"].add("serendipity")
