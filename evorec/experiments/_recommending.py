@@ -43,21 +43,22 @@ class Criteria:
             self._floor(limit.measure, limit.number, at_least=limit.at_least, from_seed=limit.from_seed)
             for limit in self._limits
         ]
-        # The search keeps to the widest margin there can be, so that the front still shows what a little loss buys.
-        self._loose_guards = [
-            replace(self._floor(name, 0, from_seed=True), share=1 - LARGEST_MARGIN, advisory=True)
+        # Two floors for each, because the margin is the smaller of a share of the range and a share of the seed.
+        self._guards = [
+            replace(self._floor(name, 0, from_seed=True), level=level, share=share, advisory=True)
             for name in self._guarded
+            for level, share in ((-settings.margin, 1.0), (0.0, 1 - LARGEST_MARGIN))
         ]
 
     @property
     def search_floors(self) -> list[Floor]:
         settings = self._settings
         steers = settings.protocol == "robust" if settings.steer is None else settings.steer
-        return [*self._ceilings, *self._required, *self._loose_guards] if steers else self._ceilings
+        return [*self._ceilings, *self._required, *self._guards] if steers else self._ceilings
 
     def choose(self, archive: Archive[str], front: Mapping[int, Fitness]) -> Choice:
-        guards = [replace(floor, level=-self._settings.margin, share=1.0) for floor in self._loose_guards]
-        rivals = eligible(archive, list(front), [*self._ceilings, *self._required, *self._loose_guards, *guards])
+        floors, by_knee = [*self._ceilings, *self._required, *self._guards], self._settings.recommend == "knee"
+        rivals = eligible(archive, list(front), floors, on_balance=not by_knee)
         if not rivals:
             # Nothing could be recommended, so the test users are better spent on showing the price of a gain.
             size = self._settings.population
@@ -67,11 +68,11 @@ class Criteria:
         points = [front[each].values for each in ids]
         if not rivals:
             chosen = SEED
-        elif self._settings.recommend == "knee":
+        elif by_knee:
             chosen = ids[knee(points, [each in rivals for each in ids])]
         else:
             chosen = best_gain(archive, rivals)
-        middle = chosen if rivals and self._settings.recommend == "knee" else ids[knee(points)]
+        middle = chosen if rivals and by_knee else ids[knee(points)]
         return Choice({each: front[each] for each in ids}, chosen, middle)
 
     def confirm(

@@ -88,4 +88,5 @@ def _detectable(differences: NDArray[np.float64], tail: float) -> NDArray[np.flo
         return np.ones(measures)
     errors = differences.std(axis=1, ddof=1) / math.sqrt(users)
     typical = np.array([np.median(column[column > 0]) if column.any() else 0.0 for column in errors.T])
-    return ((t_quantile(1 - tail, users - 1) + t_quantile(_POWER, users - 1)) * typical).clip(max=1)
+    gains: NDArray[np.float64] = (t_quantile(1 - tail, users - 1) + t_quantile(_POWER, users - 1)) * typical
+    return gains.clip(max=1)

@@ -56,7 +56,7 @@ def test_scores_agree_with_simulate_and_differences_are_paired(audit, out):
     for name, gap in popularity.difference.items():
         assert dict(gap) == pytest.approx(dict(simulated.results[1].difference[name]))
         assert result.metrics[name].mean == pytest.approx(simulated.results[1].test[name].mean)
-    assert set(itself.difference.values()) == {evorec.Estimate(mean=0, low=0, high=0)}
+    assert all(gap.low == pytest.approx(-gap.high) and gap.mean == 0 for gap in itself.difference.values())
     assert result.history is result.position is result.metrics["cand_dif"] is None
 
 

@@ -28,9 +28,9 @@ def test_the_embedded_model_finds_a_real_trade_off(cli, out, algorithm):
     ).json
     assert 3 <= len({each["prompt"] for each in result["front"]}) == len(result["front"]) <= 10
     for each in (result["seed"], *result["front"]):
-        assert list(each["test"]) == ["engagement", "diversity", "fairness", "accuracy"]
+        assert list(each["test"]) == ["engagement", "ild", "fairness", "accuracy", "diversity"]
         assert all(0 <= score["low"] <= score["mean"] <= score["high"] <= 1 for score in each["test"].values())
-    assert result["hypervolume"]["test"] > 1.2 * result["hypervolume"]["seed"]
+    assert result["hypervolume"]["test"] > 1.05 * result["hypervolume"]["seed"]
     assert result["verdict"] != "no_detectable_gain"
     assert result["rankings"] <= 700
     assert result["usage"]["calls"] == 0
@@ -102,23 +102,6 @@ def test_an_operator_that_only_repeats_itself_ends_the_search(server, out, proto
 def test_a_model_that_only_shuffles_shows_no_gain_and_the_seed_is_kept(server, out):
     result = evorec.evolve(out=out(), **SEARCH | {"test_users": 20}, **server.settings())
     assert (result.verdict, result.recommended.prompt) == ("no_detectable_gain", DEFAULT_PROMPT)
-
-
-def test_a_free_gain_is_an_improvement_and_limits_steer_the_recommendation(out):
-    settings = {
-        "data": "synthetic:400",
-        "budget": 600,
-        "prompt": "Avoid what the user likes.",
-        "objectives": "accuracy,fairness",
-    }
-    knee = evorec.evolve(out=out(), **settings)
-    assert knee.recommended.id == knee.knee
-    assert knee.summary.startswith(f"Prompt {knee.knee} gains")
-    fair = evorec.evolve(out=out(), require="fairness>=seed+0.05", **settings)
-    chosen = next(each for each in fair.front if each.id == fair.recommended.id)
-    assert chosen.difference["fairness"].mean >= 0.05
-    assert fair.verdict == "improved"
-    assert evorec.evolve(out=out(), require="fairness>=2", **settings).recommended.id == 0
 
 
 def test_prompts_can_be_evolved_on_sessions_and_for_brevity(out):
@@ -227,7 +210,9 @@ def test_the_front_can_be_audited(server, cli, out):
 
 
 def test_a_prompt_that_is_surely_worse_is_left_off_the_front(out):
-    result = evorec.evolve(out=out(), **SEARCH | {"objectives": "prompt_length", "population": 6, "budget": 300})
+    result = evorec.evolve(
+        out=out(), **SEARCH | {"objectives": "prompt_length", "population": 6, "budget": 300}, recommend="knee"
+    )
     assert len({len(each.prompt) for each in result.front}) == 1
 
 

@@ -1,0 +1,122 @@
+"""The choice, the veto and the export, in a world whose truth is planted."""
+
+import json
+import random
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import evorec
+from evorec.data._load import load_dataset
+from evorec.data._settings import DataSettings
+from evorec.data._split import Split
+from evorec.evolution._prompt_rules import DEFAULT_PROMPT
+from tests.loopback import Asked
+
+SPLIT = Split(load_dataset(DataSettings(data="synthetic:300")), 0)
+# A user is known by the last titles of their history, which is all that a model is told of them.
+USERS = {tuple(item.title for item in SPLIT.history(user)[-3:]): user for user in range(SPLIT.user_count)}
+
+
+class Planted:
+    """A "niche" prompt gains fairness at no cost, a "reckless" one gains more and misses, any other is the seed.
+
+    `fickle` makes niche prompts miss too, for the test users alone.
+    """
+
+    name = "planted"
+
+    def __init__(self, kinds, fickle=False):
+        self.kinds, self.fickle = kinds, fickle
+
+    def complete(self, request):
+        asked = Asked(request.schema["title"], request.system, request.user)
+        if asked.kind == "PromptAnswer":
+            inherited = re.findall("niche|reckless|plain", asked.user)[:1] * 3
+            kind = asked.rng.choice([*self.kinds, *inherited])
+            return evorec.ChatReply(json.dumps({"prompt": f"Be {kind} {asked.rng.random()}."}))
+        user = USERS[tuple(re.findall(r"^- (.*?) \[", asked.user, re.MULTILINE)[-3:])]
+        target = asked.titles.index(SPLIT.item(SPLIT.target(user)).title)
+        others = random.Random(user).sample([at for at in range(20) if at != target], 19)
+        niche, reckless = "niche" in asked.system, "reckless" in asked.system
+        if niche or reckless:
+            others.sort(key=lambda at: "(popular" in asked.listed[at])
+        misses = reckless or (niche and self.fickle and user in SPLIT.test)
+        order = [*others, target] if misses else [target, *others]
+        return evorec.ChatReply(json.dumps({"reasoning": "", "ranking": [at + 1 for at in order]}))
+
+
+def evolve(folder, model, **settings):
+    small = {"objectives": "fairness", "population": 4, "budget": 400, "test_users": 105, "baselines": ()}
+    return evorec.evolve(data="synthetic:300", model=model, out=folder, **small | settings)
+
+
+def test_the_best_free_gain_is_recommended_over_a_larger_costly_one(out):
+    result = evolve(folder := out(), Planted(["niche", "reckless", "plain"]))
+    assert "niche" in result.recommended.prompt
+    assert result.choice == result.recommended.id
+    assert result.summary.startswith(f"Prompt {result.choice} gains fairness")
+    assert not any("reckless" in each.prompt for each in result.front)
+    evorec.export(folder, require="accuracy>=seed")
+    assert json.loads((folder / "export.json").read_text())["evidence"]["used_to_choose"] is False
+
+
+def test_with_only_costly_trade_offs_the_seed_is_kept_and_their_price_is_shown(out):
+    result = evolve(folder := out(), Planted(["reckless", "plain"]))
+    assert (result.verdict, result.choice, result.recommended.prompt) == ("trade_off", 0, DEFAULT_PROMPT)
+    assert "only trade-offs" in result.summary
+    costly = next(each for each in result.front if "reckless" in each.prompt)
+    assert (costly.standing("fairness"), costly.standing("accuracy")) == ("gains", "loses")
+    exported = evorec.export(folder, require="fairness>=seed+0.05")
+    assert "reckless" in exported.prompt
+    assert "also used to choose" in exported.warnings[-1]
+
+
+@pytest.mark.parametrize("settings", [{"recommend": "knee"}, {"require": "accuracy>=0"}, {"require": "fairness>=0.95"}])
+def test_a_user_who_asks_for_a_costly_gain_gets_it_with_its_price(out, settings):
+    result = evolve(out(), Planted(["reckless", "plain"]), **settings)
+    assert "reckless" in result.recommended.prompt
+    assert "loses accuracy -1.000" in result.summary
+
+
+def test_test_users_can_veto_the_choice_and_never_change_it(out):
+    confirmed, vetoed = (evolve(out(), Planted(["niche", "plain"], fickle)) for fickle in (False, True))
+    assert confirmed.recommended.id == confirmed.choice == vetoed.choice != 0
+    assert [each.id for each in confirmed.front] == [each.id for each in vetoed.front]
+    assert vetoed.recommended.id == 0
+    assert f"prompt {vetoed.choice}, gave up accuracy" in vetoed.summary
+
+
+def test_limits_steer_the_budget_away_from_prompts_that_miss_them(out):
+    def reckless_rankings(steer):
+        evolve(folder := out(), Planted(["niche", "reckless"]), require="accuracy>=seed", steer=steer, test_users=2)
+        with closing(sqlite3.connect(folder / "run.db")) as db:
+            return db.execute("SELECT count(*) FROM scores WHERE recommender LIKE '%reckless%'").fetchone()[0]
+
+    assert reckless_rankings(steer=True) < 0.6 * reckless_rankings(steer=False)
+
+
+def test_a_limit_that_nothing_meets_is_named(out):
+    result = evolve(out(), Planted(["niche"]), require="fairness>=2", test_users=2)
+    assert result.recommended.id == 0
+    assert "although it misses fairness>=2" in result.recommended.reason
+
+
+def test_an_embedded_prompt_keeps_sentences_with_those_that_they_refer_to(out):
+    seed = "Be brief. Group the history. Rank by those groups. Avoid sequels."
+    evorec.evolve(
+        data="synthetic:60",
+        prompt=seed,
+        objectives="accuracy,fairness",
+        budget=600,
+        test_users=2,
+        out=(folder := out()),
+    )
+    with closing(sqlite3.connect(folder / "run.db")) as db:
+        prompts = [text for (text,) in db.execute("SELECT text FROM prompts")]
+    whole = [text.startswith("Be brief. Group the history. Rank by those groups.") for text in prompts]
+    assert whole == ["group" in text.lower() for text in prompts]
+    assert 0 < sum(whole) < len(whole)
+    assert not any(re.search("Avoid sequels.*(unlike|unrelated)", text) for text in prompts)
