@@ -79,15 +79,15 @@ class Criteria:
         self, chosen: int, front: Sequence[FrontPrompt], seed: ScoredPrompt, margins: Mapping[str, float]
     ) -> Recommendation:
         """The chosen prompt, unless the test users veto it. They never put another in its place."""
-        terms = [f"keeps {listed(self._guarded)}"] if self._guarded else []
-        terms += [f"meets {listed([limit.text for limit in self._limits])}"] if self._limits else []
-        proviso = f" that {' and '.join(terms)}" if terms else ""
+        terms = [f"kept {listed(self._guarded)}"] if self._guarded else []
+        terms += [f"met {listed([limit.text for limit in self._limits])}"] if self._limits else []
+        proviso = f" that {' and '.join(terms)} on search users" if terms else ""
         if chosen == SEED:
             return keep_seed(seed, self._limits, f"the search found no better prompt{proviso}")
         prompt = next(each for each in front if each.id == chosen)
         if objection := veto(prompt, seed, self._limits, {name: margins[name] for name in self._guarded}):
             return keep_seed(seed, self._limits, f"on test users the search's choice, prompt {chosen}, {objection}")
-        rule = "the knee of the front" if self._settings.recommend == "knee" else "the search's best gain"
+        rule = "the knee of the front" if self._settings.recommend == "knee" else "the best gain"
         return Recommendation(id=chosen, prompt=prompt.prompt, reason=rule + proviso)
 
     def _floor(self, name: str, number: float, *, at_least: bool = True, from_seed: bool = False) -> Floor:

@@ -11,16 +11,18 @@ from evorec.metrics._intervals import Estimate, t_quantile
 
 TIE = 1e-12  # a smaller difference is rounding
 _UNBOUNDED = (-math.inf, math.inf)
+_NEGLIGIBLE = 0.05  # of a hidden change; a smaller one says no more about it than a tie does
 _BISECTIONS = 45
 
 
 def paired_estimate(
-    ours: ArrayLike, theirs: ArrayLike, bounds: Sequence[float] = _UNBOUNDED, tail: float = 0.025
+    ours: ArrayLike, theirs: ArrayLike, bounds: Sequence[float] = _UNBOUNDED, tail: float = 0.025, hidden: float = 0.0
 ) -> Estimate:
     """`ours` less `theirs`, with an interval that misses on each side with a chance of `tail`.
 
     `bounds` are those of one score. Hits and misses, which only ever lie on the bounds, get Tango's score interval.
     Other scores get Student's, widened where users tie: a few ties do not prove that nobody would differ.
+    `hidden` is the size of a rare change to allow for, however small those seen are.
     """
     scores = np.array([ours, theirs], dtype=float)
     differences = scores[0] - scores[1]
@@ -32,8 +34,8 @@ def paired_estimate(
     elif users == 1:
         low, high = (-span, span) if math.isfinite(span) else (mean, mean)
     else:
-        changes = differences[np.abs(differences) > TIE]
-        size = math.sqrt(np.square(changes).mean()) if len(changes) else float(np.ptp(scores))
+        changes = differences[np.abs(differences) > max(TIE, _NEGLIGIBLE * hidden)]
+        size = max(hidden, math.sqrt(np.square(changes).mean()) if len(changes) else float(np.ptp(scores)))
         # As in Wilson's interval, z² more users are imagined to differ, in so far as the real ones tie.
         unseen = (1 - len(changes) / users) * (z * size) ** 2 / users
         half = t_quantile(1 - tail, users - 1) * math.sqrt((differences.var(ddof=1) + unseen) / users)

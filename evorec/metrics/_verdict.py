@@ -72,7 +72,10 @@ def judge(
         pair, tail = (scores[prompt, :, measure], seed[:, measure]), tails[prompt]
         if measure < searched and _enough_differ(pair[0] - pair[1], tail / searched):
             gains[prompt, measure] = paired_estimate(*pair, _SCALE, tail / searched).low > 0
-        risks[prompt, measure] = paired_estimate(*pair, _SCALE, tail).low < -margins[measure] - TIE
+        # A user whom the sample missed can lose no more than the seed gives a typical one, so nothing if that is 0.
+        if stake := math.sqrt(np.square(pair[1]).mean()):
+            worst = paired_estimate(*pair, _SCALE, tail, hidden=min(stake, float(np.ptp(pair)))).low
+            risks[prompt, measure] = worst < -margins[measure] - TIE
         losses[prompt, measure] = risks[prompt, measure] and paired_estimate(*pair, _SCALE).high < 0
     return Judgement(gains, risks, losses, _detectable(scores - seed, tails.min() / searched))
 

@@ -168,7 +168,6 @@ def test_a_free_gain_is_usually_called_improved():
     assert list(simulated(20, 1000, 0.1, 0.01, 0.01, chosen=0)).count("improved") >= 18
 
 
-@pytest.mark.xfail(strict=True, reason="Small changes hide the users who were not seen to lose much.")
 def test_a_large_loss_that_few_users_feel_is_seldom_called_improved():
     """6% of users lose 0.55, which is 0.033 on average, while a tenth change by a hair."""
     rng, shape, verdicts = np.random.default_rng(0), (10, 40), []
@@ -180,7 +179,6 @@ def test_a_large_loss_that_few_users_feel_is_seldom_called_improved():
     assert verdicts.count("improved") <= 0.05 * len(verdicts)
 
 
-@pytest.mark.xfail(strict=True, reason="Zeros are taken for misses, whose interval always reaches below no margin.")
 def test_a_measure_on_which_every_score_is_zero_is_no_risk():
     scores, seed = front([(0.1, 0)], users=200)
     scores[..., 1] = seed[:, 1] = 0
