@@ -66,8 +66,7 @@ def _evolve(result: EvolveResult) -> None:
     line("May lose: a loss that matters is not ruled out. Loses: that, and it is surely worse.")
     volume = result.hypervolume
     line(
-        "Hypervolume, the share of all possible scores that the front matches or beats: "
-        f"{volume.search:.3f} on search users and {volume.test:.3f} on test users, "
+        f"{HYPERVOLUME} The front has {volume.search:.3f} on search users and {volume.test:.3f} on test users, "
         f"a gap of {volume.search - volume.test:+.3f}. The seed alone has {volume.seed:.3f}."
     )
     if result.carry_over:

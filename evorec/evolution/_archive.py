@@ -40,6 +40,13 @@ class Estimates(NamedTuple):
     seed: Points  # the seed's row; if it was never scored, the mean of its variants'
 
 
+class Room(NamedTuple):
+    """How far one individual is above each of some floors, and the standard errors."""
+
+    above: Points
+    errors: Points
+
+
 class Archive(Generic[G]):
     """`spent` counts trials, and no pair of genome and user is ever tried twice."""
 
@@ -91,20 +98,22 @@ class Archive(Generic[G]):
         binding = ~advisory if shortfalls[SEED][~advisory].any() else slice(None)
         return {each: float(shortfall[binding].sum()) for each, shortfall in shortfalls.items()}
 
-    def shortfalls(self, floors: Sequence[Floor], caution: float = 0.0) -> dict[int, Points]:
-        """How far the seed and each scored individual are below each floor, once lowered by `caution` errors."""
-        ids = [each.id for each in self.individuals if each.observations]
-        if not floors:
-            return dict.fromkeys([SEED, *ids], np.zeros(0))
+    def shortfalls(self, floors: Sequence[Floor]) -> dict[int, Points]:
+        return {each: (-room.above).clip(min=0) for each, room in self.room(floors).items()}
+
+    def room(self, floors: Sequence[Floor]) -> dict[int, Room]:
+        """For the seed and each scored individual."""
+        ids = [*(each.id for each in self._observed()), SEED]
         # Comparing with the seed takes pooled estimates. A fixed floor is held against the plain mean, which
         # unlike a shrunken one can reach a bound such as "no unusable answers".
         estimates = {relative: self._watched(pooled=relative) for relative in {bool(floor.share) for floor in floors}}
-        gaps = np.zeros((len(ids) + 1, len(floors)))
+        above, spread = np.zeros((2, len(ids), len(floors)))
         for column, floor in enumerate(floors):
             _, means, errors, seed = estimates[bool(floor.share)]
-            lowered = np.append((means - caution * errors)[:, floor.measure], seed[floor.measure])
-            gaps[:, column] = floor.level + floor.share * seed[floor.measure] - lowered
-        return dict(zip([*ids, SEED], np.where(gaps > _ROUNDING, gaps, 0), strict=True))
+            level = floor.level + floor.share * seed[floor.measure] - _ROUNDING
+            above[:, column] = np.append(means[:, floor.measure], seed[floor.measure]) - level
+            spread[:-1, column] = errors[:, floor.measure]
+        return dict(zip(ids, map(Room, above, spread), strict=True))
 
     def _watched(self, *, pooled: bool) -> Estimates:
         if pooled:

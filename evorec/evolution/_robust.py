@@ -12,6 +12,7 @@ from itertools import islice
 import numpy as np
 
 from evorec.evolution._archive import SEED, Archive
+from evorec.evolution._choice import contenders
 from evorec.evolution._seams import Fitness, G
 from evorec.evolution._search import BARREN_GENERATIONS, Search
 from evorec.evolution._selection import as_arrays, distinct
@@ -22,6 +23,8 @@ GROWTH_TRIALS = 700  # a child's users grow with the square root of the trials s
 SURVIVORS_SHARE = 0.75  # of what a generation's children get
 SELECTION_SHARE = 0.15  # of the budget
 FINALISTS_PER_PLACE = 1.6
+RUN_OFF_SHARE = 0.2  # of the budget, where floors follow the seed
+RUN_OFF_PLACES = 4
 
 
 def smallest_budget(population: int) -> int:
@@ -49,16 +52,20 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
     finalists = math.ceil(FINALISTS_PER_PLACE * algorithm.size)
     kept_back = min(int(SELECTION_SHARE * search.budget), finalists * archive.problem.user_count("selection"))
 
+    follows_seed = any(floor.share for floor in archive.floors)
+    run_off_share = RUN_OFF_SHARE if follows_seed else 0.0
+    for_run_off = min(int(run_off_share * search.budget), (RUN_OFF_PLACES + 1) * user_count)
     generation = barren = 0
     while barren < BARREN_GENERATIONS and generation < generations(search.budget, algorithm.size):
         users = users_per_child(archive.spent, user_count)
         for_survivors = int(SURVIVORS_SHARE * algorithm.size * users)
         trials = algorithm.size * users + for_survivors
+        needed = trials + kept_back + (for_run_off if generation > 1 else 0)
         children: Sequence[int | None]
         if generation == 0:
             children = [SEED, *await search.initial(algorithm.size - 1)]
-        elif archive.spent + trials + kept_back <= search.budget and search.monitor.allows(
-            generation, trials + int(SELECTION_SHARE * (archive.spent + trials))
+        elif archive.spent + needed <= search.budget and search.monitor.allows(
+            generation, trials + int((SELECTION_SHARE + run_off_share) * (archive.spent + trials))
         ):
             children = await search.children(generation)
         else:
@@ -66,10 +73,8 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
         barren = 0 if distinct(children) else barren + 1
         first_looks = [(child, user) for child in distinct(children) for user in range(users)]
         await archive.observe(first_looks, "search")
-        contenders = _best(archive.pooled(), algorithm.size)
-        if any(floor.share for floor in archive.floors):
-            contenders = distinct([SEED, *contenders])
-        await archive.observe(_further_looks(archive, contenders, for_survivors), "search")
+        leaders = distinct([SEED if follows_seed else None, *_best(archive.pooled(), algorithm.size)])
+        await archive.observe(_further_looks(archive, leaders, for_survivors), "search")
         fitness = archive.pooled()
         algorithm.tell(children, fitness)
         search.monitor.generation_done(generation, [fitness[each] for each in algorithm.result()])
@@ -79,11 +84,27 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
     # Watched measures are compared with the seed's, which must then be known as well as theirs.
     compared = distinct([SEED, *shortlist]) if archive[SEED].seen("search")[0].watched else shortlist
     trials = search.monitor.selection_trials(search.budget - archive.spent)
-    users = min(trials // len(compared), archive.problem.user_count("selection"))
+    for_finalists = int(trials * (SELECTION_SHARE / (SELECTION_SHARE + run_off_share)))
+    selection_users = archive.problem.user_count("selection")
+    users = min(for_finalists // len(compared), selection_users)
     await archive.observe([(each, user) for each in compared for user in range(users)], "selection")
+    if follows_seed:
+        await _run_off(archive, compared, trials - users * len(compared))
     fitness = archive.pooled()
     front = _best(_not_surely_dominated({each: fitness[each] for each in compared}), algorithm.size)
-    return {each: fitness[each] for each in front}
+    # The likeliest choice may add little hypervolume, and must not lose its place for that.
+    likeliest = contenders(archive, compared, archive.floors, on_balance=True)[:1] if follows_seed else []
+    return {each: fitness[each] for each in distinct([*likeliest, *front])[: algorithm.size]}
+
+
+async def _run_off(archive: Archive[G], finalists: Sequence[int], trials: int) -> None:
+    """The likeliest choices and the seed meet many more users: a loss the size of a margin hides in a few dozen."""
+    if not (rivals := contenders(archive, finalists, archive.floors, on_balance=True)[:RUN_OFF_PLACES]):
+        return
+    runners, last = [SEED, *rivals], archive.spent + trials
+    users = min(len(archive[SEED].seen("selection")) + trials // len(runners), archive.problem.user_count("selection"))
+    await archive.observe([(each, user) for each in runners for user in range(users)], "selection")
+    await archive.observe(_further_looks(archive, runners, max(0, last - archive.spent)), "search")
 
 
 def _further_looks(archive: Archive[G], individuals: Sequence[int], trials: int) -> list[tuple[int, int]]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evorec.evolution._archive import SEED, Archive
-from evorec.evolution._choice import best_gain, costly_gains, eligible
+from evorec.evolution._choice import contenders, costly_gains
 from evorec.evolution._seams import Fitness, Floor
 from evorec.experiments._settings import EvolveSettings
 from evorec.metrics._fronts import knee
@@ -58,7 +58,7 @@ class Criteria:
 
     def choose(self, archive: Archive[str], front: Mapping[int, Fitness]) -> Choice:
         floors, by_knee = [*self._ceilings, *self._required, *self._guards], self._settings.recommend == "knee"
-        rivals = eligible(archive, list(front), floors, on_balance=not by_knee)
+        rivals = contenders(archive, list(front), floors, on_balance=not by_knee)
         if not rivals:
             # Nothing could be recommended, so the test users are better spent on showing the price of a gain.
             size = self._settings.population
@@ -71,7 +71,7 @@ class Criteria:
         elif by_knee:
             chosen = ids[knee(points, [each in rivals for each in ids])]
         else:
-            chosen = best_gain(archive, rivals)
+            chosen = rivals[0]
         middle = chosen if rivals and by_knee else ids[knee(points)]
         return Choice({each: front[each] for each in ids}, chosen, middle)
 
