@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evorec.metrics._intervals import mean_estimate
+from evorec.metrics import mean_estimate
 
 ROOT = Path(__file__).parents[1]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import evorec
-from evorec.audit._results import Findings
+from evorec.audit import Findings
 from evorec.recommenders._baselines import available_baselines
 
 LOCAL_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"

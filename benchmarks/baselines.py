@@ -6,14 +6,11 @@ python -m benchmarks.baselines ml-latest-small --min-rating 4
 import argparse
 import time
 
-from evorec.data._load import load_dataset
-from evorec.data._records import Case
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
-from evorec.metrics._intervals import Estimate, mean_estimate
-from evorec.metrics._ranking import ndcg
-from evorec.recommenders._baselines import BASELINES, available_baselines, fit_baseline
-from evorec.recommenders._order_blind import Baseline
+from evorec.data import Case, Split, load_dataset
+from evorec.metrics import Estimate, mean_estimate, ndcg
+from evorec.recommenders import Baseline, fit_baseline
+from evorec.recommenders._baselines import BASELINES, available_baselines
+from evorec.settings import DataSettings
 
 
 def quality(baseline: Baseline, cases: list[Case]) -> Estimate:

@@ -19,11 +19,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from evorec._keyed import keyed_rng
+from evorec.data import Split, load_dataset
 from evorec.data._columns import Columns
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
+from evorec.keyed import keyed_rng
+from evorec.settings import DataSettings
 
 LAYOUTS = {"ratings": "csv", "movielens": "csv", "export": "csv", "parquet": "parquet", "jsonl": "ndjson"}
 

@@ -3,9 +3,9 @@
 import time
 
 from benchmarks._shared import scratch, timed_command
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.models._encoder import load_encoder
+from evorec.data import load_dataset
+from evorec.models import load_encoder
+from evorec.settings import DataSettings
 
 if __name__ == "__main__":
     titles, encoder = load_dataset(DataSettings()).titles, load_encoder()

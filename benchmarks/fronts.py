@@ -12,11 +12,10 @@ import numpy as np
 
 import evorec
 from benchmarks._shared import scratch
-from evorec._keyed import keyed_rng
-from evorec.metrics._fronts import hypervolume
-from evorec.metrics._intervals import Estimate
-from evorec.runs._run import read_run
-from evorec.simulations._fidelity import rank_correlation
+from evorec.keyed import keyed_rng
+from evorec.metrics import Estimate, hypervolume
+from evorec.runs import read_run
+from evorec.simulations import rank_correlation
 
 OBJECTIVES = ("engagement", "diversity", "fairness", "accuracy")
 SAMPLED_PROMPTS = 30

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import evorec
 from benchmarks._shared import scratch
-from evorec.metrics._intervals import mean_estimate
+from evorec.metrics import mean_estimate
 
 BASE = "Rank the candidates."
 

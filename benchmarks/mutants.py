@@ -18,7 +18,8 @@ import tomli_w
 from benchmarks._shared import ROOT, scratch
 
 MUTATED = (
-    "evorec/simulations/_objectives.py",
+    "evorec/simulations/_built_in.py",
+    "evorec/simulations/_objective.py",
     "evorec/metrics/_ranking.py",
     "evorec/evolution/_selection.py",
     "evorec/evolution/_nsga2.py",

@@ -8,17 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evorec._keyed import keyed_rng
-from evorec.data._records import Case, Query
-from evorec.data._split import Split
-from evorec.evolution._archive import Archive
-from evorec.evolution._seams import Feedback, Observation
-from evorec.evolution._search import Search
-from evorec.experiments._searching import PROTOCOLS, Method, make_algorithm
-from evorec.metrics._fronts import hypervolume
-from evorec.models._encoder import load_encoder, unit
-from evorec.simulations._objectives import Outcome, built_in
-from evorec.simulations._settings import TaskSettings
+from evorec.data import Case, Query, Split
+from evorec.evolution import PROTOCOLS, Archive, Feedback, Method, Observation, Search, make_algorithm
+from evorec.keyed import keyed_rng
+from evorec.metrics import hypervolume
+from evorec.models import load_encoder, unit
+from evorec.settings import SessionSettings
+from evorec.simulations import Outcome, built_in
 
 Weights = tuple[float, ...]
 
@@ -81,7 +77,7 @@ class NumericProblem:
     """RSBench's objectives, as evorec measures them, for weights in place of prompts."""
 
     def __init__(self, split: Split, objectives: Sequence[str], features: dict[int, tuple[Case, Features]]) -> None:
-        known = built_in(split, TaskSettings(), 1)
+        known = built_in(split, SessionSettings(), 1)
         self.objectives = objectives
         self._split = split
         self._measures = [known[name] for name in objectives]

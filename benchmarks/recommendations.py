@@ -4,7 +4,7 @@ import argparse
 
 import evorec
 from benchmarks._shared import scratch
-from evorec.metrics._intervals import mean_estimate
+from evorec.metrics import mean_estimate
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

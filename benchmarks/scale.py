@@ -5,8 +5,7 @@ import json
 import time
 
 from benchmarks._shared import scratch, timed_command
-from evorec.runs._journal import Attempt, Call
-from evorec.runs._run import ScoreRow, create_run
+from evorec.runs import Attempt, Call, ScoreRow, create_run
 
 
 def audience(sizes: list[int], *, train_all: bool) -> None:

@@ -11,19 +11,15 @@ from pathlib import Path
 
 from benchmarks._shared import paired
 from benchmarks.numeric import NumericProblem, held_out_hypervolume
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
-from evorec.experiments._bench import INSTANCES, Cell, run_cell
-from evorec.experiments._cast import ModelCast
-from evorec.experiments._experiment import task_of
-from evorec.experiments._searching import Method
-from evorec.experiments._settings import BenchSettings
-from evorec.metrics._intervals import mean_estimate
-from evorec.models._encoder import load_encoder
-from evorec.models._gateway import Gateway
-from evorec.runs._journal import Journal
-from evorec.simulations._stage import LocalExecutor, World
+from evorec.commands._bench import INSTANCES, Cell, run_cell
+from evorec.data import Split, load_dataset
+from evorec.evolution import Method
+from evorec.metrics import mean_estimate
+from evorec.models import Gateway, load_encoder
+from evorec.runs import Journal
+from evorec.runtime import LocalExecutor, ModelFactory, Plugins
+from evorec.settings import BenchSettings, DataSettings
+from evorec.simulations import World
 
 BUDGET = 2100
 
@@ -47,10 +43,10 @@ class Embedded:
         self.dataset = load_dataset(DataSettings(data=str(folder)))
 
     async def hypervolume(self, instance: int, method: Method, budget: int, seed: int) -> float:
-        settings = BenchSettings(show="cards", budget=budget)
-        cast = ModelCast(Gateway(settings, Journal()), seed, {})
-        world = World(Split(self.dataset, seed), task_of(settings))
-        run = await run_cell(Cell(instance, "", method, seed, settings), world, cast, LocalExecutor(cast, 1))
+        settings = BenchSettings.from_flat({"show": "cards", "budget": budget})
+        factory = ModelFactory(Gateway(settings.models, Journal()), seed, Plugins())
+        world = World(Split(self.dataset, seed), settings.ranking)
+        run = await run_cell(Cell(instance, "", method, seed, settings), world, factory, LocalExecutor(factory, 1))
         return run.validation_hypervolume
 
 

@@ -17,34 +17,34 @@ import numpy as np
 
 from benchmarks._shared import paired
 from benchmarks.search import BUDGET, Embedded, arms
-from evorec._keyed import keyed_rng
-from evorec._progress import Progress
-from evorec.data._split import Split
-from evorec.evolution._prompt_rules import DEFAULT_PROMPT
-from evorec.evolution._seams import Feedback
-from evorec.experiments._bench import INSTANCES
-from evorec.experiments._cast import ModelCast
-from evorec.metrics._fronts import best_subset, hypervolume
-from evorec.metrics._intervals import mean_estimate
-from evorec.models._gateway import Gateway
-from evorec.models._settings import ModelSettings
-from evorec.runs._journal import Journal
-from evorec.runs._run import Run
-from evorec.simulations._evaluation import Evaluator, PromptProblem
-from evorec.simulations._objectives import built_in
-from evorec.simulations._settings import TaskSettings
-from evorec.simulations._stage import Contender, LocalExecutor, World
+from evorec.commands._bench import INSTANCES
+from evorec.data import Split
+from evorec.evolution import Feedback
+from evorec.keyed import keyed_rng
+from evorec.metrics import best_subset, hypervolume, mean_estimate
+from evorec.models import Booking, Gateway
+from evorec.progress import Progress
+from evorec.prompts import DEFAULT_PROMPT
+from evorec.runs import Journal, Run
+from evorec.runtime import LocalExecutor, ModelFactory, Plugins
+from evorec.settings import ModelSettings, RankingSettings, SessionSettings
+from evorec.simulations import Contender, Evaluator, PromptProblem, World, built_in
 
 
 class Adapter:
     def __init__(self, split: Split, names: tuple[str, ...]) -> None:
-        known, cast = built_in(split, TaskSettings(), 1), ModelCast(Gateway(ModelSettings(), Journal()), split.seed, {})
+        known, factory = (
+            built_in(split, SessionSettings(), 1),
+            ModelFactory(Gateway(ModelSettings(), Journal()), split.seed, Plugins()),
+        )
         self.objectives = [known[name] for name in names]
         self.evaluator = Evaluator(
-            World(split, TaskSettings(), objectives=self.objectives), LocalExecutor(cast, 1), Run(), Progress()
+            World(split, RankingSettings(), objectives=self.objectives), LocalExecutor(factory, 1), Run(), Progress()
         )
-        self._problem = PromptProblem(self.evaluator, self.objectives, {})
-        self._variation = cast.variation(DEFAULT_PROMPT, {each.name: each.aim for each in self.objectives}, 1200)
+        self._problem = PromptProblem({"search": self.evaluator}, self.objectives)
+        self._variation = factory.variation(
+            DEFAULT_PROMPT, {each.name: each.aim for each in self.objectives}, 1200, Booking()
+        )
         self._names, self._draws = names, (f"{split.seed}.{n}" for n in itertools.count())
 
     def evaluate(self, batch: list[int], candidate: dict[str, str], capture_traces: bool = False) -> Any:

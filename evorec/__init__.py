@@ -1,7 +1,7 @@
 """Evolve recommender prompts against a simulated audience.
 
-The public interface is the names in `__init__.pyi`; every module inside the package is private.
-They load on first use, so that the command line starts at once.
+The public interface is what docs/api.md lists. The names of `__init__.pyi`
+load on first use, so that the command line starts at once.
 """
 
 import lazy_loader

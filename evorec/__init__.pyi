@@ -1,38 +1,44 @@
-from ._errors import EvorecError, InputError, RunStopped
-from .data._describe import DataSummary
-from .data._records import Item, Query
-from .experiments._api import (
+from . import agents, data, evolution, memory, metrics
+from .agents import AgentPolicy, ItemAgent, Response, UserAgent
+from .commands import (
+    Environment,
     audit_recommender,
     bench,
     describe_data,
     dry_run,
     evolve,
+    export,
     fidelity,
+    load_data,
     read_memory,
+    report,
     resume,
     simulate,
     train,
 )
-from .experiments._export import export, report
-from .experiments._exported import ExportedRanker, RankingFailed, load_export
-from .metrics._intervals import Estimate
-from .models._chat import ChatModel, ChatReply, ChatRequest, Usage
-from .recommenders._protocol import Recommender
-from .reports._audit_result import AuditResult
-from .reports._export import ExportResult
-from .reports._page import ReportResult
-from .reports._results import (
+from .data import DataSummary, Item, Query
+from .errors import EvorecError, InputError, RunStopped
+from .metrics import Estimate
+from .models import ChatModel, ChatReply, ChatRequest, Usage
+from .recommenders import Recommender
+from .reports import ExportResult, ReportResult
+from .results import (
+    AuditResult,
     BenchResult,
     DryRun,
     EvolveResult,
     FidelityResult,
+    Generation,
     MemoryResult,
     SimulateResult,
     TrainResult,
 )
-from .simulations._objectives import Objective, Outcome
+from .runs import read_events, read_scores
+from .serving import ExportedRanker, RankingFailed, load_export
+from .simulations import Objective, Outcome, Page, Session, Step
 
 __all__ = [
+    "AgentPolicy",
     "AuditResult",
     "BenchResult",
     "ChatModel",
@@ -40,34 +46,50 @@ __all__ = [
     "ChatRequest",
     "DataSummary",
     "DryRun",
+    "Environment",
     "Estimate",
     "EvolveResult",
     "EvorecError",
     "ExportResult",
     "ExportedRanker",
     "FidelityResult",
+    "Generation",
     "InputError",
     "Item",
+    "ItemAgent",
     "MemoryResult",
     "Objective",
     "Outcome",
+    "Page",
     "Query",
     "RankingFailed",
     "Recommender",
     "ReportResult",
+    "Response",
     "RunStopped",
+    "Session",
     "SimulateResult",
+    "Step",
     "TrainResult",
     "Usage",
+    "UserAgent",
+    "agents",
     "audit_recommender",
     "bench",
+    "data",
     "describe_data",
     "dry_run",
+    "evolution",
     "evolve",
     "export",
     "fidelity",
+    "load_data",
     "load_export",
+    "memory",
+    "metrics",
+    "read_events",
     "read_memory",
+    "read_scores",
     "report",
     "resume",
     "simulate",

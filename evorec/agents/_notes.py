@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from evorec._text import one_line, words
+from evorec.text import one_line, words
 
 LIKES = "Likes: "
 DRAWN_TO = "Drawn to: "
@@ -26,10 +26,6 @@ def first_user_memory(liked: Sequence[str], reviews: Sequence[str]) -> str:
     """From the names of the items chosen, and the reviews written, both oldest first."""
     written = [one_line(review, REVIEW_LENGTH) for review in reviews if review.strip()]
     return with_notes("", {LIKES: liked[::-1], WROTE: written[::-1]})
-
-
-def item_name(memory: str) -> str:
-    return memory.partition("\n")[0]
 
 
 def notes(memory: str, label: str) -> list[str]:

@@ -7,22 +7,20 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from evorec._errors import InputError
-from evorec._keyed import keyed_rng
-from evorec._text import one_line
 from evorec.audit._cases import ABSENT, Member, case_of
 from evorec.audit._grounding import METHODS, Repair, ground, is_stray
 from evorec.audit._hallucination import tally
 from evorec.audit._jobs import Ask, name_titles, rank_by_profile, rank_case
 from evorec.audit._results import Findings, Hallucinations, HistoryPoint, PositionBias, PositionPoint, Profiles
 from evorec.audit._scores import SHARE, Lists, Outcomes, variants
-from evorec.audit._settings import Probe, ProbeSettings
-from evorec.data._records import Case
-from evorec.metrics._beyond_utility import cand_dif
-from evorec.metrics._intervals import mean_estimate
-from evorec.models._answers import Ranking
-from evorec.models._encoder import load_encoder
-from evorec.simulations._stage import Contender, Job, World
+from evorec.data import Case
+from evorec.errors import InputError
+from evorec.keyed import keyed_rng
+from evorec.metrics import cand_dif, mean_estimate
+from evorec.models import Ranking, load_encoder
+from evorec.settings import Probe, ProbeSettings
+from evorec.simulations import Contender, Job, World
+from evorec.text import one_line
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple, cast
 
-from evorec.data._records import Case, Query
-from evorec.recommenders._order_blind import Baseline
-from evorec.simulations._stage import Stage, World
+from evorec.data import Case, Query
+from evorec.recommenders import Baseline
+from evorec.simulations import Simulator, World
 
 ABSENT = -1  # the target's position in a pool that lacks it
 
@@ -26,8 +26,8 @@ def case_of(world: World, user: int, pool: Pool) -> Case:
     return Case(query, pool.index(split.target(user)) if split.target(user) in pool else ABSENT)
 
 
-async def recall_pool(stage: Stage, user: int, baselines: Sequence[str]) -> Pool:
+async def recall_pool(simulator: Simulator, user: int, baselines: Sequence[str]) -> Pool:
     """Each baseline's best item in turn, then each one's second, and so on. The target is never slipped in."""
-    world, size = stage.world, stage.world.task.candidates
+    world, size = simulator.world, simulator.world.task.candidates
     lists = [cast(Baseline, world.recommenders[name]).top_items(world.split, user, size) for name in baselines]
     return tuple(dict.fromkeys(chain.from_iterable(zip(*lists, strict=True))))[:size]

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evorec._keyed import keyed_rng, stable_hash
 from evorec.audit._cases import Pool, case_of
 from evorec.audit._titles import Entry
-from evorec.models._encoder import load_encoder
-from evorec.recommenders._bm25 import TextIndex
-from evorec.recommenders._order_blind import Scores
-from evorec.simulations._stage import Stage
+from evorec.keyed import keyed_rng, stable_hash
+from evorec.models import load_encoder
+from evorec.recommenders import Scores, TextIndex
+from evorec.simulations import Simulator
 
 METHODS = ("none", "random", "bm25", "embedding")
 EMPTY = -2  # a place in a ranking that names no candidate; it is never the target, even an absent one
@@ -31,17 +30,17 @@ def is_stray(entry: Entry) -> bool:
     return entry.fault in ("not_in_catalogue", "not_a_candidate")
 
 
-async def ground(stage: Stage, user: int, repair: Repair) -> list[int]:
+async def ground(simulator: Simulator, user: int, repair: Repair) -> list[int]:
     """The answer's top K as positions. A title that is not repaired keeps its place, as a miss."""
-    top = repair.entries[: stage.world.task.top_k]
+    top = repair.entries[: simulator.world.task.top_k]
     ranking = [EMPTY if entry.place is None else entry.place for entry in top]
     if repair.method == "none" or not any(map(is_stray, top)):
         return ranking
-    query = case_of(stage.world, user, repair.pool).query
+    query = case_of(simulator.world, user, repair.pool).query
     # In the order of the ids' hashes, so that no tie is settled by the order given.
     places = sorted(range(len(query.candidates)), key=lambda place: stable_hash(query.candidates[place].id))
     likeness = _likeness(
-        repair, [query.candidates[place].title for place in places], stage.world.split.seed, query.user
+        repair, [query.candidates[place].title for place in places], simulator.world.split.seed, query.user
     )
     free = ~np.isin(places, [entry.place for entry in repair.entries if entry.place is not None])
     for rank, entry in enumerate(top):

@@ -5,11 +5,11 @@ from typing import get_args
 
 import numpy as np
 
-from evorec._text import one_line
 from evorec.audit._results import Hallucinations, Variant
 from evorec.audit._scores import SHARE
 from evorec.audit._titles import Entry, Fault
-from evorec.metrics._intervals import Estimate, mean_estimate
+from evorec.metrics import Estimate, mean_estimate
+from evorec.text import one_line
 
 _EXAMPLES = 5
 _EXAMPLE_LENGTH = 160

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from evorec.metrics._intervals import Estimate
+from evorec.metrics import Estimate
 
 
 class Accuracy(BaseModel):

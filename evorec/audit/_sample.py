@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec._keyed import keyed_rng
 from evorec.audit._results import Sample
-from evorec.data._split import Split
+from evorec.data import Split
+from evorec.keyed import keyed_rng
 
 SIGNIFICANCE = 0.05
 _MOST_DRAWS = 100

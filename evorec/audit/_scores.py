@@ -10,14 +10,22 @@ from numpy.typing import NDArray
 
 from evorec.audit._cases import ABSENT, Member
 from evorec.audit._results import Accuracy, Variant
-from evorec.data._records import Case
-from evorec.data._split import Split
-from evorec.metrics._beyond_utility import RankedCase, beyond_utility
-from evorec.metrics._intervals import Estimate, mean_estimate
-from evorec.metrics._novelty import average_popularity, self_information, serendipity
-from evorec.metrics._paired import paired_estimate
-from evorec.metrics._ranking import hit, long_tail_share, ndcg, reciprocal_rank
-from evorec.recommenders._baselines import MostPop
+from evorec.data import Case, Split
+from evorec.metrics import (
+    Estimate,
+    RankedCase,
+    average_popularity,
+    beyond_utility,
+    hit,
+    long_tail_share,
+    mean_estimate,
+    ndcg,
+    paired_estimate,
+    reciprocal_rank,
+    self_information,
+    serendipity,
+)
+from evorec.recommenders import MostPop
 
 SHARE = (0, 1)
 

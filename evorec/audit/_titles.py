@@ -7,10 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from evorec._text import words
-from evorec.data._cards import Show, card, name
-from evorec.data._records import Item, Query
-from evorec.data._split import Split
+from evorec.data import Item, Query, Show, Split, card, name
+from evorec.text import words
 
 Fault = Literal["not_in_catalogue", "not_a_candidate", "repeated"]
 

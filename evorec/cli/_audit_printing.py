@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from evorec.audit._results import Findings, Hallucinations, Variant
+from evorec.audit import Findings, Hallucinations, Variant
 from evorec.cli._layout import finding, heading, line, quoted, signed, table
-from evorec.reports._audit_result import AuditResult
-from evorec.reports._findings import audit_finding
-from evorec.reports._glossary import meaning
+from evorec.reports import audit_finding, meaning
+from evorec.results import AuditResult
 
 _SIDE_BY_SIDE = 3  # as many estimates as an 80-column terminal holds
 

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evorec._text import printable
-from evorec.metrics._intervals import Estimate
-from evorec.reports._findings import Finding
+from evorec.metrics import Estimate
+from evorec.reports import Finding
+from evorec.text import printable
 
 _WIDTH_IN_A_PIPE = 160
 _PROSE_WIDTH = 100

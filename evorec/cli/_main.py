@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from evorec._errors import InputError, RunStopped
-from evorec._text import one_line
 from evorec.cli._parser import parse_arguments
+from evorec.errors import InputError, RunStopped
+from evorec.text import one_line
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -45,26 +45,24 @@ def _execute(command: str, values: dict[str, Any]) -> BaseModel:
     # At Python's own threshold, the collector keeps walking the SDKs' many classes and every call in flight.
     gc.set_threshold(50_000)
     # Imported here, so that --help and a mistyped flag are answered at once.
+    from evorec import commands
     from evorec.cli._progress import progress_bars
-    from evorec.experiments import _api, _export, _lifecycle
-    from evorec.experiments._config import with_files
 
     if command == "data":
-        return _api.describe_data(**values)
+        return commands.describe_data(**values)
     if command == "memory":
-        return _api.read_memory(**values)
+        return commands.read_memory(**values)
     if command == "report":
-        return _export.report(values["folder"])
+        return commands.report(values["folder"])
     if command == "export":
-        return _export.export(values.pop("folder"), **values)
+        return commands.export(values.pop("folder"), **values)
     if threading.current_thread() is threading.main_thread():
         # A scheduler's polite request to end is as good as Ctrl-C.
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     with progress_bars() as progress:
         if command == "resume":
-            folder = Path(values.pop("folder"))
-            return _api.run_sync(_lifecycle.resume(folder, with_files(values), progress))
-        return _api.run_sync(_lifecycle.start(command, with_files(values), progress))
+            return commands.resume_run(Path(values.pop("folder")), values, progress)
+        return commands.start_run(command, values, progress)
 
 
 def _print(result: BaseModel, values: dict[str, Any], *, as_json: bool) -> None:

@@ -1,31 +1,26 @@
 """Flags, made from the fields of the settings so that the two cannot drift apart."""
 
 import argparse
-from collections.abc import Iterable
+from collections.abc import Sequence, Set
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from evorec._errors import InputError
-from evorec._settings import Settings
-from evorec.data._settings import DataSettings
-from evorec.evolution._settings import SearchSettings
-from evorec.experiments._commands import COMMANDS
-from evorec.experiments._config import flag, read_text, suggestion
-from evorec.experiments._settings import CHANGEABLE, MemorySettings, OutputSettings
-from evorec.models._settings import ModelSettings
-from evorec.reports._settings import ExportSettings
-from evorec.simulations._settings import AgentSettings, RankingSettings, SessionSettings
+from evorec.errors import InputError
+from evorec.settings import (
+    CHANGEABLE,
+    PYTHON_ONLY,
+    RUN_SETTINGS,
+    DataSettings,
+    ExportSettings,
+    MemorySettings,
+    Settings,
+    flag,
+    read_text,
+    suggestion,
+)
 
-_SECTIONS: dict[str, type[Settings]] = {
-    "data": DataSettings,
-    "search": SearchSettings,
-    "models and spending": ModelSettings,
-    "agents": AgentSettings,
-    "ranking": RankingSettings,
-    "browsing sessions": SessionSettings,
-    "run": OutputSettings,
-}
+_TAKE_A_FOLDER = ("resume", "report", "export")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -39,38 +34,32 @@ def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     flags: dict[str, list[str]] = {}
 
-    def add(
-        name: str, summary: str | None, fields: dict[str, FieldInfo], shown: Iterable[str] | None = None
-    ) -> _Parser:
+    def add(name: str, summary: str | None, kinds: Sequence[type[Settings]], shown: Set[str] | None = None) -> None:
         command = commands.add_parser(
             name,
             help=summary,
             description=summary,
-            usage=f"%(prog)s {'DIR ' * (name in ('resume', 'report', 'export'))}[options]",
+            usage="%(prog)s DIR [options]" if name in _TAKE_A_FOLDER else "%(prog)s [options]",
             prog=f"evorec {name}",
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
         command.add_argument("--json", action="store_true", help="print one JSON object")
-        if name in ("resume", "report", "export"):
+        if name in _TAKE_A_FOLDER:
             command.add_argument("folder", metavar="DIR", help="the run's folder")
         if name not in ("report", "export"):
             command.add_argument("--config", metavar="F.toml", help="read settings from a file; flags win")
-        _add_fields(command, fields, fields if shown is None else shown)
-        flags[name] = [flag(field) for field in (*fields, "json", "config")]
-        return command
+        flags[name] = [flag(field) for field in (*_add_fields(command, kinds, shown), "json", "config")]
 
-    for name, (settings, _) in COMMANDS.items():
-        add(name, settings.__doc__, settings.model_fields)
+    for name, settings in RUN_SETTINGS.items():
+        add(name, settings.__doc__, [settings])
     # Every setting is accepted, so that one which may not change is refused by name.
-    everything = {
-        name: field for each in reversed(COMMANDS.values()) for name, field in each.settings.model_fields.items()
-    }
+    everything = list(RUN_SETTINGS.values())
     add("resume", "Finish an interrupted run, or go on with a higher budget or cap.", everything, CHANGEABLE - {"out"})
-    add("data", "Describe a data set, and warn where a run on it would be meaningless.", DataSettings.model_fields)
-    add("memory", MemorySettings.__doc__, MemorySettings.model_fields)
-    add("report", "Write report.html for a run, finished or not.", {})
-    add("export", ExportSettings.__doc__, ExportSettings.model_fields)
+    add("data", "Describe a data set, and warn where a run on it would be meaningless.", [DataSettings])
+    add("memory", MemorySettings.__doc__, [MemorySettings])
+    add("report", "Write report.html for a run, finished or not.", [])
+    add("export", ExportSettings.__doc__, [ExportSettings])
 
     parsed, unknown = parser.parse_known_args(arguments)
     if parsed.command is None and not unknown:
@@ -84,13 +73,18 @@ def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
     return vars(parsed)
 
 
-def _add_fields(command: argparse.ArgumentParser, fields: dict[str, FieldInfo], shown: Iterable[str]) -> None:
-    visible = set(shown)
-    groups = {title: command.add_argument_group(title) for title in _SECTIONS}
+def _add_fields(command: argparse.ArgumentParser, kinds: Sequence[type[Settings]], shown: Set[str] | None) -> list[str]:
+    """Adds a flag for each field, under its group's heading, and returns their names. The first kind's field wins."""
+    fields = {name: field for kind in reversed(kinds) for name, field in kind.flat_fields().items()}
+    fields = {name: field for name, field in fields.items() if field.json_schema_extra != PYTHON_ONLY}
+    titles = {
+        name: str(each.__doc__) for kind in kinds for each in kind.groups().values() for name in each.model_fields
+    }
+    sections = {title: command.add_argument_group(title.lower()) for title in dict.fromkeys(titles.values())}
+    visible = set(fields) if shown is None else shown
     for name, field in fields.items():
-        section = next((title for title, kind in _SECTIONS.items() if name in kind.model_fields), None)
-        group = groups[section] if section else command
-        text = _help(field, with_default=len(visible) == len(fields)) if name in visible else argparse.SUPPRESS
+        group = sections[titles[name]] if name in titles else command
+        text = _help(field, with_default=shown is None) if name in visible else argparse.SUPPRESS
         if bool in (field.annotation, *get_args(field.annotation)):
             action = "store_true" if field.annotation is bool else argparse.BooleanOptionalAction
             group.add_argument(flag(name), action=action, help=text, default=argparse.SUPPRESS)
@@ -105,6 +99,7 @@ def _add_fields(command: argparse.ArgumentParser, fields: dict[str, FieldInfo], 
             group.add_argument(
                 flag(name), action="append" if repeats else "store", metavar=_metavar(field.annotation), help=text
             )
+    return list(fields)
 
 
 def _help(field: FieldInfo, *, with_default: bool) -> str:
@@ -119,5 +114,5 @@ def _metavar(annotation: Any) -> str:
     if get_origin(annotation) is Literal:
         return "|".join(get_args(annotation))
     if inner := get_args(annotation):
-        return _metavar(inner[0]) + ",..." * (get_origin(annotation) is tuple)
+        return _metavar(inner[0]) + (",..." if get_origin(annotation) is tuple else "")
     return {int: "N", float: "X"}.get(annotation, "TEXT")

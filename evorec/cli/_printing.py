@@ -7,15 +7,23 @@ from pydantic import BaseModel
 
 from evorec.cli._audit_printing import show_audit
 from evorec.cli._layout import finding, heading, line, quoted, signed, table
-from evorec.data._describe import DataSummary
-from evorec.reports._audit_result import AuditResult
-from evorec.reports._bench_tables import HEADINGS, cells
-from evorec.reports._decision import carry_over_line, standings
-from evorec.reports._export import ExportResult
-from evorec.reports._findings import bench_finding, fidelity_finding, simulate_finding, simulate_labels
-from evorec.reports._glossary import HYPERVOLUME, NDCG
-from evorec.reports._page import ReportResult
-from evorec.reports._results import (
+from evorec.data import DataSummary
+from evorec.decisions import carry_over_line, standings
+from evorec.reports import (
+    HEADINGS,
+    HYPERVOLUME,
+    NDCG,
+    ExportResult,
+    ReportResult,
+    bench_finding,
+    cells,
+    fidelity_finding,
+    simulate_finding,
+    simulate_labels,
+    transcript_text,
+)
+from evorec.results import (
+    AuditResult,
     BenchResult,
     DryRun,
     EvolveResult,
@@ -26,7 +34,6 @@ from evorec.reports._results import (
     SimulateResult,
     TrainResult,
 )
-from evorec.reports._transcripts import transcript_text
 
 
 def show(result: BaseModel, transcripts: int = 0) -> None:

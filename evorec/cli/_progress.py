@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import rich.progress
 from rich.console import Console
 
-from evorec._progress import Progress
-from evorec._text import one_line
+from evorec.progress import Progress
+from evorec.text import one_line
 
 
 class _Bars(Progress):

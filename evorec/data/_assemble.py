@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evorec._errors import InputError
-from evorec._keyed import keyed_uniform
 from evorec.data._catalogue import build_catalogue
 from evorec.data._dataset import Dataset, GivenCandidates, Reading
 from evorec.data._interactions import Interactions, drop_repeats, number_ids, read_cells
 from evorec.data._log import Log
 from evorec.data._order import sort_by_time
 from evorec.data._prepare import drop_single_interactions, keep_k_core, keep_sample, split_by_day
-from evorec.data._settings import DataSettings
 from evorec.data._tables import Table
 from evorec.data._values import clean_ids, clean_lines
+from evorec.errors import InputError
+from evorec.keyed import keyed_uniform
+from evorec.settings import DataSettings
 
 GIVEN_NEGATIVES = 9  # AgentCF ranks ten candidates
 

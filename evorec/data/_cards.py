@@ -3,8 +3,8 @@
 import functools
 from typing import Literal
 
-from evorec._text import one_line
 from evorec.data._records import Item
+from evorec.text import one_line
 
 Show = Literal["cards", "titles"]
 

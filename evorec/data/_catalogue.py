@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from evorec._text import one_line
 from evorec.data._json import LIST_MARK, as_text, parse_literal
 from evorec.data._tables import Table
 from evorec.data._values import clean_ids, clean_line, clean_lines, distinct
+from evorec.text import one_line
 
 MAX_TITLE = 500  # characters; a longer title is cut
 MAX_CATEGORIES = 20

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from evorec._errors import InputError
-from evorec._text import one_line, words
+from evorec.errors import InputError
+from evorec.text import one_line, words
 
 # Likeliest first, in the form that `plain_name` gives.
 _USUAL_NAMES = {

@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from evorec._errors import InputError
-from evorec._text import one_line
+from evorec.errors import InputError
+from evorec.text import one_line
 
 ROW = "\0row"  # the column that numbers rows for messages; no file can name one so
 _OVERFLOW = "\0overflow"

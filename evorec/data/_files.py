@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from evorec._errors import InputError
-from evorec._text import one_line
+from evorec.errors import InputError
+from evorec.text import one_line
 
 MAX_BYTES = 4 * 2**30  # of one file, once decompressed
 MAX_EXPANSION = 100  # real data expands about tenfold

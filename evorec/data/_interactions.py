@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evorec._errors import InputError
-from evorec._text import one_line
-from evorec.data._settings import DataSettings
 from evorec.data._tables import Table
 from evorec.data._times import to_seconds
 from evorec.data._values import clean_ids, distinct, first_unread, to_numbers
+from evorec.errors import InputError
+from evorec.settings import DataSettings
+from evorec.text import one_line
 
 
 @dataclass

@@ -13,9 +13,9 @@ from typing import Any
 import polars as pl
 from pydantic_core import from_json
 
-from evorec._errors import InputError
-from evorec._text import one_line
 from evorec.data._delimited import ROW
+from evorec.errors import InputError
+from evorec.text import one_line
 
 LIST_MARK = "\x1f"  # precedes each element of a list that is kept in one text cell
 MAX_NESTING = 200  # the limit of both parsers below

@@ -7,14 +7,14 @@ from itertools import islice
 
 import polars as pl
 
-from evorec._errors import InputError
-from evorec._text import one_line
 from evorec.data._delimited import ROW, read_cells, read_delimited
 from evorec.data._files import File, Source
 from evorec.data._json import LIST_MARK
 from evorec.data._log import Log
 from evorec.data._recbole import read_recbole
 from evorec.data._tables import Table, TableReader
+from evorec.errors import InputError
+from evorec.text import one_line
 
 TAGS_PER_ARTIST = 5
 _RATING_COLUMNS = {"user": "1", "item": "2", "rating": "3", "time": "4"}

@@ -8,7 +8,6 @@ from types import MappingProxyType
 
 from pydantic_core import to_json
 
-from evorec._errors import InputError
 from evorec.data._assemble import assemble
 from evorec.data._columns import Columns
 from evorec.data._dataset import Dataset
@@ -18,9 +17,10 @@ from evorec.data._log import Log
 from evorec.data._published import KNOWN, demo_log, download, has_demo
 from evorec.data._review import notes_on, warnings_on
 from evorec.data._rsbench import choose_files, read_rsbench, session_files
-from evorec.data._settings import DataSettings
 from evorec.data._synthetic import synthetic_log
 from evorec.data._tables import TableReader
+from evorec.errors import InputError
+from evorec.settings import DataSettings
 
 _NOT_FOR_SESSIONS = ("items", "columns", "min_rating", "k_core", "sessions_by_day", "sample")
 

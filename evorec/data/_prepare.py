@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evorec._errors import InputError
-from evorec._keyed import keyed_rng
 from evorec.data._interactions import Interactions
 from evorec.data._times import DAY
+from evorec.errors import InputError
+from evorec.keyed import keyed_rng
 
 _DENSE_PRIOR = 5  # imagined unshared items, or the shortest histories would always look densest
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from evorec._errors import InputError
-from evorec._text import one_line
 from evorec.data._columns import Columns
 from evorec.data._log import Log
 from evorec.data._tables import Table, TableReader
+from evorec.errors import InputError
+from evorec.text import one_line
 
 PUBLISHER = "https://files.grouplens.org/datasets"
 # The path under PUBLISHER, and the file's SHA-256.

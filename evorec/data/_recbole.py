@@ -4,11 +4,11 @@ import re
 
 import polars as pl
 
-from evorec._errors import InputError
 from evorec.data._columns import plain_name
 from evorec.data._files import File, Source
 from evorec.data._log import Log
 from evorec.data._tables import Table, TableReader
+from evorec.errors import InputError
 
 _PARTS = ("train", "valid", "test")
 _INTER = re.compile(r"(.*?)(?:\.(train|valid|test))?\.inter")

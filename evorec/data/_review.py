@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evorec._text import one_line
 from evorec.data._catalogue import MARKUP
 from evorec.data._dataset import Dataset
+from evorec.text import one_line
 
 CANDIDATES = 20
 FEW_USERS = 30

@@ -9,14 +9,14 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from evorec._errors import InputError
-from evorec._keyed import stable_hash
-from evorec._text import one_line
 from evorec.data._dataset import Dataset, GivenCandidates, Reading
 from evorec.data._files import File, Source
 from evorec.data._json import parse_document, parse_literal
 from evorec.data._tables import MAX_FIELD
 from evorec.data._values import clean_line
+from evorec.errors import InputError
+from evorec.keyed import stable_hash
+from evorec.text import one_line
 
 _Text = Annotated[str, Field(max_length=MAX_FIELD)]
 _SESSION_KEY = re.compile(rb'"(input|candidate_set|target_index)"\s*:')

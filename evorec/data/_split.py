@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec._errors import InputError
-from evorec._keyed import keyed_rng
 from evorec.data._dataset import Dataset
 from evorec.data._records import Case, Item, Negatives, Query
+from evorec.errors import InputError
+from evorec.keyed import keyed_rng
 
 HEAD_SHARE = 0.2
 TEST_SHARE = 0.35
@@ -65,6 +65,11 @@ class Split:
 
     def user_id(self, user: int) -> str:
         return self.dataset.user_ids[user]
+
+    @cached_property
+    def user_numbers(self) -> dict[str, int]:
+        """By id."""
+        return {user_id: user for user, user_id in enumerate(self.dataset.user_ids)}
 
     def training_items(self, user: int) -> NDArray[np.int32]:
         offsets = self.dataset.offsets

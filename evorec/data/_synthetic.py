@@ -5,10 +5,10 @@ import math
 import numpy as np
 import polars as pl
 
-from evorec._errors import InputError
-from evorec._keyed import keyed_rng
 from evorec.data._log import Log
 from evorec.data._tables import Table
+from evorec.errors import InputError
+from evorec.keyed import keyed_rng
 
 DEFAULT_USERS = 400
 MAX_USERS = 1_000_000

@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from evorec._errors import InputError
-from evorec._text import one_line
 from evorec.data._columns import Columns, Roles, missing_columns
 from evorec.data._delimited import ROW, read_delimited
 from evorec.data._files import File
 from evorec.data._json import LIST_MARK, as_text, read_json
+from evorec.errors import InputError
+from evorec.text import one_line
 
 MAX_FIELD = 100_000  # characters
 MAX_PARQUET_ROWS = 50_000_000  # its compression hides the size in bytes

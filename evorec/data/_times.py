@@ -7,10 +7,10 @@ from typing import cast, get_args
 
 import polars as pl
 
-from evorec._errors import InputError
-from evorec._text import one_line
-from evorec.data._settings import DateOrder
 from evorec.data._values import first_unread, present, to_numbers
+from evorec.errors import InputError
+from evorec.settings import DateOrder
+from evorec.text import one_line
 
 DAY = 86_400
 _SPREADSHEET_DAYS_BEFORE_1970 = 25_569

@@ -8,8 +8,8 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
-from evorec._errors import InputError
-from evorec._text import one_line
+from evorec.errors import InputError
+from evorec.text import one_line
 
 MAX_ID = 1000  # characters
 _NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]

@@ -1,1 +1,36 @@
 """Multi-objective search over any genome, and variation of prompts."""
+
+from evorec.evolution._archive import SEED, Archive
+from evorec.evolution._choice import contenders, costly_gains
+from evorec.evolution._ibea import IBEA
+from evorec.evolution._interfaces import Algorithm, Feedback, Fitness, Floor, Group, Observation, Variation
+from evorec.evolution._methods import PROTOCOLS, Method, make_algorithm
+from evorec.evolution._moead import MOEAD
+from evorec.evolution._nsga2 import NSGA2
+from evorec.evolution._optimise import Solution, optimise
+from evorec.evolution._search import DRAWS, Monitor, Search
+
+__all__ = [
+    "DRAWS",
+    "IBEA",
+    "MOEAD",
+    "NSGA2",
+    "PROTOCOLS",
+    "SEED",
+    "Algorithm",
+    "Archive",
+    "Feedback",
+    "Fitness",
+    "Floor",
+    "Group",
+    "Method",
+    "Monitor",
+    "Observation",
+    "Search",
+    "Solution",
+    "Variation",
+    "contenders",
+    "costly_gains",
+    "make_algorithm",
+    "optimise",
+]

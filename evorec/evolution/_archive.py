@@ -6,8 +6,8 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
+from evorec.evolution._interfaces import Fitness, Floor, G, Group, Observation, Problem
 from evorec.evolution._pooling import genome_effects
-from evorec.evolution._seams import Fitness, Floor, G, Group, Observation, Problem
 from evorec.evolution._selection import Points
 
 SEED = 0  # the first individual of every archive

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from evorec.evolution._archive import SEED, Archive
-from evorec.evolution._seams import Floor, G
-from evorec.metrics._fronts import best_subset
+from evorec.evolution._interfaces import Floor, G
+from evorec.metrics import best_subset
 
 # A search's best estimates are its luckiest, and the seed's is uncertain too, so errors count for this much more.
 _DOUBT = 2.0

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from evorec._keyed import keyed_rng
-from evorec.evolution._seams import Fitness, Mating
+from evorec.evolution._interfaces import Fitness, Mating
 from evorec.evolution._selection import Points, as_arrays, distinct, filled, non_dominated
+from evorec.keyed import keyed_rng
 
 # A weight of zero would leave a subproblem blind to dominance in that objective.
 _SMALLEST_WEIGHT = 1e-3
@@ -49,13 +49,13 @@ class MOEAD:
                 continue
             for neighbour in self._neighbours[subproblem]:
                 holder = self.population[neighbour]
-                if self.shortfall(neighbour, fitness[child]) < self.shortfall(neighbour, fitness[holder]):
+                if self.tchebycheff(neighbour, fitness[child]) < self.tchebycheff(neighbour, fitness[holder]):
                     self.population[neighbour] = child
 
     def result(self) -> list[int]:
         return self._archive
 
-    def shortfall(self, subproblem: int, fitness: Fitness) -> tuple[float, float]:
+    def tchebycheff(self, subproblem: int, fitness: Fitness) -> tuple[float, float]:
         """The violation, then the Tchebycheff distance to the ideal point; lower is better."""
         return fitness.violation, float((self.weights[subproblem] * (self.ideal - fitness.values)).max())
 

@@ -1,10 +1,10 @@
 """The protocol of Liu et al. (RSBench): ten fresh users a generation, and no score is ever revisited."""
 
-from evorec._keyed import keyed_rng
-from evorec.evolution._seams import Fitness, G
+from evorec.evolution._interfaces import Fitness, G
 from evorec.evolution._search import BARREN_GENERATIONS, Search
 from evorec.evolution._selection import as_arrays, distinct
-from evorec.metrics._fronts import best_subset
+from evorec.keyed import keyed_rng
+from evorec.metrics import best_subset
 
 BATCH = 10
 
@@ -48,7 +48,7 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
                 asked += len(children)
         else:
             break
-        search.monitor.generation_done(generation, [fitness[each] for each in algorithm.result()])
+        search.monitor.generation_done(generation, {each: fitness[each] for each in algorithm.result()})
 
     front = algorithm.result()
     kept = best_subset(as_arrays(front, fitness)[0], algorithm.size)

@@ -13,10 +13,10 @@ import numpy as np
 
 from evorec.evolution._archive import SEED, Archive
 from evorec.evolution._choice import contenders
-from evorec.evolution._seams import Fitness, G
+from evorec.evolution._interfaces import Fitness, G
 from evorec.evolution._search import BARREN_GENERATIONS, Search
 from evorec.evolution._selection import as_arrays, distinct
-from evorec.metrics._fronts import best_subset, dominates
+from evorec.metrics import best_subset, dominates
 
 FIRST_USERS = 4  # for a child, early in a search
 GROWTH_TRIALS = 700  # a child's users grow with the square root of the trials spent, in these units
@@ -77,7 +77,7 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
         await archive.observe(_further_looks(archive, leaders, for_survivors), "search")
         fitness = archive.pooled()
         algorithm.tell(children, fitness)
-        search.monitor.generation_done(generation, [fitness[each] for each in algorithm.result()])
+        search.monitor.generation_done(generation, {each: fitness[each] for each in algorithm.result()})
         generation += 1
 
     shortlist = _best(archive.pooled(), finalists)

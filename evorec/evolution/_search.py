@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Generic
 
-from evorec._concurrent import gather_map
-from evorec._keyed import keyed_rng
+from evorec.concurrency import gather_map, resolved
 from evorec.evolution._archive import Archive
-from evorec.evolution._seams import Algorithm, Feedback, Fitness, G, Mating, Variation
+from evorec.evolution._interfaces import Algorithm, Feedback, Fitness, G, Mating, Variation
+from evorec.keyed import keyed_rng
 
 DRAWS = 4  # attempts at each child
 BARREN_GENERATIONS = 5  # in a row without a child, after which a search ends
@@ -26,13 +26,16 @@ class Monitor:
     def selection_trials(self, wanted: int) -> int:
         return wanted
 
-    def generation_done(self, generation: int, front: Sequence[Fitness]) -> None:
+    def generation_done(self, generation: int, front: Mapping[int, Fitness]) -> None:
         pass
 
 
 @dataclass
 class Search(Generic[G]):
-    """`budget` counts trials of one genome on one user. `flaw` says why a genome is unfit, if it is."""
+    """`budget` counts trials of one genome on one user. `flaw` says why a genome is unfit, if it is.
+
+    `start` is the seed, and `others` are further genomes for the first population. Genomes must be hashable.
+    """
 
     algorithm: Algorithm
     variation: Variation[G]
@@ -40,6 +43,7 @@ class Search(Generic[G]):
     start: G
     budget: int
     seed: int
+    others: Sequence[G] = ()
     feedback: bool = False
     inherit: bool = True  # off, every child is a fresh initial genome
     flaw: Callable[[G], str | None] = lambda genome: None
@@ -50,7 +54,9 @@ class Search(Generic[G]):
         self.archive.add(self.start, 0, "seed")
 
     async def initial(self, count: int) -> list[int]:
-        return [child for child in await self._draw([None] * count, 0, "0") if child is not None]
+        """The given genomes but the seed, and new ones up to this count."""
+        given = [self.archive.add(genome, 0, "given") for genome in self.others]
+        return given + [child for child in await self._draw([None] * (count - len(given)), 0, "0") if child is not None]
 
     async def children(self, generation: int, step: int = 0) -> list[int | None]:
         """A child for each mating that the algorithm asks for; None where every draw was rejected."""
@@ -77,9 +83,10 @@ class Search(Generic[G]):
     async def _write(self, matings: Sequence[Mating | None], wave: str, slot: int) -> G | None:
         draw, mating = f"{self.seed}.{wave}.{slot}", matings[slot]
         if mating is None:
-            return await self.variation.initial(draw)
+            return await resolved(self.variation.initial(draw))
         parents = self.archive[mating[0]].genome, self.archive[mating[1]].genome
-        return await self.variation.child(parents, self._feedback(mating[0], draw) if self.feedback else None, draw)
+        feedback = self._feedback(mating[0], draw) if self.feedback else None
+        return await resolved(self.variation.child(parents, feedback, draw))
 
     def _feedback(self, parent: int, draw: str) -> Feedback:
         """Drawn from search users alone. The notes are those of the users served worst."""

@@ -7,8 +7,8 @@ from itertools import cycle, islice
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.evolution._seams import Fitness, Mating
-from evorec.metrics._fronts import pareto_ranks
+from evorec.evolution._interfaces import Fitness, Mating
+from evorec.metrics import pareto_ranks
 
 Points = NDArray[np.float64]
 

@@ -9,10 +9,10 @@ from typing import NamedTuple, cast
 
 from sqlite_utils import Database, Migrations
 
-from evorec._errors import InputError
-from evorec._text import words
+from evorec.errors import InputError
 from evorec.memory._snapshot import Address, Change, Part, Snapshot
-from evorec.runs._database import create_database, open_database
+from evorec.runs import create_database, open_database
+from evorec.text import words
 
 # Never edit a released migration: add one.
 migrations = Migrations("evorec-agents")
@@ -124,6 +124,12 @@ class MemoryStore:
 def open_store(path: Path) -> closing[MemoryStore]:
     """Opens an agents.db, or the one in a run's folder."""
     return closing(MemoryStore(open_database(path / "agents.db" if path.is_dir() else path, migrations, "agents file")))
+
+
+def load_snapshot(agents: str | Path, snapshot: int | None = None) -> Snapshot:
+    """From an agents.db or the run folder that holds one; by default the latest."""
+    with open_store(Path(agents)) as store:
+        return store.load(store.resolve(snapshot))
 
 
 def create_store(path: Path) -> None:

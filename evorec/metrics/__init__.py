@@ -1,1 +1,48 @@
 """Measures of rankings and fronts, and their uncertainty."""
+
+from evorec.metrics._beyond_utility import RankedCase, beyond_utility, cand_dif
+from evorec.metrics._exposure import gini
+from evorec.metrics._fronts import best_subset, dominates, hypervolume, knee, pareto_ranks
+from evorec.metrics._intervals import Estimate, mean_estimate, t_quantile
+from evorec.metrics._novelty import average_popularity, self_information, serendipity
+from evorec.metrics._paired import paired_estimate
+from evorec.metrics._ranking import (
+    category_diversity,
+    hit,
+    intra_list_diversity,
+    long_tail_share,
+    ndcg,
+    reciprocal_rank,
+)
+from evorec.metrics._similarity import jaccard
+from evorec.metrics._verdict import LARGEST_MARGIN, Verdict, judge, margin_of
+
+__all__ = [
+    "LARGEST_MARGIN",
+    "Estimate",
+    "RankedCase",
+    "Verdict",
+    "average_popularity",
+    "best_subset",
+    "beyond_utility",
+    "cand_dif",
+    "category_diversity",
+    "dominates",
+    "gini",
+    "hit",
+    "hypervolume",
+    "intra_list_diversity",
+    "jaccard",
+    "judge",
+    "knee",
+    "long_tail_share",
+    "margin_of",
+    "mean_estimate",
+    "ndcg",
+    "paired_estimate",
+    "pareto_ranks",
+    "reciprocal_rank",
+    "self_information",
+    "serendipity",
+    "t_quantile",
+]

@@ -8,8 +8,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evorec._keyed import keyed_rng, stable_hash
-from evorec.data._records import Case, Item
+from evorec.data import Case, Item
+from evorec.keyed import keyed_rng, stable_hash
 from evorec.metrics._exposure import Counts, coverage, gini, overlap
 from evorec.metrics._intervals import Estimate, mean_estimate, t_quantile
 from evorec.metrics._novelty import average_popularity, self_information, serendipity

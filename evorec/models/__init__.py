@@ -1,1 +1,41 @@
 """Providers, the encoder, retries and spending caps."""
+
+from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking
+from evorec.models._caller import Caller, Faults, Writer
+from evorec.models._chat import TEMPLATE_TOKENS, TOKEN_ROUNDING, ChatModel, ChatReply, ChatRequest, Usage, likely_tokens
+from evorec.models._encoder import Encoder, Vectors, load_encoder, unit
+from evorec.models._gateway import Booking, Gateway, Seat
+from evorec.models._ledger import NOTHING, UNLIMITED, CapReached, Spend
+from evorec.models._local import LocalModel
+from evorec.models._providers import PROVIDERS, Provider
+
+__all__ = [
+    "NOTHING",
+    "PROVIDERS",
+    "TEMPLATE_TOKENS",
+    "TOKEN_ROUNDING",
+    "UNLIMITED",
+    "UNUSABLE",
+    "Answer",
+    "Booking",
+    "Caller",
+    "CapReached",
+    "ChatModel",
+    "ChatReply",
+    "ChatRequest",
+    "Encoder",
+    "Faults",
+    "Gateway",
+    "LocalModel",
+    "Provider",
+    "Ranking",
+    "Seat",
+    "Spend",
+    "Usage",
+    "Vectors",
+    "Writer",
+    "clean_ranking",
+    "likely_tokens",
+    "load_encoder",
+    "unit",
+]

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from evorec._errors import InputError
+from evorec.errors import InputError
 from evorec.models._answers import UNUSABLE, A, Answer, read_answer
-from evorec.models._chat import ChatModel, ChatRequest, input_bytes, likely_tokens
-from evorec.models._gateway import Gateway
-from evorec.models._settings import Role
+from evorec.models._chat import ChatRequest, input_bytes, likely_tokens
+from evorec.models._gateway import Gateway, Seat
 
 T = TypeVar("T")
 Faults = tuple[str, ...]
@@ -33,8 +32,7 @@ def json_schema(answer: type[Answer]) -> Mapping[str, Any]:
 @dataclass(frozen=True)
 class Caller:
     gateway: Gateway
-    model: ChatModel
-    role: Role
+    seat: Seat
     seed: int = 0
 
     async def ask(
@@ -58,7 +56,7 @@ class Caller:
             return value, faults + more
 
         request = self.request(system, write, json_schema(schema), sample, temperature)
-        return await self.gateway.call(self.model, self.role, subject, request, read)
+        return await self.gateway.call(self.seat, subject, request, read)
 
     async def write(
         self,
@@ -73,21 +71,19 @@ class Caller:
         """Free text, for models too small to write JSON, and whether it came to its own end."""
 
         def read(text: str, finish: str) -> tuple[tuple[str, bool], Faults]:
-            faults = ("truncated",) * (finish != "stop") + ("empty", UNUSABLE) * (not text.strip())
-            return (text.strip(), finish == "stop"), faults
+            faults: Faults = () if finish == "stop" else ("truncated",)
+            return (text.strip(), finish == "stop"), faults if text.strip() else (*faults, "empty", UNUSABLE)
 
         request = self.request(system, write, None, sample, temperature)
         request = replace(request, max_tokens=min(max_tokens, request.max_tokens))
-        return (await self.gateway.call(self.model, self.role, subject, request, read))[0]
+        return (await self.gateway.call(self.seat, subject, request, read))[0]
 
     async def likelihoods(
         self, system: str, write: Writer, continuations: Sequence[str], *, subject: str = ""
     ) -> list[float]:
         """A local model's score for each continuation of the request."""
         request = replace(self.request(system, write, None), max_tokens=0, continuations=tuple(continuations))
-        scores, _ = await self.gateway.call(
-            self.model, self.role, subject, request, lambda text, _: (json.loads(text), ())
-        )
+        scores, _ = await self.gateway.call(self.seat, subject, request, lambda text, _: (json.loads(text), ()))
         return list(scores)
 
     def request(
@@ -108,6 +104,6 @@ class Caller:
             if needed <= settings.context_tokens:
                 return request
         raise InputError(
-            f"Even when shortened, a request to the {self.role} and its answer need about {needed:,} tokens. "
+            f"Even when shortened, a request to the {self.seat.role} and its answer need about {needed:,} tokens. "
             f"Raise --context-tokens from {settings.context_tokens:,}."
         )

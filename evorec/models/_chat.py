@@ -9,6 +9,7 @@ Finish = Literal["stop", "length", "refusal"]
 
 # Chat templates add role markers, and providers add their own words about the schema.
 TEMPLATE_TOKENS = 400
+TOKEN_ROUNDING = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +89,7 @@ def input_bytes(request: ChatRequest) -> int:
 def worst_case(request: ChatRequest) -> Usage:
     """No tokenizer makes more than one token of a byte, and all of it might be written to a cache."""
     # Rounded up, so that few distinct cases need pricing.
-    tokens = -(-(input_bytes(request) + TEMPLATE_TOKENS) // 64) * 64
+    tokens = -(-(input_bytes(request) + TEMPLATE_TOKENS) // TOKEN_ROUNDING) * TOKEN_ROUNDING
     return Usage(tokens, request.max_tokens, cache_write_tokens=tokens)
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec._errors import InputError
-from evorec._text import one_line
-from evorec.models._settings import DEFAULT_ENCODER
+from evorec.errors import InputError
+from evorec.settings import DEFAULT_ENCODER
+from evorec.text import one_line
 
 Vectors = NDArray[np.float32]
 

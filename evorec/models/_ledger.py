@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from evorec._errors import RunStopped
-from evorec.runs._journal import Attempt, Call, Journal
+from evorec.errors import RunStopped
+from evorec.runs import Attempt, Call, Journal
 
 
 class Spend(NamedTuple):

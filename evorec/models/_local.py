@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import Any
 
-from evorec._errors import InputError
-from evorec._keyed import stable_hash
-from evorec._text import one_line
+from evorec.errors import InputError
+from evorec.keyed import stable_hash
 from evorec.models._chat import ChatReply, ChatRequest, Usage
+from evorec.text import one_line
 
 _PACKED_TOKENS = 512  # of continuations behind one prefix; attention's memory grows with its square
 # Taking all of it away would also cancel popularity, which is real evidence. Tuned on RSBench Movie's search file.

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from evorec._errors import InputError
+from evorec.errors import InputError
 from evorec.models._chat import Usage
 
 _CACHE_WRITE_SURCHARGE = 1.25

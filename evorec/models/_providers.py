@@ -12,9 +12,9 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
-from evorec._errors import InputError
-from evorec._text import one_line
+from evorec.errors import InputError
 from evorec.models._chat import ChatReply, ChatRequest, Finish, Rejected, Transient, Usage
+from evorec.text import one_line
 
 # Providers cache nothing shorter than 512 tokens or so.
 CACHEABLE_CHARACTERS = 2400

@@ -7,12 +7,11 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from evorec._errors import InputError
-from evorec._keyed import keyed_uniform
-from evorec._text import one_line
-from evorec.data._records import Query
-from evorec.data._split import Split
+from evorec.data import Query, Split
+from evorec.errors import InputError
+from evorec.keyed import keyed_uniform
 from evorec.recommenders._order_blind import Baseline, Scores
+from evorec.text import one_line
 
 # Named rather than imported, so that a library is loaded only for the baseline that needs it.
 _FITTERS = {

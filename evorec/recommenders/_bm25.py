@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from evorec._text import words
-from evorec.data._records import Item, Query
-from evorec.data._split import Split
+from evorec.data import Item, Query, Split
 from evorec.recommenders._order_blind import Baseline, Scores
+from evorec.text import words
 
 QUERY_ITEMS = 10  # the latest choices that make up a query
 

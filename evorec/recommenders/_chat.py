@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from evorec._text import one_line
-from evorec.data._cards import Show, card, name
-from evorec.data._records import Item, Query
-from evorec.models._answers import Answer, Ranking, clean_ranking
-from evorec.models._caller import Caller, Faults
+from evorec.data import Item, Query, Show, card, name
+from evorec.models import Answer, Caller, Faults, Ranking, clean_ranking
+from evorec.text import one_line
 
 Strategy = Literal["plain", "recency", "in_context"]
 

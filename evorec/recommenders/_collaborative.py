@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from evorec._keyed import keyed_rng
-from evorec.data._records import Item, Query
-from evorec.data._split import Split
+from evorec.data import Item, Query, Split
+from evorec.keyed import keyed_rng
 from evorec.recommenders._order_blind import Baseline, Scores
 
 Rows = NDArray[np.intp]

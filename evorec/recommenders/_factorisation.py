@@ -4,8 +4,8 @@ from functools import partial
 
 from implicit.cpu.bpr import BayesianPersonalizedRanking
 
-from evorec._keyed import keyed_rng
-from evorec.data._split import Split
+from evorec.data import Split
+from evorec.keyed import keyed_rng
 from evorec.recommenders._collaborative import DIMENSIONS, Collaborative, TrainingSample, recent_mean
 
 MAX_INTERACTIONS = 2_000_000

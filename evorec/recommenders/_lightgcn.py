@@ -10,8 +10,8 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import embedding, softplus
 
-from evorec._keyed import keyed_rng
-from evorec.data._split import Split
+from evorec.data import Split
+from evorec.keyed import keyed_rng
 from evorec.recommenders._collaborative import DIMENSIONS, Collaborative, TrainingSample, recent_mean
 from evorec.recommenders._torch_training import minimise, repeatable
 

@@ -2,10 +2,9 @@
 
 import re
 
-from evorec._keyed import stable_hash
-from evorec.data._cards import card, name
-from evorec.data._records import Query
-from evorec.models._caller import Caller
+from evorec.data import Query, card, name
+from evorec.keyed import stable_hash
+from evorec.models import Caller
 from evorec.recommenders._chat import Display
 
 _LIST_MARKER = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s*")

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec._keyed import stable_hash
-from evorec.data._records import Query
-from evorec.data._split import Split
+from evorec.data import Query, Split
+from evorec.keyed import stable_hash
 
 Scores = NDArray[np.floating]
 

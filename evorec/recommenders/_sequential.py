@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from evorec._keyed import keyed_rng
-from evorec.data._split import Split
+from evorec.data import Split
+from evorec.keyed import keyed_rng
 from evorec.recommenders._collaborative import DIMENSIONS, Collaborative, Rows, TrainingSample, Vectors
 from evorec.recommenders._torch_training import minimise, repeatable
 

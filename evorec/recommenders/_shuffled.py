@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from evorec._concurrent import gather_map
-from evorec._keyed import keyed_rng, stable_hash
-from evorec.data._records import Query
-from evorec.models._answers import UNUSABLE, Ranking
+from evorec.concurrency import gather_map
+from evorec.data import Query
+from evorec.keyed import keyed_rng, stable_hash
+from evorec.models import UNUSABLE, Ranking
 from evorec.recommenders._protocol import Recommender, ranked
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import torch
 
-from evorec._keyed import stable_hash
+from evorec.keyed import stable_hash
 
 _GLOBAL_STATE = threading.Lock()
 

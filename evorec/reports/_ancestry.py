@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from evorec.metrics._similarity import jaccard
-from evorec.runs._run import PromptRow
+from evorec.metrics import jaccard
+from evorec.runs import PromptRow
 
 _WORD = re.compile(r"\S+\s*")
 _MOST_STEPS = 20

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 
-from evorec.reports._results import BenchRow, BenchRun, Spread
+from evorec.results import BenchRow, BenchRun, Spread
 
 HEADINGS = ("Instance", "Method", "Training HV", "Validation HV", "Seconds", "Tokens", "Variety")
 

@@ -5,7 +5,7 @@ from itertools import dropwhile, islice, takewhile
 from typing import NamedTuple
 
 from evorec.reports._front import Entry
-from evorec.runs._run import Run, ScoreRow
+from evorec.runs import Run, ScoreRow
 
 _COMPARED_USERS = 200
 _EXAMPLES = 3

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from evorec._text import one_line
-from evorec.audit._results import Findings
-from evorec.metrics._intervals import Estimate
+from evorec.audit import Findings
+from evorec.metrics import Estimate
 from evorec.reports._findings import BENCH_CONTROLS
 from evorec.reports._front import Entry
-from evorec.reports._results import BenchResult, EvolveResult, Scores
-from evorec.runs._run import GenerationRow
+from evorec.results import BenchResult, EvolveResult, Scores
+from evorec.runs import GenerationRow
+from evorec.text import one_line
 
 Chart = dict[str, Any]
 Series = Mapping[str, Mapping[int, Estimate]]  # each label's estimates along the x axis

@@ -7,9 +7,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from evorec.memory._snapshot import Change
-from evorec.memory._store import MemoryStore, open_store
-from evorec.runs._run import PromptRow, Run, ScoreRow
+from evorec.memory import Change, MemoryStore, open_store
+from evorec.runs import PromptRow, Run, ScoreRow
 
 _QUOTED_USERS = 3
 

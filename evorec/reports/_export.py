@@ -7,18 +7,15 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from evorec._errors import InputError
-from evorec._text import printable
-from evorec.reports._decision import best_on_test, listed, terms
-from evorec.reports._export_format import Evidence, ExportFile
-from evorec.reports._files import write_whole
+from evorec.decisions import best_on_test, listed, parse_limits, terms
+from evorec.errors import InputError
+from evorec.prompts import EXPORT_NAME, Evidence, ExportFile
 from evorec.reports._front import Entry, entries
-from evorec.reports._limits import parse_limits
-from evorec.reports._results import EvolveResult, Recommendation
-from evorec.reports._settings import ExportSettings
-from evorec.runs._run import Run
+from evorec.results import EvolveResult, Recommendation
+from evorec.runs import Run, write_whole
+from evorec.settings import ExportSettings
+from evorec.text import printable
 
-EXPORT_NAME = "export.json"
 _FRONT_NAME = "front.csv"
 # What an earlier export's files hold near their start. No other file is overwritten.
 _SIGNATURES = {EXPORT_NAME: b'"evorec-export"', _FRONT_NAME: b'"prompt","id","role"'}

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
-from evorec.audit._results import Comparison
-from evorec.metrics._intervals import Estimate, t_quantile
-from evorec.reports._audit_result import AuditResult
-from evorec.reports._results import BenchResult, FidelityResult, SimulateResult
+from evorec.audit import Comparison
+from evorec.metrics import Estimate, t_quantile
+from evorec.results import AuditResult, BenchResult, FidelityResult, SimulateResult
 
 Tone = Literal["good", "mixed", "bad", "neutral"]
 Volumes = Mapping[str, Mapping[int, float]]  # each method's validation hypervolume by seed

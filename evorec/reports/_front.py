@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from evorec._text import one_line
-from evorec.metrics._intervals import Estimate
-from evorec.reports._results import EvolveResult, FrontPrompt, Scores
+from evorec.metrics import Estimate
+from evorec.results import EvolveResult, FrontPrompt, Scores
+from evorec.text import one_line
 
 
 @dataclass(frozen=True)

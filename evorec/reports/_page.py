@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from evorec._errors import InputError
-from evorec._text import printable
-from evorec.memory._snapshot import Change
-from evorec.reports import _bench_tables, _changed_lists, _charts, _decision, _excerpts, _findings, _glossary
+from evorec import decisions
+from evorec.errors import InputError
+from evorec.memory import Change
+from evorec.reports import _bench_tables, _changed_lists, _charts, _excerpts, _findings, _glossary
 from evorec.reports._ancestry import Ancestry, word_difference
-from evorec.reports._audit_result import AuditResult
-from evorec.reports._files import write_whole
 from evorec.reports._front import entries, prompt_label
-from evorec.reports._results import BenchResult, EvolveResult, FidelityResult, Result, SimulateResult, TrainResult
-from evorec.runs._run import Run
+from evorec.results import AuditResult, BenchResult, EvolveResult, FidelityResult, Result, SimulateResult, TrainResult
+from evorec.runs import Run, write_whole
+from evorec.text import printable
 
 if TYPE_CHECKING:
     import jinja2
@@ -77,7 +76,7 @@ def _environment() -> "jinja2.Environment":
         bench_tables=_bench_tables,
         changed_lists=_changed_lists,
         charts=_charts,
-        decision=_decision,
+        decision=decisions,
         entries=entries,
         excerpts=_excerpts,
         findings=_findings,

@@ -1,7 +1,7 @@
 """A session, for reading."""
 
-from evorec._text import one_line
-from evorec.reports._results import Transcript
+from evorec.results import Transcript
+from evorec.text import one_line
 
 
 def transcript_text(transcript: Transcript) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
-from evorec._errors import InputError
+from evorec.errors import InputError
 
 
 def create_database(path: Path | None, migrations: Migrations) -> Database:

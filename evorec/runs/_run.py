@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
-from evorec._errors import InputError
+from evorec.errors import InputError
 from evorec.runs._database import create_database, open_database
 from evorec.runs._journal import Journal
 from evorec.runs._schema import migrations
@@ -82,8 +82,9 @@ class Run:
         row = self._db.execute(where, key).fetchone()
         return None if row is None else _score_row(row)
 
-    def scores(self, user_group: str) -> Iterator[ScoreRow]:
-        where = "SELECT * FROM scores WHERE user_group = ? ORDER BY recommender, user"
+    def scores(self, user_group: str | None = None) -> Iterator[ScoreRow]:
+        """Those of one group of users, or all."""
+        where = "SELECT * FROM scores WHERE user_group = coalesce(?, user_group) ORDER BY recommender, user"
         return map(_score_row, self._db.execute(where, [user_group]))
 
     def is_blank(self) -> bool:

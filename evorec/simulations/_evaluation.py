@@ -1,97 +1,21 @@
 """Scoring recommenders on users, each pair once."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec._progress import Progress
-from evorec.agents._mind import Visit
-from evorec.data._records import Case
-from evorec.evolution._seams import Group, Observation
-from evorec.metrics._intervals import Estimate, mean_estimate
-from evorec.metrics._paired import paired_estimate
-from evorec.recommenders._protocol import ranked
-from evorec.runs._run import Run, ScoreRow
-from evorec.simulations._objectives import Objective, Outcome, measured, scaled
-from evorec.simulations._sessions import Session, browse
-from evorec.simulations._stage import Contender, Executor, Stage, World
+from evorec.evolution import Group, Observation
+from evorec.metrics import Estimate, mean_estimate, paired_estimate
+from evorec.progress import Progress
+from evorec.runs import Run, ScoreRow
+from evorec.simulations._objective import Objective, scaled
+from evorec.simulations._simulator import Executor
+from evorec.simulations._trial import Trial, score
+from evorec.simulations._world import Contender, World
 
 TRANSCRIBED_USERS = 200
-
-
-class Trial(NamedTuple):
-    contender: Contender
-    group: str
-    transcript: bool = False
-    memory: bool = False  # whether to keep the agent's memory after its sessions
-
-
-def moved(case: Case, place: int) -> Case:
-    """The same case with the target listed at another place."""
-    others = list(case.query.candidates)
-    others.insert(place, others.pop(case.target))
-    return Case(replace(case.query, candidates=tuple(others)), place)
-
-
-async def score(stage: Stage, user: int, trial: Trial) -> ScoreRow:
-    """The agent is shown the recommended items and nothing else of the recommender."""
-    world, (kind, text) = stage.world, trial.contender
-    needs = {objective._needs for objective in world.objectives}
-    case, recommender = stage.case(user), stage.recommender(trial.contender)
-    ranking = await ranked(recommender, case.query)
-    outcome = Outcome(
-        case.query, ranking.order, case.target, world.task.top_k, text * (kind == "prompt"), ranking.faults
-    )
-    detail: dict[str, Any] = {"ranking": ranking.order}
-    if trial.transcript:
-        detail |= {"top": [item.title for item in outcome.top], "target": case.query.candidates[case.target].title}
-    if "response" in needs and ranking.order:
-        page = [stage.audience.item(item) for item in outcome.top]
-        response = await stage.mind.browse(stage.audience.persona(user), page, Visit())
-        outcome, detail["note"] = replace(outcome, _response=response), response.reason
-    if "target_first" in needs:
-        outcome = replace(outcome, _target_first=(await ranked(recommender, moved(case, 0).query)).order)
-    if "sessions" in needs:
-        sessions = await browse(stage, recommender, user)
-        outcome = replace(outcome, _sessions=sessions)
-        detail = _session_detail(sessions, trial) | detail
-
-    values = {each.name: measured(each, each.measure, outcome) for each in world.objectives}
-    detail["signals"] = {each.name: measured(each, each.signal, outcome) for each in world.objectives if each.signal}
-    detail["faults"] = ranking.faults
-    return ScoreRow(kind, text, trial.group, case.query.user, values, detail)
-
-
-def _session_detail(sessions: Sequence[Session], trial: Trial) -> dict[str, Any]:
-    pages = [page for session in sessions for page in session.pages]
-    detail: dict[str, Any] = {"exposed": [item.id for page in pages for item in page.items]}
-    if pages:
-        detail["note"] = pages[-1].response.reason
-    if trial.memory:
-        detail["memory"] = sessions[-1].memory
-    if trial.transcript:
-        detail["visits"] = [
-            {
-                "satisfaction": session.satisfaction,
-                "memory": session.memory,
-                "pages": [
-                    {
-                        "items": [
-                            {"title": item.title, "rating": page.response.ratings.get(place)}
-                            for place, item in enumerate(page.items)
-                        ],
-                        "reason": page.response.reason,
-                        "left": page.response.leaves,
-                    }
-                    for page in session.pages
-                ],
-            }
-            for session in sessions
-        ]
-    return detail
 
 
 @dataclass(frozen=True)
@@ -161,7 +85,7 @@ class ScoreTable:
 class PromptProblem:
     """Prompts as the genomes of a search. The search's floors apply to the `watched` measures."""
 
-    evaluator: Evaluator
+    evaluators: Mapping[Group, Evaluator]
     searched: Sequence[Objective]
     watched: Sequence[tuple[Objective, bool]] = ()  # each with whether its smooth signal will do
 
@@ -170,12 +94,16 @@ class PromptProblem:
         return [objective.name for objective in self.searched]
 
     def user_count(self, group: Group) -> int:
-        return len(getattr(self.evaluator.world.split, group))
+        return len(self._users(group))
 
     async def evaluate(self, trials: Sequence[tuple[str, int]], group: Group) -> list[Observation]:
-        users = getattr(self.evaluator.world.split, group)
+        users = self._users(group)
         units = [(int(users[user]), Trial(Contender("prompt", prompt), group)) for prompt, user in trials]
-        return [self._observation(row) for row in await self.evaluator.scores(units)]
+        return [self._observation(row) for row in await self.evaluators[group].scores(units)]
+
+    def _users(self, group: Group) -> NDArray[np.int64]:
+        split = self.evaluators[group].world.split
+        return split.search if group == "search" else split.selection
 
     def _observation(self, row: ScoreRow) -> Observation:
         signals = {**row.objectives, **row.detail["signals"]}

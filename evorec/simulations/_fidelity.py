@@ -8,20 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from evorec._keyed import keyed_rng, keyed_uniform
-from evorec.agents._audience import Audience, RankingStrategy
-from evorec.agents._mind import Visit
-from evorec.data._records import Case, Negatives, Query
-from evorec.metrics._intervals import Estimate, mean_estimate
-from evorec.metrics._paired import paired_estimate
-from evorec.metrics._ranking import ndcg
-from evorec.recommenders._protocol import Recommender, ranked
-from evorec.simulations._evaluation import moved
-from evorec.simulations._stage import Contender, Stage
+from evorec.agents import RankingStrategy
+from evorec.data import Case, Negatives, Query
+from evorec.keyed import keyed_rng, keyed_uniform
+from evorec.metrics import Estimate, mean_estimate, ndcg, paired_estimate
+from evorec.recommenders import Recommender, ranked
+from evorec.simulations._simulator import Simulator
+from evorec.simulations._trial import moved
+from evorec.simulations._world import Contender
 
 CUTS = (1, 5, 10)
 ODDS = (1, 3, 9)  # other items for each true one in the taste test
 _RESAMPLES = 1000
+_THRESHOLDS = 201  # that the popularity control may try
 
 
 class Agents(NamedTuple):
@@ -32,23 +31,21 @@ class Agents(NamedTuple):
     item_memory: bool = True
 
 
-class Probe(NamedTuple):
+class RankingProbe(NamedTuple):
     ranker: Agents | Contender
     negatives: Negatives
     target_first: bool = False
 
 
-async def target_rank(stage: Stage, user: int, probe: Probe) -> int | None:
+async def target_rank(simulator: Simulator, user: int, probe: RankingProbe) -> int | None:
     """Where the ranker puts the user's next item, counted from 0; None if it leaves it out."""
-    case = stage.case(user, probe.negatives)
+    case = simulator.case(user, probe.negatives)
     case = moved(case, 0) if probe.target_first else case
     if isinstance(probe.ranker, Contender):
-        ranking = await ranked(stage.recommender(probe.ranker), case.query)
+        ranking = await ranked(simulator.recommender(probe.ranker), case.query)
     else:
-        untrained = Audience(stage.world.split, {})
-        users, items = (stage.audience if kept else untrained for kept in probe.ranker[1:])
-        memories = [items.item(item) for item in case.query.candidates]
-        ranking = await stage.mind.rank(users.persona(user, probe.ranker.strategy, memories), memories)
+        environment = simulator.environment(user_memory=probe.ranker.user_memory, item_memory=probe.ranker.item_memory)
+        ranking = await environment.preferences(case.query, probe.ranker.strategy)
     return ranking.order.index(case.target) if case.target in ranking.order else None
 
 
@@ -69,15 +66,15 @@ class Tasting(NamedTuple):
     popularity: list[int]
 
 
-async def taste(stage: Stage, user: int, test: tuple[Negatives, int]) -> Tasting:
+async def taste(simulator: Simulator, user: int, test: tuple[Negatives, int]) -> Tasting:
     """Agent4Rec's test: which of these items is mine?"""
     negatives, odds = test
-    split = stage.world.split
+    split = simulator.world.split
     case: Case = split.case(user, negatives, odds + 1)
     items = case.query.candidates
     accepted = {"random": [keyed_uniform(split.seed, "taste", case.query.user, item.id) < 0.5 for item in items]}
-    for judge, audience in (("agents", stage.audience), ("no_memory", Audience(split, {}))):
-        response = await stage.mind.browse(audience.persona(user), [audience.item(item) for item in items], Visit())
+    for judge, trained in (("agents", True), ("no_memory", False)):
+        response = await simulator.environment(user_memory=trained, item_memory=trained).respond(case.query.user, items)
         accepted[judge] = [place in response.ratings for place in range(len(items))]
     return Tasting(case.target, accepted, [item.popularity for item in items])
 
@@ -86,7 +83,7 @@ def taste_scores(tastings: Sequence[Tasting]) -> dict[str, dict[str, Estimate]]:
     """By judge. The popularity control is flattered: it gets the best threshold in hindsight."""
     truth = np.array([np.arange(len(each.popularity)) == each.target for each in tastings])
     popularity = np.array([each.popularity for each in tastings])
-    levels = np.unique(np.quantile(popularity, np.linspace(0, 1, 201)))
+    levels = np.unique(np.quantile(popularity, np.linspace(0, 1, _THRESHOLDS)))
     threshold = max(
         levels, key=lambda level: (popularity[truth] >= level).mean() - (popularity[~truth] >= level).mean()
     )

@@ -11,16 +11,21 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evorec._concurrent import gather_map
-from evorec._keyed import keyed_rng, stable_hash
-from evorec._progress import Progress
-from evorec.agents._audience import Audience
-from evorec.agents._mind import Calibration, Lesson, Mind, Persona
-from evorec.agents._notes import appended
-from evorec.data._cards import name
-from evorec.data._records import Item
-from evorec.data._split import Split
-from evorec.memory._snapshot import Address, Change, Snapshot
+from evorec.agents import (
+    AgentPolicy,
+    Audience,
+    Calibration,
+    ChoiceFeedback,
+    ItemAgent,
+    ScoringPolicy,
+    UserAgent,
+    appended,
+)
+from evorec.concurrency import gather_map, resolved
+from evorec.data import Item, Split, name
+from evorec.keyed import keyed_rng, stable_hash
+from evorec.memory import Address, Change, Snapshot
+from evorec.progress import Progress
 
 Ablation = Literal["no_interaction", "no_user_agent", "no_item_agent"]
 
@@ -30,7 +35,7 @@ _PREVIEWED_STEPS = 2000
 _CALIBRATION_TRIALS = 1000
 
 
-class Step(NamedTuple):
+class TrainingStep(NamedTuple):
     user: int
     position: int  # in the user's training items
     last: bool
@@ -51,23 +56,27 @@ def trainees(split: Split, count: int) -> list[int]:
     return users
 
 
-def plan_steps(split: Split, base: Snapshot, users: Sequence[int], steps: int) -> list[list[Step]]:
+def plan_steps(split: Split, base: Snapshot, users: Sequence[int], steps: int) -> list[list[TrainingStep]]:
     """Each user's last `steps` interactions that are new to the agents, in rounds that can run at once.
 
     No round holds a user or an item twice, so no write is lost and their order does not matter.
     A user's first interaction is never a step: it gives the first memory.
     """
-    due: list[tuple[int, int, Step]] = []
+    due: list[tuple[int, int, TrainingStep]] = []
     for user in users:
         items = split.training_items(user)
         positions = list(range(max(1, len(items) - steps), len(items)))
         known = [at for at in positions if (split.user_id(user), split.dataset.item_ids[items[at]]) in base.learned]
         due += [
-            (position - len(items), stable_hash(split.user_id(user)), Step(user, position, position == positions[-1]))
+            (
+                position - len(items),
+                stable_hash(split.user_id(user)),
+                TrainingStep(user, position, position == positions[-1]),
+            )
             for position in positions
             if position > max(known, default=-1)
         ]
-    rounds: dict[int, list[Step]] = defaultdict(list)
+    rounds: dict[int, list[TrainingStep]] = defaultdict(list)
     user_free: dict[int, int] = defaultdict(int)
     item_free: dict[int, int] = defaultdict(int)
     for *_, step in sorted(due):
@@ -81,47 +90,48 @@ def plan_steps(split: Split, base: Snapshot, users: Sequence[int], steps: int) -
 async def train(
     split: Split,
     base: Snapshot,
-    make_mind: Callable[[Calibration], Mind],
-    rounds: Sequence[Sequence[Step]],
+    make_policy: Callable[[Calibration], AgentPolicy],
+    rounds: Sequence[Sequence[TrainingStep]],
     progress: Progress,
     ablation: Ablation | None = None,
 ) -> Trained:
     """A fork of `base` that has learned from the steps."""
     calibration = {"typical_items": _typical_items(split), **base.calibration}
     memories = dict(base.memories)
-    school = _School(split, Audience(split, memories), make_mind(calibration), ablation)
+    policy = make_policy(calibration)
+    trainer = _Trainer(split, Audience(split, memories, policy), policy, ablation)
     changes: list[Change] = []
     lived = () if ablation == "no_interaction" else rounds
-    await school.prepare([step for steps in lived for step in steps], progress)
+    await trainer.prepare([step for steps in lived for step in steps], progress)
     progress.start("Training agents", sum(map(len, lived)))
     for steps in lived:
-        for writes, its_changes in await gather_map(school.learn, steps):
+        for writes, its_changes in await gather_map(trainer.learn, steps):
             memories.update(writes)
             changes += its_changes
         progress.advance(len(steps))
 
-    trials = [school.trials[user] for user in sorted(school.trials)][:_CALIBRATION_TRIALS]
+    trials = [trainer.trials[user] for user in sorted(trainer.trials)][:_CALIBRATION_TRIALS]
     # A few new interactions are a worse guide than the many that calibrated the agents before.
-    if len(trials) >= calibration.get("trials", 0) / 2:
-        calibration |= {**await school.mind.calibrate(trials), "trials": len(trials)}
-    learned = ((split.user_id(step.user), school.item_id(step)) for steps in rounds for step in steps)
-    return Trained(base.fork(memories, learned, calibration), changes, school.first_choices_right)
+    if isinstance(policy, ScoringPolicy) and len(trials) >= calibration.get("trials", 0) / 2:
+        calibration |= {**await policy.calibrate(trials), "trials": len(trials)}
+    learned = ((split.user_id(step.user), trainer.item_id(step)) for steps in rounds for step in steps)
+    return Trained(base.fork(memories, learned, calibration), changes, trainer.first_choices_right)
 
 
 @dataclass
-class _School:
+class _Trainer:
     split: Split
     audience: Audience
-    mind: Mind
+    policy: AgentPolicy
     ablation: Ablation | None
-    trials: dict[int, tuple[Persona, str, str]] = field(default_factory=dict)
+    trials: dict[int, tuple[UserAgent, ItemAgent, ItemAgent]] = field(default_factory=dict)
     first_choices_right: list[bool] = field(default_factory=list)
-    pairs: dict[Step, tuple[Item, Item]] = field(default_factory=dict)  # the item chosen, and a popular other
+    pairs: dict[TrainingStep, tuple[Item, Item]] = field(default_factory=dict)  # the item chosen, and a popular other
 
-    def item_id(self, step: Step) -> str:
+    def item_id(self, step: TrainingStep) -> str:
         return self.split.dataset.item_ids[int(self.split.training_items(step.user)[step.position])]
 
-    async def prepare(self, steps: Sequence[Step], progress: Progress) -> None:
+    async def prepare(self, steps: Sequence[TrainingStep], progress: Progress) -> None:
         """Draws every step's pair ahead: one round's new items are too few to keep an encoder busy."""
         split = self.split
         progress.start("Reading items", len(steps))
@@ -132,11 +142,12 @@ class _School:
                 rng = keyed_rng(split.seed, "training", split.user_id(step.user), self.item_id(step))
                 if others := split.draw_popular(set(chosen), 1, rng):
                     pairs[step] = split.item(chosen[step.position]), split.item(others[0])
-            await self.mind.preview({self.audience.item(item) for pair in pairs.values() for item in pair})
+            if isinstance(self.policy, ScoringPolicy):
+                await self.policy.preview({self.audience.item(item).memory for pair in pairs.values() for item in pair})
             self.pairs |= pairs
             progress.advance(len(batch))
 
-    async def learn(self, step: Step) -> tuple[dict[Address, str], list[Change]]:
+    async def learn(self, step: TrainingStep) -> tuple[dict[Address, str], list[Change]]:
         """One interaction. It reads the memories as the round found them, and writes nothing itself."""
         if step not in self.pairs:
             return {}, []
@@ -151,22 +162,27 @@ class _School:
         if user_memory is None:
             user_memory = self.audience.first_memory(step.user, step.position)
             changes.append(Change.between(user_at, "", user_memory, user_id, "", "First memory, from earlier choices."))
-        item_memory, passed, long_term = self.audience.item(item), self.audience.item(other), memories.get(long_at, "")
+        item_memory, passed = self.audience.item(item).memory, self.audience.item(other)
+        long_term = memories.get(long_at, "")
         if step.last:
-            self.trials[step.user] = (Persona(user_id, user_memory), item_memory, passed)
+            self.trials[step.user] = (UserAgent(user_id, user_memory), ItemAgent(item, item_memory), passed)
 
         for attempt in range(ROUNDS):
-            user, occasion = Persona(user_id, user_memory), f"{item.id}/{attempt}"
+            user, taken, occasion = (
+                UserAgent(user_id, user_memory),
+                ItemAgent(item, item_memory),
+                f"{item.id}/{attempt}",
+            )
             place = stable_hash(split.seed, "place", user_id, occasion) % 2
-            choice = await self.mind.choose(user, (passed, item_memory) if place else (item_memory, passed), occasion)
+            choice = await resolved(self.policy.choose(user, (passed, taken) if place else (taken, passed), occasion))
             correct = choice.picked == place
             if attempt == 0:
                 self.first_choices_right.append(correct)
             elif correct:
                 break
             review = split.review(step.user, step.position)
-            lesson = Lesson(item_memory, passed, correct, choice.explanation, review, repeated=attempt > 0)
-            after = await self.mind.reflect(user, lesson, occasion)
+            feedback = ChoiceFeedback(taken, passed, correct, choice.explanation, review, repeated=attempt > 0)
+            after = await resolved(self.policy.reflect(user, feedback, occasion))
             new_user = after.user_memory
             if self.ablation == "no_user_agent":
                 new_user = self.audience.first_memory(step.user, step.position + 1)

@@ -5,12 +5,11 @@ import asyncio
 import pytest
 
 import evorec
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.evolution._embedded_variation import _GENES
-from evorec.models._encoder import load_encoder
-from evorec.recommenders._embedded import EmbeddedRecommender
-from evorec.recommenders._instructions import load_reader
+from evorec.data import load_dataset
+from evorec.embedded import EmbeddedRecommender, load_reader
+from evorec.embedded._variation import _GENES
+from evorec.models import load_encoder
+from evorec.settings import DataSettings
 
 BASE = "Slightly prefer what the user likes."
 INSTRUCTIONS = [

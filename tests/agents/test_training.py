@@ -10,15 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evorec
-from evorec._progress import Progress
-from evorec.agents._embedded import EmbeddedMind
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
-from evorec.memory._snapshot import Snapshot
-from evorec.memory._store import open_store
-from evorec.models._encoder import load_encoder
-from evorec.simulations._training import plan_steps, train, trainees
+from evorec.data import Split, load_dataset
+from evorec.embedded import EmbeddedPolicy
+from evorec.memory import Snapshot, open_store
+from evorec.models import load_encoder
+from evorec.progress import Progress
+from evorec.settings import DataSettings
+from evorec.simulations import plan_steps, train, trainees
 from tests.loopback import shuffler
 from tests.runs import DATA
 
@@ -28,7 +26,7 @@ DATASET = load_dataset(DataSettings(**DATA))
 def trained(dataset, steps=3, ablation=None):
     split = Split(dataset, 0)
     rounds = plan_steps(split, Snapshot(), trainees(split, 20), steps)
-    work = train(split, Snapshot(), lambda known: EmbeddedMind(load_encoder(), known, 0), rounds, Progress(), ablation)
+    work = train(split, Snapshot(), lambda known: EmbeddedPolicy(load_encoder(), known), rounds, Progress(), ablation)
     return split, asyncio.run(work).snapshot
 
 

@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 import evorec
-from evorec.audit._sample import draw_sample
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
-from evorec.simulations._stage import LocalExecutor
+from evorec.audit import draw_sample
+from evorec.data import Split, load_dataset
+from evorec.runtime import LocalExecutor
+from evorec.settings import DataSettings
 from tests.loopback import Server, Status, shuffler
 
 METRICS = (

@@ -9,12 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evorec._errors import InputError
-from evorec.data._dataset import Dataset
-from evorec.data._records import Item, Query
-from evorec.data._split import Split
-from evorec.metrics._ranking import ndcg
-from evorec.recommenders._baselines import BASELINES, available_baselines, check_baseline, fit_baseline
+from evorec.data import Dataset, Item, Query, Split
+from evorec.errors import InputError
+from evorec.metrics import ndcg
+from evorec.recommenders import check_baseline, fit_baseline
+from evorec.recommenders._baselines import BASELINES, available_baselines
 from evorec.recommenders._collaborative import TrainingSample
 
 NEURAL = ("gru4rec", "sasrec", "lightgcn")

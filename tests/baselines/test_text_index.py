@@ -1,6 +1,6 @@
 import pytest
 
-from evorec.recommenders._bm25 import TextIndex
+from evorec.recommenders import TextIndex
 
 TITLES = ["The Red Harbour", "The Long Winter", "Salt &amp; Stone", "The Long Winter", "???"]
 

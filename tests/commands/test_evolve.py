@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 import evorec
-from evorec.evolution._prompt_rules import DEFAULT_PROMPT
+from evorec.prompts import DEFAULT_PROMPT
 from tests.loopback import Cut, Status, shuffler
 from tests.runs import CLI, DATA, SEARCH, WITH_AGENTS, essence, launch
 
@@ -146,7 +146,7 @@ def test_the_printed_front_keeps_hostile_text_inert(cli, out):
         ("--algorithm nsga3", "nsga2"),
         ("--require speed>=1", "speed"),
         ("--price cheap", "--price"),
-        ("--prompt a --prompt b", "one prompt"),
+        ("--prompt a --prompt b --prompt c --population 2", "--population"),
         ("--prompt-file nowhere.txt", "nowhere.txt"),
         ("--prompt mine.txt", "--prompt-file"),
         ("--agents nowhere.db", "nowhere.db"),

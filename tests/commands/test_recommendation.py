@@ -9,10 +9,9 @@ from contextlib import closing
 import pytest
 
 import evorec
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
-from evorec.evolution._prompt_rules import DEFAULT_PROMPT
+from evorec.data import Split, load_dataset
+from evorec.prompts import DEFAULT_PROMPT
+from evorec.settings import DataSettings
 from tests.loopback import Asked
 
 SPLIT = Split(load_dataset(DataSettings(data="synthetic:300")), 0)

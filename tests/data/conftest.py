@@ -1,7 +1,7 @@
 import pytest
 
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
+from evorec.data import load_dataset
+from evorec.settings import DataSettings
 
 
 @pytest.fixture

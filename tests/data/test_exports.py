@@ -1,7 +1,7 @@
 import pytest
 
-from evorec._errors import InputError
-from evorec.data._describe import describe
+from evorec.data import describe
+from evorec.errors import InputError
 
 SHOP = """CustomerID,StockCode,Description,InvoiceDate
 17850,007,"Mug, blue",2010-12-21 08:26:00

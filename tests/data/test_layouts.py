@@ -6,11 +6,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from evorec._errors import InputError
-from evorec.data._describe import describe
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
+from evorec.data import Split, describe, load_dataset
+from evorec.errors import InputError
+from evorec.settings import DataSettings
 
 RATINGS = [(1, 20, 4, 900000300), (1, 10, 5, 900000100), (2, 10, 3, 900000900), (2, 20, 1, 900000200)]
 HISTORIES = {"1": ["10", "20"], "2": ["20", "10"]}

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from evorec._errors import InputError
+from evorec.errors import InputError
 
 ROW = '{"user": 1, "item": 2}\n'
 DEEP = "[" * 100_000 + "]" * 100_000

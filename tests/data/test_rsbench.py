@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from evorec._errors import InputError
-from evorec.data._split import Split
+from evorec.data import Split
+from evorec.errors import InputError
 
 
 def session(history='1."Heat",2."12", 7."Single"', **changes):

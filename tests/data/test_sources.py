@@ -7,9 +7,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 
-from evorec._errors import InputError
-from evorec.data import _load, _published
-from evorec.data._describe import describe
+from evorec.data import _load, _published, describe
+from evorec.errors import InputError
 
 
 @pytest.fixture

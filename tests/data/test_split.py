@@ -5,9 +5,8 @@ import polars as pl
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evorec.data._load import load_dataset
-from evorec.data._settings import DataSettings
-from evorec.data._split import Split
+from evorec.data import Split, load_dataset
+from evorec.settings import DataSettings
 
 # Few distinct values, so that pairs repeat and times tie, down to fractions of a second.
 TIMES = st.sampled_from([1e5, 1.5e9, 1.5e9 + 0.001, 1.5e9 + 1, 1.7e9])

@@ -7,15 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from evorec._keyed import keyed_rng
-from evorec.evolution._archive import Archive
+from evorec.evolution import MOEAD, NSGA2, Archive, Fitness, Method, Observation, Search, make_algorithm
 from evorec.evolution._ibea import indicator_fitness, pairwise_losses
-from evorec.evolution._moead import MOEAD, riesz_weights
-from evorec.evolution._nsga2 import NSGA2
-from evorec.evolution._seams import Fitness, Observation
-from evorec.evolution._search import Search
-from evorec.experiments._searching import Method, make_algorithm
-from evorec.metrics._fronts import dominates, hypervolume
+from evorec.evolution._moead import riesz_weights
+from evorec.keyed import keyed_rng
+from evorec.metrics import dominates, hypervolume
 from tests.evolution.points import point_sets
 
 NAMES = ("nsga2", "moead", "ibea")
@@ -88,7 +84,7 @@ def test_a_replacement_never_worsens_a_moead_subproblem(points):
     algorithm, before = MOEAD(SIZE, len(points[0])), None
     for fitness in play(algorithm, points):
         for subproblem, (old, now) in enumerate(zip(before or [], algorithm.population, strict=False)):
-            assert algorithm.shortfall(subproblem, fitness[now]) <= algorithm.shortfall(subproblem, fitness[old])
+            assert algorithm.tchebycheff(subproblem, fitness[now]) <= algorithm.tchebycheff(subproblem, fitness[old])
         before = list(algorithm.population)
 
 

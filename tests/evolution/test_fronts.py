@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.fronts import hypervolume_gain
-from evorec.metrics._fronts import best_subset, dominates, hypervolume, knee, pareto_ranks
+from evorec.metrics import best_subset, dominates, hypervolume, knee, pareto_ranks
 from tests.evolution.points import beats, clouds, peeled, point_sets
 
 

@@ -12,18 +12,11 @@ from scipy.spatial.distance import pdist
 from scipy.stats import logistic
 
 from evorec import InputError, Item, Objective, Outcome, Query
-from evorec.agents._mind import Response
-from evorec.models._answers import UNUSABLE
-from evorec.simulations._objectives import (
-    POSITION_BIAS,
-    UNUSABLE_SHARE,
-    built_in,
-    measured,
-    needs_agents,
-    scaled,
-)
-from evorec.simulations._sessions import Page, Session
-from evorec.simulations._settings import TaskSettings
+from evorec.agents import Response
+from evorec.models import UNUSABLE
+from evorec.settings import SessionSettings
+from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Page, Session, built_in, needs_agents, scaled
+from evorec.simulations._objective import measured
 
 K, SIZE = 4, 8
 RSBENCH = ("accuracy", "diversity", "fairness")
@@ -34,7 +27,7 @@ _categories = st.lists(st.sampled_from("abcdef"), max_size=3, unique=True).map(t
 def objectives(users=64, most_popular=40):
     """Built at each use, since a mutation tester cannot reach what is built on import."""
     split = SimpleNamespace(user_count=users, popularity=np.array([0, most_popular]))
-    return built_in(split, TaskSettings(pages=3, page_size=K), 100)
+    return built_in(split, SessionSettings(pages=3, page_size=K), 100)
 
 
 @st.composite
@@ -60,7 +53,7 @@ def with_first(outcome, **changes):
 def test_every_objective_stays_in_the_unit_interval(outcome, appeal):
     response = Response({place: 4 for place, chance in enumerate(appeal) if chance > 0.5}, tuple(appeal), "", False)
     session = Session((Page(outcome.query.candidates[:K], response),), appeal[0], "", ())
-    outcome = replace(outcome, _response=response, _sessions=(session,))
+    outcome = replace(outcome, response=response, sessions=(session,))
     for objective in objectives().values():
         for measure in filter(None, (objective.measure, objective.signal)):
             assert 0 <= scaled(objective, measured(objective, measure, outcome)) <= 1
@@ -118,7 +111,7 @@ def sampled(count=40):
         appeal = tuple(rng.randint(0, 100) / 100 for _ in ranking[:K])
         ratings = {place: rng.randint(1, 5) for place, chance in enumerate(appeal) if rng.random() < chance}
         response = Response(ratings, appeal, "", False) if ranking else None
-        yield Outcome(Query("u", (), items), ranking, rng.randrange(SIZE), K, "x" * seed, _response=response)
+        yield Outcome(Query("u", (), items), ranking, rng.randrange(SIZE), K, "x" * seed, response=response)
 
 
 def trec(measure, relevance, ranking):
@@ -141,7 +134,7 @@ def test_measures_of_the_held_out_item_agree_with_trec_eval(name, measure):
 def test_engagement_is_ndcg_against_a_list_that_is_accepted_whole():
     engagement, perfect = objectives()["engagement"], {f"unlisted {n}": 100 for n in range(K)}
     for outcome in sampled():
-        response = outcome._response or Response({}, (), "", False)
+        response = outcome.response or Response({}, (), "", False)
         clicked = dict.fromkeys(response.ratings, 100)
         likely = {place: round(100 * chance) for place, chance in enumerate(response.appeal)}
         for measure, grades in [(engagement.measure, clicked), (engagement.signal, likely)]:
@@ -208,7 +201,7 @@ def test_measures_of_browsing_are_means_over_visits():
         Session((page(3, 1, clicks=4),), 0.3, "", ()),
         Session((), 0.0, "", ()),
     )
-    outcome = replace(next(sampled()), _sessions=visits)
+    outcome = replace(next(sampled()), sessions=visits)
     expected = {
         "click_rate": (3 / 8 + 4 / 4 + 0) / 3,
         "tail_exposure": (5 / 8 + 3 / 4 + 0) / 3,
@@ -219,11 +212,11 @@ def test_measures_of_browsing_are_means_over_visits():
 
 
 def test_the_constraints_count_unusable_answers_and_hits_owed_to_being_listed_first():
-    missed = Outcome(Query("u", (), ()), (0, 1), target=1, k=1, _target_first=(0, 1))
+    missed = Outcome(Query("u", (), ()), (0, 1), target=1, k=1, target_first=(0, 1))
     assert POSITION_BIAS.measure(missed) == 1
     assert POSITION_BIAS.measure(replace(missed, target=0)) == 0
-    assert POSITION_BIAS.measure(replace(missed, target=0, _target_first=(1, 0))) == -1
-    assert [UNUSABLE_SHARE.measure(replace(missed, _faults=faults)) for faults in [("other",), (UNUSABLE,)]] == [0, 1]
+    assert POSITION_BIAS.measure(replace(missed, target=0, target_first=(1, 0))) == -1
+    assert [UNUSABLE_SHARE.measure(replace(missed, faults=faults)) for faults in [("other",), (UNUSABLE,)]] == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.optimize import minimize_scalar
 from scipy.special import xlogy
 
-from evorec.metrics._paired import paired_estimate
+from evorec.metrics import paired_estimate
 
 Z = stats.norm.isf(0.025)
 

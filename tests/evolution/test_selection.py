@@ -9,10 +9,10 @@ import pytest
 from scipy.spatial.distance import pdist
 from scipy.stats import chisquare
 
-from evorec.evolution._ibea import IBEA, indicator_fitness, pairwise_losses
-from evorec.evolution._moead import MOEAD, riesz_weights
-from evorec.evolution._nsga2 import NSGA2, crowding_distance
-from evorec.evolution._seams import Fitness
+from evorec.evolution import IBEA, MOEAD, NSGA2, Fitness
+from evorec.evolution._ibea import indicator_fitness, pairwise_losses
+from evorec.evolution._moead import riesz_weights
+from evorec.evolution._nsga2 import crowding_distance
 from evorec.evolution._selection import constrained_ranks, non_dominated
 from tests.evolution.points import clouds, peeled
 
@@ -150,7 +150,7 @@ def test_moead_holds_the_middle_of_a_concave_front():
     algorithm.ask(np.random.default_rng(0))
     algorithm.tell([3, None, None], fitness)
     assert algorithm.population == [0, 3, 1]
-    assert algorithm.shortfall(1, fitness[3]) == pytest.approx((0, 0.5 * 0.6), abs=0.005)
+    assert algorithm.tchebycheff(1, fitness[3]) == pytest.approx((0, 0.5 * 0.6), abs=0.005)
 
 
 def test_a_moead_subproblem_at_a_corner_still_sees_the_other_objective():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evorec.metrics._verdict import judge, margin_of
+from evorec.metrics import judge, margin_of
 
 MARGIN = 0.03
 

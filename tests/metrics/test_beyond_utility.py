@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import variation
 
-from evorec.data._records import Case, Item, Query
-from evorec.metrics._beyond_utility import METRICS, RankedCase, beyond_utility, cand_dif
-from evorec.metrics._intervals import Estimate
-from evorec.metrics._novelty import average_popularity, self_information
+from evorec.data import Case, Item, Query
+from evorec.metrics import Estimate, RankedCase, average_popularity, beyond_utility, cand_dif, self_information
+from evorec.metrics._beyond_utility import METRICS
 
 USERS = 64
 CATALOGUE = [Item(f"i{n}", f"Item {n}", popularity=USERS // (n + 1), head=n < 20) for n in range(100)]

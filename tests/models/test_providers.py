@@ -8,9 +8,9 @@ import time
 import pytest
 
 from evorec import ChatRequest, Usage
+from evorec.models import PROVIDERS
 from evorec.models._caller import json_schema
 from evorec.models._chat import Rejected, Transient
-from evorec.models._providers import PROVIDERS
 from evorec.recommenders._chat import RankingAnswer
 from tests.loopback import Cut, Status
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import evorec
-from evorec.models._local import LocalModel
+from evorec.models import LocalModel
 from tests.runs import DATA, wait_until
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

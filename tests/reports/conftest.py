@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import evorec
-from evorec.runs._run import read_run
+from evorec.runs import read_run
 from tests.loopback import Server, shuffler
 from tests.rsbench_files import write_rsbench
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from evorec.runs._run import PromptRow, read_run
+from evorec.runs import PromptRow, read_run
 from tests.reports.conftest import HostileRecommender, near, restate, stored_result
 
 pytestmark = pytest.mark.browser

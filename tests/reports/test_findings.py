@@ -5,10 +5,8 @@ import pytest
 
 import evorec
 from evorec.cli._printing import show
-from evorec.reports._audit_result import AuditResult
-from evorec.reports._bench_tables import bench_rows
-from evorec.reports._findings import audit_finding, bench_finding, fidelity_finding, simulate_finding
-from evorec.reports._results import BenchRun
+from evorec.reports import audit_finding, bench_finding, bench_rows, fidelity_finding, simulate_finding
+from evorec.results import AuditResult, BenchRun
 from tests.reports.conftest import near, stored_result
 
 FINDINGS = {

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import evorec
 from evorec.reports._ancestry import word_difference
-from evorec.runs._run import read_run
+from evorec.runs import read_run
 from tests.loopback import Status, shuffler
 from tests.reports.conftest import FEW_AGENTS, HOSTILE, SMALL, near, restate, stored_result
 

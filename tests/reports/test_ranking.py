@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import evorec
-from evorec.runs._run import read_run
+from evorec.runs import read_run
 from tests.loopback import Cut, shuffler
 from tests.reports.conftest import SMALL
 

@@ -1,0 +1,38 @@
+"""One typed function for each command. They compose the other packages."""
+
+from evorec.commands._api import (
+    Environment,
+    audit_recommender,
+    bench,
+    describe_data,
+    dry_run,
+    evolve,
+    export,
+    fidelity,
+    load_data,
+    read_memory,
+    resume,
+    simulate,
+    train,
+)
+from evorec.commands._export import report
+from evorec.commands._running import resume_run, start_run
+
+__all__ = [
+    "Environment",
+    "audit_recommender",
+    "bench",
+    "describe_data",
+    "dry_run",
+    "evolve",
+    "export",
+    "fidelity",
+    "load_data",
+    "read_memory",
+    "report",
+    "resume",
+    "resume_run",
+    "simulate",
+    "start_run",
+    "train",
+]

@@ -1,0 +1,226 @@
+"""The bench command: RSBench's nine instances, beside the controls that the paper lacks."""
+
+import itertools
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from evorec.data import Split
+from evorec.embedded import with_embeddings
+from evorec.errors import InputError
+from evorec.evolution import PROTOCOLS, Method
+from evorec.metrics import hypervolume, jaccard
+from evorec.models import Booking, load_encoder
+from evorec.progress import Progress
+from evorec.prompts import DEFAULT_PROMPT
+from evorec.recommenders import fit_baseline
+from evorec.reports import bench_rows, write_tables
+from evorec.results import BenchResult, BenchRun
+from evorec.runs import Run
+from evorec.runtime import (
+    Calls,
+    Experiment,
+    LocalExecutor,
+    ModelFactory,
+    Plugins,
+    RunContext,
+    TrialCost,
+    check_budget,
+    load_split,
+    make_search,
+    operator_calls,
+)
+from evorec.settings import BenchSettings
+from evorec.simulations import Contender, Evaluator, Executor, PromptProblem, Simulator, World, built_in
+from evorec.text import words
+
+_NEIGHBOURHOODS = (5, 7)  # the paper's ablation
+_SETS = ("movie", "game", "bundle")
+_GOALS = (("accuracy", "diversity"), ("accuracy", "fairness"), ("accuracy", "diversity", "fairness"))
+INSTANCES = {number: (name, goal) for number, (goal, name) in enumerate(itertools.product(_GOALS, _SETS), 1)}
+
+_CONTROLS = {
+    "seed prompt": Contender("prompt", DEFAULT_PROMPT),
+    "shuffle": Contender("recommender", "random"),
+    "MostPop": Contender("recommender", "popularity"),
+}
+
+
+class Cell(NamedTuple):
+    """One run of the sweep."""
+
+    instance: int
+    label: str
+    method: Method | Contender
+    seed: int
+    settings: BenchSettings
+
+    @property
+    def name(self) -> str:
+        return f"{self.settings.search.budget}/{self.instance}/{self.label}/{self.seed}"
+
+
+class Bench(Experiment[BenchSettings]):
+    result_type = BenchResult
+
+    def __init__(self, settings: BenchSettings, plugins: Plugins, revision: int) -> None:
+        super().__init__(settings, plugins, revision)
+        world = World(self.split, settings.ranking)
+        self._cost = TrialCost(world, world.candidate_count(), settings.search.max_prompt_length)
+        for protocol in settings.protocol:
+            self.warnings += check_budget(settings.search, protocol, self._cost.rankings)
+        if settings.models.is_free("recommender") and settings.ranking.show == "titles":
+            self.warnings.append(
+                "From titles alone the embedded model knows no item's popularity or categories. Add --show cards."
+            )
+        self._cells = [
+            Cell(instance, label, method, seed, settings)
+            for instance in self._instances
+            for label, method in (_methods(settings) | _CONTROLS).items()
+            for seed in dict.fromkeys(settings.seeds)
+        ]
+
+    def load(self) -> Split:
+        settings = self.settings
+        folder = Path(settings.dataset.data or "")
+        found = (
+            {path.name.lower(): path for path in folder.iterdir()} if settings.dataset.data and folder.is_dir() else {}
+        )
+        found[folder.name.lower()] = folder
+        if unknown := set(settings.instances) - set(INSTANCES):
+            raise InputError(f"RSBench has no instance {min(unknown)}. Choose from 1 to 9.")
+        self._instances = sorted({*settings.instances}) or [n for n, (name, _) in INSTANCES.items() if name in found]
+        needed = dict.fromkeys(INSTANCES[number][0] for number in self._instances or INSTANCES)
+        if missing := [name for name in needed if name not in found]:
+            raise InputError(
+                f"--data must be a folder that holds RSBench's {', '.join(missing)} folders, each with a search "
+                "file and a valid*.json. The files are at github.com/LiuJ-2023/RSBench."
+            )
+        splits = {name: load_split(settings.dataset.changed(data=str(found[name])), self.plugins) for name in needed}
+        self._splits = splits
+        return next(iter(splits.values()))
+
+    @property
+    def fingerprint(self) -> str:
+        return " ".join(split.dataset.fingerprint for split in self._splits.values())
+
+    def calls(self) -> list[Calls]:
+        settings, calls = self.settings, []
+        trials = settings.search.budget // self._cost.rankings
+        for cell in self._cells:
+            users = len(World(self._splits[INSTANCES[cell.instance][0]], settings.ranking).test_users())
+            if isinstance(cell.method, Method):
+                calls += self._cost.calls(trials + settings.search.population * users)
+                calls.append(
+                    operator_calls(settings.search, cell.method.protocol, trials, settings.search.max_prompt_length)
+                )
+            elif cell.method.kind == "prompt":
+                calls += self._cost.calls(users)
+        return calls
+
+    async def run(self, context: RunContext) -> BenchResult:
+        context.progress.start("Running RSBench", len(self._cells))
+        stored = context.run.facts("bench/")
+        context.progress.advance(sum(cell.name in stored for cell in self._cells))
+        for name, split in self._splits.items():
+            due = [cell for cell in self._cells if INSTANCES[cell.instance][0] == name and cell.name not in stored]
+            await self._sweep(context, World(split, self.settings.ranking), due)
+        stored = context.run.facts("bench/")
+        runs = [BenchRun(**stored[cell.name]) for cell in self._cells]
+        result = BenchResult(runs=runs, rows=bench_rows(runs, INSTANCES))
+        write_tables(result.rows, context.folder)
+        return result
+
+    async def _sweep(self, context: RunContext, world: World, cells: list[Cell]) -> None:
+        def done(finished: Mapping[int, BenchRun]) -> None:
+            context.run.note({f"bench/{cells[index].name}": run.model_dump() for index, run in finished.items()})
+            context.progress.advance(len(finished))
+
+        if all(self.settings.models.model_for(role) == "embedded" for role in ("recommender", "operator")):
+            # Nothing is paid for, so a whole run is a fair unit to send away, and to lose.
+            if cells and self.settings.output.cluster:
+                world = await with_embeddings(context.executor, world, self.settings.models.encoder)
+            await context.executor.run(world, _whole_run, list(enumerate(cells)), done, heavy=True)
+            return
+        for index, cell in enumerate(cells):
+            # Without the budget, so that a raised one replays the calls of the lower.
+            name = cell.name.partition("/")[2]
+            run = await run_cell(
+                cell, replace(world, booking=Booking(phase=name, scope=name)), context.factory, context.executor
+            )
+            run.tokens = sum(
+                attempt.tokens
+                for attempt in context.run.journal.attempts()
+                if attempt.phase == name and attempt.confirmed
+            )
+            done({index: run})
+
+
+def _methods(settings: BenchSettings) -> dict[str, Method | Contender]:
+    methods: dict[str, Method | Contender] = {}
+    for protocol, algorithm in itertools.product(settings.protocol, settings.algorithms):
+        method = Method(algorithm, protocol, settings.search.neighbours, feedback=protocol == "robust")
+        variants = {
+            "": method,
+            "no_example": method._replace(example=False),
+            "no_variation": method._replace(inherit=False),
+            "no_feedback": method._replace(feedback=False),
+        }
+        for ablation, variant in variants.items():
+            if not ablation or (ablation in settings.ablations and variant != method):
+                methods[f"{algorithm} {protocol} {ablation}".strip()] = variant
+        if algorithm == "moead" and "neighbours" in settings.ablations:
+            methods |= {f"moead {protocol} T={size}": method._replace(neighbours=size) for size in _NEIGHBOURHOODS}
+    # Scored by the better protocol, so that it is the strongest control.
+    return methods | {"random search": Method("nsga2", "robust", inherit=False)}
+
+
+async def _whole_run(simulator: Simulator, _: int, cell: Cell) -> BenchRun:
+    assert isinstance(simulator.models, ModelFactory)
+    load_encoder(cell.settings.models.encoder).adopt(simulator.world.embeddings)
+    return await run_cell(cell, simulator.world, simulator.models, LocalExecutor(simulator.models, 1))
+
+
+async def run_cell(cell: Cell, base: World, factory: ModelFactory, executor: Executor) -> BenchRun:
+    began, settings = time.perf_counter(), cell.settings
+    split = Split(base.split.dataset, cell.seed)
+    known = built_in(split, base.sessions, settings.search.max_prompt_length)
+    objectives = [known[name] for name in INSTANCES[cell.instance][1]]
+    controls = {name: fit_baseline(name, split) for name in ("random", "popularity")}
+    world = replace(base, split=split, objectives=objectives, recommenders=controls)
+    evaluator = Evaluator(world, executor, Run(), Progress())
+    trained_to, spent = None, 0
+    if isinstance(cell.method, Method):
+        problem = PromptProblem({"search": evaluator, "selection": evaluator}, objectives)
+        search = make_search(
+            cell.method, settings.search, problem, factory, settings.search.budget // settings.ranking.shuffles
+        )
+        front = [search.archive[each] for each in await PROTOCOLS[cell.method.protocol].run(search)]
+        contenders = [Contender("prompt", each.genome) for each in front]
+        trained_to = hypervolume([each.mean("search") for each in front])
+        spent = search.archive.spent * settings.ranking.shuffles
+    else:
+        contenders = [cell.method]
+    table = await evaluator.table(contenders, world.test_users(), "test")
+    prompts = [contender.text for contender in contenders if contender.kind == "prompt"]
+    return BenchRun(
+        instance=cell.instance,
+        method=cell.label,
+        seed=cell.seed,
+        train_hypervolume=trained_to,
+        validation_hypervolume=hypervolume(table.scaled(objectives).mean(axis=1)),
+        seconds=time.perf_counter() - began,
+        tokens=0,
+        rankings=spent,
+        variety=_variety(prompts),
+        prompts=prompts,
+    )
+
+
+def _variety(prompts: list[str]) -> float | None:
+    """The mean Jaccard distance between prompts' words: 0 for one wording, 1 for no word shared."""
+    pairs = list(itertools.combinations([set(words(prompt)) for prompt in prompts], 2))
+    return fmean(1 - jaccard(a, b) for a, b in pairs) if pairs else None

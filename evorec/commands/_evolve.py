@@ -1,0 +1,153 @@
+"""The evolve command: train, search, and confirm the front on users whom the search never met."""
+
+from dataclasses import replace
+from typing import cast, get_args
+
+from evorec.commands._audit import audit_calls, audit_prompts
+from evorec.commands._fidelity import quick_fidelity
+from evorec.decisions import Criteria, ceilings, confirm
+from evorec.errors import InputError
+from evorec.evolution import PROTOCOLS, SEED, Fitness, Group, Method, Search
+from evorec.prompts import DEFAULT_PROMPT
+from evorec.results import EvolveResult
+from evorec.runtime import (
+    PREFIX,
+    AgentSource,
+    BudgetController,
+    Calls,
+    Experiment,
+    Plugins,
+    RunContext,
+    TrialCost,
+    agent_calls,
+    check_budget,
+    choose_objectives,
+    default_objectives,
+    longest_prompt,
+    make_search,
+    operator_calls,
+    plugged,
+)
+from evorec.settings import AlgorithmName, EvolveSettings, ProbeSettings
+from evorec.simulations import Contender, Objective, PromptProblem, World, built_in, needs_agents
+
+DEFAULT_OBJECTIVES = ("engagement", "ild", "fairness")
+_MOST_OBJECTIVES = 6  # hypervolume's cost grows exponentially with their number
+_FEW_USERS = 30
+_FREE_FIDELITY_USERS = 300
+_PAID_FIDELITY_USERS = 40
+# Those behind the audit's metrics; `audit --from-run` draws one prompt's curves.
+_AUDIT_PROBES = ProbeSettings(probes=("position", "hallucination"), positions=2)
+
+
+class Evolve(Experiment[EvolveSettings]):
+    result_type = EvolveResult
+
+    def __init__(self, settings: EvolveSettings, plugins: Plugins, revision: int) -> None:
+        super().__init__(settings, plugins, revision)
+        split, search = self.split, settings.search
+        self._seeds = list(dict.fromkeys(settings.prompt)) or [DEFAULT_PROMPT]
+        if len(self._seeds) > search.population:
+            raise InputError(f"{len(self._seeds)} seed prompts do not fit in the first population. Raise --population.")
+        longest = longest_prompt(search, self._seeds)
+        default = default_objectives("evolve", revision) or DEFAULT_OBJECTIVES
+        self._searched = choose_objectives(settings.objectives, default, split, settings.sessions, longest, plugins)
+        if len(self._searched) > _MOST_OBJECTIVES:
+            raise InputError(f"A search takes at most {_MOST_OBJECTIVES} objectives. Name fewer.")
+        scored = [*self._searched, *self._reported(longest), *(fault for fault, _ in ceilings(settings.choice))]
+        self._criteria = Criteria(settings, scored)
+        self._method = self._search_method()
+
+        self._world = World(split, settings.ranking, settings.sessions, objectives=scored)
+        self._cost = TrialCost(self._world, self._world.candidate_count(), longest)
+        self._trials = search.budget // self._cost.rankings
+        self._test_users = self._world.test_users()
+        self.check_recommenders(settings.baselines)
+        self.warnings += check_budget(search, settings.protocol, self._cost.rankings)
+        if not len(split.search):
+            raise InputError("Every user is a test user, which leaves none to search on. Give --data its own users.")
+        if min(len(split.search), len(self._test_users)) < _FEW_USERS:
+            self.warnings.append(
+                f"With {len(split.search)} search users and {len(self._test_users)} test users, "
+                "only large gains can be shown."
+            )
+        self._agents = AgentSource(settings, settings.training, split) if needs_agents(scored) else None
+        self.warnings += self._agents.warnings if self._agents else []
+        checked = _FREE_FIDELITY_USERS if settings.models.is_free("agent") else _PAID_FIDELITY_USERS
+        self._fidelity_users = split.search[:checked].tolist()
+
+    def calls(self) -> list[Calls]:
+        settings, users, longest = self.settings, len(self._test_users), self._cost.longest_prompt
+        prompts = settings.search.population + 1
+        calls = self._cost.calls(self._trials + prompts * users, len(settings.baselines) * users)
+        calls.append(operator_calls(settings.search, settings.protocol, self._trials, longest))
+        if settings.audit:
+            calls += audit_calls(self._world, prompts, users, longest, _AUDIT_PROBES)
+        if self._agents:
+            calls += [*self._agents.calls(), agent_calls(len(self._fidelity_users), self._cost.candidates)]
+        return calls
+
+    async def run(self, context: RunContext) -> EvolveResult:
+        settings, progress, rankings = self.settings, context.progress, self._cost.rankings
+        world = replace(self._world, recommenders=self.recommenders(settings.baselines, progress))
+        fidelity = None
+        if self._agents:
+            world = replace(world, snapshot=(await self._agents.snapshot(context.run, context.factory, progress))[1])
+            fidelity = await quick_fidelity(context, world, self._fidelity_users, self.warnings)
+
+        evaluators = {group: context.evaluator(world.during(group)) for group in get_args(Group)}
+        problem = PromptProblem(evaluators, self._searched, self._criteria.watched)
+        floors = self._criteria.search_floors
+        search = make_search(self._method, settings.search, problem, context.factory, self._trials, self._seeds, floors)
+        test_trials = (settings.search.population + 1 + len(settings.baselines)) * len(self._test_users)
+        search.monitor = controller = BudgetController(context, search, test_trials, rankings, self._searched)
+        progress.start("Evolving prompts", self._trials)
+        shortlist = self._criteria.choose(search.archive, await PROTOCOLS[settings.protocol].run(search))
+
+        prompts = [search.archive[each].genome for each in (SEED, *shortlist.front)]
+        contenders = [Contender("prompt", text) for text in prompts]
+        contenders += [Contender("recommender", name) for name in settings.baselines]
+        users = self._test_users[: controller.test_users(len(self._test_users), len(contenders))]
+        progress.start("Scoring on test users", len(contenders) * len(users))
+        tester = context.evaluator(world.during("test"))
+        table = await tester.table(contenders, users, "test")
+
+        self._review(context, search, shortlist.front)
+        result = confirm(self._criteria, search.archive, shortlist, table, tester, settings)
+        if settings.audit and not controller.cut_short:
+            findings = await audit_prompts(context, world, prompts, users, _AUDIT_PROBES)
+            result.audit = {each: found.metrics for each, found in zip([SEED, *shortlist.front], findings, strict=True)}
+        result.fidelity, result.stopped, result.generations = fidelity, controller.cut_short, controller.generations
+        result.rankings, result.rejected = search.archive.spent * rankings, dict(sorted(search.rejected.items()))
+        return result
+
+    def _reported(self, longest: int) -> list[Objective]:
+        """Besides its objectives, a prompt can always lose on what users really did."""
+        is_default = not self.settings.objectives and self.split.dataset.has_categories
+        known, searched = built_in(self.split, self.settings.sessions, longest), [each.name for each in self._searched]
+        return [
+            known[name] for name in (("accuracy", "diversity") if is_default else ("accuracy",)) if name not in searched
+        ]
+
+    def _search_method(self) -> Method:
+        settings, name = self.settings, self.settings.algorithm
+        algorithm = plugged(self.plugins.algorithms, name) if name.startswith(PREFIX) else cast(AlgorithmName, name)
+        feedback = settings.protocol == "robust" if settings.feedback is None else settings.feedback
+        return Method(algorithm, settings.protocol, settings.search.neighbours, feedback)
+
+    def _review(self, context: RunContext, search: Search[str], front: dict[int, Fitness]) -> None:
+        """Warns of whatever makes the front less than it seems."""
+        written, rejected = len(search.archive.individuals) - 1, search.rejected
+        if rejected.total() > written:
+            reasons = ", ".join(f"{count} {reason}" for reason, count in rejected.most_common())
+            self.warnings.append(f"Only {written} of the operator's prompts could be used ({reasons}).")
+        if all(fitness.violation for fitness in front.values()):
+            self.warnings.append("No prompt met the limits on the search users; these come closest.")
+        tested = context.run.fact("fronts_tested") or []
+        if list(front) not in tested:
+            tested.append(list(front))
+            context.run.note({"fronts_tested": tested})
+        if len(tested) > 1:
+            self.warnings.append(
+                f"The test users have now judged {len(tested)} fronts of this run; the verdict corrects for one."
+            )

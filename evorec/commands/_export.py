@@ -1,0 +1,55 @@
+"""The report and export commands, which read a run and call no model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from evorec.errors import InputError
+from evorec.prompts import VERSION, ExportFile, RankerSettings, Template
+from evorec.reports import ExportResult, ReportResult, choose, evidence, finished_search, write_export, write_report
+from evorec.runs import read_run
+from evorec.serving import first_request
+from evorec.settings import RUN_SETTINGS, ExportSettings, ModelSettings, parse
+
+_CHAT_NOTE = "Send system, then a user message laid out as example_request. The answer numbers candidates from 1."
+_NOTES = {
+    "embedded": "The embedded model reads the prompt itself. This request is what a chat model would be sent instead.",
+    "local": "Candidates are ranked by how much system and example_request raise the likelihood of each continuation.",
+}
+
+
+def report(folder: str | Path, /) -> ReportResult:
+    """Writes report.html for a run, finished or not."""
+    with read_run(Path(folder)) as run:
+        if run.fact("command") not in RUN_SETTINGS:
+            raise InputError(f"{folder} records a loop of your own, which has no report. See its Environment's usage.")
+        finished = run.fact("result") is not None
+        return ReportResult(report=str(write_report(run, Path(folder))), finished=finished)
+
+
+def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
+    wanted = parse(ExportSettings, values)
+    with read_run(folder) as run:
+        result = finished_search(run)
+        chosen = choose(result, wanted)
+        stored, grounds = run.fact("settings"), evidence(run, result, chosen)
+    model = ModelSettings(model=stored["model"], recommender_model=stored["recommender_model"]).model_for("recommender")
+    ranker = RankerSettings.model_validate(stored)
+    request = first_request(chosen.prompt, model, ranker)
+    file = ExportFile(
+        format="evorec-export",
+        version=VERSION,
+        prompt_id=chosen.id,
+        prompt=chosen.prompt,
+        model=model,
+        settings=ranker,
+        template=Template(
+            note=_NOTES.get(model.partition(":")[0], _CHAT_NOTE),
+            system=request.system,
+            example_request=request.user,
+            continuations=list(request.continuations),
+        ),
+        answer_schema=dict(request.schema) if request.schema else None,
+        evidence=grounds,
+    )
+    return write_export(file, result, Path(wanted.to or folder))

@@ -1,0 +1,30 @@
+"""The train command."""
+
+from typing import cast
+
+from evorec.results import TrainResult
+from evorec.runtime import AgentSource, Calls, Experiment, Plugins, RunContext
+from evorec.settings import TrainSettings
+
+
+class Train(Experiment[TrainSettings]):
+    result_type = TrainResult
+
+    def __init__(self, settings: TrainSettings, plugins: Plugins, revision: int) -> None:
+        super().__init__(settings, plugins, revision)
+        self._agents = AgentSource(settings, settings.training, self.split, fold_in=True)
+        self.warnings += self._agents.warnings
+
+    def calls(self) -> list[Calls]:
+        return self._agents.calls()
+
+    async def run(self, context: RunContext) -> TrainResult:
+        number, _ = await self._agents.snapshot(context.run, context.factory, context.progress)
+        steps = [step for steps in self._agents.rounds for step in steps]
+        return TrainResult(
+            agents=str(context.folder / "agents.db"),
+            snapshot=cast(int, number),
+            users=len({step.user for step in steps}),
+            interactions=len(steps),
+            first_choice=context.run.fact("first_choice"),
+        )

@@ -1,0 +1,89 @@
+"""Running coroutines: many at once, and from plain code."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import inspect
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+async def gather_map(work: Callable[[T], Awaitable[R]], items: Sequence[T], width: int = 2000) -> list[R]:
+    """Results in the items' order, with at most `width` under way. The first error cancels the rest."""
+    results: dict[int, R] = {}
+    queue = iter(enumerate(items))
+
+    async def worker() -> None:
+        for index, item in queue:
+            results[index] = await work(item)
+            # Work that never waits would otherwise keep Ctrl-C and ready replies waiting.
+            await asyncio.sleep(0)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(min(width, len(items))):
+                group.create_task(worker())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    return [results[index] for index in range(len(items))]
+
+
+async def resolved(answer: T | Awaitable[T]) -> T:
+    """What a user's method gave, whether it is plain or async."""
+    return await answer if inspect.isawaitable(answer) else answer
+
+
+def run_sync(work: Coroutine[Any, Any, T]) -> T:
+    """Runs to the end, in a thread of its own if this one already has an event loop, as in Jupyter."""
+    if not _in_event_loop():
+        return asyncio.run(work)
+    started: concurrent.futures.Future[asyncio.Task[T]] = concurrent.futures.Future()
+
+    async def watched() -> T:
+        started.set_result(task := asyncio.create_task(work))
+        return await task
+
+    with concurrent.futures.ThreadPoolExecutor(max_workers=1) as thread:
+        outcome = thread.submit(asyncio.run, watched())
+        try:
+            return outcome.result()
+        except KeyboardInterrupt:
+            with contextlib.suppress(RuntimeError):  # it has just finished
+                started.result().get_loop().call_soon_threadsafe(started.result().cancel)
+            raise
+
+
+def _in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+class LoopThread:
+    """An event loop that outlives each call, for objects whose connections and database are bound to one."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        outcome = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return outcome.result()
+        finally:
+            outcome.cancel()  # after Ctrl-C
+
+    async def arun(self, work: Coroutine[Any, Any, T]) -> T:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()

@@ -1,0 +1,102 @@
+"""What an evolve run may recommend: its limits as floors for the search, its choice, and the test users' veto."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from evorec.decisions._limits import parse_limits
+from evorec.decisions._wording import keep_seed, listed, veto
+from evorec.evolution import SEED, Archive, Fitness, Floor, contenders, costly_gains
+from evorec.metrics import LARGEST_MARGIN, knee
+from evorec.results import FrontPrompt, Recommendation, ScoredPrompt
+from evorec.settings import ChoiceSettings, EvolveSettings
+from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Objective, scaled
+
+GUARDED = ("engagement", "accuracy")
+
+
+def ceilings(settings: ChoiceSettings) -> list[tuple[Objective, float]]:
+    """The faults that the user has bounded, each with the most that it may average."""
+    bounded = ((POSITION_BIAS, settings.max_position_bias), (UNUSABLE_SHARE, settings.max_unusable))
+    return [(fault, most) for fault, most in bounded if most is not None]
+
+
+class Shortlist(NamedTuple):
+    """Fixed before any test user is scored."""
+
+    front: dict[int, Fitness]
+    chosen: int
+    knee: int
+
+
+class Criteria:
+    """A user's limit on a measure replaces its guard."""
+
+    def __init__(self, evolve: EvolveSettings, scored: Sequence[Objective]) -> None:
+        self._settings = settings = evolve.choice
+        self._steers = evolve.protocol == "robust" if settings.steer is None else settings.steer
+        self._size = evolve.search.population
+        self._measures = {objective.name: objective for objective in scored}
+        self._limits = parse_limits(settings.require, self._measures)
+        limited = {limit.measure for limit in self._limits if limit.at_least}
+        wanted = GUARDED if settings.recommend == "safe" else ()
+        self._guarded = [name for name in wanted if name in self._measures and name not in limited]
+
+        self.watched: list[tuple[Objective, bool]] = []
+        self._ceilings = [self._floor(fault.name, most, at_least=False) for fault, most in ceilings(settings)]
+        self._required = [
+            self._floor(limit.measure, limit.number, at_least=limit.at_least, from_seed=limit.from_seed)
+            for limit in self._limits
+        ]
+        # Two floors for each, because the margin is the smaller of a share of the range and a share of the seed.
+        self._guards = [
+            replace(self._floor(name, 0, from_seed=True), level=level, share=share, advisory=True)
+            for name in self._guarded
+            for level, share in ((-settings.margin, 1.0), (0.0, 1 - LARGEST_MARGIN))
+        ]
+
+    @property
+    def search_floors(self) -> list[Floor]:
+        return [*self._ceilings, *self._required, *self._guards] if self._steers else self._ceilings
+
+    def choose(self, archive: Archive[str], front: Mapping[int, Fitness]) -> Shortlist:
+        floors, by_knee = [*self._ceilings, *self._required, *self._guards], self._settings.recommend == "knee"
+        rivals = contenders(archive, list(front), floors, on_balance=not by_knee)
+        if not rivals:
+            # Nothing could be recommended, so the test users are better spent on showing the price of a gain.
+            size = self._size
+            costly, pooled = costly_gains(archive, size // 2), archive.pooled()
+            front = {each: pooled[each] for each in costly} | dict(list(front.items())[: size - len(costly)])
+        ids = sorted(front, key=lambda each: front[each].values, reverse=True)
+        points = [front[each].values for each in ids]
+        if not rivals:
+            chosen = SEED
+        elif by_knee:
+            chosen = ids[knee(points, [each in rivals for each in ids])]
+        else:
+            chosen = rivals[0]
+        middle = chosen if rivals and by_knee else ids[knee(points)]
+        return Shortlist({each: front[each] for each in ids}, chosen, middle)
+
+    def confirm(
+        self, chosen: int, front: Sequence[FrontPrompt], seed: ScoredPrompt, margins: Mapping[str, float]
+    ) -> Recommendation:
+        """The chosen prompt, unless the test users veto it. They never put another in its place."""
+        terms = [f"kept {listed(self._guarded)}"] if self._guarded else []
+        terms += [f"met {listed([limit.text for limit in self._limits])}"] if self._limits else []
+        proviso = f" that {' and '.join(terms)} on search users" if terms else ""
+        if chosen == SEED:
+            return keep_seed(seed, self._limits, f"the search found no better prompt{proviso}")
+        prompt = next(each for each in front if each.id == chosen)
+        if objection := veto(prompt, seed, self._limits, {name: margins[name] for name in self._guarded}):
+            return keep_seed(seed, self._limits, f"on test users the search's choice, prompt {chosen}, {objection}")
+        rule = "the knee of the front" if self._settings.recommend == "knee" else "the best gain"
+        return Recommendation(id=chosen, prompt=prompt.prompt, reason=rule + proviso)
+
+    def _floor(self, name: str, number: float, *, at_least: bool = True, from_seed: bool = False) -> Floor:
+        """A measure is watched turned so that more is allowed. A smooth signal is no guide to a fixed level."""
+        measure = replace(self._measures[name], maximise=at_least)
+        if (measure, from_seed) not in self.watched:
+            self.watched.append((measure, from_seed))
+        level = scaled(measure, number) - (scaled(measure, 0.0) if from_seed else 0)
+        return Floor(self.watched.index((measure, from_seed)), level, share=float(from_seed))

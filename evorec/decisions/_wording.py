@@ -1,0 +1,109 @@
+"""From a front's test scores to one prompt, and to a verdict in words."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import get_args
+
+from evorec.decisions._limits import Limit
+from evorec.results import CarryOver, FrontPrompt, Recommendation, ScoredPrompt, Standing
+
+
+def veto(prompt: FrontPrompt, seed: ScoredPrompt, limits: Sequence[Limit], guards: Mapping[str, float]) -> str | None:
+    """What the test users hold against a prompt, if anything. `guards` are the measures to keep, with their margins."""
+    if missed := [limit.text for limit in limits if not limit.holds(prompt, seed)]:
+        return f"missed {listed(missed)}"
+    if not all(limit.holds(seed, seed) for limit in limits):
+        return None  # the seed is no alternative
+    lost = [name for name, margin in guards.items() if name in prompt.losses or prompt.difference[name].mean < -margin]
+    if lost:
+        return f"gave up {_changes(prompt, lost)}"
+    return None if prompt.gains else "showed no sure gain"
+
+
+def keep_seed(seed: ScoredPrompt, limits: Sequence[Limit], because: str) -> Recommendation:
+    missed = [limit.text for limit in limits if not limit.holds(seed, seed)]
+    despite = f", although it misses {listed(missed)}" if missed else ""
+    return Recommendation(id=0, prompt=seed.prompt, reason=f"the seed, because {because}{despite}")
+
+
+def best_on_test(
+    front: Sequence[FrontPrompt],
+    seed: ScoredPrompt,
+    limits: Sequence[Limit],
+    objective: str,
+    minimised: Collection[str],
+) -> Recommendation | None:
+    """Of the prompts whose test means meet the limits, the best on `objective`; None if not even the seed does."""
+    allowed = [prompt for prompt in front if all(limit.holds(prompt, seed) for limit in limits)]
+    gaining = [prompt for prompt in allowed if prompt.gains]
+    if not gaining and all(limit.holds(seed, seed) for limit in limits):
+        return keep_seed(seed, limits, "no prompt with a sure gain meets the limits")
+    if not allowed:
+        return None
+    sign = -1 if objective in minimised else 1
+    chosen = max(gaining or allowed, key=lambda prompt: sign * prompt.test[objective].mean)
+    return Recommendation(id=chosen.id, prompt=chosen.prompt, reason=f"the best {objective} within the limits")
+
+
+def summary(front: Sequence[FrontPrompt], recommended: Recommendation) -> str:
+    """The recommended prompt's terms or, if that is the seed, what the best of the front would bring and cost."""
+    if recommended.id:
+        return terms(next(prompt for prompt in front if prompt.id == recommended.id))
+    gaining = [prompt for prompt in front if prompt.gains]
+    if not gaining:
+        return "No prompt beats the seed by more than luck would explain."
+    if free := [prompt.id for prompt in gaining if not prompt.price]:
+        return (
+            f"Keep {recommended.reason}. Test users only confirm a choice, but the gains that they found at no "
+            f"price are worth another test (--prompt-id {' or '.join(map(str, free))})."
+        )
+    return f"Keep {recommended.reason}. Every gain on the front has a price, so there are only trade-offs."
+
+
+def terms(prompt: FrontPrompt) -> str:
+    """What a prompt gains on the seed, and at what price, with the figures."""
+    parts = [
+        f"{standing} {listed(names) if standing == 'holds' else _changes(prompt, names)}"
+        for standing, names in _by_standing(prompt).items()
+    ]
+    return f"Prompt {prompt.id} {'' if prompt.gains else 'has no sure gain; '}{'; '.join(parts)}."
+
+
+def standings(prompt: FrontPrompt) -> str:
+    """The terms without the figures."""
+    return "; ".join(f"{standing} {listed(names)}" for standing, names in _by_standing(prompt).items())
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def _by_standing(prompt: FrontPrompt) -> dict[Standing, list[str]]:
+    named = {word: [name for name in prompt.difference if prompt.standing(name) == word] for word in get_args(Standing)}
+    return {standing: names for standing, names in named.items() if names}
+
+
+def _changes(prompt: FrontPrompt, names: Sequence[str]) -> str:
+    shown = ((name, prompt.difference[name]) for name in names)
+    return listed([f"{name} {by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]" for name, by in shown])
+
+
+def carry_over(front: Sequence[FrontPrompt], objective: str | None) -> CarryOver | None:
+    if objective is None:
+        return None
+    best = max(front, key=lambda prompt: prompt.difference[objective].mean)
+    return CarryOver(
+        id=best.id, objective=objective, simulated=best.difference[objective], accuracy=best.difference["accuracy"]
+    )
+
+
+def carry_over_line(carried: CarryOver) -> str:
+    if carried.simulated.low <= 0:
+        return f"No prompt surely gains {carried.objective}, so there is nothing to carry over to logged accuracy."
+    accuracy = carried.accuracy
+    outcome = (
+        "carried over" if accuracy.low > 0 else "was reversed" if accuracy.high < 0 else "did not surely carry over"
+    )
+    return (
+        f"The largest {carried.objective} gain, {carried.simulated.mean:+.3f} by prompt {carried.id}, {outcome}: "
+        f"logged accuracy {accuracy.mean:+.3f} [{accuracy.low:+.3f}, {accuracy.high:+.3f}]."
+    )

@@ -1,1 +1,0 @@
-"""Validated settings, and the wiring of each command."""

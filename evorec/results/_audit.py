@@ -1,0 +1,22 @@
+"""What the audit command returns."""
+
+from typing import Literal
+
+from evorec.audit import Comparison, Findings, Sample
+from evorec.metrics import Estimate
+from evorec.results._commands import Result
+
+
+class AuditResult(Result, Findings):
+    """The findings on the audited recommender, beside those on each of `baselines`.
+
+    `pool_recall` is the share of users whose re-ranking pool holds the target, which no hit rate can
+    exceed; it is null in the ranking setting.
+    """
+
+    setting: Literal["ranking", "reranking"]
+    top_k: int
+    candidates: int
+    sample: Sample
+    pool_recall: Estimate | None = None
+    baselines: list[Comparison]

@@ -1,0 +1,41 @@
+"""A run's life: starting and resuming it, its estimate, its budget, its models and where its work is done."""
+
+from evorec.runtime._agent_source import AgentSource, save_snapshot
+from evorec.runtime._budget import BudgetController
+from evorec.runtime._experiment import Experiment, RunContext, load_split
+from evorec.runtime._forecast import Calls, agent_calls, rankings
+from evorec.runtime._lifecycle import Runner
+from evorec.runtime._live_environment import LiveEnvironment
+from evorec.runtime._local_executor import LocalExecutor
+from evorec.runtime._model_factory import ModelFactory
+from evorec.runtime._objectives import choose_objectives
+from evorec.runtime._plugins import PREFIX, Plugins, plugged
+from evorec.runtime._revisions import default_objectives
+from evorec.runtime._searching import check_budget, longest_prompt, make_search, operator_calls
+from evorec.runtime._trial_cost import TrialCost
+
+__all__ = [
+    "PREFIX",
+    "AgentSource",
+    "BudgetController",
+    "Calls",
+    "Experiment",
+    "LiveEnvironment",
+    "LocalExecutor",
+    "ModelFactory",
+    "Plugins",
+    "RunContext",
+    "Runner",
+    "TrialCost",
+    "agent_calls",
+    "check_budget",
+    "choose_objectives",
+    "default_objectives",
+    "load_split",
+    "longest_prompt",
+    "make_search",
+    "operator_calls",
+    "plugged",
+    "rankings",
+    "save_snapshot",
+]

@@ -1,0 +1,230 @@
+"""Work on a Dask cluster. The client stays the one writer of the run, and the one keeper of its caps."""
+
+import asyncio
+import concurrent.futures
+import logging
+import math
+import re
+from collections import deque
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import fields, replace
+from importlib.util import find_spec
+from typing import Any, TypeVar
+
+from evorec.concurrency import gather_map
+from evorec.errors import InputError, RunStopped
+from evorec.models import NOTHING, Spend, Usage
+from evorec.runs import Attempt
+from evorec.runtime._model_factory import ModelFactory
+from evorec.runtime._worker import Chunk, Parcel, Returned, work_on
+from evorec.settings import ModelSettings, Role
+from evorec.simulations import Done, Job, World
+from evorec.text import one_line
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_PAID_CHUNK = 32  # units; what a dying worker can make a run pay for twice
+_FREE_CHUNK = 128
+_LOSSES = 3  # of one chunk, before the run pauses
+_CALLS_PER_UNIT = 2  # what a chunk's allowance is sized for; one that needs more comes back for more
+_PATIENCE = 30  # seconds without a scheduler or a worker
+_WORKER_ROLES: tuple[Role, ...] = ("agent", "recommender")
+
+
+def check_cluster(address: str) -> None:
+    if not re.fullmatch(r"local:[1-9]\d{0,2}|(?!local:)(\w+://)?[\w.\[\]:-]+:\d{1,5}", address):
+        raise InputError(f"--cluster {one_line(address, 60)} is not understood. Give local:N, or tcp://HOST:PORT.")
+    if not find_spec("distributed"):
+        raise InputError("--cluster needs Dask. In evorec's folder, run: pip install '.[dask]'")
+
+
+@asynccontextmanager
+async def connect(address: str, factory: ModelFactory) -> AsyncIterator["ClusterExecutor"]:
+    import distributed
+
+    # They print a traceback for each lost connection, which we report in one line.
+    for logger in ("distributed", "distributed.client"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)
+    async with AsyncExitStack() as stack:
+        scheduler: Any = address
+        if address.startswith("local:"):
+            local = distributed.LocalCluster(
+                n_workers=int(address.removeprefix("local:")),
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+                asynchronous=True,
+            )
+            scheduler = await stack.enter_async_context(local)
+        try:
+            client = distributed.Client(scheduler, timeout=10, asynchronous=True, set_as_default=False)
+            await stack.enter_async_context(client)
+        except OSError:
+            raise RunStopped(f"No Dask scheduler answers at {address}. Start one.") from None
+        yield ClusterExecutor(client, factory)
+
+
+class ClusterExecutor:
+    """Sends out small chunks along a few lanes, each with its share of the concurrency, rates and caps.
+
+    A chunk's allowance is charged before it leaves and corrected when it returns, so a lost
+    chunk stays charged at its worst case.
+    """
+
+    def __init__(self, client: Any, factory: ModelFactory) -> None:
+        self._client = client
+        self._factory = factory
+        self._gateway = factory.gateway
+        self._paid_roles = [role for role in _WORKER_ROLES if not factory.gateway.settings.is_free(role)]
+        self._parcels: dict[str, tuple[object, Any]] = {}
+        self._sending = asyncio.Lock()
+
+    async def run(
+        self, world: World, job: Job[T, R], units: Sequence[tuple[int, T]], done: Done[R], *, heavy: bool = False
+    ) -> None:
+        if not units:
+            return
+        threads, concurrency = await self._threads(), self._gateway.settings.concurrency
+        paid = bool(self._paid_roles) and not heavy
+        if paid:
+            lanes = min(threads, concurrency)
+            largest = max(_PAID_CHUNK, concurrency // lanes)
+        else:
+            # A second chunk waits behind each thread, so that no thread waits for the client.
+            lanes, largest = (threads, 1) if heavy else (2 * threads, _FREE_CHUNK)
+        waiting = deque(_chunks(units, min(largest, math.ceil(len(units) / lanes)), whole_users=paid))
+
+        async def lane(_: int) -> None:
+            while waiting:
+                await self._finish(world, job, waiting.popleft(), done, lanes, paid=paid)
+
+        await gather_map(lane, range(lanes))
+
+    async def _finish(
+        self, world: World, job: Job[T, R], units: dict[int, tuple[int, T]], done: Done[R], lanes: int, *, paid: bool
+    ) -> None:
+        """Sends the units until all are done. A chunk that ran out of allowance goes again with its answers."""
+        gateway, ledger = self._gateway, self._gateway.ledger
+        losses = 0
+        while units:
+            chunk = Chunk(job, units, self._share(lanes), self._factory.seed, self._factory.plugins.for_workers())
+            if paid:
+                returned = await self._submit_paid(world, chunk, lanes)
+            else:
+                returned = await self._submit(world, chunk)
+            if returned is None:
+                if (losses := losses + 1) == _LOSSES:
+                    raise RunStopped(f"Workers died {_LOSSES} times over the same work. Check their logs and memory.")
+                continue
+            done(returned.results)
+            units = {index: unit for index, unit in units.items() if index not in returned.results}
+            ledger.expect(returned.largest_call)
+            for call in returned.calls:
+                gateway.watch(call)
+            if returned.error:
+                raise returned.error
+
+    async def _submit_paid(self, world: World, chunk: Chunk, lanes: int) -> Returned | None:
+        from distributed import Event
+
+        gateway, ledger = self._gateway, self._gateway.ledger
+        tokens, cost = self._allowance(len(chunk.units), lanes)
+        charge = Attempt(chunk.name, "cluster", world.booking.phase, "", False, int(tokens), 0, 0, cost)
+        await ledger.reserve(charge)
+        returned = None
+        try:
+            known = gateway.journal.calls([world.split.user_id(user) for user, _ in chunk.units.values()])
+            cap = Spend(
+                *(
+                    share if limit < math.inf else limit
+                    for share, limit in zip((int(tokens), cost), ledger.cap, strict=True)
+                )
+            )
+            returned = await self._submit(world, replace(chunk, known=known, cap=cap))
+        finally:
+            ledger.settle(charge, *((returned.attempts, returned.calls) if returned else ([charge], [])))
+        with suppress(OSError):
+            await Event(chunk.name, self._client).clear()
+        return returned
+
+    async def _submit(self, world: World, chunk: Chunk) -> Returned | None:
+        """None if the chunk was lost."""
+        from distributed import KilledWorker
+
+        try:
+            parcels = await self._deliver(world)
+            future = self._client.submit(work_on, *parcels, chunk, key=f"evorec-{chunk.name}")
+            outcome = asyncio.ensure_future(future.result())
+            try:
+                while not (await asyncio.wait([outcome], timeout=_PATIENCE / 6))[0]:
+                    await self._threads()
+            finally:
+                outcome.cancel()
+            returned: Returned | None = None if outcome.cancelled() else outcome.result()
+        except (KilledWorker, concurrent.futures.CancelledError, OSError):
+            await self._threads()
+            return None
+        return returned
+
+    async def _deliver(self, world: World) -> list[Any]:
+        """The world's parts, each sent once for as long as some worker holds it."""
+        parts = {"split": world.split, "snapshot": world.snapshot, "rest": world}
+        rest = {each.name: getattr(world, each.name) for each in fields(world) if each.name not in parts}
+        async with self._sending:
+            for name, part in parts.items():
+                sent, future = self._parcels.get(name, (None, None))
+                if sent is not part or future.status != "finished":
+                    content = rest if part is world else part
+                    self._parcels[name] = (
+                        part,
+                        await self._client.scatter(Parcel.of(content), broadcast=True, hash=False),
+                    )
+        return [self._parcels[name][1] for name in parts]
+
+    async def _threads(self) -> int:
+        """How many the workers have, once there is a worker."""
+        try:
+            async with asyncio.timeout(_PATIENCE):
+                while self._client.status == "running":
+                    if threads := sum((await self._client.nthreads()).values()):
+                        return int(threads)
+                    await asyncio.sleep(0.2)
+        except TimeoutError:
+            raise RunStopped(f"The Dask cluster has had no worker for {_PATIENCE} seconds. Start one.") from None
+        except OSError:
+            pass
+        raise RunStopped("The Dask scheduler has gone. Resume without --cluster, or with a new one.")
+
+    def _share(self, lanes: int) -> ModelSettings:
+        settings = self._gateway.settings
+        share = settings.model_dump()
+        share["concurrency"] = max(1, settings.concurrency // lanes)
+        for rate in ("requests_per_minute", "tokens_per_minute"):
+            share[rate] = share[rate] and share[rate] / lanes
+        return ModelSettings(**share)
+
+    def _allowance(self, units: int, lanes: int) -> Spend:
+        """Enough for the chunk if the caps have room, and never less than one call needs."""
+        settings, ledger = self._gateway.settings, self._gateway.ledger
+        call = Usage(settings.context_tokens, settings.answer_tokens)
+        cost = max(self._factory.cost(role, call) or 0.0 for role in self._paid_roles)
+        ample = NOTHING.plus(Spend(call.input_tokens + call.output_tokens, cost), _CALLS_PER_UNIT * units)
+        limits = zip(ample, ledger.left, ledger.largest_call, strict=True)
+        return Spend(*(max(min(wanted, left / (lanes + 1)), least) for wanted, left, least in limits))
+
+
+def _chunks(units: Sequence[tuple[int, T]], size: int, *, whole_users: bool) -> Iterator[dict[int, tuple[int, T]]]:
+    """`whole_users` keeps each user's units together, so that no two workers pay for the same call."""
+    chunk: dict[int, tuple[int, T]] = {}
+    previous = None
+    for index in sorted(range(len(units)), key=lambda index: units[index][0]):
+        user = units[index][0]
+        if len(chunk) >= size and not (whole_users and user == previous):
+            yield chunk
+            chunk = {}
+        chunk[index], previous = units[index], user
+    yield chunk

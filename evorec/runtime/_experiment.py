@@ -1,0 +1,102 @@
+"""What every command that makes a run consists of, and what it works with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+from evorec.data import Split, load_dataset
+from evorec.errors import InputError
+from evorec.progress import Progress
+from evorec.recommenders import Recommender, check_baseline, fit_baseline
+from evorec.results import Result
+from evorec.runs import Run
+from evorec.runtime._forecast import Calls
+from evorec.runtime._model_factory import ModelFactory
+from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
+from evorec.settings import DataSettings, RunSettings, flag
+from evorec.simulations import Evaluator, Executor, Job, World
+
+S = TypeVar("S", bound=RunSettings)
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class RunContext:
+    folder: Path
+    run: Run
+    factory: ModelFactory
+    executor: Executor
+    progress: Progress
+
+    def evaluator(self, world: World) -> Evaluator:
+        return Evaluator(world, self.executor, self.run, self.progress)
+
+    async def collect(self, task: str, world: World, job: Job[T, R], units: Sequence[tuple[int, T]]) -> list[R]:
+        """The job's results in the order of the units, under a progress bar."""
+        results: dict[int, R] = {}
+
+        def done(finished: dict[int, R]) -> None:
+            results.update(finished)
+            self.progress.advance(len(finished))
+
+        self.progress.start(task, len(units))
+        await self.executor.run(world, job, units, done)
+        return [results[index] for index in range(len(units))]
+
+
+class Experiment(ABC, Generic[S]):
+    """Constructing one reads the data and refuses whatever cannot work, before anything is written or spent."""
+
+    result_type: ClassVar[type[Result]]
+
+    def __init__(self, settings: S, plugins: Plugins, revision: int) -> None:
+        self.settings = settings
+        self.plugins = plugins
+        self.revision = revision
+        self.split = self.load()
+        self.notes = list(self.split.dataset.notes)
+        self.warnings = list(self.split.dataset.warnings)
+
+    def load(self) -> Split:
+        return load_split(self.settings.dataset, self.plugins)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.split.dataset.fingerprint
+
+    @abstractmethod
+    def calls(self) -> list[Calls]:
+        """The model calls that the run will make. They also say which roles it needs."""
+
+    @abstractmethod
+    async def run(self, context: RunContext) -> Result:
+        """Does the work. Run again on the same record, it repeats itself without paying again."""
+
+    def check_recommenders(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name.startswith(PREFIX):
+                plugged(self.plugins.recommenders, name)
+            else:
+                check_baseline(name)
+
+    def recommenders(self, names: Sequence[str], progress: Progress) -> dict[str, Recommender]:
+        """The user's own, and baselines fitted on the training interactions."""
+        fitted: dict[str, Recommender] = {}
+        if names:
+            progress.start("Fitting baselines", len(names))
+        for name in names:
+            fitted[name] = (
+                self.plugins.recommenders[name] if name.startswith(PREFIX) else fit_baseline(name, self.split)
+            )
+            progress.advance()
+        return fitted
+
+
+def load_split(settings: DataSettings, plugins: Plugins) -> Split:
+    for name in TABLES:
+        if str(getattr(settings, name)).startswith(PREFIX) and name not in plugins.frames:
+            raise InputError(f"{flag(name)} was a data frame. Pass it again from Python, as {name}=.")
+    return Split(load_dataset(settings, plugins.frames), settings.seed)

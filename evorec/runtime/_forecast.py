@@ -1,0 +1,82 @@
+"""What a run will spend, worked out with no call."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evorec.agents import ITEM_NOTES_LENGTH, USER_MEMORY_LENGTH
+from evorec.data import LONGEST_CARD, Split, card
+from evorec.keyed import keyed_rng
+from evorec.models import TEMPLATE_TOKENS, TOKEN_ROUNDING, Usage, likely_tokens
+from evorec.results import DryRun, Forecast
+from evorec.runs import total_cost
+from evorec.runtime._model_factory import ModelFactory
+from evorec.settings import Role
+
+_INSTRUCTIONS = 900  # bytes; more than any request's fixed words and schema
+_BYTES_PER_CHARACTER = 4  # at most, in text that a model writes
+_WORDS_OF_REASONING = 40
+_SAMPLED_ITEMS = 200
+_MEMORY_USED = 0.75  # of its limit, by a usual user
+_CARD_USED = 0.7  # a past item is named without its popularity
+_ITEMS_WITH_NOTES = 0.1  # a paid training sample reaches few of the items
+
+
+class Calls(NamedTuple):
+    """Calls of one kind. Each request names `items` items and holds up to `text` characters besides."""
+
+    role: Role
+    likely: float
+    most: int
+    items: int
+    text: int
+    answer_tokens: int
+    text_used: float = 0.25  # the likely share of `text`
+
+
+def rankings(count: int, history: int, candidates: int, prompt: int, likely: float | None = None) -> Calls:
+    answer = _WORDS_OF_REASONING + 3 * candidates
+    return Calls("recommender", count if likely is None else likely, count, history + candidates, prompt, answer)
+
+
+def agent_calls(count: int, items: int, likely: float | None = None, answer_tokens: int = 70) -> Calls:
+    text = USER_MEMORY_LENGTH + ITEM_NOTES_LENGTH * items
+    used = (_MEMORY_USED * USER_MEMORY_LENGTH + _ITEMS_WITH_NOTES * ITEM_NOTES_LENGTH * items) / text
+    return Calls("agent", count if likely is None else likely, count, items, text, answer_tokens, used)
+
+
+def forecast(calls: Sequence[Calls], split: Split, factory: ModelFactory) -> DryRun:
+    settings = factory.gateway.settings
+    paid = [each for each in calls if each.most and not settings.is_free(each.role)]
+    sample = keyed_rng("forecast").integers(split.item_count, size=_SAMPLED_ITEMS).tolist()
+    typical_card = float(np.mean([len(card(split.item(number), "cards").encode()) for number in sample]))
+    largest_card = LONGEST_CARD * max(1, min(_BYTES_PER_CHARACTER, _widest_character(split))) if paid else 0
+    answer_limit = min(settings.answer_tokens, settings.context_tokens // 2)
+    # Requests are shortened until they fit the context at three bytes a token.
+    largest_request = 3 * (settings.context_tokens - answer_limit)
+
+    def likely(each: Calls) -> tuple[float, Usage]:
+        size = _INSTRUCTIONS / 2 + _CARD_USED * each.items * typical_card + each.text_used * each.text
+        return each.likely, Usage(likely_tokens(min(int(size), largest_request)), min(each.answer_tokens, answer_limit))
+
+    def most(each: Calls) -> tuple[float, Usage]:
+        size = _INSTRUCTIONS + each.items * largest_card + each.text * _BYTES_PER_CHARACTER
+        tokens = min(size, largest_request) + TEMPLATE_TOKENS + TOKEN_ROUNDING
+        return each.most, Usage(tokens, answer_limit, cache_write_tokens=tokens)
+
+    def total(parts: list[tuple[float, Usage]]) -> Forecast:
+        costs = ((count, factory.cost(each.role, usage)) for each, (count, usage) in zip(paid, parts, strict=True))
+        return Forecast(
+            calls=round(sum(count for count, _ in parts)),
+            input_tokens=round(sum(count * usage.input_tokens for count, usage in parts)),
+            output_tokens=round(sum(count * usage.output_tokens for count, usage in parts)),
+            cost=total_cost(None if cost is None else count * cost for count, cost in costs),
+        )
+
+    return DryRun(estimate=total([*map(likely, paid)]), upper_bound=total([*map(most, paid)]))
+
+
+def _widest_character(split: Split) -> int:
+    """The most bytes per character, rounded up, in any title."""
+    return max(-(-len(title.encode()) // max(len(title), LONGEST_CARD // 2)) for title in split.dataset.titles)

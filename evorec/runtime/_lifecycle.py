@@ -1,0 +1,170 @@
+"""Starting and resuming runs. Resuming is running again: the journal answers what was already paid for."""
+
+import errno
+import sqlite3
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from evorec.errors import InputError, RunStopped
+from evorec.memory import open_store
+from evorec.models import Gateway
+from evorec.progress import Progress
+from evorec.prompts import EXPORT_NAME
+from evorec.results import DryRun, EvolveResult, Result
+from evorec.runs import Run, continue_run, create_run, refuse_existing, write_whole
+from evorec.runtime._cluster import connect
+from evorec.runtime._experiment import Experiment, RunContext
+from evorec.runtime._local_executor import LocalExecutor
+from evorec.runtime._model_factory import ModelFactory
+from evorec.runtime._plugins import Plugins
+from evorec.runtime._preflight import preflight
+from evorec.runtime._revisions import REVISION, as_begun, repayment_notice, revision_of
+from evorec.settings import CHANGEABLE, RUN_SETTINGS, AgentSettings, RunSettings, config_text, flag, parse, read_config
+from evorec.simulations import Executor
+from evorec.text import one_line
+
+S = TypeVar("S", bound=RunSettings)
+
+_DISK_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+
+
+@dataclass(frozen=True)
+class Runner:
+    """`experiments` gives a command's class by its name, and `publish` writes a finished run's report."""
+
+    experiments: Callable[[str], type[Experiment[Any]]]
+    publish: Callable[[Run, Path], object]
+    progress: Progress
+
+    async def start(self, command: str, values: Mapping[str, Any]) -> Result | DryRun:
+        """Nothing is written or spent until the settings, the data and the models have all passed their checks."""
+        plugins = Plugins()
+        settings = with_snapshot_pinned(parse(RUN_SETTINGS[command], plugins.take(values)))
+        output = settings.output
+        folder = Path(output.out or f"runs/{command}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
+        if not output.dry_run:
+            refuse_existing(folder)
+        experiment = self.experiments(command)(settings, plugins, REVISION)
+        expected = preflight(experiment, self.progress)
+        if output.dry_run:
+            return expected
+        facts = first_facts(command, experiment.settings, experiment.split.dataset.name, experiment.fingerprint)
+        with _resumable(folder, plugins), create_run(folder, facts) as run:
+            self.progress.say(f"Recording the run in {folder}")
+            return await self._conduct(command, experiment, run, folder)
+
+    async def resume(self, folder: Path, values: Mapping[str, Any]) -> Result:
+        if values.get("dry_run"):
+            raise InputError("resume has no --dry-run. To bound what it spends, give it --max-cost or --max-tokens.")
+        plugins = Plugins()
+        values = plugins.take(values)
+        with _resumable(folder, plugins), continue_run(folder) as run:
+            if (command := run.fact("command")) not in RUN_SETTINGS:
+                raise InputError(f"{folder} records a loop of your own. Run that again, with the same out=.")
+            stored, settings = _resumed_settings(run, folder, values)
+            experiment = self.experiments(command)(settings, plugins, revision_of(run))
+            refuse_other_data(run, settings.dataset.data or experiment.split.dataset.name, experiment.fingerprint)
+            finished = run.fact("result")
+            if finished and not finished["stopped"] and settings.flat().get("budget") == stored.flat().get("budget"):
+                self.publish(run, folder)
+                return experiment.result_type.model_validate(finished | {"out": str(folder)})
+            if notice := repayment_notice(run):
+                experiment.warnings.append(notice)
+                self.progress.caution(notice)
+            preflight(experiment, self.progress)
+            return await self._conduct(command, experiment, run, folder)
+
+    async def _conduct(self, command: str, experiment: Experiment[RunSettings], run: Run, folder: Path) -> Result:
+        settings = experiment.settings
+        write_whole(folder / "config.toml", config_text(command, settings))
+        run.note({"settings": settings.flat(mode="json"), "result": None})
+        factory = ModelFactory(Gateway(settings.models, run.journal), settings.dataset.seed, experiment.plugins)
+        try:
+            async with _executor(settings, factory) as executor:
+                result = await experiment.run(RunContext(folder, run, factory, executor, self.progress))
+        finally:
+            await factory.close()
+        result.out, result.usage, result.warnings = str(folder), run.journal.usage(), experiment.warnings
+        run.note({"result": result.model_dump(mode="json")})
+        self.publish(run, folder)
+        if isinstance(result, EvolveResult) and (folder / EXPORT_NAME).exists():
+            # Not stored, or the next export would carry it.
+            result.warnings.append(f"{folder / EXPORT_NAME} and its front.csv are older than this front. Export again.")
+        return result
+
+
+def first_facts(command: str, settings: RunSettings, data: str, fingerprint: str) -> dict[str, Any]:
+    return {
+        "id": uuid.uuid4().hex[:8],
+        "command": command,
+        "revision": REVISION,
+        "settings": settings.flat(mode="json"),
+        "data": {"name": data, "fingerprint": fingerprint},
+    }
+
+
+def with_snapshot_pinned(settings: S) -> S:
+    """Fixes which is "the latest", because the agents' file may gain snapshots before the run is resumed."""
+    training: AgentSettings | None = getattr(settings, "training", None)
+    if training is None or training.agents is None:
+        return settings
+    with open_store(Path(training.agents)) as store:
+        return settings.changed(snapshot=store.resolve(training.snapshot))
+
+
+def refuse_changes(stored: RunSettings, new: RunSettings, how: str) -> None:
+    now = new.flat()
+    for name, before in stored.flat().items():
+        after = now[name]
+        if (after != before and name not in CHANGEABLE) or (name == "budget" and after < before):
+            change = f"{flag(name)} from {one_line(str(before), 60)} to {one_line(str(after), 60)}"
+            raise InputError(f"{how} {change}, which a run cannot do midway. Leave it as it was, or start a new run.")
+
+
+def refuse_other_data(run: Run, name: str, fingerprint: str) -> None:
+    if fingerprint != run.fact("data")["fingerprint"]:
+        raise InputError(
+            f"The data ({name}) has changed since the run began. Point --data at the original, or start a new run."
+        )
+
+
+def _resumed_settings(run: Run, folder: Path, values: Mapping[str, Any]) -> tuple[RunSettings, RunSettings]:
+    """As stored, and as changed by the run's config.toml and then by `values`."""
+    kind, config = RUN_SETTINGS[run.fact("command")], folder / "config.toml"
+    stored = parse(kind, as_begun(run, run.fact("settings")))
+    edited = parse(kind, stored.flat() | {"cluster": None} | (read_config(config) if config.exists() else {}))
+    refuse_changes(stored, edited, f"{config} changes")
+    settings = parse(kind, {**edited.flat(), **values, "out": str(folder)})
+    refuse_changes(stored, settings, "That would change")
+    return stored, settings
+
+
+@asynccontextmanager
+async def _executor(settings: RunSettings, factory: ModelFactory) -> AsyncIterator[Executor]:
+    if settings.output.cluster is None:
+        yield LocalExecutor(factory, settings.models.concurrency)
+    else:
+        async with connect(settings.output.cluster, factory) as executor:
+            yield executor
+
+
+@contextmanager
+def _resumable(folder: Path, plugins: Plugins) -> Iterator[None]:
+    """Turns a failing disk into a pause, and tells how to go on after any pause."""
+    again = f"Then run: evorec resume {folder}"
+    if plugins != Plugins():
+        again = f"Then call evorec.resume({str(folder)!r}, ...) with the same Python objects."
+    try:
+        yield
+    except RunStopped as stop:
+        raise RunStopped(f"{stop} {again}") from None
+    except (sqlite3.OperationalError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in _DISK_FAILURES:
+            raise
+        again = again if (folder / "run.db").exists() else "Then start the run again."
+        raise RunStopped(f"{folder} cannot be written to ({error}). Free some disk space. {again}") from None

@@ -1,0 +1,123 @@
+"""The one place that decides which kind of model plays each role."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LikelihoodPolicy
+from evorec.embedded import EmbeddedPolicy, EmbeddedRecommender, EmbeddedVariation, load_reader
+from evorec.errors import InputError
+from evorec.evolution import Variation
+from evorec.models import (
+    PROVIDERS,
+    Booking,
+    Caller,
+    ChatModel,
+    Gateway,
+    LocalModel,
+    Provider,
+    Seat,
+    Usage,
+    load_encoder,
+)
+from evorec.prompts import ChatVariation, LocalVariation
+from evorec.recommenders import ChatRecommender, Display, LikelihoodRecommender, Recommender
+from evorec.runtime._plugins import PREFIX, Plugins, plugged
+from evorec.settings import Role
+from evorec.text import one_line
+
+
+class ModelFactory:
+    def __init__(self, gateway: Gateway, seed: int, plugins: Plugins) -> None:
+        self.gateway = gateway
+        self.plugins = plugins
+        self.seed = seed
+        self._settings = gateway.settings
+        self._models: dict[str, ChatModel] = {}
+
+    def policy(self, calibration: Calibration, booking: Booking) -> AgentPolicy:
+        match self._kind("agent"):
+            case "own":
+                return plugged(self.plugins.policies, str(self._settings.policy))
+            case "embedded":
+                return EmbeddedPolicy(load_encoder(self._settings.encoder), calibration)
+            case "local":
+                return LikelihoodPolicy(self._caller("agent", booking), calibration)
+            case _:
+                return ChatPolicy(self._caller("agent", booking))
+
+    def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender:
+        match self._kind("recommender"):
+            case "embedded":
+                return EmbeddedRecommender(
+                    prompt, load_encoder(self._settings.encoder), display.show, display.history_length
+                )
+            case "local":
+                return LikelihoodRecommender(prompt, self._caller("recommender", booking), display)
+            case _:
+                return ChatRecommender(prompt, self._caller("recommender", booking), display)
+
+    def variation(self, example: str | None, aims: Mapping[str, str], longest: int, booking: Booking) -> Variation[str]:
+        match self._kind("operator"):
+            case "own":
+                return plugged(self.plugins.variations, str(self._settings.variation))
+            case "embedded":
+                return EmbeddedVariation(load_encoder(self._settings.encoder), example, aims)
+            case "local":
+                return LocalVariation(self._caller("operator", booking), example, aims)
+            case _:
+                return ChatVariation(self._caller("operator", booking), example, aims, longest)
+
+    def check(self, roles: Iterable[Role]) -> None:
+        """Refuses a role that could not be played: a missing key, extra, encoder or model."""
+        for role in roles:
+            if self._kind(role) == "embedded":
+                load_encoder(self._settings.encoder)
+            elif self._kind(role) == "own":
+                own, name = self.plugins.policies | self.plugins.variations, self._settings.policy
+                plugged(own, str(name if role == "agent" else self._settings.variation))
+            elif isinstance(model := self._model(role), Provider | LocalModel):
+                model.check()
+
+    def warnings(self, prompts: Iterable[str]) -> Iterator[str]:
+        """Names the prompts in which an embedded recommender finds nothing to follow."""
+        for prompt in prompts if self._kind("recommender") == "embedded" else ():
+            reading = load_reader(load_encoder(self._settings.encoder)).read(prompt)
+            if not reading.weights and not reading.topics:
+                yield (
+                    f"The embedded model finds no instruction in {one_line(prompt, 60)!r}. "
+                    "It reads English sentences on fit, recency, popularity, variety, years and categories."
+                )
+
+    def check_prices(self, roles: Iterable[Role]) -> None:
+        for role in roles:
+            if self._settings.max_cost and self.cost(role, Usage(1, 1)) is None:
+                name = self._model(role).name
+                raise InputError(
+                    f"--max-cost cannot be kept, because {name} has no known price. Add --price {name}=INPUT/OUTPUT "
+                    "(dollars per million tokens), or use --max-tokens."
+                )
+
+    def cost(self, role: Role, usage: Usage) -> float | None:
+        return 0.0 if self._settings.is_free(role) else self.gateway.prices.cost(self._model(role).name, usage)
+
+    async def close(self) -> None:
+        for model in self._models.values():
+            if isinstance(model, Provider):
+                await model.close()
+
+    def _kind(self, role: Role) -> str:
+        return self._settings.model_for(role).partition(":")[0]
+
+    def _caller(self, role: Role, booking: Booking) -> Caller:
+        return Caller(self.gateway, Seat(self._model(role), role, booking), self.seed)
+
+    def _model(self, role: Role) -> ChatModel:
+        spec = self._settings.model_for(role)
+        if spec not in self._models:
+            kind, _, name = spec.partition(":")
+            if spec.startswith(PREFIX):
+                self._models[spec] = plugged(self.plugins.models, spec)
+            elif kind == "local":
+                self._models[spec] = LocalModel(name)
+            else:
+                self._models[spec] = PROVIDERS[kind](name, self._settings.base_url, self._settings.concurrency)
+        return self._models[spec]

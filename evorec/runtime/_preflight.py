@@ -1,0 +1,56 @@
+"""What is checked, and said, before a run spends anything."""
+
+import math
+from collections.abc import Sequence
+
+from evorec.models import PROVIDERS, Gateway
+from evorec.progress import Progress
+from evorec.results import DryRun
+from evorec.runs import Journal
+from evorec.runtime._cluster import check_cluster
+from evorec.runtime._experiment import Experiment
+from evorec.runtime._forecast import forecast
+from evorec.runtime._model_factory import ModelFactory
+from evorec.settings import Role, RunSettings
+
+_EMBEDDED_NOTE = (
+    "The embedded model is a sentence encoder, not a language model: evolve a prompt meant for one on that model."
+)
+
+
+def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun:
+    settings, models, calls = experiment.settings, experiment.settings.models, experiment.calls()
+    factory = ModelFactory(Gateway(models, Journal()), settings.dataset.seed, experiment.plugins)
+    roles: list[Role] = sorted({each.role for each in calls if each.most})
+    factory.check_prices(roles)
+    if not settings.output.dry_run:
+        experiment.warnings += _check_models(settings, factory, roles)
+    if models.base_url and not any(models.model_for(role).partition(":")[0] in PROVIDERS for role in roles):
+        experiment.warnings.append("--base-url is not used. Name the server's model, as in --model openai:NAME.")
+
+    expected = forecast(calls, experiment.split, factory)
+    likely, expected.warnings = expected.estimate, list(experiment.warnings)
+    tokens = likely.input_tokens + likely.output_tokens
+    if tokens > (models.max_tokens or math.inf) or (likely.cost or 0) > (models.max_cost or math.inf):
+        expected.warnings.append("The run is likely to reach its spending cap before it is finished.")
+    notes = list(experiment.notes)
+    if "recommender" in roles and models.is_free("recommender"):
+        notes.append(_EMBEDDED_NOTE)
+    if likely.calls and not settings.output.dry_run:
+        cost = "at an unknown price" if likely.cost is None else f"${likely.cost:,.2f}"
+        notes.append(f"Expect about {likely.calls:,} calls and {tokens:,} tokens ({cost}).")
+    for line in [*notes, *(f"Warning: {warning}" for warning in expected.warnings)]:
+        progress.say(line)
+    return expected
+
+
+def _check_models(settings: RunSettings, factory: ModelFactory, roles: Sequence[Role]) -> list[str]:
+    """Refuses a role that cannot be played, and returns warnings."""
+    if (cluster := settings.output.cluster) is not None:
+        check_cluster(cluster)
+        if not cluster.startswith("local:"):  # another machine's workers have their own keys
+            factory.check(role for role in roles if role != "recommender")
+            return []
+    factory.check(roles)
+    given = getattr(settings, "prompt", None) or ()
+    return list(factory.warnings([given] if isinstance(given, str) else given))

@@ -1,0 +1,44 @@
+"""Resuming a run that an earlier release began."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evorec.runs import Run
+
+# Raise it when a default changes, or when the same settings lead to other requests. The first release stored none.
+REVISION = 2
+_SEARCHES = ("evolve", "bench")
+_FIRST_OBJECTIVES = {
+    "evolve": ("engagement", "diversity", "fairness"),
+    "simulate": (
+        *("engagement", "accuracy", "diversity", "fairness"),
+        *("click_rate", "satisfaction", "pages_seen", "tail_exposure"),
+    ),
+}
+
+
+def revision_of(run: Run) -> int:
+    return int(run.fact("revision") or 1)
+
+
+def default_objectives(command: str, revision: int) -> tuple[str, ...] | None:
+    """What a run of that revision measured if none were named; None if it is today's default."""
+    return _FIRST_OBJECTIVES.get(command) if revision == 1 else None
+
+
+def as_begun(run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, with those that the run's release lacked set to what it did."""
+    if revision_of(run) == 1 and run.fact("command") == "evolve":
+        return {**settings, "steer": False}
+    return dict(settings)
+
+
+def repayment_notice(run: Run) -> str | None:
+    calls = run.journal.usage().calls
+    if revision_of(run) == REVISION or not calls or run.fact("command") not in _SEARCHES:
+        return None
+    return (
+        f"An earlier evorec began this run, and wrote prompts differently. Its {calls:,} answers are reused where a "
+        "request is the same, but the search may take another turn and pay for that work again. To bound it, stop "
+        "now and resume with --max-cost or --max-tokens."
+    )

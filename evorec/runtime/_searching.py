@@ -1,0 +1,66 @@
+"""Putting a search for prompts together, for evolve and bench alike."""
+
+from collections.abc import Sequence
+
+from evorec.errors import InputError
+from evorec.evolution import DRAWS, PROTOCOLS, Archive, Floor, Method, Search, make_algorithm
+from evorec.prompts import DEFAULT_PROMPT, PromptRules
+from evorec.runtime._forecast import Calls
+from evorec.runtime._model_factory import ModelFactory
+from evorec.settings import ProtocolName, SearchSettings
+from evorec.simulations import PromptProblem
+
+_OPERATOR_RETRIES = 1.05  # calls for each child, in a usual run
+_FEEDBACK_LENGTH = 720
+_LEAST_BUDGETS = 3  # how many times the smallest budget a useful search takes
+
+
+def make_search(
+    method: Method,
+    settings: SearchSettings,
+    problem: PromptProblem,
+    factory: ModelFactory,
+    trials: int,
+    seeds: Sequence[str] = (DEFAULT_PROMPT,),
+    floors: Sequence[Floor] = (),
+) -> Search[str]:
+    world, start = problem.evaluators["search"].world, seeds[0]
+    aims = {objective.name: objective.aim or objective.name.replace("_", " ") for objective in problem.searched}
+    longest = longest_prompt(settings, seeds)
+    return Search(
+        make_algorithm(method, settings.population, len(aims)),
+        factory.variation(start if method.example else None, aims, longest, world.booking),
+        Archive(problem, floors),
+        start,
+        trials,
+        world.split.seed,
+        others=seeds[1:],
+        feedback=method.feedback,
+        inherit=method.inherit,
+        flaw=PromptRules(longest, world.split.dataset.titles, "\n".join(seeds)).flaw,
+    )
+
+
+def longest_prompt(settings: SearchSettings, seeds: Sequence[str]) -> int:
+    """A long seed must leave its children room."""
+    return max(settings.max_prompt_length, max(map(len, seeds)) * 3 // 2)
+
+
+def check_budget(settings: SearchSettings, protocol: ProtocolName, rankings_per_trial: int) -> list[str]:
+    """Refuses a budget that allows no generation, and returns a warning if it allows few."""
+    smallest = PROTOCOLS[protocol].smallest_budget(settings.population) * rankings_per_trial
+    if settings.budget < smallest:
+        raise InputError(
+            f"--budget {settings.budget} is too small to search with a population of {settings.population}. "
+            f"Raise it to at least {smallest}, or lower --population."
+        )
+    if settings.budget < (useful := _LEAST_BUDGETS * smallest):
+        return [f"A budget of {settings.budget} allows only a few generations; expect little gain below {useful}."]
+    return []
+
+
+def operator_calls(settings: SearchSettings, protocol: ProtocolName, trials: int, longest: int) -> Calls:
+    children = PROTOCOLS[protocol].generations(trials, settings.population) * settings.population
+    return Calls(
+        "operator", _OPERATOR_RETRIES * children, DRAWS * children, 3, 2 * longest + _FEEDBACK_LENGTH, longest // 10
+    )

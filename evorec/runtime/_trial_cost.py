@@ -1,0 +1,49 @@
+"""What scoring one user takes."""
+
+from dataclasses import dataclass
+
+from evorec.runtime._forecast import Calls, agent_calls, rankings
+from evorec.simulations import Need, World, needs_of
+
+_CLICKS_SHOWN = 12
+_PAGES_RANKED = 0.7  # of the most that a visit allows, by a usual user
+_PAGES_ANSWERED = 0.9  # the review at the end included
+_PAGE_ANSWER_TOKENS = 60
+
+
+@dataclass(frozen=True)
+class TrialCost:
+    """The calls behind one recommender's score on one user. Sessions count at their full length."""
+
+    world: World
+    candidates: int
+    longest_prompt: int
+
+    def needs(self, need: Need) -> bool:
+        return need in needs_of(self.world.objectives)
+
+    @property
+    def rankings(self) -> int:
+        return self._lists + self._pages * self.world.task.shuffles
+
+    def calls(self, prompt_trials: int, baseline_trials: int = 0) -> list[Calls]:
+        task, sessions, trials = self.world.task, self.world.sessions, prompt_trials + baseline_trials
+        pages, history = self._pages, task.history_length + 1
+        calls = [rankings(prompt_trials * self._lists, history, self.candidates, self.longest_prompt)]
+        if self.needs("response"):
+            calls.append(agent_calls(trials, task.top_k))
+        if pages:
+            most = prompt_trials * pages * task.shuffles
+            ranked = rankings(most, history + _CLICKS_SHOWN, sessions.pool, self.longest_prompt, _PAGES_RANKED * most)
+            answered = trials * (pages + sessions.visits)
+            calls.append(ranked._replace(answer_tokens=_PAGE_ANSWER_TOKENS))
+            calls.append(agent_calls(answered, sessions.page_size + 1, _PAGES_ANSWERED * trials * pages))
+        return calls
+
+    @property
+    def _lists(self) -> int:
+        return self.world.task.shuffles * (2 if self.needs("target_first") else 1)
+
+    @property
+    def _pages(self) -> int:
+        return self.world.sessions.pages * self.world.sessions.visits if self.needs("sessions") else 0

@@ -1,0 +1,105 @@
+"""What runs on a Dask worker. It touches no disk of the client's, and reads API keys from its own environment."""
+
+import asyncio
+import pickle
+import threading
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from evorec.models import CapReached, Gateway, Spend
+from evorec.runs import Attempt, Call, Journal
+from evorec.runtime._local_executor import LocalExecutor
+from evorec.runtime._model_factory import ModelFactory
+from evorec.runtime._plugins import Plugins
+from evorec.settings import ModelSettings
+from evorec.simulations import Job, World
+
+
+@dataclass(eq=False)
+class Parcel:
+    """Something large, which a worker unpacks once however many chunks use it."""
+
+    packed: bytes
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @classmethod
+    def of(cls, content: object) -> "Parcel":
+        import cloudpickle
+
+        return cls(cloudpickle.dumps(content))
+
+    @cached_property
+    def content(self) -> Any:
+        return pickle.loads(self.packed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"packed": self.packed, "name": self.name}
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """`known` holds the journal's answers about these users. `cap` is None for work that makes no calls."""
+
+    job: Job[Any, Any]
+    units: Mapping[int, tuple[int, Any]]
+    settings: ModelSettings
+    seed: int
+    plugins: Plugins
+    known: Sequence[Call] = ()
+    cap: Spend | None = None
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass(frozen=True)
+class Returned:
+    """What was paid for comes back even if the chunk ended in an `error` or ran out of allowance."""
+
+    results: dict[int, Any]
+    calls: list[Call]
+    attempts: list[Attempt]
+    largest_call: Spend
+    error: Exception | None
+
+
+_last = threading.local()
+
+
+def work_on(split: Parcel, snapshot: Parcel, rest: Parcel, chunk: Chunk) -> Returned | None:
+    """None if this is Dask's second try at a paid chunk: the first may have spent its allowance."""
+    if chunk.cap is not None:
+        from distributed import Event
+
+        begun = Event(chunk.name)
+        if begun.is_set():
+            return None
+        begun.set()
+
+    # Free work keeps its simulator, and so its caches, from one chunk to the next.
+    if chunk.cap is not None or getattr(_last, "name", None) != rest.name:
+        gateway = Gateway(chunk.settings, Journal(), chunk.cap)
+        gateway.journal.write(chunk.known)
+        _last.name, _last.factory = rest.name, ModelFactory(gateway, chunk.seed, chunk.plugins)
+        _last.world = World(split.content, snapshot=snapshot.content, **rest.content)
+        _last.executor = LocalExecutor(_last.factory, chunk.settings.concurrency)
+    return asyncio.run(_work(chunk, _last.world, _last.factory, _last.executor))
+
+
+async def _work(chunk: Chunk, world: World, factory: ModelFactory, executor: LocalExecutor) -> Returned:
+    indices, results, error = list(chunk.units), {}, None
+
+    def done(finished: dict[int, Any]) -> None:
+        results.update({indices[place]: result for place, result in finished.items()})
+
+    try:
+        await executor.run(world, chunk.job, list(chunk.units.values()), done)
+    except CapReached:
+        pass  # only the chunk's allowance; the client knows whether there is more
+    except Exception as failure:
+        error = failure
+    finally:
+        await factory.close()
+    journal, ledger = factory.gateway.journal, factory.gateway.ledger
+    return Returned(results, journal.calls()[len(chunk.known) :], journal.attempts(), ledger.largest_call, error)

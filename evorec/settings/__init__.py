@@ -1,0 +1,65 @@
+"""Every setting, and reading them from flags, keywords and TOML. It imports nothing heavy, so `--help` is instant."""
+
+from evorec.settings._base import PYTHON_ONLY, Settings
+from evorec.settings._commands import (
+    CHANGEABLE,
+    RUN_SETTINGS,
+    AudienceName,
+    AuditSettings,
+    BenchSettings,
+    EnvironmentSettings,
+    EvolveSettings,
+    ExportSettings,
+    FidelitySettings,
+    MemorySettings,
+    RunSettings,
+    SimulateSettings,
+    TrainSettings,
+)
+from evorec.settings._data import DataSettings, DateOrder
+from evorec.settings._files import config_text, read_config, read_text, with_files
+from evorec.settings._models import DEFAULT_ENCODER, ModelSettings, Role
+from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
+from evorec.settings._probes import Probe, ProbeSettings
+from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
+from evorec.settings._simulation import AgentSettings, RankingSettings, SessionSettings
+
+__all__ = [
+    "CHANGEABLE",
+    "DEFAULT_ENCODER",
+    "PYTHON_ONLY",
+    "RUN_SETTINGS",
+    "AgentSettings",
+    "AlgorithmName",
+    "AudienceName",
+    "AuditSettings",
+    "BenchSettings",
+    "ChoiceSettings",
+    "DataSettings",
+    "DateOrder",
+    "EnvironmentSettings",
+    "EvolveSettings",
+    "ExportSettings",
+    "FidelitySettings",
+    "MemorySettings",
+    "ModelSettings",
+    "Probe",
+    "ProbeSettings",
+    "ProtocolName",
+    "RankingSettings",
+    "Role",
+    "RunSettings",
+    "SearchSettings",
+    "SessionSettings",
+    "Settings",
+    "SimulateSettings",
+    "TrainSettings",
+    "config_text",
+    "flag",
+    "parse",
+    "read_config",
+    "read_text",
+    "refuse_unknown",
+    "suggestion",
+    "with_files",
+]

@@ -1,0 +1,189 @@
+"""Each command's settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from evorec.settings._base import Settings
+from evorec.settings._data import DataSettings
+from evorec.settings._models import ModelSettings
+from evorec.settings._probes import ProbeSettings
+from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
+from evorec.settings._simulation import AgentSettings, RankingSettings, SessionSettings
+
+AudienceName = Literal["test", "all"]
+PluginName = Annotated[str, Field(pattern="^python:")]
+
+# What `resume` may change: none of it alters a result that has been paid for. The data's paths
+# are here because files move; their content is checked instead.
+CHANGEABLE = frozenset(
+    {
+        *("budget", "max_cost", "max_tokens", "price", "stop_unusable"),
+        *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
+        *("base_url", "cluster", "out", "data", "test_data", "items"),
+    }
+)
+
+
+class OutputSettings(Settings):
+    """Run"""
+
+    out: str | None = Field(None, description="folder for the run (default: a new one under runs/)")
+    dry_run: bool = Field(False, description="estimate calls, tokens and cost, and make no call")
+    cluster: str | None = Field(None, description="a Dask scheduler's address, or local:N to start N workers here")
+
+
+class RunSettings(Settings):
+    """What every command that makes a run takes."""
+
+    dataset: DataSettings
+    models: ModelSettings
+    output: OutputSettings
+
+
+class TrainSettings(RunSettings):
+    """Train user and item agents, or fold new interactions into existing ones."""
+
+    training: AgentSettings
+
+
+class EnvironmentSettings(RunSettings):
+    """An audience to step through visits."""
+
+    training: AgentSettings
+    sessions: SessionSettings
+
+
+class EvolveSettings(RunSettings):
+    """Evolve prompts, and confirm the front on held-out users."""
+
+    search: SearchSettings
+    choice: ChoiceSettings
+    training: AgentSettings
+    ranking: RankingSettings
+    sessions: SessionSettings
+
+    prompt: tuple[str, ...] = Field(
+        (), description="the seed prompt (default: a four-step example); any further ones join the first population"
+    )
+    objectives: tuple[str, ...] = Field((), description="what to optimise (default: engagement,ild,fairness)")
+    algorithm: AlgorithmName | PluginName = Field("nsga2", description="how prompts are selected")
+    protocol: ProtocolName = Field("robust", description="how users are sampled and the front is chosen")
+    feedback: bool | None = Field(None, description="guide mutation by scores and reasons (default: when robust)")
+    baselines: tuple[str, ...] = Field(("popularity", "random"), description="scored beside the front")
+    audit: bool = Field(False, description="also audit the seed and the front on the test users")
+
+
+class SimulateSettings(RunSettings):
+    """Score prompts or other recommenders on ranked lists and browsing sessions."""
+
+    training: AgentSettings
+    ranking: RankingSettings
+    sessions: SessionSettings
+
+    prompt: tuple[str, ...] = Field((), description="a prompt to score; repeat it to compare")
+    recommender: tuple[str, ...] = Field((), description="baselines to score, such as popularity")
+    objectives: tuple[str, ...] = Field((), description="what to measure (default: the main five, and sessions)")
+    audience: AudienceName = Field("test", description="all also draws on search and selection users")
+    transcripts: int = Field(0, ge=0, le=200, description="show this many users' sessions")
+    save_memories: bool = Field(False, description="keep the memories after the sessions as a new snapshot")
+
+
+class FidelitySettings(RunSettings):
+    """Compare the agents with what users really did next."""
+
+    training: AgentSettings
+    ranking: RankingSettings
+
+    recommender: tuple[str, ...] = Field((), description="further baselines to compare with, or llmrank")
+    ablations: bool = Field(False, description="add AgentCF's other strategies and its ablations; trains thrice")
+    audience: AudienceName = Field("all", description="test keeps to the test users")
+
+
+class AuditRankingSettings(RankingSettings):
+    """Ranking"""
+
+    top_k: int = Field(5, ge=1, description="length of the list that is scored")
+
+
+class AuditSettings(RunSettings):
+    """Measure how a prompt or another recommender fails, beside classical baselines."""
+
+    probing: ProbeSettings
+    ranking: AuditRankingSettings
+
+    prompt: str | None = Field(None, description="the prompt to audit (default: a four-step example)")
+    recommender: str | None = Field(None, description="audit this baseline instead, such as popularity")
+    from_run: str | None = Field(None, description="audit a prompt from this evolve run, on its test users")
+    prompt_id: int | None = Field(None, ge=0, description="which of its prompts (default: the recommended one)")
+    baselines: tuple[str, ...] = Field((), description="to compare with, on the same users")
+    setting: Literal["ranking", "reranking"] = Field("ranking", description="reranking orders a pool from baselines")
+    pool_from: tuple[str, ...] = Field(
+        ("bpr", "bm25", "popularity"), min_length=1, description="the baselines that fill the re-ranking pool"
+    )
+    audience: AudienceName = Field("all", description="test keeps to the test users")
+
+
+class BenchDataSettings(DataSettings):
+    """Data"""
+
+    data: str | None = Field(None, description="a folder that holds RSBench's movie, game and bundle folders")
+
+
+class BenchModelSettings(ModelSettings):
+    """Models and spending"""
+
+    temperature: float = Field(0.7, ge=0, le=2, description="of the recommender, where its model takes one")
+
+
+class BenchRankingSettings(RankingSettings):
+    """Ranking"""
+
+    show: Literal["cards", "titles"] = Field("titles", description="cards add categories and a popularity tier")
+
+
+class BenchSettings(RunSettings):
+    """Run RSBench's instances, beside controls."""
+
+    dataset: BenchDataSettings
+    models: BenchModelSettings
+    search: SearchSettings
+    ranking: BenchRankingSettings
+
+    instances: tuple[int, ...] = Field((), description="which of 1 to 9 (default: all that --data has files for)")
+    algorithms: tuple[AlgorithmName, ...] = Field(("nsga2", "moead", "ibea"), min_length=1, description="to compare")
+    protocol: tuple[ProtocolName, ...] = Field(("robust",), min_length=1, description="one or both")
+    seeds: tuple[int, ...] = Field((0, 10, 42, 625, 2023), min_length=1, description="one run for each")
+    ablations: tuple[Literal["no_example", "no_variation", "no_feedback", "neighbours"], ...] = Field(
+        (), description="variants to add; neighbours runs MOEA/D with 5 and 7"
+    )
+
+
+class MemorySettings(Settings):
+    """Show or search the agents' memories."""
+
+    agents: str = Field(description="an agents.db, or the run folder that holds one")
+    snapshot: int | None = Field(None, ge=1, description="which snapshot (default: the latest)")
+    user: str | None = Field(None, description="show this user's memory")
+    item: str | None = Field(None, description="show this item's memory, by its id")
+    changes: bool = Field(False, description="also list each change, with the interaction that caused it")
+    search: str | None = Field(None, description="find memories that hold these words")
+    limit: int = Field(10, ge=1, description="most memories to find")
+
+
+class ExportSettings(Settings):
+    """Write one prompt of a finished evolve run, ready to ship, and the front as CSV."""
+
+    prompt_id: int | None = Field(None, ge=0, description="a prompt of the front, or 0 for the seed")
+    require: tuple[str, ...] = Field((), description="take the best prompt within limits, as in 'accuracy>=seed'")
+    to: str | None = Field(None, description="folder for export.json and front.csv (default: the run's)")
+
+
+RUN_SETTINGS: dict[str, type[RunSettings]] = {
+    "evolve": EvolveSettings,
+    "simulate": SimulateSettings,
+    "train": TrainSettings,
+    "fidelity": FidelitySettings,
+    "audit": AuditSettings,
+    "bench": BenchSettings,
+}

@@ -1,0 +1,93 @@
+"""Settings from flags and keyword arguments, validated with errors that name the mend."""
+
+import difflib
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from evorec.errors import InputError
+from evorec.settings._base import Settings
+from evorec.text import one_line, printable
+
+S = TypeVar("S", bound=Settings)
+
+LONGEST_PROMPT = 20_000  # characters
+PATHS = ("data", "test_data", "items", "agents", "encoder", "prompt_file")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(choices)}."
+
+
+def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            mend = f"Did you mean {close[0]}?" if close else "The command's --help lists its settings."
+            raise InputError(f"There is no setting called {one_line(name, 60)!r}. {mend}")
+
+
+def parse(kind: type[S], values: Mapping[str, Any]) -> S:
+    fields = kind.flat_fields()
+    refuse_unknown(values, fields)
+    try:
+        return kind.from_flat({name: _normalised(fields[name], name, value) for name, value in values.items()})
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        name = flag(next(str(part) for part in error["loc"] if part in fields))
+        cause = error["msg"].removeprefix("Value error, ")
+        if error["type"] == "missing":
+            raise InputError(f"{name} is required.") from None
+        # Our own validators name the value themselves, where it is safe to show.
+        given = "" if error["type"] == "value_error" else f" {one_line(str(error['input']), 60)}"
+        raise InputError(f"{name}{given}: {cause[0].lower()}{cause[1:]}.") from None
+
+
+def _normalised(field: FieldInfo, name: str, value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if get_origin(field.annotation) is tuple:
+        parts = as_list(value)
+        if name == "prompt":
+            return [_prompt(part) for part in parts if part is not None]
+        split = (part.split(",") if isinstance(part, str) else [part] for part in parts)
+        return [each.strip() if isinstance(each, str) else each for part in split for each in part if each != ""]
+    if name == "prompt" and value is not None:
+        if len(prompts := as_list(value)) != 1:
+            raise InputError("This command takes one prompt. To compare several, use simulate.")
+        return _prompt(prompts[0])
+    if isinstance(value, str) and value:
+        # Absolute, so that a run resumes from any folder.
+        if name in PATHS and Path(value).exists():
+            return str(Path(value).absolute())
+        if name.endswith("model") and value.startswith("local:") and value[6:] and Path(value[6:]).is_dir():
+            return f"local:{Path(value[6:]).absolute()}"
+    return value
+
+
+def _prompt(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    text = printable(value.replace("\r\n", "\n")).strip()
+    if not text:
+        raise InputError("A prompt is empty. Write one, or leave the setting out.")
+    if re.fullmatch(r"\S+\.(txt|md|prompt)", text, re.IGNORECASE):
+        raise InputError(f"The prompt {one_line(text, 60)} is a file's name. To read the file, use --prompt-file.")
+    if len(text) > LONGEST_PROMPT:
+        raise InputError(f"A prompt has {len(text):,} characters. Shorten it to {LONGEST_PROMPT:,}.")
+    return text
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]

@@ -1,0 +1,46 @@
+"""How users are served and judged."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evorec.settings._base import Settings
+
+
+class RankingSettings(Settings):
+    """Ranking"""
+
+    test_users: int = Field(200, ge=2, description="most test users to score")
+    candidates: int = Field(20, ge=2, le=200, description="candidates a user, the true item included")
+    negatives: Literal["uniform", "matched", "given"] | None = Field(
+        None, description="how candidates are drawn (default: as the data gives them, or else uniform)"
+    )
+    top_k: int = Field(10, ge=1, description="length of the list that is scored")
+    show: Literal["cards", "titles"] = Field("cards", description="cards add categories and a popularity tier")
+    history_length: int = Field(20, ge=0, le=200, description="most past items that a recommender is shown")
+    strategy: Literal["plain", "recency", "in_context"] = Field(
+        "plain", description="how a language model is shown the history"
+    )
+    shuffles: int = Field(1, ge=1, le=20, description="merge the rankings of this many shuffles; each costs one")
+
+
+class AgentSettings(Settings):
+    """Agents"""
+
+    agents: str | None = Field(None, description="reuse the agents in this agents.db or run folder")
+    snapshot: int | None = Field(None, ge=1, description="which of its snapshots (default: the latest)")
+    train_users: int | None = Field(
+        None, ge=1, description="how many user agents learn (default: 2000 embedded, otherwise 50)"
+    )
+    train_steps: int | None = Field(
+        None, ge=0, le=1000, description="recent interactions that each learns from (default: 30 embedded, otherwise 5)"
+    )
+
+
+class SessionSettings(Settings):
+    """Browsing sessions"""
+
+    pages: int = Field(5, ge=1, le=50, description="most pages in a visit")
+    page_size: int = Field(4, ge=1, le=50, description="items on a page")
+    visits: int = Field(1, ge=1, le=50, description="visits by each agent")
+    pool: int = Field(100, ge=100, le=2000, description="items that a visit's pages are filled from")

@@ -1,0 +1,83 @@
+"""What comes of showing a user items."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from evorec.agents import Response
+from evorec.data import Item, Query
+from evorec.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: tuple[Item, ...]
+    response: Response
+
+    @property
+    def clicks(self) -> list[Item]:
+        return [self.items[place] for place in self.response.ratings]
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """One visit. It has no pages if the recommender's first answer was unusable."""
+
+    pages: tuple[Page, ...]
+    satisfaction: float
+    memory: str  # the agent's, afterwards
+    faults: tuple[str, ...] = ()
+
+    @property
+    def clicks(self) -> list[Item]:
+        return [item for page in self.pages for item in page.clicks]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What a user did with one page. `shown` and `clicks` hold item ids, and `ratings` the 1 to 5 stars of each click.
+
+    `query` asks for the next page. Once the visit is over it is None, and `session` holds the whole visit.
+    """
+
+    user: str
+    shown: tuple[str, ...]
+    clicks: tuple[str, ...]
+    ratings: Mapping[str, int]
+    reason: str
+    query: Query | None
+    session: Session | None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One recommender's list for one user.
+
+    `ranking` holds positions in `query.candidates`, best first, and is short or empty if the answer was; `faults`
+    says what was wrong with it. `target` is the position of what the user really chose next. `prompt` is empty for
+    a baseline. The last three are filled in only if an objective `needs` them: the agent's `response` to the top k,
+    its `sessions` with the same recommender, and the ranking given when the target was listed first.
+    """
+
+    query: Query
+    ranking: tuple[int, ...]
+    target: int
+    k: int
+    prompt: str = ""
+    faults: tuple[str, ...] = ()
+    response: Response | None = None
+    sessions: tuple[Session, ...] = ()
+    target_first: tuple[int, ...] = ()
+
+    @property
+    def top(self) -> list[Item]:
+        """The first k items recommended."""
+        return [self.query.candidates[place] for place in self.ranking[: self.k]]
+
+    @property
+    def clicks(self) -> list[Item]:
+        """Those of the top k that the user's agent accepted."""
+        if self.response is None:
+            raise InputError(
+                'An objective reads the agent\'s clicks without asking for them. Give it needs="response".'
+            )
+        return Page(tuple(self.top), self.response).clicks

@@ -1,0 +1,74 @@
+"""Where one user's work is done, and the seam through which it is spread over processes."""
+
+import functools
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol, TypeVar
+
+from evorec.agents import AgentPolicy, Audience, Calibration
+from evorec.data import Case, Negatives
+from evorec.models import Booking
+from evorec.recommenders import Display, Recommender, Shuffled
+from evorec.simulations._environment import BaseEnvironment
+from evorec.simulations._world import Contender, World
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CACHED_CASES = 2048
+_CACHED_RECOMMENDERS = 512
+
+
+class Models(Protocol):
+    """The models in their roles. Which kind plays which is decided once, by the runtime."""
+
+    def policy(self, calibration: Calibration, booking: Booking) -> AgentPolicy: ...
+
+    def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender: ...
+
+
+class Simulator:
+    """A world with its models. No evaluation writes to it, so none can sway another."""
+
+    def __init__(self, world: World, models: Models) -> None:
+        self.world = world
+        self.models = models
+        self.display = Display(world.task.show, world.task.history_length, world.task.strategy)
+        self.case = functools.lru_cache(maxsize=_CACHED_CASES)(self._case)
+        self.recommender = functools.lru_cache(maxsize=_CACHED_RECOMMENDERS)(self._recommender)
+
+    def environment(self, *, user_memory: bool = True, item_memory: bool = True) -> BaseEnvironment:
+        """A fresh one. Without its memory, that side is as it was before training."""
+        trained = self.world.snapshot.memories
+        users, items = (
+            Audience(self.world.split, trained if kept else {}, self._policy) for kept in (user_memory, item_memory)
+        )
+        return BaseEnvironment(users, self.world.sessions, items)
+
+    @functools.cached_property
+    def _policy(self) -> AgentPolicy:
+        return self.models.policy(self.world.snapshot.calibration, self.world.booking)
+
+    def _case(self, user: int, negatives: Negatives | None = None) -> Case:
+        return self.world.split.case(user, negatives or self.world.negatives, self.world.task.candidates)
+
+    def _recommender(self, contender: Contender, display: Display | None = None) -> Recommender:
+        if contender.kind == "recommender":
+            recommender = self.world.recommenders[contender.text]
+        else:
+            recommender = self.models.recommender(contender.text, display or self.display, self.world.booking)
+        return Shuffled(recommender, self.world.task.shuffles) if self.world.task.shuffles > 1 else recommender
+
+
+Job = Callable[[Simulator, int, T], Awaitable[R]]  # (simulator, user, argument)
+Done = Callable[[dict[int, R]], None]
+
+
+class Executor(Protocol):
+    async def run(
+        self, world: World, job: Job[T, R], units: Sequence[tuple[int, T]], done: Done[R], *, heavy: bool = False
+    ) -> None:
+        """Does the job for each (user, argument), and hands `done` the results by index as they come.
+
+        The job is a module-level function, and its model calls name the user as their subject.
+        `heavy` units take seconds each and make no calls; they are done and handed over singly.
+        """

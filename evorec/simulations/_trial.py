@@ -1,0 +1,89 @@
+"""One recommender before one user, as a row of the run's record."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from evorec.agents import Response
+from evorec.data import Case, Item
+from evorec.recommenders import ranked
+from evorec.runs import ScoreRow
+from evorec.simulations._environment import serve
+from evorec.simulations._objective import measured, needs_of
+from evorec.simulations._records import Outcome, Session
+from evorec.simulations._simulator import Simulator
+from evorec.simulations._world import Contender
+
+
+class Trial(NamedTuple):
+    contender: Contender
+    group: str
+    transcript: bool = False
+    memory: bool = False  # whether to keep the agent's memory after its sessions
+
+
+def moved(case: Case, place: int) -> Case:
+    """The same case with the target listed at another place."""
+    others = list(case.query.candidates)
+    others.insert(place, others.pop(case.target))
+    return Case(replace(case.query, candidates=tuple(others)), place)
+
+
+async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
+    world, (kind, text) = simulator.world, trial.contender
+    needs, case, recommender = needs_of(world.objectives), simulator.case(user), simulator.recommender(trial.contender)
+    query, ranking = case.query, await ranked(recommender, case.query)
+    outcome = Outcome(
+        query, ranking.order, case.target, world.task.top_k, text if kind == "prompt" else "", ranking.faults
+    )
+    if "response" in needs:
+        outcome = replace(outcome, response=await simulator.environment().respond(query.user, outcome.top))
+    if "target_first" in needs:
+        outcome = replace(outcome, target_first=(await ranked(recommender, moved(case, 0).query)).order)
+    if "sessions" in needs:
+        environment = simulator.environment()
+        sessions = [await serve(environment, recommender, query.user) for _ in range(world.sessions.visits)]
+        outcome = replace(outcome, sessions=tuple(sessions))
+    values = {each.name: measured(each, each.measure, outcome) for each in world.objectives}
+    signals = {each.name: measured(each, each.signal, outcome) for each in world.objectives if each.signal}
+    return ScoreRow(kind, text, trial.group, query.user, values, _detail(outcome, trial) | {"signals": signals})
+
+
+def _detail(outcome: Outcome, trial: Trial) -> dict[str, Any]:
+    """`shown` holds each list as [visit, page, item ids, stars]; the scored list is no part of a visit."""
+    top, response = outcome.top, outcome.response
+    shown: list[list[object]] = [[None, None, *_ids_and_stars(top, response)]]
+    detail: dict[str, Any] = {"ranking": outcome.ranking, "faults": outcome.faults, "shown": shown}
+    for visit, session in enumerate(outcome.sessions):
+        for number, page in enumerate(session.pages):
+            shown.append([visit, number, *_ids_and_stars(page.items, page.response)])
+            detail["note"] = page.response.reason
+    if response and top:
+        detail["note"] = response.reason
+    if trial.memory:
+        detail["memory"] = outcome.sessions[-1].memory
+    if trial.transcript:
+        detail |= {"top": [item.title for item in top], "target": outcome.query.candidates[outcome.target].title}
+    if trial.transcript and outcome.sessions:
+        detail["visits"] = [_transcript(session) for session in outcome.sessions]
+    return detail
+
+
+def _ids_and_stars(items: Sequence[Item], response: Response | None) -> tuple[list[str], list[int] | None]:
+    """No stars if no agent was asked, and 0 for an item that it skipped."""
+    stars = None if response is None else [int(response.ratings.get(place, 0)) for place in range(len(items))]
+    return [item.id for item in items], stars
+
+
+def _transcript(session: Session) -> dict[str, Any]:
+    pages = [
+        {
+            "items": [
+                {"title": item.title, "rating": page.response.ratings.get(at)} for at, item in enumerate(page.items)
+            ],
+            "reason": page.response.reason,
+            "left": page.response.leaves,
+        }
+        for page in session.pages
+    ]
+    return {"satisfaction": session.satisfaction, "memory": session.memory, "pages": pages}

@@ -1,0 +1,73 @@
+"""All that work on a user needs besides the models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from evorec.data import Negatives, Split
+from evorec.errors import InputError
+from evorec.memory import Snapshot
+from evorec.models import Booking, Vectors
+from evorec.recommenders import Recommender
+from evorec.settings import AudienceName, RankingSettings, SessionSettings
+from evorec.simulations._objective import Objective
+
+
+class Contender(NamedTuple):
+    """A prompt by its text, or a baseline or the user's own recommender by its name."""
+
+    kind: Literal["prompt", "recommender"]
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    """It never changes, and it can be pickled. `booking` is what the calls made in it are charged to."""
+
+    split: Split
+    task: RankingSettings = field(default_factory=RankingSettings)
+    sessions: SessionSettings = field(default_factory=SessionSettings)
+    snapshot: Snapshot = field(default_factory=Snapshot)
+    objectives: Sequence[Objective] = ()
+    recommenders: Mapping[str, Recommender] = field(default_factory=dict)
+    embeddings: Mapping[str, Vectors] = field(default_factory=dict)  # of texts that every worker would need
+    booking: Booking = field(default_factory=Booking)
+
+    def during(self, phase: str) -> "World":
+        return replace(self, booking=self.booking._replace(phase=phase))
+
+    @property
+    def negatives(self) -> Negatives:
+        """Given candidates are the default only where there are enough for the top k to be a choice."""
+        given = self.split.dataset.given_candidates
+        usable = len(given) == self.split.user_count and len(given[0].items) > self.task.top_k
+        return self.task.negatives or ("given" if usable else "uniform")
+
+    def candidate_count(self) -> int:
+        """How many candidates a user has. Refuses settings under which some user could have none."""
+        split, given = self.split, self.split.dataset.given_candidates
+        if self.negatives == "given":
+            if len(given) < split.user_count:
+                raise InputError(
+                    "--negatives given needs data that fixes every user's candidates. Use uniform or matched."
+                )
+            count = min(len(each.items) for each in given.values())
+        else:
+            count = self.task.candidates
+            split.case(int(np.diff(split.dataset.offsets).argmax()), "uniform", count)
+        if self.task.top_k >= count:
+            raise InputError(
+                f"With {count} candidates, every ranking has the same top {self.task.top_k}. Lower --top-k."
+            )
+        return count
+
+    def test_users(self, audience: AudienceName = "test") -> list[int]:
+        split = self.split
+        users: list[int] = (split.test if audience == "test" else split.everyone)[: self.task.test_users].tolist()
+        if len(users) < 2:
+            raise InputError(
+                f"The data has {split.user_count} usable users, which leaves too few to test on. Use more data."
+            )
+        return users

@@ -1,0 +1,1 @@
+"""Scripts that write parts of the project from its settings and signatures."""
