@@ -13,9 +13,8 @@ import numpy as np
 import evorec
 from benchmarks._shared import scratch
 from evorec.keyed import keyed_rng
-from evorec.metrics import Estimate, hypervolume
+from evorec.metrics import Estimate, hypervolume, rank_correlation
 from evorec.runs import read_run
-from evorec.simulations import rank_correlation
 
 OBJECTIVES = ("engagement", "diversity", "fairness", "accuracy")
 SAMPLED_PROMPTS = 30

@@ -1,50 +1,77 @@
 """User and item agents, after Zhang et al., "AgentCF"."""
 
 from evorec.agents._audience import OWNED_ITEMS, Audience, RankingStrategy
+from evorec.agents._calibrated import CalibratedPolicy
 from evorec.agents._chat import ITEM_NOTES_LENGTH, USER_MEMORY_LENGTH, ChatPolicy
+from evorec.agents._companions import companion_notes
 from evorec.agents._local import LikelihoodPolicy
 from evorec.agents._notes import (
     AVOIDS,
+    CACHED_MEMORIES,
     CHOSEN_BY,
+    CHOSEN_WITH,
+    DISLIKES,
     DRAWN_TO,
     FANS_LIKE,
     LIKES,
     REVIEW_LENGTH,
     WROTE,
+    Note,
     appended,
     notes,
+    read_note,
+    with_kinds_replaced,
     with_notes,
 )
 from evorec.agents._policy import AgentPolicy, Calibration
 from evorec.agents._records import ChoiceFeedback, ItemAgent, Reflection, Response, SessionReview, UserAgent, Visit
+from evorec.agents._response_curve import ResponseCurve
+from evorec.agents._response_statistics import ResponseStatistics, Values, statistics_of
 from evorec.agents._scoring import ScoringPolicy
+from evorec.agents._track_record import PLAIN_SURPRISES, Notes, item_notes, user_notes
 
 __all__ = [
     "AVOIDS",
+    "CACHED_MEMORIES",
     "CHOSEN_BY",
+    "CHOSEN_WITH",
+    "DISLIKES",
     "DRAWN_TO",
     "FANS_LIKE",
     "ITEM_NOTES_LENGTH",
     "LIKES",
     "OWNED_ITEMS",
+    "PLAIN_SURPRISES",
     "REVIEW_LENGTH",
     "USER_MEMORY_LENGTH",
     "WROTE",
     "AgentPolicy",
     "Audience",
+    "CalibratedPolicy",
     "Calibration",
     "ChatPolicy",
     "ChoiceFeedback",
     "ItemAgent",
     "LikelihoodPolicy",
+    "Note",
+    "Notes",
     "RankingStrategy",
     "Reflection",
     "Response",
+    "ResponseCurve",
+    "ResponseStatistics",
     "ScoringPolicy",
     "SessionReview",
     "UserAgent",
+    "Values",
     "Visit",
     "appended",
+    "companion_notes",
+    "item_notes",
     "notes",
+    "read_note",
+    "statistics_of",
+    "user_notes",
+    "with_kinds_replaced",
     "with_notes",
 ]

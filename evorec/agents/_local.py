@@ -9,6 +9,7 @@ from evorec.agents._chat import describe, rewritten
 from evorec.agents._policy import Calibration
 from evorec.agents._records import ChoiceFeedback, ItemAgent, Reflection, UserAgent
 from evorec.agents._scoring import ScoringPolicy
+from evorec.agents._track_record import told
 from evorec.models import Caller
 from evorec.text import one_line
 
@@ -24,7 +25,7 @@ class LikelihoodPolicy(ScoringPolicy):
         self._caller = caller
 
     async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
-        texts = [one_line(item.memory.replace("\n", ". "), _ITEM_LENGTH) for item in items]
+        texts = [one_line(told(item.memory)[1].replace("\n", ". "), _ITEM_LENGTH) for item in items]
         fixed = sorted(set(texts))  # so that not even rounding depends on the order given
         scores = await self._caller.likelihoods(
             "", lambda detail: f"{describe(user, detail)}\nYou chose next:\n-", fixed, subject=user.id
@@ -37,17 +38,32 @@ class LikelihoodPolicy(ScoringPolicy):
         """A small model cannot be trusted to keep what still holds, so its sentence goes before the old memory."""
         taken, passed = feedback.taken.name, feedback.passed.name
         review = f" Your review: {one_line(feedback.review, _REVIEW_LENGTH)}" if feedback.review else ""
+        event = f"You chose {taken} over {passed}.{review}"
+        tastes = await self._sentence(
+            user, event, 'Say in one short sentence what you like. Begin with "I like".', occasion
+        )
+        fans = await self._sentence(
+            user, event, f"Say in one short sentence what people who choose {taken} like.", occasion
+        )
+        return rewritten(user, feedback.taken, f"Chose {taken}. {tastes} {told(user.memory)[1]}", fans)
 
-        async def sentence(task: str) -> str:
-            text, _ = await self._caller.write(
-                "",
-                lambda detail: f"{describe(user, detail)}\nYou chose {taken} over {passed}.{review}\n{task}",
-                max_tokens=_MEMORY_TOKENS,
-                subject=user.id,
-                sample=occasion,
-            )
-            return one_line(text, _SENTENCE_LENGTH)
+    async def reflect_on_rejection(self, user: UserAgent, item: ItemAgent, occasion: str) -> Reflection:
+        event = f"You did not like {item.name}."
+        tastes = await self._sentence(
+            user, event, 'Say in one short sentence what you dislike. Begin with "I dislike".', occasion
+        )
+        critics = await self._sentence(
+            user, event, f"Say in one short sentence whom {item.name} disappoints.", occasion
+        )
+        before = told(item.memory)[1].partition("\n")[2]
+        return rewritten(user, item, f"Rejected {item.name}. {tastes} {told(user.memory)[1]}", f"{critics} {before}")
 
-        tastes = await sentence('Say in one short sentence what you like. Begin with "I like".')
-        fans = await sentence(f"Say in one short sentence what people who choose {taken} like.")
-        return rewritten(user, feedback, f"Chose {taken}. {tastes} {user.memory}", fans)
+    async def _sentence(self, user: UserAgent, event: str, task: str, occasion: str) -> str:
+        text, _ = await self._caller.write(
+            "",
+            lambda detail: f"{describe(user, detail)}\n{event}\n{task}",
+            max_tokens=_MEMORY_TOKENS,
+            subject=user.id,
+            sample=occasion,
+        )
+        return one_line(text, _SENTENCE_LENGTH)

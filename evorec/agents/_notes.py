@@ -3,9 +3,12 @@
 An item's first line is its name. Every model starts from these notes, and the embedded one keeps to them.
 """
 
+import functools
 import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from evorec.text import one_line, words
 
@@ -16,10 +19,35 @@ WROTE = "Wrote: "
 FANS_LIKE = "Fans also like: "
 CHOSEN_BY = "Times chosen: "
 
-MOST_NOTES = {LIKES: 16, WROTE: 3, DRAWN_TO: 12, AVOIDS: 2, FANS_LIKE: 48}
+CHOSEN_WITH = "Often chosen with: "
+# From responses. The first four are a user's, and the others an item's.
+PLEASED_BY = "Pleased by: "
+RATES = "Rates, against other people: "
+LATELY = "Rates lately, against their usual: "
+DISLIKES = "Dislikes: "
+PLEASED = "Pleased: "
+RATED = "Rated, against other items: "
+PLEASES = "Pleases fans of: "
+DISAPPOINTS = "Disappoints fans of: "
+
+MOST_NOTES = {
+    **dict.fromkeys((PLEASED_BY, RATES, LATELY, PLEASED, RATED), 1),
+    LIKES: 32,
+    DISLIKES: 48,
+    WROTE: 3,
+    DRAWN_TO: 12,
+    AVOIDS: 2,
+    PLEASES: 48,
+    DISAPPOINTS: 48,
+    CHOSEN_WITH: 32,
+    FANS_LIKE: 48,
+}
 REVIEW_LENGTH = 160
+CACHED_MEMORIES = 16384  # how many a reader keeps parsed
 LONG_TERM_ENTRIES = 40
 _RECALLED = 3
+_CACHED_LINES = 65536
+_FIGURE = re.compile(r"(.*) \((?:surprise|weight) ([+-]?\d{1,9}(?:\.\d+)?)\)")
 
 
 def first_user_memory(liked: Sequence[str], reviews: Sequence[str]) -> str:
@@ -28,25 +56,49 @@ def first_user_memory(liked: Sequence[str], reviews: Sequence[str]) -> str:
     return with_notes("", {LIKES: liked[::-1], WROTE: written[::-1]})
 
 
+class Note(NamedTuple):
+    """A line such as "Likes: Alien (surprise +1.2)". Free text has no label, and most notes have no figure."""
+
+    label: str
+    subject: str
+    figure: float | None
+
+
+@functools.lru_cache(maxsize=_CACHED_LINES)
+def read_note(line: str) -> Note:
+    head, colon, rest = line.partition(": ")
+    if (label := head + colon) not in MOST_NOTES:
+        return Note("", line, None)
+    found = _FIGURE.fullmatch(rest)
+    return Note(label, found[1], float(found[2])) if found else Note(label, rest, None)
+
+
 def notes(memory: str, label: str) -> list[str]:
-    return [line.removeprefix(label) for line in memory.splitlines() if line.startswith(label)]
+    """The subjects of one kind of note."""
+    return [read_note(line).subject for line in memory.splitlines() if line.startswith(label)]
 
 
-def with_notes(memory: str, added: dict[str, Sequence[str]], dropped: Iterable[str] = ()) -> str:
+def with_notes(memory: str, added: Mapping[str, Sequence[str]], dropped: Iterable[str] = ()) -> str:
     """The memory with new notes at the head of their kinds, less those that no longer fit."""
     unwanted = set(dropped)
-    lines = [line for line in memory.splitlines() if line not in unwanted]
-    kinds: dict[str, list[str]] = {
-        "": [],
-        **{label: [label + note for note in added.get(label, ())] for label in MOST_NOTES},
-    }
-    for line in lines:
-        kinds.get(line.partition(": ")[0] + ": ", kinds[""]).append(line)
-    kept = kinds.pop("")
-    for label, same_kind in kinds.items():
-        # Several fans who like the same item are evidence; a user's repeated note is not.
-        kept += (same_kind if label == FANS_LIKE else list(dict.fromkeys(same_kind)))[: MOST_NOTES[label]]
+    kinds = defaultdict(list, {label: [label + note for note in its] for label, its in added.items()})
+    for line in memory.splitlines():
+        if line not in unwanted:
+            kinds[line[: line.find(": ") + 2]].append(line)
+    kept = (
+        []
+        if kinds.keys() <= MOST_NOTES.keys()
+        else [line for line in memory.splitlines() if line not in unwanted and not read_note(line).label]
+    )
+    for label, most in MOST_NOTES.items():
+        if label in kinds:
+            # Several fans who like the same item are evidence; a user's repeated note is not.
+            kept += (kinds[label] if label == FANS_LIKE else list(dict.fromkeys(kinds[label])))[:most]
     return "\n".join(kept)
+
+
+def with_kinds_replaced(memory: str, kinds: Mapping[str, Sequence[str]]) -> str:
+    return with_notes(memory, kinds, [line for line in memory.splitlines() if read_note(line).label in kinds])
 
 
 def appended(long_term: str, before: str, after: str) -> str:

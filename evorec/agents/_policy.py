@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
-from evorec.agents._notes import LIKES, first_user_memory, with_notes
+from evorec.agents._notes import DISLIKES, LIKES, first_user_memory, with_notes
 from evorec.agents._records import (
     Choice,
     ChoiceFeedback,
@@ -59,6 +60,10 @@ class AgentPolicy:
         """New, bounded memories for the user and the item taken. An item's first line stays."""
         return Reflection(with_notes(user.memory, {LIKES: [feedback.taken.name]}), feedback.taken.memory)
 
+    def reflect_on_rejection(self, user: UserAgent, item: ItemAgent, occasion: str) -> Answered[Reflection]:
+        """New memories for a user who rated the item low or left it unclicked, and for the item."""
+        return Reflection(with_notes(user.memory, {DISLIKES: [item.name]}), item.memory)
+
     def browse(self, user: UserAgent, page: Sequence[ItemAgent], visit: Visit) -> Answered[Response]:
         """Which items of a page are clicked, and whether the user then leaves."""
         return self._by_chance(user, page, visit)
@@ -90,9 +95,15 @@ class AgentPolicy:
 
     async def _by_chance(self, user: UserAgent, page: Sequence[ItemAgent], visit: Visit) -> Response:
         appeal = await self._appeal(user, page)
+        return self._drawn_response(user, page, visit, appeal, [stars_for(chance) for chance in appeal])
+
+    def _drawn_response(
+        self, user: UserAgent, page: Sequence[ItemAgent], visit: Visit, appeal: list[float], stars: Sequence[int]
+    ) -> Response:
+        """A draw belongs to the user, the item and the visit, so that two recommenders meet the same luck."""
         draws = [keyed_uniform(visit.seed, "click", user.id, visit.number, each.item.id) for each in page]
-        ratings = {at: stars_for(appeal[at]) for at, draw in enumerate(draws) if draw < appeal[at]}
-        return self._response(user, page, visit, ratings, appeal)
+        ratings = {at: stars[at] for at, draw in enumerate(draws) if draw < appeal[at]}
+        return replace(self._response(user, page, visit, ratings, appeal), calibrated=True)
 
     def _response(
         self, user: UserAgent, page: Sequence[ItemAgent], visit: Visit, ratings: dict[int, int], appeal: list[float]

@@ -59,7 +59,8 @@ class Response:
     """An agent's reaction to a page.
 
     `ratings` maps the clicked places to 1 to 5 stars. `appeal` is each item's chance of a click,
-    for a policy that knows it, and otherwise 1 or 0.
+    for a policy that knows it, and otherwise 1 or 0. `calibrated` says that those chances can be taken at their
+    word, so that engagement is their mean and not the luck of one draw.
     """
 
     ratings: Mapping[int, int]
@@ -67,6 +68,7 @@ class Response:
     reason: str = ""
     leaves: bool = False
     faults: tuple[str, ...] = ()
+    calibrated: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,9 @@ from pydantic import BaseModel
 from evorec.cli._audit_printing import show_audit
 from evorec.cli._layout import finding, heading, line, quoted, signed, table
 from evorec.data import DataSummary
-from evorec.decisions import carry_over_line, standings
+from evorec.decisions import carry_over_line, real_line, standings
 from evorec.reports import (
+    AUC,
     HEADINGS,
     HYPERVOLUME,
     NDCG,
@@ -34,6 +35,7 @@ from evorec.results import (
     SimulateResult,
     TrainResult,
 )
+from evorec.text import one_line
 
 
 def show(result: BaseModel, transcripts: int = 0) -> None:
@@ -76,6 +78,8 @@ def _evolve(result: EvolveResult) -> None:
         f"{HYPERVOLUME} The front has {volume.search:.3f} on search users and {volume.test:.3f} on test users, "
         f"a gap of {volume.search - volume.test:+.3f}. The seed alone has {volume.seed:.3f}."
     )
+    if result.real_engagement:
+        line(real_line(result.real_engagement))
     if result.carry_over:
         line(carry_over_line(result.carry_over))
     detectable = ", ".join(f"{name} {gain:.3f}" for name, gain in result.detectable_gain.items())
@@ -139,6 +143,24 @@ def _fidelity(result: FidelityResult) -> None:
         table(["", "engagement", "accuracy"], ([name, *each.values()] for name, each in agreement.recommenders.items()))
     line(f"\nThe agents' position bias (CandDif at 5): {result.position_bias}. {result.users} users; 95% intervals.")
     line(NDCG)
+    if scores := result.responses:
+        heading(f"Foretelling {scores['agents'].responses:,} real responses of {scores['agents'].users:,} users")
+        table(
+            ["", "AUC", "AUC within a user", "Brier score", "error in stars"],
+            ([name, each.auc, each.user_auc, each.brier, each.stars_error] for name, each in scores.items()),
+        )
+        line(AUC)
+    if real := result.real_engagement:
+        heading(f"Engagement against the real one, over {len(real.recommenders)} recommenders and {real.users:,} users")
+        table(
+            ["", "simulated", "real"],
+            ([one_line(name, 50), *each.values()] for name, each in real.recommenders.items()),
+        )
+        line()
+        table(
+            ["judge", "rank correlation", "error in level"],
+            ([name, each.correlation, each.level_error] for name, each in real.judges.items()),
+        )
     finding(fidelity_finding(result))
 
 
@@ -187,7 +209,7 @@ def _memory(result: MemoryResult) -> None:
         heading(f"{'Item' if memory.part == 'item' else 'User'} {memory.agent}: {memory.part.replace('_', '-')} memory")
         quoted(memory.text)
     for number, change in enumerate(result.changes, 1):
-        heading(f"Change {number}, user {change.user}: {change.cause}")
+        heading(f"Change {number}{f', user {change.user}' if change.user else ''}: {change.cause}")
         quoted(
             "\n".join([*(f"+ {text}" for text in change.added), *(f"- {text}" for text in change.removed)])
             or "(reordered)"
@@ -234,6 +256,8 @@ def _footer(result: Result) -> None:
             + ", ".join(f"{count:,} {name}" for name, count in faults.items())
         )
     line()
+    for note in result.notes:
+        line(note)
     for warning in result.warnings:
         line(f"Warning: {warning}", "yellow")
     line(f"Report: {Path(result.out, 'report.html')}")

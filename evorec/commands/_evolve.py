@@ -7,9 +7,10 @@ from evorec.commands._audit import audit_calls, audit_prompts
 from evorec.commands._fidelity import quick_fidelity
 from evorec.decisions import Criteria, ceilings, confirm
 from evorec.errors import InputError
-from evorec.evolution import PROTOCOLS, SEED, Fitness, Group, Method, Search
+from evorec.evolution import PROTOCOLS, SEED, Archive, Fitness, Group, Method, Search
+from evorec.metrics import mean_estimate, paired_estimate
 from evorec.prompts import DEFAULT_PROMPT
-from evorec.results import EvolveResult
+from evorec.results import EvolveResult, RealCheck
 from evorec.runtime import (
     PREFIX,
     AgentSource,
@@ -17,6 +18,7 @@ from evorec.runtime import (
     Calls,
     Experiment,
     Plugins,
+    ResponseCheck,
     RunContext,
     TrialCost,
     agent_calls,
@@ -24,6 +26,7 @@ from evorec.runtime import (
     choose_objectives,
     default_objectives,
     longest_prompt,
+    lost_to_controls,
     make_search,
     operator_calls,
     plugged,
@@ -75,31 +78,49 @@ class Evolve(Experiment[EvolveSettings]):
         self.warnings += self._agents.warnings if self._agents else []
         checked = _FREE_FIDELITY_USERS if settings.models.is_free("agent") else _PAID_FIDELITY_USERS
         self._fidelity_users = split.search[:checked].tolist()
+        self._agents_check = self._real_check = None
+        if settings.responses is not None:
+            held_out, free = self.read_held_out(settings.responses), settings.models.is_free("agent")
+            self._real_check = ResponseCheck(self._world, held_out, self._test_users, free=free)
+            if len(self._real_check.lists) < 2:
+                raise InputError(
+                    f"Too few test users have four responses or more in {settings.responses}. Give a larger file."
+                )
+            if self._agents:
+                self._agents_check = ResponseCheck(self._world, held_out, self._fidelity_users, free=free)
 
     def calls(self) -> list[Calls]:
         settings, users, longest = self.settings, len(self._test_users), self._cost.longest_prompt
         prompts = settings.search.population + 1
-        calls = self._cost.calls(self._trials + prompts * users, len(settings.baselines) * users)
+        calls = self._cost.calls(self._trials + prompts * users + self._real_trials, len(settings.baselines) * users)
         calls.append(operator_calls(settings.search, settings.protocol, self._trials, longest))
         if settings.audit:
             calls += audit_calls(self._world, prompts, users, longest, _AUDIT_PROBES)
         if self._agents:
             calls += [*self._agents.calls(), agent_calls(len(self._fidelity_users), self._cost.candidates)]
-        return calls
+        return [*calls, self._agents_check.calls()] if self._agents_check else calls
+
+    @property
+    def _real_trials(self) -> int:
+        return 2 * len(self._real_check.lists) if self._real_check else 0
 
     async def run(self, context: RunContext) -> EvolveResult:
         settings, progress, rankings = self.settings, context.progress, self._cost.rankings
         world = replace(self._world, recommenders=self.recommenders(settings.baselines, progress))
-        fidelity = None
+        fidelity = responses = None
         if self._agents:
             world = replace(world, snapshot=(await self._agents.snapshot(context.run, context.factory, progress))[1])
             fidelity = await quick_fidelity(context, world, self._fidelity_users, self.warnings)
+        if self._agents_check:
+            responses = await self._agents_check.scores(context, world.snapshot)
+            self.warnings += lost_to_controls(responses)
 
         evaluators = {group: context.evaluator(world.during(group)) for group in get_args(Group)}
         problem = PromptProblem(evaluators, self._searched, self._criteria.watched)
         floors = self._criteria.search_floors
         search = make_search(self._method, settings.search, problem, context.factory, self._trials, self._seeds, floors)
         test_trials = (settings.search.population + 1 + len(settings.baselines)) * len(self._test_users)
+        test_trials += self._real_trials
         search.monitor = controller = BudgetController(context, search, test_trials, rankings, self._searched)
         progress.start("Evolving prompts", self._trials)
         shortlist = self._criteria.choose(search.archive, await PROTOCOLS[settings.protocol].run(search))
@@ -113,13 +134,27 @@ class Evolve(Experiment[EvolveSettings]):
         table = await tester.table(contenders, users, "test")
 
         self._review(context, search, shortlist.front)
-        result = confirm(self._criteria, search.archive, shortlist, table, tester, settings)
+        real = await self._real_engagement(context, search.archive, shortlist.chosen)
+        result = confirm(self._criteria, search.archive, shortlist, table, tester, settings, real)
+        result.responses, result.notes = responses, self._agents.notes if self._agents else []
         if settings.audit and not controller.cut_short:
             findings = await audit_prompts(context, world, prompts, users, _AUDIT_PROBES)
             result.audit = {each: found.metrics for each, found in zip([SEED, *shortlist.front], findings, strict=True)}
         result.fidelity, result.stopped, result.generations = fidelity, controller.cut_short, controller.generations
         result.rankings, result.rejected = search.archive.spent * rankings, dict(sorted(search.rejected.items()))
         return result
+
+    async def _real_engagement(self, context: RunContext, archive: Archive[str], chosen: int) -> RealCheck | None:
+        if self._real_check is None:
+            return None
+        seed, choice = await self._real_check.real(context, [archive[SEED].genome, archive[chosen].genome])
+        return RealCheck(
+            id=chosen,
+            users=len(seed),
+            seed=mean_estimate(seed, (0, 1)),
+            choice=mean_estimate(choice, (0, 1)),
+            difference=paired_estimate(choice, seed, (0, 1)),
+        )
 
     def _reported(self, longest: int) -> list[Objective]:
         """Besides its objectives, a prompt can always lose on what users really did."""

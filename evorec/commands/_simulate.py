@@ -84,17 +84,17 @@ class Simulate(Experiment[SimulateSettings]):
         )
         table = ScoreTable.of(rows, len(self._contenders), world.objectives)
         by_contender = [rows[start : start + len(users)] for start in range(0, len(rows), len(users))]
-        # Only for the memories that visits began with, so no policy is asked unless it is the user's own.
-        policy = next(iter(self.plugins.policies.values()), AgentPolicy())
-        audience = Audience(self.split, world.snapshot.memories, policy)
+        audience = Audience(self.split, world.snapshot.memories, AgentPolicy())
+        if self._cost.needs("sessions"):
+            audience = replace(audience, policy=context.factory.policy(world.snapshot.calibration, world.booking))
         transcripts = [
             Transcript(
                 recommender=row.recommender,
                 user=row.user,
-                memory=audience.user(user).memory,
+                memory=audience.user(row.user).memory,
                 visits=row.detail["visits"],
             )
-            for place, user in enumerate(users[:TRANSCRIBED_USERS])
+            for place in range(min(len(users), TRANSCRIBED_USERS))
             for its_rows in by_contender
             if "visits" in (row := its_rows[place]).detail
         ]
@@ -103,9 +103,10 @@ class Simulate(Experiment[SimulateSettings]):
                 "\n".join(map(transcript_text, transcripts)), encoding="utf-8"
             )
         if self._agents and settings.save_memories:
-            after, changes = _after_sessions(world.snapshot, audience, users, rows)
+            after, changes = _after_sessions(world.snapshot, audience, rows)
             saved = save_snapshot(context.run, "sessions", after, parent, changes)
         return SimulateResult(
+            notes=self._agents.notes if self._agents else [],
             results=[
                 SimulatedPrompt(
                     prompt=contender.text,
@@ -128,13 +129,11 @@ class Simulate(Experiment[SimulateSettings]):
         return len(shown) / self.split.item_count
 
 
-def _after_sessions(
-    snapshot: Snapshot, audience: Audience, users: Sequence[int], rows: Sequence[ScoreRow]
-) -> tuple[Snapshot, list[Change]]:
+def _after_sessions(snapshot: Snapshot, audience: Audience, rows: Sequence[ScoreRow]) -> tuple[Snapshot, list[Change]]:
     writes: dict[Address, str] = {}
     changes = []
-    for user, row in zip(users, rows, strict=True):
-        before, after = audience.user(user).memory, row.detail["memory"]
+    for row in rows:
+        before, after = audience.user(row.user).memory, row.detail["memory"]
         if after != before:
             writes["short_term", row.user] = after
             writes["long_term", row.user] = appended(snapshot.memories.get(("long_term", row.user), ""), before, after)

@@ -20,8 +20,9 @@ class Train(Experiment[TrainSettings]):
 
     async def run(self, context: RunContext) -> TrainResult:
         number, _ = await self._agents.snapshot(context.run, context.factory, context.progress)
-        steps = [step for steps in self._agents.rounds for step in steps]
+        steps = [step for steps in self._agents.plan.choices for step in steps]
         return TrainResult(
+            notes=self._agents.notes,
             agents=str(context.folder / "agents.db"),
             snapshot=cast(int, number),
             users=len({step.user for step in steps}),

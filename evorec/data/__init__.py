@@ -3,8 +3,10 @@
 from evorec.data._cards import LONGEST_CARD, Show, card, name, popularity_tier
 from evorec.data._dataset import Dataset
 from evorec.data._describe import DataSummary, describe
+from evorec.data._held_out import hold_out_latest, read_responses
 from evorec.data._load import load_dataset
 from evorec.data._records import Case, Item, Negatives, Query
+from evorec.data._responses import Responses
 from evorec.data._split import Split
 
 __all__ = [
@@ -15,11 +17,14 @@ __all__ = [
     "Item",
     "Negatives",
     "Query",
+    "Responses",
     "Show",
     "Split",
     "card",
     "describe",
+    "hold_out_latest",
     "load_dataset",
     "name",
     "popularity_tier",
+    "read_responses",
 ]

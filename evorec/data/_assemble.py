@@ -12,6 +12,8 @@ from evorec.data._interactions import Interactions, drop_repeats, number_ids, re
 from evorec.data._log import Log
 from evorec.data._order import sort_by_time
 from evorec.data._prepare import drop_single_interactions, keep_k_core, keep_sample, split_by_day
+from evorec.data._records import Item
+from evorec.data._responses import ResponseLog, Scale
 from evorec.data._tables import Table
 from evorec.data._values import clean_ids, clean_lines
 from evorec.errors import InputError
@@ -31,7 +33,7 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings) -> Dataset:
         raise InputError(f"{tables[0].name} has no row that names both a user and an item. Check the export.")
     as_read = (len(found.rows) + found.dropped.total(), _count(found, "user"), _count(found, "item"))
     interactions = len(found.rows)
-    read_cells(found, tables, settings)
+    said = read_cells(found, tables, settings)
     _prepare(found, settings)
 
     lengths = np.bincount(found.numbers("user"))
@@ -43,6 +45,7 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings) -> Dataset:
     catalogue = build_catalogue(item_ids, [*item_tables, *tables])
 
     tied = _tied_at_last(found, offsets)
+    responses = _response_log(said, found, item_ids, [*item_tables, *tables], settings) if said else None
     return Dataset(
         name=log.name,
         user_ids=user_ids.to_list(),
@@ -55,6 +58,7 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings) -> Dataset:
         reviews=_reviews(found),
         given_candidates=_given_candidates(negatives, user_ids, item_ids, items[offsets[1:] - 1], settings.seed),
         given_test_users=_test_users(found, offsets, len(log.interactions), notes) if test_log else None,
+        responses=responses,
         has_categories=any(catalogue.categories),
         has_timestamps=found.order_columns != ["part"],
         notes=tuple(dict.fromkeys(notes)),
@@ -79,6 +83,26 @@ def _prepare(found: Interactions, settings: DataSettings) -> None:
     sort_by_time(found)
     if settings.sample:
         keep_sample(found, settings.sample, settings.sample_users, settings.seed)
+
+
+def _response_log(
+    said: Interactions, choices: Interactions, item_ids: pl.Series, tables: Sequence[Table], settings: DataSettings
+) -> ResponseLog | None:
+    """None unless there are both likes and rejections. A day's session is no person who could be hard to please."""
+    if settings.sessions_by_day:
+        return None
+    if settings.k_core or settings.sample:
+        for side in ("user", "item"):
+            said.keep(np.isin(said.numbers(side), choices.numbers(side)), "outside the sample")
+    ratings = said.rows["rating"]
+    if ratings.is_empty() or not (scale := Scale.of(ratings, settings.min_rating)).low < scale.like <= scale.high:
+        return None
+    others = said.item_ids.filter(~said.item_ids.is_in(item_ids.implode()))
+    described = {}
+    if len(others):
+        catalogue = build_catalogue(others, tables)
+        described = {each[0]: Item(*each) for each in zip(others, catalogue.titles, catalogue.categories, strict=True)}
+    return ResponseLog(said, scale, described)
 
 
 def _count(found: Interactions, column: str) -> int:

@@ -22,6 +22,7 @@ _USUAL_NAMES = {
     "eventtime eventtimestamp ordertime purchasetime createdat orderedat purchasedat ratedat eventdate "
     "reviewdate tdat date time ts created",
     "rating": "rating overall stars starrating userrating bookrating reviewscore score",
+    "clicked": "clicked isclicked isclick wasclicked click",
     "quantity": "quantity qty lineitemquantity",
     "review": "reviewtext review reviewbody text",
 }

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from evorec.data._responses import ResponseLog
+
 
 @dataclass(frozen=True)
 class GivenCandidates:
@@ -53,6 +55,7 @@ class Dataset:
     given_popularity: NDArray[np.int64] | None = None
     given_head: NDArray[np.bool_] | None = None
     given_test_users: NDArray[np.bool_] | None = None
+    responses: ResponseLog | None = None  # it has a fingerprint of its own
     has_categories: bool = True
     has_timestamps: bool = True
     notes: tuple[str, ...] = ()  # worth one line each before a run

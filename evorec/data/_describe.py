@@ -35,6 +35,7 @@ class DataSummary(Counts):
     long_tail_share: float  # of interactions
     categories: int
     reviews: int
+    rejections: int = 0  # low ratings, or items shown and not clicked
     items_with_several_titles: int
     users_tied_at_last: int
     has_timestamps: bool
@@ -66,6 +67,7 @@ def describe(dataset: Dataset) -> DataSummary:
         long_tail_share=long_tail.sum() / kept.interactions,
         categories=len(set().union(*dataset.categories)),
         reviews=sum(map(bool, dataset.reviews or ())),
+        rejections=int((log.found.rows["rating"] < log.scale.like).sum()) if (log := dataset.responses) else 0,
         items_with_several_titles=reading.items_with_several_titles,
         users_tied_at_last=reading.users_tied_at_last,
         has_timestamps=dataset.has_timestamps,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,8 @@ from evorec.data._values import clean_ids, distinct, first_unread, to_numbers
 from evorec.errors import InputError
 from evorec.settings import DataSettings
 from evorec.text import one_line
+
+_CLICK_WORDS = dict.fromkeys(("true", "yes", "y", "t"), "1") | dict.fromkeys(("false", "no", "n", "f"), "0")
 
 
 @dataclass
@@ -68,8 +71,11 @@ def _number(columns: Sequence[pl.Series]) -> tuple[pl.Series, list[pl.Series]]:
     ]
 
 
-def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSettings) -> None:
-    """Add times and reviews to the rows, and drop returns, low ratings and rows without a time."""
+def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSettings) -> Interactions | None:
+    """Add times and reviews to the rows, and drop returns, rejections and rows without a time.
+
+    Returns the rows that hold a rating or a click, rejections included, if the tables have any.
+    """
     parts = []
     for number, table in enumerate(tables):
         rows = found.rows.filter(pl.col("part") == number) if len(tables) > 1 else found.rows
@@ -80,12 +86,25 @@ def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSetti
     found.rows = pl.concat(parts, how="diagonal_relaxed").rechunk()
     if "returned" in found.rows.columns:
         found.keep(~found.rows["returned"].fill_null(False), "returned (quantity of 0 or less)")
+    has_time = pl.lit(True)
+    if any(timed) and found.rows["time"].has_nulls():
+        has_time = pl.col("time").is_not_null() | pl.col("part").is_in(np.flatnonzero(np.logical_not(timed)).tolist())
+    elif not any(timed):
+        found.rows = found.rows.drop("time", strict=False)
+    responses = None
+    if "rating" in found.rows.columns and settings.rejections is not False:
+        said = found.rows.filter(pl.col("rating").is_not_null(), has_time).select(
+            "user", "item", *found.order_columns, "rating"
+        )
+        responses = Interactions(found.user_ids, found.item_ids, said)
+    if "unclicked" in found.rows.columns:
+        found.keep(~found.rows["unclicked"].fill_null(False), "shown and not clicked")
     if settings.min_rating is not None:
         found.keep(found.rows["rating"].is_not_null(), "no rating")
         found.keep(found.rows["rating"] >= settings.min_rating, f"rating below {settings.min_rating:g}")
-    if any(timed) and found.rows["time"].has_nulls():
-        found.keep(found.rows["time"].is_not_null() | ~pl.Series(timed).gather(found.rows["part"]), "no time")
-    found.rows = found.rows.drop("returned", "rating", *([] if any(timed) else ["time"]), strict=False)
+    found.keep(found.rows.with_columns(kept=has_time)["kept"], "no time")
+    found.rows = found.rows.drop("returned", "rating", "unclicked", strict=False)
+    return responses
 
 
 def _read_part(table: Table, cells: pl.DataFrame, settings: DataSettings) -> dict[str, pl.Series]:
@@ -99,17 +118,38 @@ def _read_part(table: Table, cells: pl.DataFrame, settings: DataSettings) -> dic
     if "time" in cells.columns:
         read["time"] = to_seconds(_with_clock(cells), cells["row"], table.name, settings.date_order)
     if settings.min_rating is not None:
-        if "rating" not in cells.columns:
+        if (ratings := read_ratings(table, cells.drop("clicked", strict=False))) is None:
             raise InputError(
                 f"{table.name} has no ratings. Drop --min-rating, or name them with --columns rating=NAME."
             )
-        read["rating"] = to_numbers(cells["rating"])
-        if (place := first_unread(cells["rating"], read["rating"])) is not None:
-            raise InputError(
-                f"Row {cells[place, 'row']} of {table.name} has the rating "
-                f"{one_line(str(cells[place, 'rating']), 40)!r}. Write a number, or leave the cell empty."
-            )
+        read["rating"] = ratings
+    elif settings.rejections is not False:
+        # Nobody asked for this column to be read, so one that is not all numbers is no reason to refuse the file.
+        with suppress(InputError):
+            if (ratings := read_ratings(table, cells, prefer_clicks=True)) is not None:
+                read["rating"] = ratings
+                if "clicked" in cells.columns:
+                    read["unclicked"] = ratings == 0
     return read
+
+
+def read_ratings(table: Table, cells: pl.DataFrame, *, prefer_clicks: bool = False) -> pl.Series | None:
+    """The rows' ratings, or 1 for a click and 0 for none; None if the table has neither."""
+    roles = [role for role in ("rating", "clicked") if role in cells.columns]
+    if not roles:
+        return None
+    role = roles[-1 if prefer_clicks else 0]
+    if role == "rating":
+        values, mend = to_numbers(cells[role]).cast(pl.Float64), "Write a number"
+    else:
+        spelled = cells[role].cast(pl.String).str.strip_chars().str.to_lowercase().replace(_CLICK_WORDS)
+        values, mend = (spelled.cast(pl.Float64, strict=False) > 0).cast(pl.Float64), "Write 1 or 0"
+    if (place := first_unread(cells[role], values)) is not None:
+        said = one_line(str(cells[place, role]), 40)
+        raise InputError(
+            f"Row {cells[place, 'row']} of {table.name} has the {role} {said!r}. {mend}, or leave the cell empty."
+        )
+    return values.set(values.is_infinite() | values.is_nan(), None)
 
 
 def _is_returned(quantities: pl.Series) -> pl.Series:

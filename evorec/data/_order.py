@@ -13,22 +13,22 @@ Places = NDArray[np.int64]
 Keys = NDArray[np.int64]
 
 
-def sort_by_time(found: Interactions) -> None:
+def sort_by_time(found: Interactions, salt: int = 0) -> None:
     """Order each user's rows. Rows that tie are ordered by a hash of the user's and the item's id.
 
     Row order would change with the export, and id order would always hold out a basket's newest item.
     """
-    found.rows = found.rows[_sorted_order(found.numbers("user"), _keys(found))]
+    found.rows = found.rows[_sorted_order(found.numbers("user"), _keys(found, salt))]
 
 
-def _keys(found: Interactions) -> Iterator[Callable[[Places], Keys]]:
+def _keys(found: Interactions, salt: int) -> Iterator[Callable[[Places], Keys]]:
     """Functions from row numbers to sort keys, the most significant first."""
     for column in found.order_columns:
         values = found.rows[column].fill_null(0)
         if values.min() != values.max():
             yield (values * 1e6 if column == "time" else values).cast(pl.Int64).to_numpy().take
     users, items = found.numbers("user"), found.numbers("item")
-    user_digests, item_digests = _digests(found.user_ids) << np.uint64(32), _digests(found.item_ids)
+    user_digests, item_digests = _digests(found.user_ids) << np.uint64(32), _digests(found.item_ids) ^ np.uint64(salt)
     yield lambda rows: (_mix(user_digests[users[rows]] | item_digests[items[rows]]) >> 1).view(np.int64)
     yield lambda rows: items[rows].astype(np.int64)  # for the rare ids whose digests collide
 

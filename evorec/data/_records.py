@@ -19,6 +19,9 @@ class Item:
     popularity: int = 0
     head: bool = False
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
 
 @dataclass(frozen=True, slots=True)
 class Query:

@@ -27,6 +27,11 @@ def notes_on(dataset: Dataset) -> Iterator[str]:
             yield f"Items with several titles: {count:,}. Each keeps its most frequent one."
         if count := reading.users_tied_at_last:
             yield f"Users whose last interactions share a time: {count:,}. A hash of the ids orders them."
+    if (log := dataset.responses) and not log.scale.is_clicks:
+        note = f"Agents learn ratings below {log.scale.like:g} as dislikes."
+        if reading and not any(reason.startswith("rating below") for reason in reading.dropped):
+            note += " They still count as choices in histories and accuracy; --min-rating leaves them out."
+        yield note
     if not dataset.has_timestamps:
         yield "There are no timestamps, so a hash of the ids orders each history and recency means nothing."
     if not dataset.has_categories:

@@ -1,7 +1,7 @@
 """Leave-last-out, the three groups of users, and each user's candidates."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from evorec.data._dataset import Dataset
 from evorec.data._records import Case, Item, Negatives, Query
+from evorec.data._responses import Responses
 from evorec.errors import InputError
 from evorec.keyed import keyed_rng
 
@@ -16,6 +17,20 @@ HEAD_SHARE = 0.2
 TEST_SHARE = 0.35
 SELECTION_SHARE = 0.3  # of the users who are not test users
 HISTORY_LIMIT = 200  # the most recent interactions that a query carries
+
+
+class _Items(dict[int, Item]):
+    """Each is made when it is first asked for, and is the same object ever after."""
+
+    def __init__(self, dataset: Dataset, popularity: NDArray[np.int64], head: NDArray[np.bool_]) -> None:
+        self._columns = dataset.item_ids, dataset.titles, dataset.categories, popularity, head
+
+    def __missing__(self, number: int) -> Item:
+        ids, titles, categories, popularity, head = self._columns
+        self[number] = Item(
+            ids[number], titles[number], categories[number], int(popularity[number]), bool(head[number])
+        )
+        return self[number]
 
 
 class Split:
@@ -44,7 +59,7 @@ class Split:
             is_test = dataset.given_test_users[order]
             self.test, rest = order[is_test], order[~is_test]
         self.selection, self.search = np.split(rest, [int(SELECTION_SHARE * len(rest))])
-        self._items: dict[int, Item] = {}
+        self._items = _Items(dataset, self.popularity, self.head)
 
     @property
     def everyone(self) -> NDArray[np.int64]:
@@ -52,16 +67,10 @@ class Split:
         return np.concatenate([self.test, self.selection, self.search])
 
     def item(self, number: int) -> Item:
-        if number not in self._items:
-            data = self.dataset
-            self._items[number] = Item(
-                data.item_ids[number],
-                data.titles[number],
-                data.categories[number],
-                int(self.popularity[number]),
-                bool(self.head[number]),
-            )
         return self._items[number]
+
+    def items(self, numbers: NDArray[np.integer] | Sequence[int]) -> tuple[Item, ...]:
+        return tuple(map(self._items.__getitem__, numbers.tolist() if isinstance(numbers, np.ndarray) else numbers))
 
     def user_id(self, user: int) -> str:
         return self.dataset.user_ids[user]
@@ -71,12 +80,33 @@ class Split:
         """By id."""
         return {user_id: user for user, user_id in enumerate(self.dataset.user_ids)}
 
+    @cached_property
+    def catalogue(self) -> dict[str, Item]:
+        """By id."""
+        return {item.id: item for item in map(self.item, range(self.item_count))}
+
+    @cached_property
+    def responses(self) -> Responses | None:
+        """The ratings or clicks that may be learned from, if the data has any."""
+        if (log := self.dataset.responses) is None:
+            return None
+        held_out = {self.user_id(user): self.dataset.item_ids[self.target(user)] for user in range(self.user_count)}
+        return log.responses(self.catalogue, held_out)
+
     def training_items(self, user: int) -> NDArray[np.int32]:
         offsets = self.dataset.offsets
         return self.dataset.items[offsets[user] : offsets[user + 1] - 1]
 
+    def liked_positions(self, user: int) -> list[int]:
+        """Among `training_items(user)`. A low rating is no like, even where it counts as a choice."""
+        numbers = self.training_items(user).tolist()
+        if self.responses is None:
+            return list(range(len(numbers)))
+        rejected = {item.id for item in self.responses.rejected_by(self.user_id(user))}
+        return [at for at, number in enumerate(numbers) if self.dataset.item_ids[number] not in rejected]
+
     def history(self, user: int) -> tuple[Item, ...]:
-        return tuple(map(self.item, self.training_items(user)[-HISTORY_LIMIT:].tolist()))
+        return self.items(self.training_items(user)[-HISTORY_LIMIT:])
 
     def review(self, user: int, position: int) -> str:
         """What the user wrote about `training_items(user)[position]`, if anything."""
@@ -96,7 +126,7 @@ class Split:
             numbers = self.draw_negatives(user, negatives, size - 1, rng)
             target = int(rng.integers(size))
             numbers.insert(target, self.target(user))
-        return Case(Query(self.user_id(user), self.history(user), tuple(map(self.item, numbers))), target)
+        return Case(Query(self.user_id(user), self.history(user), self.items(numbers)), target)
 
     def draw_negatives(self, user: int, negatives: Negatives, count: int, rng: np.random.Generator) -> list[int]:
         """Items that the user never chose, in random order."""

@@ -3,7 +3,7 @@
 from evorec.decisions._confirmation import confirm
 from evorec.decisions._criteria import Criteria, ceilings
 from evorec.decisions._limits import parse_limits
-from evorec.decisions._wording import best_on_test, carry_over_line, listed, standings, terms
+from evorec.decisions._wording import best_on_test, carry_over_line, listed, real_line, standings, terms
 
 __all__ = [
     "Criteria",
@@ -13,6 +13,7 @@ __all__ = [
     "confirm",
     "listed",
     "parse_limits",
+    "real_line",
     "standings",
     "terms",
 ]

@@ -9,7 +9,7 @@ from evorec.decisions._criteria import Criteria, Shortlist
 from evorec.decisions._wording import carry_over, summary
 from evorec.evolution import SEED, Archive
 from evorec.metrics import Estimate, hypervolume, judge, margin_of
-from evorec.results import EvolveResult, FrontPrompt, Hypervolumes, ScoredPrompt
+from evorec.results import EvolveResult, FrontPrompt, Hypervolumes, RealCheck, ScoredPrompt
 from evorec.settings import EvolveSettings
 from evorec.simulations import Evaluator, ScoreTable, needs_agents
 
@@ -21,6 +21,7 @@ def confirm(
     table: ScoreTable,
     evaluator: Evaluator,
     settings: EvolveSettings,
+    real: RealCheck | None,
 ) -> EvolveResult:
     """The table's rows are the seed, the front and the baselines. Its first measures are those that were searched."""
     measures, ids, split = table.objectives, list(shortlist.front), evaluator.world.split
@@ -64,7 +65,7 @@ def confirm(
         return [o.name for o, flag in zip(measures, flags, strict=True) if flag]
 
     front = [scored(place, each) for place, each in enumerate(ids)]
-    recommended = criteria.confirm(shortlist.chosen, front, seed, margins)
+    recommended = criteria.confirm(shortlist.chosen, front, seed, margins, real)
     means = values[..., : len(searched)].mean(axis=1)
     return EvolveResult(
         verdict=judgement.of(ids.index(recommended.id)) if recommended.id else judgement.overall,
@@ -87,6 +88,7 @@ def confirm(
         ),
         margin=settings.choice.margin,
         margins=margins,
+        real_engagement=real,
         detectable_gain=dict(zip(margins, (judgement.detectable * spans).tolist(), strict=True)),
         carry_over=carry_over(front, next((o.name for o in searched if needs_agents([o])), None)),
         test_users=values.shape[1],

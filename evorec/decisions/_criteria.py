@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evorec.decisions._limits import parse_limits
-from evorec.decisions._wording import keep_seed, listed, veto
+from evorec.decisions._wording import keep_seed, listed, real_veto, veto
 from evorec.evolution import SEED, Archive, Fitness, Floor, contenders, costly_gains
-from evorec.metrics import LARGEST_MARGIN, knee
-from evorec.results import FrontPrompt, Recommendation, ScoredPrompt
+from evorec.metrics import LARGEST_MARGIN, knee, margin_of
+from evorec.results import FrontPrompt, RealCheck, Recommendation, ScoredPrompt
 from evorec.settings import ChoiceSettings, EvolveSettings
 from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Objective, scaled
 
@@ -79,7 +79,12 @@ class Criteria:
         return Shortlist({each: front[each] for each in ids}, chosen, middle)
 
     def confirm(
-        self, chosen: int, front: Sequence[FrontPrompt], seed: ScoredPrompt, margins: Mapping[str, float]
+        self,
+        chosen: int,
+        front: Sequence[FrontPrompt],
+        seed: ScoredPrompt,
+        margins: Mapping[str, float],
+        real: RealCheck | None,
     ) -> Recommendation:
         """The chosen prompt, unless the test users veto it. They never put another in its place."""
         terms = [f"kept {listed(self._guarded)}"] if self._guarded else []
@@ -88,7 +93,10 @@ class Criteria:
         if chosen == SEED:
             return keep_seed(seed, self._limits, f"the search found no better prompt{proviso}")
         prompt = next(each for each in front if each.id == chosen)
-        if objection := veto(prompt, seed, self._limits, {name: margins[name] for name in self._guarded}):
+        objection = veto(prompt, seed, self._limits, {name: margins[name] for name in self._guarded})
+        if real and self._settings.recommend == "safe" and all(limit.holds(seed, seed) for limit in self._limits):
+            objection = objection or real_veto(real, margin_of(self._settings.margin, (0, 1), real.seed.mean))
+        if objection:
             return keep_seed(seed, self._limits, f"on test users the search's choice, prompt {chosen}, {objection}")
         rule = "the knee of the front" if self._settings.recommend == "knee" else "the best gain"
         return Recommendation(id=chosen, prompt=prompt.prompt, reason=rule + proviso)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
 
 from evorec.decisions._limits import Limit
-from evorec.results import CarryOver, FrontPrompt, Recommendation, ScoredPrompt, Standing
+from evorec.results import CarryOver, FrontPrompt, RealCheck, Recommendation, ScoredPrompt, Standing
 
 
 def veto(prompt: FrontPrompt, seed: ScoredPrompt, limits: Sequence[Limit], guards: Mapping[str, float]) -> str | None:
@@ -17,6 +17,23 @@ def veto(prompt: FrontPrompt, seed: ScoredPrompt, limits: Sequence[Limit], guard
     if lost:
         return f"gave up {_changes(prompt, lost)}"
     return None if prompt.gains else "showed no sure gain"
+
+
+def real_veto(real: RealCheck, margin: float) -> str | None:
+    """By the same rule as for a simulated measure: a mean loss beyond the margin, or a sure one that may be."""
+    by = real.difference
+    lost = by.mean < -margin or (by.high < 0 and by.low < -margin)
+    return f"gave up real engagement {by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]" if lost else None
+
+
+def real_line(real: RealCheck) -> str:
+    said = f"By the real responses of {real.users} test users, the seed's engagement is {real.seed}"
+    by = real.difference
+    return (
+        f"{said}; prompt {real.id} changes it by {by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]."
+        if real.id
+        else f"{said}."
+    )
 
 
 def keep_seed(seed: ScoredPrompt, limits: Sequence[Limit], because: str) -> Recommendation:

@@ -5,40 +5,44 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.data import Item, Query, Show, name, popularity_tier
-from evorec.keyed import keyed_uniform
+from evorec.data import Item, Query, popularity_tier
+from evorec.embedded._item_table import ItemTable
+from evorec.keyed import keyed_uniforms
 from evorec.metrics import jaccard
-from evorec.models import Encoder, Vectors, unit
+from evorec.models import Vectors, unit
 from evorec.text import words
 
 Scores = NDArray[np.float64]
 
 _RECENCY_DECAY = 0.7
 _ERA_YEARS = 5
+_LEAST_SQUARE = 1e-6  # of a length; less is rounding
+_NOT_READY = np.zeros(0, np.intp)
+_CACHED_VIEWS = 1024
 _YEAR = re.compile(r"\((1[89]\d\d|20\d\d)\)")
 
 
 class View:
     """Each measure is worked out when a prompt first asks for it. `places` maps its order to the query's."""
 
-    def __init__(self, query: Query, encoder: Encoder, show: Show, history_length: int) -> None:
+    def __init__(self, query: Query, table: ItemTable, history_length: int) -> None:
         # In a fixed order, so that not even rounding depends on the order given.
-        self.places = sorted(range(len(query.candidates)), key=lambda place: query.candidates[place].id)
-        self._items = [query.candidates[place] for place in self.places]
+        ids = [item.id for item in query.candidates]
+        self.places = sorted(range(len(ids)), key=ids.__getitem__)
+        self._items = list(map(query.candidates.__getitem__, self.places))
         self._history = [*query.history[max(0, len(query.history) - history_length) :], *query.clicks]
-        self._names = [name(item, show) for item in (*self._items, *self._history)]
-        self._encoder = encoder
-        self._cards = show == "cards"
+        self._table = table
+        self._rows = _NOT_READY
+        self._cards = table.show == "cards"
         self._criteria: dict[str, Scores] = {}
 
     async def ready(self) -> None:
-        if not self._criteria:
-            await self._encoder.ready(self._names)
+        if self._rows is _NOT_READY:
+            self._rows = await self._table.rows(self._items + self._history)
 
     def criterion(self, criterion: str) -> Scores:
         """With mean 0 and deviation 1 over the candidates; all 0 where it cannot be told."""
@@ -68,13 +72,14 @@ class View:
         items, history = self._items, self._history
         match criterion:
             case "whim":
-                return [keyed_uniform(history[-1].title if history else "", item.title) for item in items]
+                return keyed_uniforms(history[-1].title if history else "", [item.title for item in items])
             case "fit" if history:
-                return list(self._similarity.mean(axis=1))
+                return self._likeness(1 / len(history))
             case "recency" if history:
-                return list(self._similarity @ _RECENCY_DECAY ** np.arange(len(history))[::-1])
+                return self._likeness(_RECENCY_DECAY ** np.arange(len(history), dtype=np.float32)[::-1])
             case "closeness" if history:
-                return list(self._similarity.max(axis=1))
+                vectors = self._vectors()
+                return list((vectors[: len(items)] @ vectors[len(items) :].T).max(axis=1))
             case "shared_categories" if history and self._cards:
                 return _shared_categories(items, history)
             case "shared_words":
@@ -94,10 +99,18 @@ class View:
                 return [-math.sqrt(len(item.categories)) for item in items]
         return 0.0
 
-    @functools.cached_property
-    def _similarity(self) -> Vectors:
-        vectors, count = self._vectors(), len(self._items)
-        return vectors[:count] @ vectors[count:].T
+    def _likeness(self, weights: Vectors | float) -> Scores:
+        """Each candidate's cosines with the history, weighted and summed, among the centred vectors of `_vectors`.
+
+        They are never formed: for unit vectors, a few products with the centre give the same at a fifth of the cost.
+        """
+        vectors, count = self._table.vectors.take(self._rows, axis=0), len(self._items)
+        centre = np.full(count, 1 / count, np.float32) @ vectors[:count]
+        lengths = np.sqrt(np.maximum(float(1 + centre @ centre) - 2 * (vectors @ centre), _LEAST_SQUARE))
+        shares = weights / lengths[count:]
+        past = shares @ vectors[count:] - shares.sum() * centre
+        likeness: Scores = (vectors[:count] @ past - centre @ past) / lengths[:count]
+        return likeness
 
     @functools.cached_property
     def _categories(self) -> tuple[list[frozenset[str]], Scores]:
@@ -111,7 +124,7 @@ class View:
 
     def _vectors(self) -> Vectors:
         """Centred, because what all the candidates share tells none of them apart."""
-        vectors = self._encoder.encode(self._names)
+        vectors = self._table.vectors.take(self._rows, axis=0)
         return unit(vectors - vectors[: len(self._items)].mean(axis=0))
 
 
@@ -144,22 +157,19 @@ def _year(item: Item) -> float:
     return float(found[1]) if (found := _YEAR.search(item.title)) else 0.0
 
 
-@dataclass(frozen=True)
-class _Same:
-    """Equal only for the very same query object: comparing by value would cost more than the view."""
-
-    identity: int
-    query: Query = field(compare=False)
+_views: dict[tuple[int, ItemTable, int], tuple[Query, View]] = {}
 
 
-def view_of(query: Query, encoder: Encoder, show: Show, history_length: int) -> View:
-    """One view serves all the prompts that meet a query."""
-    return _cached_view(_Same(id(query), query), encoder, show, history_length)
-
-
-@functools.lru_cache(maxsize=1024)
-def _cached_view(same: _Same, encoder: Encoder, show: Show, history_length: int) -> View:
-    return View(same.query, encoder, show, history_length)
+def view_of(query: Query, table: ItemTable, history_length: int) -> View:
+    """One view serves all the prompts that meet the very same query. A page's query is met by one alone."""
+    if query.top is not None:
+        return View(query, table, history_length)
+    # The query is kept with its view, or another could take over its identity.
+    if (known := _views.get(key := (id(query), table, history_length))) is None:
+        if len(_views) >= _CACHED_VIEWS:
+            _views.clear()
+        known = _views[key] = query, View(query, table, history_length)
+    return known[1]
 
 
 @functools.lru_cache(maxsize=100_000)

@@ -5,7 +5,8 @@ import numpy as np
 from evorec.data import Query, Show
 from evorec.embedded._criteria import stems, view_of
 from evorec.embedded._instructions import load_reader
-from evorec.models import Encoder
+from evorec.embedded._item_table import item_table
+from evorec.models import UNUSABLE, Encoder, Ranking
 from evorec.recommenders import Scores
 
 # With no instruction it is half guessing, so that asking for a good fit has something to improve.
@@ -29,8 +30,8 @@ class EmbeddedRecommender:
         self._variety = _VARIETY_SCALE * self._weights.pop("variety", 0.0)
         self._topics = [(stems(clause), weight) for clause, weight in reading.topics]
 
-    async def rank(self, query: Query) -> list[int]:
-        view = view_of(query, self._encoder, self._show, self._history_length)
+    async def rank(self, query: Query) -> Ranking:
+        view = view_of(query, item_table(self._encoder, self._show), self._history_length)
         await view.ready()
         scores = np.zeros(len(view.places))
         for criterion, weight in self._weights.items():
@@ -40,8 +41,8 @@ class EmbeddedRecommender:
         if self._variety:
             order = _with_variety(scores, view.overlap, self._variety, query.top)
         else:
-            order = np.argsort(-scores, kind="stable")[: query.top].tolist()
-        return [view.places[index] for index in order]
+            order = (-scores).argsort(kind="stable")[: query.top].tolist()
+        return Ranking(tuple(map(view.places.__getitem__, order)), () if order else (UNUSABLE,))
 
 
 def _with_variety(scores: Scores, overlap: Scores, weight: float, top: int | None) -> list[int]:

@@ -2,24 +2,29 @@
 
 from evorec.metrics._beyond_utility import RankedCase, beyond_utility, cand_dif
 from evorec.metrics._exposure import gini
+from evorec.metrics._forecasts import CalibrationBin, ForecastScorer
 from evorec.metrics._fronts import best_subset, dominates, hypervolume, knee, pareto_ranks
 from evorec.metrics._intervals import Estimate, mean_estimate, t_quantile
 from evorec.metrics._novelty import average_popularity, self_information, serendipity
 from evorec.metrics._paired import paired_estimate
 from evorec.metrics._ranking import (
     category_diversity,
+    discounted_share,
     hit,
     intra_list_diversity,
     long_tail_share,
     ndcg,
     reciprocal_rank,
 )
+from evorec.metrics._resampling import level_error, rank_correlation, resampled_estimate
 from evorec.metrics._similarity import jaccard
 from evorec.metrics._verdict import LARGEST_MARGIN, Verdict, judge, margin_of
 
 __all__ = [
     "LARGEST_MARGIN",
+    "CalibrationBin",
     "Estimate",
+    "ForecastScorer",
     "RankedCase",
     "Verdict",
     "average_popularity",
@@ -27,6 +32,7 @@ __all__ = [
     "beyond_utility",
     "cand_dif",
     "category_diversity",
+    "discounted_share",
     "dominates",
     "gini",
     "hit",
@@ -35,13 +41,16 @@ __all__ = [
     "jaccard",
     "judge",
     "knee",
+    "level_error",
     "long_tail_share",
     "margin_of",
     "mean_estimate",
     "ndcg",
     "paired_estimate",
     "pareto_ranks",
+    "rank_correlation",
     "reciprocal_rank",
+    "resampled_estimate",
     "self_information",
     "serendipity",
     "t_quantile",

@@ -20,6 +20,12 @@ def reciprocal_rank(ranking: Sequence[int], target: int, k: int) -> float:
     return 1 / (ranking.index(target) + 1) if target in ranking[:k] else 0.0
 
 
+def discounted_share(gains: Sequence[float], k: int) -> float:
+    """The mean gain of k places, discounted as in NDCG. A place that the list leaves empty gains nothing."""
+    weights = [1 / math.log2(place + 2) for place in range(k)]
+    return sum(gain * weight for gain, weight in zip(gains, weights, strict=False)) / sum(weights)
+
+
 def category_diversity(categories: Sequence[Sequence[str]], k: int) -> float:
     """RSBench's diversity (equation 3): distinct categories over category slots in the top k.
 

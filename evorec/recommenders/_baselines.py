@@ -19,6 +19,7 @@ _FITTERS = {
     "popularity": "_baselines:fit_popularity",
     "bm25": "_bm25:Bm25",
     "bpr": "_factorisation:fit_bpr",
+    "ease": "_ease:fit_ease",
     "gru4rec": "_sequential:fit_gru4rec",
     "sasrec": "_sequential:fit_sasrec",
     "lightgcn": "_lightgcn:fit_lightgcn",

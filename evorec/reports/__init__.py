@@ -10,11 +10,12 @@ from evorec.reports._findings import (
     simulate_finding,
     simulate_labels,
 )
-from evorec.reports._glossary import HYPERVOLUME, NDCG, meaning
+from evorec.reports._glossary import AUC, HYPERVOLUME, NDCG, meaning
 from evorec.reports._page import ReportResult, write_report
 from evorec.reports._transcripts import transcript_text
 
 __all__ = [
+    "AUC",
     "HEADINGS",
     "HYPERVOLUME",
     "NDCG",

@@ -9,10 +9,11 @@ from evorec.reports._findings import BENCH_CONTROLS
 from evorec.reports._front import Entry
 from evorec.results import BenchResult, EvolveResult, Scores
 from evorec.runs import GenerationRow
+from evorec.simulations import ResponseScores
 from evorec.text import one_line
 
 Chart = dict[str, Any]
-Series = Mapping[str, Mapping[int, Estimate]]  # each label's estimates along the x axis
+Series = Mapping[str, Mapping[Any, Estimate]]  # each label's estimates along the x axis
 
 _LABEL_LENGTH = 32
 
@@ -75,6 +76,15 @@ def position(audited: Mapping[str, Findings]) -> Chart:
         if each.position
     }
     return _curves("the real item's position among the candidates", "hit rate", series)
+
+
+def calibration(scores: Mapping[str, ResponseScores]) -> Chart:
+    series = {
+        name: {round(each.forecast, 3): each.observed for each in its.calibration} for name, its in scores.items()
+    }
+    ideal = {end: _exact(end) for end in (0.0, 1.0)}
+    shown = {name: series[name] for name in ("agents", "linear") if series.get(name)}
+    return _curves("chance of a like", "share really liked", {**shown, "perfect": ideal})
 
 
 def bench(result: BenchResult, instance: int) -> Chart:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from evorec.audit import Comparison
 from evorec.metrics import Estimate, t_quantile
 from evorec.results import AuditResult, BenchResult, FidelityResult, SimulateResult
+from evorec.simulations import RealEngagement, ResponseScores, losses_to_controls
 
 Tone = Literal["good", "mixed", "bad", "neutral"]
 Volumes = Mapping[str, Mapping[int, float]]  # each method's validation hypervolume by seed
@@ -108,19 +109,49 @@ def fidelity_finding(result: FidelityResult) -> Finding:
         + _listed(f"{found or 'undefined'} {NEGATIVES[kind]}" for kind, found in correlations.items())
         + "; 1 is the same order."
     )
-    if not all(found and found.low > 0 for found in correlations.values()):
+    # Calibrated engagement is about liking and accuracy about choosing, so real responses are the better test of it.
+    orderings = [real.judges["agents"].correlation] if (real := result.real_engagement) else correlations.values()
+    if not all(found and found.low > 0 for found in orderings):
         doubts.append("may not order recommenders as real users do")
     if _side(result.position_bias):
         doubts.append("are swayed by the candidates' order")
         details.append(f"Their position bias is {result.position_bias}, where 0 is none.")
 
+    if result.responses:
+        details[:0] = _response_details(result.responses, result.real_engagement)
+        doubts[:0] = _response_doubts(result.responses)
+
     if not doubts:
         earned = "they surely beat chance and popularity, and order recommenders as real users do"
         return Finding(f"Trust the agents: {earned}", "good", details)
     details.append("Where engagement and logged accuracy disagree, go by accuracy.")
-    if unbeaten["random"]:
+    if unbeaten["random"] and not result.responses:
         return Finding(f"Do not trust the agents: they {doubts[0]}", "bad", details)
     return Finding(f"Trust the agents only in part: they {_clauses(doubts)}", "mixed", details)
+
+
+def _response_details(scores: Mapping[str, ResponseScores], real: RealEngagement | None) -> list[str]:
+    controls = {name: each.auc.mean for name, each in scores.items() if name != "agents" and each.auc}
+    details = []
+    if controls:
+        best = max(controls, key=controls.__getitem__)
+        details.append(
+            f"They foretell real likes with an AUC of {scores['agents'].auc}, "
+            f"against {controls[best]:.3f} for the best control, {best}."
+        )
+    if real and (agents := real.judges["agents"]).correlation and agents.level_error:
+        details.append(
+            f"Their engagement orders {len(real.recommenders)} recommenders as real engagement does with a rank "
+            f"correlation of {agents.correlation}, and its level is off by {agents.level_error.mean:.3f}."
+        )
+    return details
+
+
+def _response_doubts(scores: Mapping[str, ResponseScores]) -> list[str]:
+    if not (auc := scores["agents"].auc) or auc.low <= 0.5:
+        return ["do not surely foretell real likes better than chance"]
+    winners = losses_to_controls(scores)
+    return [f"foretell real likes surely worse than {_listed(winners)}"] if winners else []
 
 
 def bench_finding(result: BenchResult) -> Finding:

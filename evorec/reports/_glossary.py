@@ -2,6 +2,10 @@
 
 HYPERVOLUME = "Hypervolume is one number for a set of trade-offs, from 0 to 1: the larger, the better the set."
 NDCG = "NDCG@10 is 1 if the real next item comes first, less the lower it stands, and 0 outside the top 10."
+AUC = (
+    "AUC is how often a like is scored above a dislike, where chance is 0.5. "
+    "The Brier score is the mean squared error of the chances, so lower is better."
+)
 
 _HIT = "How often the item that the user really chose next is in the top {k}."
 _TAIL = "The share of the top {k} from the long tail: outside the most popular fifth of the catalogue."

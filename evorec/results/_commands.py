@@ -6,17 +6,18 @@ from pydantic import BaseModel, Field
 
 from evorec.metrics import Estimate, Verdict
 from evorec.runs import UsageReport
-from evorec.simulations import Agreement
+from evorec.simulations import Agreement, RealEngagement, ResponseScores
 
 Scores = dict[str, Estimate]
 Standing = Literal["gains", "holds", "may lose", "loses"]
 
 
 class Result(BaseModel):
-    """`stopped` says why a run that has results was cut short, if it was."""
+    """`notes` say how to read the figures. `stopped` says why a run that has results was cut short, if it was."""
 
     out: str = ""
     usage: UsageReport = UsageReport()
+    notes: list[str] = []
     warnings: list[str] = []
     stopped: str | None = None
 
@@ -81,6 +82,16 @@ class CarryOver(BaseModel):
     accuracy: Estimate
 
 
+class RealCheck(BaseModel):
+    """The real engagement of the seed and of the search's choice, `id`, by the test users' held-out responses."""
+
+    id: int
+    users: int
+    seed: Estimate
+    choice: Estimate
+    difference: Estimate
+
+
 class EvolveResult(Result):
     """`choice` was made before the test users were scored; `recommended` is that or, if they vetoed it, the seed.
 
@@ -103,6 +114,8 @@ class EvolveResult(Result):
     choice: int | None = None
     detectable_gain: dict[str, float]
     carry_over: CarryOver | None
+    real_engagement: RealCheck | None = None
+    responses: dict[str, ResponseScores] | None = None  # of the agents and controls on search users
     fidelity: Scores | None = None  # NDCG@10 of the agents and controls on search users
     audit: dict[int, dict[str, Estimate | None]] | None = None  # by prompt id, with 0 for the seed
     test_users: int
@@ -179,7 +192,8 @@ class FidelityResult(Result):
     """`ranking[negatives][ranker]["ndcg@10"]`, and `taste[negatives]["1:3"][judge]["accuracy"]`.
 
     `advantage[negatives][ranker]` is the agents' paired gain in NDCG@10 over that ranker, and
-    `position_bias` their CandDif at 5.
+    `position_bias` their CandDif at 5. Where there are held-out responses, `responses[judge]` says how well the
+    agents and each control foretell them.
     """
 
     users: int
@@ -188,6 +202,8 @@ class FidelityResult(Result):
     taste: dict[str, dict[str, dict[str, Scores]]]
     position_bias: Estimate
     agreement: dict[str, Agreement]
+    responses: dict[str, ResponseScores] | None = None
+    real_engagement: RealEngagement | None = None
 
 
 class BenchRun(BaseModel):

@@ -10,6 +10,7 @@ from evorec.runtime._local_executor import LocalExecutor
 from evorec.runtime._model_factory import ModelFactory
 from evorec.runtime._objectives import choose_objectives
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
+from evorec.runtime._response_check import ResponseCheck, lost_to_controls
 from evorec.runtime._revisions import default_objectives
 from evorec.runtime._searching import check_budget, longest_prompt, make_search, operator_calls
 from evorec.runtime._trial_cost import TrialCost
@@ -24,6 +25,7 @@ __all__ = [
     "LocalExecutor",
     "ModelFactory",
     "Plugins",
+    "ResponseCheck",
     "RunContext",
     "Runner",
     "TrialCost",
@@ -33,6 +35,7 @@ __all__ = [
     "default_objectives",
     "load_split",
     "longest_prompt",
+    "lost_to_controls",
     "make_search",
     "operator_calls",
     "plugged",

@@ -1,9 +1,11 @@
 """Where a run's agents come from: a file, training, or both."""
 
+import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from evorec.agents import AgentPolicy, Calibration
+from evorec.agents import AgentPolicy, CalibratedPolicy, Calibration
 from evorec.data import Split
 from evorec.errors import InputError
 from evorec.memory import Change, Snapshot, create_store, open_store
@@ -11,16 +13,27 @@ from evorec.metrics import mean_estimate
 from evorec.models import Booking
 from evorec.progress import Progress
 from evorec.runs import Run
+from evorec.runtime._fit_for_model import fitted_to
 from evorec.runtime._forecast import Calls, agent_calls
 from evorec.runtime._model_factory import ModelFactory
 from evorec.settings import AgentSettings, RunSettings
-from evorec.simulations import ROUNDS, Ablation, TrainingStep, plan_steps, train, trainees
+from evorec.simulations import ROUNDS, Ablation, TrainingPlan, plan_choices, plan_rejections, train, trainees
 
 _FREE_SAMPLE = (2000, 30)  # users, and steps for each
 _PAID_SAMPLE = (50, 5)
+_FREE_JUDGED = (1000, 100)  # users, and responses of each, that calibrate the agents
+_PAID_PAGE = 10
 _ITEMS_IN_A_STEP = 3
 _USUAL_CALLS_IN_A_STEP = 2.6
 _REFLECTION_TOKENS = 110
+_RATE = (
+    "The agents are calibrated on real responses: engagement is the share of a list that a user would like, "
+    "if they tried it all. Whether it holds what they would pick is accuracy."
+)
+_NO_RATE = (
+    "These agents have learned from choices alone, so engagement compares prompts and is not a rate. "
+    "Ratings, or items shown and not clicked, would calibrate them."
+)
 
 
 class AgentSource:
@@ -31,6 +44,7 @@ class AgentSource:
 
     def __init__(self, run: RunSettings, settings: AgentSettings, split: Split, *, fold_in: bool = False) -> None:
         self.warnings: list[str] = []
+        self.notes: list[str] = []  # on what their engagement means, once they are trained
         self._settings = settings
         self._models = run.models
         self._out = run.output.out
@@ -42,22 +56,44 @@ class AgentSource:
         elif settings.snapshot is not None:
             raise InputError("--snapshot picks from the agents in a file. Name the file with --agents.")
         self._trains = settings.agents is None or fold_in
-        self.rounds = self.plan(self._base) if self._trains else []
+        self.plan = self.plan_from(self._base) if self._trains else TrainingPlan()
 
-    def plan(self, base: Snapshot) -> list[list[TrainingStep]]:
-        settings = self._settings
-        users, steps = _FREE_SAMPLE if self._models.is_free("agent") else _PAID_SAMPLE
+    def plan_from(self, base: Snapshot, split: Split | None = None) -> TrainingPlan:
+        settings, split, free = self._settings, split or self._split, self._models.is_free("agent")
+        count, steps = _FREE_SAMPLE if free else _PAID_SAMPLE
+        users = trainees(split, settings.train_users or count)
         steps = steps if settings.train_steps is None else settings.train_steps
-        return plan_steps(self._split, base, trainees(self._split, settings.train_users or users), steps)
+        # An embedded agent's reflection on its rejections is its track record, which takes no step.
+        rejected = 0 if self._models.model_for("agent") == "embedded" else math.ceil(steps / 2)
+        return TrainingPlan(
+            users,
+            plan_choices(split, base, users, steps),
+            plan_rejections(split, base, users, rejected),
+            _FREE_JUDGED if free else (len(users), _PAID_PAGE),
+        )
 
-    def calls(self, rounds: list[list[TrainingStep]] | None = None) -> list[Calls]:
+    def calls(self, plan: TrainingPlan | None = None) -> list[Calls]:
         """A choice and a reflection, twice after a miss; a local model reflects in two calls and calibrates in one."""
-        steps = sum(map(len, self.rounds if rounds is None else rounds))
-        most = 3 * ROUNDS + 1 if self._models.model_for("agent").startswith("local:") else 2 * ROUNDS
-        return [agent_calls(most * steps, _ITEMS_IN_A_STEP, _USUAL_CALLS_IN_A_STEP * steps, _REFLECTION_TOKENS)]
+        plan = plan or self.plan
+        choices, rejections = (sum(map(len, rounds)) for rounds in (plan.choices, plan.rejections))
+        local = self._models.model_for("agent").startswith("local:")
+        most = (3 * ROUNDS + 1) * choices + 2 * rejections if local else 2 * ROUNDS * choices + rejections
+        calls = [agent_calls(most, _ITEMS_IN_A_STEP, _USUAL_CALLS_IN_A_STEP * choices + rejections, _REFLECTION_TOKENS)]
+        return [*calls, agent_calls(*plan.judged)] if self._split.dataset.responses else calls
 
     async def snapshot(self, run: Run, factory: ModelFactory, progress: Progress) -> tuple[int | None, Snapshot]:
         """The agents that the run works with, and their snapshot's number in its agents.db, if it has a folder."""
+        number, snapshot = await self._given_or_trained(run, factory, progress)
+        policy = factory.policy(snapshot.calibration, Booking())
+        if isinstance(policy, CalibratedPolicy):
+            self.notes = [_RATE if policy.curve else _NO_RATE]
+        return number, snapshot
+
+    async def _given_or_trained(
+        self, run: Run, factory: ModelFactory, progress: Progress
+    ) -> tuple[int | None, Snapshot]:
+        kind = self._models.model_for("agent").partition(":")[0]
+        base = fitted_to(self._base, factory.agent_model(), by_scores=kind in ("embedded", "local"))
         if run.folder and not (path := run.folder / "agents.db").exists():
             if self._settings.agents is None:
                 create_store(path)
@@ -65,19 +101,22 @@ class AgentSource:
                 with open_store(Path(self._settings.agents)) as store:
                     store.copy_to(path)
         if not self._trains:
-            return self._base_id, self._base
+            return self._base_id, base
         if run.folder and (number := _saved(run, run.folder, "trained")):
             with open_store(run.folder) as store:
                 return number, store.load(number)
-        trained = await train(self._split, self._base, _in_training(factory), self.rounds, progress)
+        base = replace(base, calibration={**base.calibration, "model": factory.agent_model()})
+        trained = await train(self._split, base, _in_training(factory), self.plan, progress)
         right = trained.first_choices_right
         run.note({"first_choice": mean_estimate(right, (0, 1)).model_dump() if right else None})
         return save_snapshot(run, "trained", trained.snapshot, self._base_id, trained.changes), trained.snapshot
 
-    async def ablated(self, factory: ModelFactory, progress: Progress, ablation: Ablation) -> Snapshot:
-        """Agents trained from nothing with one part of AgentCF left out. They are not stored."""
-        rounds = self.plan(Snapshot())
-        return (await train(self._split, Snapshot(), _in_training(factory), rounds, progress, ablation)).snapshot
+    async def afresh(
+        self, factory: ModelFactory, progress: Progress, *, split: Split | None = None, ablation: Ablation | None = None
+    ) -> Snapshot:
+        """Agents trained from nothing, on other data or with one part of AgentCF left out. They are not stored."""
+        split, plan = split or self._split, self.plan_from(Snapshot(), split)
+        return (await train(split, Snapshot(), _in_training(factory), plan, progress, ablation)).snapshot
 
     def _read_given(self, given: Path) -> None:
         copy = Path(self._out or "", "agents.db")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
-from evorec.data import Split, load_dataset
+from evorec.data import Responses, Split, load_dataset, read_responses
 from evorec.errors import InputError
 from evorec.progress import Progress
 from evorec.recommenders import Recommender, check_baseline, fit_baseline
@@ -57,6 +57,7 @@ class Experiment(ABC, Generic[S]):
         self.plugins = plugins
         self.revision = revision
         self.split = self.load()
+        self.held_out: Responses | None = None
         self.notes = list(self.split.dataset.notes)
         self.warnings = list(self.split.dataset.warnings)
 
@@ -66,6 +67,15 @@ class Experiment(ABC, Generic[S]):
     @property
     def fingerprint(self) -> str:
         return self.split.dataset.fingerprint
+
+    def response_fingerprints(self) -> list[str]:
+        """Of the responses that the run reads, which the data's own fingerprint leaves out."""
+        return [each.fingerprint for each in (self.split.dataset.responses, self.held_out) if each is not None]
+
+    def read_held_out(self, path: str) -> Responses:
+        self.held_out, warnings = read_responses(path, self.settings.dataset, self.split)
+        self.warnings += warnings
+        return self.held_out
 
     @abstractmethod
     def calls(self) -> list[Calls]:
@@ -82,14 +92,16 @@ class Experiment(ABC, Generic[S]):
             else:
                 check_baseline(name)
 
-    def recommenders(self, names: Sequence[str], progress: Progress) -> dict[str, Recommender]:
+    def recommenders(
+        self, names: Sequence[str], progress: Progress, split: Split | None = None
+    ) -> dict[str, Recommender]:
         """The user's own, and baselines fitted on the training interactions."""
         fitted: dict[str, Recommender] = {}
         if names:
             progress.start("Fitting baselines", len(names))
         for name in names:
             fitted[name] = (
-                self.plugins.recommenders[name] if name.startswith(PREFIX) else fit_baseline(name, self.split)
+                self.plugins.recommenders[name] if name.startswith(PREFIX) else fit_baseline(name, split or self.split)
             )
             progress.advance()
         return fitted

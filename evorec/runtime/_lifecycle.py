@@ -44,16 +44,17 @@ class Runner:
     async def start(self, command: str, values: Mapping[str, Any]) -> Result | DryRun:
         """Nothing is written or spent until the settings, the data and the models have all passed their checks."""
         plugins = Plugins()
-        settings = with_snapshot_pinned(parse(RUN_SETTINGS[command], plugins.take(values)))
+        settings = parse(RUN_SETTINGS[command], plugins.take(values))
         output = settings.output
         folder = Path(output.out or f"runs/{command}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
         if not output.dry_run:
             refuse_existing(folder)
-        experiment = self.experiments(command)(settings, plugins, REVISION)
+        experiment = self.experiments(command)(with_snapshot_pinned(settings), plugins, REVISION)
         expected = preflight(experiment, self.progress)
         if output.dry_run:
             return expected
         facts = first_facts(command, experiment.settings, experiment.split.dataset.name, experiment.fingerprint)
+        facts["responses"] = experiment.response_fingerprints()
         with _resumable(folder, plugins), create_run(folder, facts) as run:
             self.progress.say(f"Recording the run in {folder}")
             return await self._conduct(command, experiment, run, folder)
@@ -69,6 +70,10 @@ class Runner:
             stored, settings = _resumed_settings(run, folder, values)
             experiment = self.experiments(command)(settings, plugins, revision_of(run))
             refuse_other_data(run, settings.dataset.data or experiment.split.dataset.name, experiment.fingerprint)
+            if experiment.response_fingerprints() != (run.fact("responses") or []):
+                raise InputError(
+                    "The ratings or clicks have changed since the run began. Give the originals, or start anew."
+                )
             finished = run.fact("result")
             if finished and not finished["stopped"] and settings.flat().get("budget") == stored.flat().get("budget"):
                 self.publish(run, folder)

@@ -42,7 +42,7 @@ class ModelFactory:
             case "local":
                 return LikelihoodPolicy(self._caller("agent", booking), calibration)
             case _:
-                return ChatPolicy(self._caller("agent", booking))
+                return ChatPolicy(self._caller("agent", booking), calibration)
 
     def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender:
         match self._kind("recommender"):
@@ -65,6 +65,9 @@ class ModelFactory:
                 return LocalVariation(self._caller("operator", booking), example, aims)
             case _:
                 return ChatVariation(self._caller("operator", booking), example, aims, longest)
+
+    def agent_model(self) -> str:
+        return self._settings.model_for("agent")
 
     def check(self, roles: Iterable[Role]) -> None:
         """Refuses a role that could not be played: a missing key, extra, encoder or model."""

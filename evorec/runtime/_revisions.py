@@ -28,17 +28,18 @@ def default_objectives(command: str, revision: int) -> tuple[str, ...] | None:
 
 def as_begun(run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings, with those that the run's release lacked set to what it did."""
-    if revision_of(run) == 1 and run.fact("command") == "evolve":
-        return {**settings, "steer": False}
-    return dict(settings)
+    if revision_of(run) > 1:
+        return dict(settings)
+    return {**settings, "rejections": False} | ({"steer": False} if run.fact("command") == "evolve" else {})
 
 
 def repayment_notice(run: Run) -> str | None:
-    calls = run.journal.usage().calls
-    if revision_of(run) == REVISION or not calls or run.fact("command") not in _SEARCHES:
+    usage = run.journal.usage()
+    may_differ = run.fact("command") in _SEARCHES or any(line.role == "agent" for line in usage.lines)
+    if revision_of(run) == REVISION or not usage.calls or not may_differ:
         return None
     return (
-        f"An earlier evorec began this run, and wrote prompts differently. Its {calls:,} answers are reused where a "
-        "request is the same, but the search may take another turn and pay for that work again. To bound it, stop "
-        "now and resume with --max-cost or --max-tokens."
+        f"An earlier evorec began this run, and wrote prompts and memories differently. Its {usage.calls:,} answers "
+        "are reused where a request is the same, but the run may take another turn and pay for that work again. To "
+        "bound it, stop now and resume with --max-cost or --max-tokens."
     )

@@ -20,7 +20,7 @@ CHANGEABLE = frozenset(
     {
         *("budget", "max_cost", "max_tokens", "price", "stop_unusable"),
         *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
-        *("base_url", "cluster", "out", "data", "test_data", "items"),
+        *("base_url", "cluster", "out", "data", "test_data", "items", "responses"),
     }
 )
 
@@ -71,6 +71,7 @@ class EvolveSettings(RunSettings):
     protocol: ProtocolName = Field("robust", description="how users are sampled and the front is chosen")
     feedback: bool | None = Field(None, description="guide mutation by scores and reasons (default: when robust)")
     baselines: tuple[str, ...] = Field(("popularity", "random"), description="scored beside the front")
+    responses: str | None = Field(None, description="held-out ratings or clicks, to confirm the recommendation on")
     audit: bool = Field(False, description="also audit the seed and the front on the test users")
 
 
@@ -96,6 +97,9 @@ class FidelitySettings(RunSettings):
     ranking: RankingSettings
 
     recommender: tuple[str, ...] = Field((), description="further baselines to compare with, or llmrank")
+    responses: str | None = Field(
+        None, description="ratings or clicks that nothing has learned from (default: each user's latest fifth)"
+    )
     ablations: bool = Field(False, description="add AgentCF's other strategies and its ablations; trains thrice")
     audience: AudienceName = Field("all", description="test keeps to the test users")
 

@@ -22,13 +22,16 @@ class DataSettings(Settings):
     columns: tuple[str, ...] = Field(
         (),
         description="Name the columns that are not recognised, as in user=Kunde,item=SKU. Roles: user, item, "
-        "title, categories, time, rating, quantity, review. Use numbers (user=1) if there is no header.",
+        "title, categories, time, rating, clicked, quantity, review. Use numbers (user=1) if there is no header.",
     )
     date_order: DateOrder | None = Field(
         None, description="How to read dates such as 01/02/2024: day, month or year first."
     )
     encoding: str | None = Field(None, description="The files' encoding if not UTF-8, such as cp1252.")
-    min_rating: float | None = Field(None, description="Count only ratings of this value and up.")
+    min_rating: float | None = Field(None, description="Count only ratings of this value and up as choices.")
+    rejections: bool | None = Field(
+        None, description="Let agents learn from low ratings and unclicked items (default: where the data has any)."
+    )
     k_core: int | None = Field(
         None, ge=1, description="Keep only users and items that have at least this many interactions."
     )

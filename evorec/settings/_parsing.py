@@ -17,7 +17,7 @@ from evorec.text import one_line, printable
 S = TypeVar("S", bound=Settings)
 
 LONGEST_PROMPT = 20_000  # characters
-PATHS = ("data", "test_data", "items", "agents", "encoder", "prompt_file")
+PATHS = ("data", "test_data", "items", "responses", "agents", "encoder", "prompt_file")
 
 
 def flag(name: str) -> str:

@@ -1,6 +1,7 @@
 """Training the agents, browsing sessions and objectives."""
 
 from evorec.simulations._built_in import POSITION_BIAS, UNUSABLE_SHARE, built_in
+from evorec.simulations._controls import MOST_CONTROLS, Forecasts, control_forecasts
 from evorec.simulations._environment import BaseEnvironment
 from evorec.simulations._evaluation import TRANSCRIBED_USERS, Evaluator, PromptProblem, ScoreTable
 from evorec.simulations._fidelity import (
@@ -11,7 +12,6 @@ from evorec.simulations._fidelity import (
     Reversed,
     gains,
     ndcg_estimates,
-    rank_correlation,
     target_rank,
     taste,
     taste_scores,
@@ -19,12 +19,29 @@ from evorec.simulations._fidelity import (
 )
 from evorec.simulations._objective import Need, Objective, needs_agents, needs_of, scaled, unscaled
 from evorec.simulations._records import Outcome, Page, Session, Step
+from evorec.simulations._response_fidelity import (
+    JUDGED_PAGE,
+    ByForecast,
+    RealEngagement,
+    ResponseScores,
+    Served,
+    judge_page,
+    known_lists,
+    losses_to_controls,
+    real_engagement,
+    response_scores,
+    serve_known,
+)
 from evorec.simulations._simulator import Done, Executor, Job, Models, Simulator
-from evorec.simulations._training import ROUNDS, Ablation, TrainingStep, plan_steps, train, trainees
+from evorec.simulations._stocktaking import Ablation
+from evorec.simulations._training import ROUNDS, train
+from evorec.simulations._training_plan import TrainingPlan, TrainingStep, plan_choices, plan_rejections, trainees
 from evorec.simulations._trial import Trial, moved
 from evorec.simulations._world import Contender, World
 
 __all__ = [
+    "JUDGED_PAGE",
+    "MOST_CONTROLS",
     "ODDS",
     "POSITION_BIAS",
     "ROUNDS",
@@ -34,10 +51,12 @@ __all__ = [
     "Agents",
     "Agreement",
     "BaseEnvironment",
+    "ByForecast",
     "Contender",
     "Done",
     "Evaluator",
     "Executor",
+    "Forecasts",
     "Job",
     "Models",
     "Need",
@@ -46,23 +65,34 @@ __all__ = [
     "Page",
     "PromptProblem",
     "RankingProbe",
+    "RealEngagement",
+    "ResponseScores",
     "Reversed",
     "ScoreTable",
+    "Served",
     "Session",
     "Simulator",
     "Step",
+    "TrainingPlan",
     "TrainingStep",
     "Trial",
     "World",
     "built_in",
+    "control_forecasts",
     "gains",
+    "judge_page",
+    "known_lists",
+    "losses_to_controls",
     "moved",
     "ndcg_estimates",
     "needs_agents",
     "needs_of",
-    "plan_steps",
-    "rank_correlation",
+    "plan_choices",
+    "plan_rejections",
+    "real_engagement",
+    "response_scores",
     "scaled",
+    "serve_known",
     "target_rank",
     "taste",
     "taste_scores",

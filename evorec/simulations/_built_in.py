@@ -1,15 +1,17 @@
 """The built-in objectives."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from statistics import fmean
 
+from evorec.agents import Response
 from evorec.data import Split
 from evorec.keyed import stable_hash
 from evorec.metrics import (
     average_popularity,
     category_diversity,
+    discounted_share,
     hit,
     intra_list_diversity,
     long_tail_share,
@@ -106,19 +108,19 @@ def _fairness(outcome: Outcome) -> float:
     return long_tail_share([item.head for item in outcome.top], outcome.k)
 
 
+def engagement_of(response: Response, k: int) -> float:
+    """The share of the top k that the agent accepts or, if its chances are calibrated, is expected to."""
+    return discounted_share(
+        response.appeal if response.calibrated else [place in response.ratings for place in range(k)], k
+    )
+
+
 def _engagement(outcome: Outcome) -> float:
-    """The share of the top k that the agent accepts, with places discounted as in NDCG."""
-    accepted = outcome.response.ratings if outcome.response else {}
-    return _discounted([float(place in accepted) for place in range(outcome.k)], outcome.k)
+    return engagement_of(outcome.response, outcome.k) if outcome.response else 0.0
 
 
 def _expected_engagement(outcome: Outcome) -> float:
-    return _discounted(outcome.response.appeal if outcome.response else (), outcome.k)
-
-
-def _discounted(gains: Sequence[float], k: int) -> float:
-    weights = [1 / math.log2(place + 2) for place in range(k)]
-    return sum(gain * weight for gain, weight in zip(gains, weights, strict=False)) / sum(weights)
+    return discounted_share(outcome.response.appeal if outcome.response else (), outcome.k)
 
 
 def _popularity(outcome: Outcome) -> list[int]:

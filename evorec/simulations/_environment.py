@@ -68,17 +68,13 @@ class BaseEnvironment:
         Earlier clicks are not offered again. A visit that was under way is left without a review.
         """
         visitor = self._visitor(user)
-        number = self._split.user_numbers[visitor.agent.id]
+        if (number := self._split.user_numbers.get(visitor.agent.id)) is None:
+            raise _unknown(user)
         visit = Visit(visitor.visit.number + (1 if visitor.pages else 0), seed=self._split.seed)
-        clicked = {item.id for item in visitor.clicks}
-        pool = (
-            item
-            for item in _draw_pool(self._split, number, visit.number, self._settings.pool)
-            if item.id not in clicked
-        )
-        query = Query(
-            visitor.agent.id, self._split.history(number), tuple(pool), visitor.clicks, self._settings.page_size
-        )
+        pool = _draw_pool(self._split, number, visit.number, self._settings.pool)
+        if clicked := {item.id for item in visitor.clicks}:
+            pool = tuple(item for item in pool if item.id not in clicked)
+        query = Query(visitor.agent.id, self._split.history(number), pool, visitor.clicks, self._settings.page_size)
         self._latest = query.user
         self._visitors[query.user] = _Visitor(visitor.agent, visit, visitor.clicks, query)
         return query
@@ -96,13 +92,15 @@ class BaseEnvironment:
         visit = visitor.visit
         page = Page(tuple(agent.item for agent in agents), await self._browse(visitor.agent, agents, visit))
         liked = visit.liked + tuple((agents[place], stars) for place, stars in page.response.ratings.items())
-        pool = tuple(item for place, item in enumerate(query.candidates) if place not in places)
+        pool = list(query.candidates)
+        for place in sorted(places, reverse=True):
+            del pool[place]
         clicks = (*visitor.clicks, *page.clicks)
         visitor = _Visitor(
             visitor.agent,
             Visit(visit.number, visit.pages + 1, visit.shown + self._settings.page_size, liked, visit.seed),
             clicks,
-            Query(query.user, query.history, pool, clicks, query.top),
+            Query(query.user, query.history, tuple(pool), clicks, query.top),
             (*visitor.pages, page),
             visitor.faults + ranking.faults + page.response.faults,
         )
@@ -121,16 +119,16 @@ class BaseEnvironment:
     async def preferences(self, query: Query, strategy: RankingStrategy = "basic") -> Ranking:
         """How the user's own agent would rank the candidates."""
         agents = [*map(self._items.item, query.candidates)]
-        user = self._audience.user(self._split.user_numbers[query.user], strategy, [each.memory for each in agents])
+        user = self._audience.user(query.user, strategy, [each.memory for each in agents])
         answer = await resolved(self._policy.rank(user, agents))
         return as_ranking(answer, query, f"{type(self._policy).__name__}.rank returned")
 
     def _visitor(self, user: str) -> _Visitor:
         if visitor := self._visitors.get(str(user)):
             return visitor
-        if (number := self._split.user_numbers.get(str(user))) is None:
-            raise InputError(f"There is no user {one_line(str(user), 60)!r}. Choose one of env.users.")
-        return _Visitor(self._audience.user(number), Visit())
+        if not self._audience.knows(str(user)):
+            raise _unknown(user)
+        return self._visitors.setdefault(str(user), _Visitor(self._audience.user(str(user)), Visit()))
 
     def _checked(self, positions: Iterable[int], user: str | None) -> tuple[_Visitor, Query, Ranking]:
         visitor = self._visitors.get(str(self._latest if user is None else user))
@@ -168,6 +166,10 @@ async def serve(environment: BaseEnvironment, recommender: Recommender, user: st
         query = cast(Query, step.query)
 
 
+def _unknown(user: str) -> InputError:
+    return InputError(f"There is no user {one_line(str(user), 60)!r}. Choose one of env.users.")
+
+
 def _step(user: str, page: Page, query: Query | None, session: Session | None) -> Step:
     ratings = {page.items[place].id: stars for place, stars in page.response.ratings.items()}
     return Step(
@@ -175,10 +177,10 @@ def _step(user: str, page: Page, query: Query | None, session: Session | None) -
     )
 
 
-def _draw_pool(split: Split, user: int, visit: int, size: int) -> list[Item]:
+def _draw_pool(split: Split, user: int, visit: int, size: int) -> tuple[Item, ...]:
     """Items new to the user, the same for every recommender: some by popularity, the rest uniformly."""
     rng = keyed_rng(split.seed, "pool", split.user_id(user), visit)
     known = set(split.training_items(user).tolist())
     numbers = split.draw_popular(known, size // _POPULAR_PART, rng)
     numbers += split.draw_uniform(known.union(numbers), size - len(numbers), rng)
-    return [split.item(number) for number in rng.permutation(numbers).tolist()]
+    return split.items(rng.permutation(numbers))

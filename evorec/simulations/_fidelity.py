@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from evorec.agents import RankingStrategy
 from evorec.data import Case, Negatives, Query
-from evorec.keyed import keyed_rng, keyed_uniform
+from evorec.keyed import keyed_uniform
 from evorec.metrics import Estimate, mean_estimate, ndcg, paired_estimate
 from evorec.recommenders import Recommender, ranked
 from evorec.simulations._simulator import Simulator
@@ -19,7 +19,6 @@ from evorec.simulations._world import Contender
 
 CUTS = (1, 5, 10)
 ODDS = (1, 3, 9)  # other items for each true one in the taste test
-_RESAMPLES = 1000
 _THRESHOLDS = 201  # that the popularity control may try
 
 
@@ -117,22 +116,6 @@ class Agreement(BaseModel):
 
     correlation: Estimate | None
     recommenders: dict[str, dict[str, Estimate]]
-
-
-def rank_correlation(first: NDArray[np.float64], second: NDArray[np.float64]) -> Estimate | None:
-    """Of the means of two (recommenders, users) tables, with a bootstrap over users. None if undefined."""
-    from scipy.stats import rankdata
-
-    users = first.shape[1]
-    resampled = keyed_rng("correlation").multinomial(users, np.full(users, 1 / users), _RESAMPLES)
-    weights = np.vstack([np.ones(users), resampled])
-    x, y = (rankdata((weights @ table.T).round(9), axis=1) - (len(table) + 1) / 2 for table in (first, second))
-    spread = np.sqrt((x * x).sum(axis=1) * (y * y).sum(axis=1))
-    if len(first) < 3 or spread[0] == 0:
-        return None
-    rho = (x * y).sum(axis=1)[spread > 0] / spread[spread > 0]
-    low, high = np.quantile(rho, [0.025, 0.975])
-    return Estimate(mean=rho[0], low=min(low, rho[0]), high=max(high, rho[0]))
 
 
 def unbeaten_controls(ranks: Mapping[str, Sequence[int | None]]) -> list[str]:

@@ -4,16 +4,16 @@ Unlike the authors' code, it shows the two items in random order, and counts an 
 neither as a miss.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TypeVar
 
 import numpy as np
 
 from evorec.agents import (
     AgentPolicy,
     Audience,
+    CalibratedPolicy,
     Calibration,
     ChoiceFeedback,
     ItemAgent,
@@ -26,19 +26,15 @@ from evorec.data import Item, Split, name
 from evorec.keyed import keyed_rng, stable_hash
 from evorec.memory import Address, Change, Snapshot
 from evorec.progress import Progress
-
-Ablation = Literal["no_interaction", "no_user_agent", "no_item_agent"]
+from evorec.simulations._stocktaking import Ablation, Stocktaking
+from evorec.simulations._training_plan import Rejection, TrainingPlan, TrainingStep
 
 ROUNDS = 2  # of choosing and reflecting, if the first choice is wrong
 _TYPICAL_ITEMS = 300
 _PREVIEWED_STEPS = 2000
-_CALIBRATION_TRIALS = 1000
 
-
-class TrainingStep(NamedTuple):
-    user: int
-    position: int  # in the user's training items
-    last: bool
+T = TypeVar("T")
+_Learned = tuple[dict[Address, str], list[Change]]
 
 
 @dataclass(frozen=True)
@@ -48,73 +44,42 @@ class Trained:
     first_choices_right: list[bool]
 
 
-def trainees(split: Split, count: int) -> list[int]:
-    """A sample that takes from each group in proportion, starting with the users whom a run meets first."""
-    groups = (split.search, split.selection, split.test)
-    places = np.concatenate([np.arange(len(group)) / max(1, len(group)) for group in groups])
-    users: list[int] = np.concatenate(groups)[np.argsort(places, kind="stable")][:count].tolist()
-    return users
-
-
-def plan_steps(split: Split, base: Snapshot, users: Sequence[int], steps: int) -> list[list[TrainingStep]]:
-    """Each user's last `steps` interactions that are new to the agents, in rounds that can run at once.
-
-    No round holds a user or an item twice, so no write is lost and their order does not matter.
-    A user's first interaction is never a step: it gives the first memory.
-    """
-    due: list[tuple[int, int, TrainingStep]] = []
-    for user in users:
-        items = split.training_items(user)
-        positions = list(range(max(1, len(items) - steps), len(items)))
-        known = [at for at in positions if (split.user_id(user), split.dataset.item_ids[items[at]]) in base.learned]
-        due += [
-            (
-                position - len(items),
-                stable_hash(split.user_id(user)),
-                TrainingStep(user, position, position == positions[-1]),
-            )
-            for position in positions
-            if position > max(known, default=-1)
-        ]
-    rounds: dict[int, list[TrainingStep]] = defaultdict(list)
-    user_free: dict[int, int] = defaultdict(int)
-    item_free: dict[int, int] = defaultdict(int)
-    for *_, step in sorted(due):
-        item = int(split.training_items(step.user)[step.position])
-        number = max(user_free[step.user], item_free[item])
-        rounds[number].append(step)
-        user_free[step.user] = item_free[item] = number + 1
-    return [rounds[number] for number in sorted(rounds)]
-
-
 async def train(
     split: Split,
     base: Snapshot,
     make_policy: Callable[[Calibration], AgentPolicy],
-    rounds: Sequence[Sequence[TrainingStep]],
+    plan: TrainingPlan,
     progress: Progress,
     ablation: Ablation | None = None,
 ) -> Trained:
-    """A fork of `base` that has learned from the steps."""
+    """A fork of `base` that has lived through the plan, and then taken stock of the whole log."""
     calibration = {"typical_items": _typical_items(split), **base.calibration}
     memories = dict(base.memories)
-    policy = make_policy(calibration)
+    # Steps begin from a user's earlier choices, so no track record of the later ones may be in sight yet.
+    policy = make_policy({name: value for name, value in calibration.items() if name != "curve"})
     trainer = _Trainer(split, Audience(split, memories, policy), policy, ablation)
     changes: list[Change] = []
-    lived = () if ablation == "no_interaction" else rounds
-    await trainer.prepare([step for steps in lived for step in steps], progress)
-    progress.start("Training agents", sum(map(len, lived)))
-    for steps in lived:
-        for writes, its_changes in await gather_map(trainer.learn, steps):
-            memories.update(writes)
-            changes += its_changes
-        progress.advance(len(steps))
+    if ablation == "no_interaction":
+        return Trained(base.fork({}, (), calibration), changes, [])
 
-    trials = [trainer.trials[user] for user in sorted(trainer.trials)][:_CALIBRATION_TRIALS]
-    # A few new interactions are a worse guide than the many that calibrated the agents before.
-    if isinstance(policy, ScoringPolicy) and len(trials) >= calibration.get("trials", 0) / 2:
-        calibration |= {**await policy.calibrate(trials), "trials": len(trials)}
-    learned = ((split.user_id(step.user), trainer.item_id(step)) for steps in rounds for step in steps)
+    async def live(rounds: Sequence[Sequence[T]], learn: Callable[[T], Awaitable[_Learned]]) -> None:
+        for steps in rounds:
+            for writes, its_changes in await gather_map(learn, steps):
+                memories.update(writes)
+                changes.extend(its_changes)
+            progress.advance(len(steps))
+
+    await trainer.prepare([step for steps in plan.choices for step in steps], progress)
+    progress.start("Training agents", sum(map(len, (*plan.choices, *plan.rejections))))
+    await live(plan.choices, trainer.learn)
+    await live(plan.rejections, trainer.learn_rejection)
+    if isinstance(policy, CalibratedPolicy):
+        stocktaking = Stocktaking(trainer.audience, memories, changes, calibration, ablation)
+        await stocktaking.of_choices(policy, trainer.trials)
+        await stocktaking.of_responses(policy, plan, progress)
+
+    learned = [(split.user_id(step.user), trainer.item_id(step)) for steps in plan.choices for step in steps]
+    learned += [(split.user_id(step.user), step.item.id) for steps in plan.rejections for step in steps]
     return Trained(base.fork(memories, learned, calibration), changes, trainer.first_choices_right)
 
 
@@ -147,7 +112,7 @@ class _Trainer:
             self.pairs |= pairs
             progress.advance(len(batch))
 
-    async def learn(self, step: TrainingStep) -> tuple[dict[Address, str], list[Change]]:
+    async def learn(self, step: TrainingStep) -> _Learned:
         """One interaction. It reads the memories as the round found them, and writes nothing itself."""
         if step not in self.pairs:
             return {}, []
@@ -200,6 +165,20 @@ class _Trainer:
             if correct:
                 break
         return {user_at: user_memory, long_at: long_term, item_at: item_memory}, changes
+
+    async def learn_rejection(self, step: Rejection) -> _Learned:
+        user, item = self.audience.user(self.split.user_id(step.user)), self.audience.item(step.item)
+        after = await resolved(self.policy.reflect_on_rejection(user, item, f"{step.item.id}/rejected"))
+        edits: dict[Address, tuple[str, str]] = {}
+        if self.ablation != "no_user_agent":
+            edits["short_term", user.id] = self.audience.memories.get(("short_term", user.id), ""), after.user_memory
+        if self.ablation != "no_item_agent":
+            edits["item", step.item.id] = item.memory, after.item_memory
+        cause = f"The user did not like {step.item.title}."
+        changes = [
+            Change.between(at, old, new, user.id, step.item.id, cause) for at, (old, new) in edits.items() if old != new
+        ]
+        return {address: new for address, (_, new) in edits.items()}, changes
 
 
 def _typical_items(split: Split) -> list[str]:

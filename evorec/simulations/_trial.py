@@ -9,7 +9,7 @@ from evorec.data import Case, Item
 from evorec.recommenders import ranked
 from evorec.runs import ScoreRow
 from evorec.simulations._environment import serve
-from evorec.simulations._objective import measured, needs_of
+from evorec.simulations._objective import measured, needs_agents, needs_of
 from evorec.simulations._records import Outcome, Session
 from evorec.simulations._simulator import Simulator
 from evorec.simulations._world import Contender
@@ -36,12 +36,12 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
     outcome = Outcome(
         query, ranking.order, case.target, world.task.top_k, text if kind == "prompt" else "", ranking.faults
     )
-    if "response" in needs:
-        outcome = replace(outcome, response=await simulator.environment().respond(query.user, outcome.top))
+    environment = simulator.environment() if needs_agents(world.objectives) else None
+    if environment and "response" in needs:
+        outcome = replace(outcome, response=await environment.respond(query.user, outcome.top))
     if "target_first" in needs:
         outcome = replace(outcome, target_first=(await ranked(recommender, moved(case, 0).query)).order)
-    if "sessions" in needs:
-        environment = simulator.environment()
+    if environment and "sessions" in needs:
         sessions = [await serve(environment, recommender, query.user) for _ in range(world.sessions.visits)]
         outcome = replace(outcome, sessions=tuple(sessions))
     values = {each.name: measured(each, each.measure, outcome) for each in world.objectives}

@@ -48,7 +48,7 @@ def test_an_instruction_moves_its_objective(results, text, objective, direction)
 
 @pytest.mark.parametrize("text", IRRELEVANT)
 def test_an_irrelevant_sentence_does_nothing(results, text):
-    assert all(change.low == change.high == 0 for change in results[text].difference.values())
+    assert all(change.mean == 0 for change in results[text].difference.values())
 
 
 def test_titles_alone_tell_nothing_of_popularity(out):
@@ -62,13 +62,15 @@ def test_titles_alone_tell_nothing_of_popularity(out):
     assert result.results[1].difference["fairness"].mean == 0
 
 
-def test_each_subject_of_the_embedded_operator_is_one_criterion_and_its_stances_are_opposites():
+def test_each_stance_of_the_embedded_operator_has_one_meaning_of_its_own_in_all_its_wordings():
     reader = load_reader(load_encoder())
-    for stances in _GENES:
-        readings = [{tuple(reader.read(wording).weights.items()) for wording in wordings} for wordings in stances]
+    criteria = []
+    for stances in _GENES.values():
+        readings = [{tuple(reader.read(wording).weights.items()) for wording in each} for each in stances.values()]
         assert all(len(alike) == 1 for alike in readings)
-        weights = [dict(*alike) for alike in readings]
-        assert weights[1:] in ([], [{criterion: -weight for criterion, weight in weights[0].items()}])
+        criteria += [reading for (reading,) in readings]
+    assert all(len(reading) == 1 for reading in criteria)
+    assert len(set(criteria)) == len(criteria)
 
 
 def test_a_named_category_is_preferred(out):

@@ -16,7 +16,7 @@ from evorec.memory import Snapshot, open_store
 from evorec.models import load_encoder
 from evorec.progress import Progress
 from evorec.settings import DataSettings
-from evorec.simulations import plan_steps, train, trainees
+from evorec.simulations import TrainingPlan, plan_choices, train, trainees
 from tests.loopback import shuffler
 from tests.runs import DATA
 
@@ -25,7 +25,8 @@ DATASET = load_dataset(DataSettings(**DATA))
 
 def trained(dataset, steps=3, ablation=None):
     split = Split(dataset, 0)
-    rounds = plan_steps(split, Snapshot(), trainees(split, 20), steps)
+    users = trainees(split, 20)
+    rounds = TrainingPlan(users, plan_choices(split, Snapshot(), users, steps), judged=(20, 10))
     work = train(split, Snapshot(), lambda known: EmbeddedPolicy(load_encoder(), known), rounds, Progress(), ablation)
     return split, asyncio.run(work).snapshot
 
@@ -49,7 +50,7 @@ def test_changing_the_held_out_items_changes_no_memory_and_no_popularity(seed):
 
 def test_no_round_holds_a_user_or_an_item_twice_and_each_user_keeps_their_order():
     split = Split(DATASET, 0)
-    rounds = plan_steps(split, Snapshot(), trainees(split, 60), 10)
+    rounds = plan_choices(split, Snapshot(), trainees(split, 60), 10)
     for steps in rounds:
         assert len({step.user for step in steps}) == len(steps)
         assert len({split.training_items(step.user)[step.position] for step in steps}) == len(steps)
@@ -60,7 +61,7 @@ def test_no_round_holds_a_user_or_an_item_twice_and_each_user_keeps_their_order(
 
 def test_memories_stay_bounded_and_each_ablation_leaves_its_side_alone():
     memories = trained(DATASET, steps=200)[1].memories
-    assert max(len(text.splitlines()) for text in memories.values()) <= 50
+    assert max(len(text.splitlines()) for text in memories.values()) <= 2 + 48 + 32
     assert any("Drawn to" in text for text in memories.values())
     assert not trained(DATASET, ablation="no_interaction")[1].memories
     assert not any("Fans" in text for text in trained(DATASET, ablation="no_item_agent")[1].memories.values())

@@ -158,6 +158,7 @@ def test_evolve_keeps_faulty_prompts_off_the_front(model, out, limit, measure, f
 
     def front(**limits):
         search = {"objectives": "prompt_length", "population": 4, "budget": 192, "test_users": 4, "top_k": 5}
+        search["recommend"] = "knee"  # or the guard on accuracy would keep them off too
         return evorec.evolve(data="synthetic:60", model=model, out=out(), stop_unusable=1, **search, **limits).front
 
     model.script = script

@@ -78,7 +78,7 @@ def test_a_refit_with_other_held_out_items_ranks_the_same(name):
     assert answers(fit_baseline(name, other)) == answers(fitted(name))
 
 
-@pytest.mark.parametrize("name", [one for one in ALL if one.values[0] not in ("popularity", "bm25")])
+@pytest.mark.parametrize("name", [one for one in ALL if one.values[0] not in ("popularity", "bm25", "ease")])
 def test_another_seed_ranks_differently(name):
     assert answers(fit_baseline(name, make_split(loyal_users(), seed=1))) != answers(fitted(name))
 
@@ -147,7 +147,7 @@ def test_an_unknown_name_is_refused_in_one_line(name, mend):
 
 def test_without_torch_only_the_neural_baselines_are_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert available_baselines() == ("random", "popularity", "bm25", "bpr")
+    assert available_baselines() == ("random", "popularity", "bm25", "bpr", "ease")
     with pytest.raises(InputError, match="needs PyTorch"):
         check_baseline("sasrec")
 

@@ -22,7 +22,7 @@ TAKEN_FOLDER = {"out": "train"}
 def assert_takes(function, released, where):
     """Each call that the released signature allowed still binds, and to the same parameters."""
     signature = inspect.signature(function)
-    named = [each for each in released if not each["kind"].startswith("VAR_")]
+    named = [each for each in released if not each["kind"].startswith("VAR_") and each["name"][0] != "_"]
     positional = [each["name"] for each in named if each["kind"].startswith("POSITIONAL")]
     only = [each["name"] for each in named if each["kind"] == "POSITIONAL_ONLY"]
     for given in (named, [each for each in named if each["required"]]):
@@ -46,7 +46,9 @@ def test_names_keep_their_signatures_fields_and_members(release):
             assert_takes(thing, old["parameters"], name)
         assert set(old.get("bases", ())) <= set(new.get("bases", ())), name
         attributes = {*new.get("fields", ()), *dir(thing)}
-        assert {*old.get("fields", ()), *old.get("members", ())} <= attributes, name
+        assert {each for each in (*old.get("fields", ()), *old.get("members", ())) if each[0] != "_"} <= attributes, (
+            name
+        )
         for member, parameters in old.get("members", {}).items():
             if parameters is not None:
                 assert_takes(getattr(thing, member), parameters, f"{name}.{member}")

@@ -76,7 +76,7 @@ def runs(tmp_path_factory, shop):
             | {"prompt": f"=Café\n{HOSTILE}", "objectives": ["engagement", "fairness", own]}
             | {"baselines": ["popularity", HostileRecommender()]},
         ),
-        "one objective": (evorec.evolve, SMALL | {"objectives": "accuracy", "baselines": []}),
+        "one objective": (evorec.evolve, SMALL | {"objectives": "accuracy", "baselines": [], "recommend": "knee"}),
         "six objectives": (evorec.evolve, SMALL | {"objectives": six}),
         "simulate": (
             evorec.simulate,

@@ -1,0 +1,93 @@
+"""What a log of responses says of each user and item, and of one item's audience at another."""
+
+import functools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorec.data import Responses
+
+Values = NDArray[np.float64]
+
+# Imagined average responses, which keep a few real ones from counting for much. These constants were set on the
+# training responses of Jester and ml-latest-small.
+_USER_PRIOR = 3
+_ITEM_PRIOR = 5
+_LATELY_PRIOR = 2
+_LATELY_DECAY = 0.9
+_SWEEPS = 8
+_RIDGE = 300  # in variances of a surprise
+_MOST_RELATED_ITEMS = 2000  # the most rated; the fit grows with the cube of this
+_FEWEST_RESPONSES = 5  # for an item to be related to others
+
+
+@dataclass(frozen=True, eq=False)
+class ResponseStatistics:
+    """Stars are the overall mean, plus an offset of the user's and one of the item's, plus a surprise."""
+
+    responses: Responses
+    mean: float
+    user_offsets: Values
+    item_offsets: Values
+
+    @classmethod
+    def of(cls, responses: Responses) -> "ResponseStatistics":
+        users, items, mean = responses.users, responses.items, float(responses.stars.mean())
+        sizes = len(responses.user_ids), len(responses.catalogue)
+        user_counts, item_counts = np.bincount(users, minlength=sizes[0]), np.bincount(items, minlength=sizes[1])
+        centred, user_offsets = responses.stars - mean, np.zeros(sizes[0])
+        for _ in range(_SWEEPS):
+            item_offsets = np.bincount(items, centred - user_offsets[users], sizes[1]) / (item_counts + _ITEM_PRIOR)
+            user_offsets = np.bincount(users, centred - item_offsets[items], sizes[0]) / (user_counts + _USER_PRIOR)
+        return cls(responses, mean, user_offsets, item_offsets)
+
+    @cached_property
+    def surprises(self) -> Values:
+        responses = self.responses
+        return responses.stars - self.mean - self.user_offsets[responses.users] - self.item_offsets[responses.items]
+
+    @cached_property
+    def lately(self) -> Values:
+        """Each user's mean surprise, the latest weighing most."""
+        responses, size = self.responses, len(self.user_offsets)
+        weights = _LATELY_DECAY ** (responses.ages + 1.0)
+        return np.bincount(responses.users, weights * self.surprises, size) / (
+            np.bincount(responses.users, weights, size) + _LATELY_PRIOR
+        )
+
+    @cached_property
+    def user_tallies(self) -> NDArray[np.intp]:
+        """A row for each user: likes, and responses."""
+        return self._tallies(self.responses.users, len(self.user_offsets))
+
+    @cached_property
+    def item_tallies(self) -> NDArray[np.intp]:
+        return self._tallies(self.responses.items, len(self.item_offsets))
+
+    @cached_property
+    def relations(self) -> tuple[NDArray[np.intp], Values]:
+        """Some items, and weights: entry (a, b) is how much of a user's surprise at a is seen again at b.
+
+        They are a ridge regression of each item on the others, in the closed form of Steck's EASE.
+        """
+        from scipy import sparse
+
+        responses, counts = self.responses, self.item_tallies[:, 1]
+        items = np.argsort(-counts, kind="stable")[
+            : min(_MOST_RELATED_ITEMS, np.count_nonzero(counts >= _FEWEST_RESPONSES))
+        ]
+        shape = len(self.user_offsets), len(self.item_offsets)
+        table = sparse.csc_array((self.surprises, (responses.users, responses.items)), shape=shape)[:, items]
+        ridge = _RIDGE * max(float(self.surprises.var()), np.finfo(float).eps)
+        precision = np.linalg.inv((table.T @ table).toarray() + ridge * np.eye(len(items)))
+        return items, np.eye(len(items)) - precision / np.diag(precision)
+
+    def _tallies(self, owners: NDArray[np.intp], size: int) -> NDArray[np.intp]:
+        return np.column_stack(
+            [np.bincount(owners[self.responses.liked], minlength=size), np.bincount(owners, minlength=size)]
+        )
+
+
+statistics_of = functools.lru_cache(maxsize=2)(ResponseStatistics.of)

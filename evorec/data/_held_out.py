@@ -1,0 +1,111 @@
+"""Responses that nothing has learned from: those of a file, or the latest of the data's own."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evorec.data._columns import Columns
+from evorec.data._files import open_source
+from evorec.data._interactions import number_ids, read_ratings
+from evorec.data._layouts import read_source
+from evorec.data._responses import Responses, Scale
+from evorec.data._split import Split
+from evorec.data._tables import TableReader
+from evorec.errors import InputError
+from evorec.settings import DataSettings
+
+
+def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Responses, list[str]]:
+    """The file's responses of known users to known items, numbered as the split's own are, and warnings."""
+    tables = read_source(open_source(path), TableReader(Columns(settings.columns), settings.encoding), find_items=False)
+    found = number_ids(tables.interactions)
+    ratings = [
+        read_ratings(table, table.cells, prefer_clicks=settings.min_rating is None) for table in tables.interactions
+    ]
+    if any(each is None for each in ratings):
+        raise InputError(
+            f"{path} holds neither ratings nor clicks. Name their column with --columns rating=NAME or clicked=NAME."
+        )
+    said = pl.concat(
+        each.gather(found.rows.filter(part=n)["place"]) for n, each in enumerate(ratings) if each is not None
+    )
+    known = split.responses or _no_responses(split)
+    users = np.array([known.user_numbers.get(user, -1) for user in found.user_ids])[found.numbers("user")]
+    items = np.array([known.item_numbers.get(item, -1) for item in found.item_ids])[found.numbers("item")]
+    rows = pl.DataFrame({"user": users, "item": items, "rating": said}).drop_nulls()
+    usable = (
+        rows.filter(pl.min_horizontal("user", "item") >= 0)
+        .sort("user", "item", "rating")
+        .unique(["user", "item"], keep="last", maintain_order=True)
+    )
+    if usable.is_empty():
+        raise InputError(f"No row of {path} names a user and an item of the data. Check that both use the same ids.")
+
+    scale = Scale.of(said, settings.min_rating)
+    if scale.is_clicks:
+        scale = scale._replace(like=1)
+    elif split.responses and not split.responses.scale.is_clicks:
+        scale = split.responses.scale
+    users, items, values = (column.to_numpy() for column in usable)
+    responses = Responses(known.user_ids, known.catalogue, users, items, values, scale)
+    fresh = responses.where(~np.isin(responses.pairs, np.concatenate([known.pairs, _chosen(split, known)])))
+    if fresh.liked.all() or not fresh.liked.any():
+        raise InputError(
+            f"{path} must hold both likes and dislikes that are not in the data ({len(fresh):,} rows are new). "
+            "Give responses that the agents have not learned from, and check --min-rating."
+        )
+    left_out = {
+        "name an unknown user or item, or repeat another": len(rows) - len(usable),
+        "are in the data too": len(responses) - len(fresh),
+    }
+    return fresh, [
+        f"{count:,} of the {len(rows):,} responses in {path} {why}, and are left out."
+        for why, count in left_out.items()
+        if count
+    ]
+
+
+def hold_out_latest(split: Split, share: float) -> tuple[Split, Responses]:
+    """A split that knows nothing of the latest `share` of each user's responses, and those responses."""
+    dataset, log = split.dataset, split.dataset.responses
+    assert log is not None
+    everything = log.responses(split.catalogue, {})
+    is_latest = everything.latest(share)
+    held_out = everything.where(is_latest)
+    users = np.repeat(np.arange(split.user_count), np.diff(dataset.offsets))
+    kept = ~np.isin(_pairs(split, everything, users, dataset.items), held_out.pairs)
+    lengths = np.bincount(users[kept], minlength=split.user_count)
+    stays = lengths > 1
+    kept &= stays[users]
+    earlier = replace(
+        dataset,
+        user_ids=[user for user, stayed in zip(dataset.user_ids, stays, strict=True) if stayed],
+        offsets=np.append(0, np.cumsum(lengths[stays])),
+        items=dataset.items[kept],
+        reviews=dataset.reviews and [dataset.reviews[row] for row in np.flatnonzero(kept).tolist()],
+        given_candidates={},
+        given_test_users=None,
+        responses=replace(log, found=replace(log.ordered, rows=log.ordered.rows.filter(~is_latest))),
+    )
+    return Split(earlier, split.seed), held_out
+
+
+def _no_responses(split: Split) -> Responses:
+    """For data that holds only choices."""
+    none = np.zeros(0, np.intp)
+    return Responses(split.dataset.user_ids, list(split.catalogue.values()), none, none, np.zeros(0), Scale(0, 1, 1))
+
+
+def _chosen(split: Split, known: Responses) -> NDArray[np.intp]:
+    offsets = split.dataset.offsets
+    users = np.repeat(np.arange(split.user_count), np.diff(offsets))
+    return np.delete(_pairs(split, known, users, split.dataset.items), offsets[1:] - 1)
+
+
+def _pairs(split: Split, like: Responses, users: NDArray[np.intp], items: NDArray[np.int32]) -> NDArray[np.intp]:
+    """The split's pairs as `like.pairs` numbers them; negative where it has no such item."""
+    user_numbers = np.array([like.user_numbers[user] for user in split.dataset.user_ids])
+    item_numbers = np.array([like.item_numbers.get(item, -1) for item in split.dataset.item_ids])[items]
+    return np.where(item_numbers < 0, -1, user_numbers[users] * len(like.catalogue) + item_numbers)

@@ -1,0 +1,153 @@
+"""What users said of the items that they met: ratings, or clicks and their absence."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evorec.data._interactions import Interactions
+from evorec.data._order import sort_by_time
+from evorec.data._records import Item
+
+_LIKED_FROM = 0.75  # of the way up a scale: 4 of 5, or 8 of 10
+_STARS = (1.0, 5.0)
+_TIE_SALT = 0x9E3779B9
+
+
+class Scale(NamedTuple):
+    """Ratings run from `low` to `high`, and one of `like` or more is a like. Clicks run from 0 to 1."""
+
+    low: float
+    high: float
+    like: float
+
+    @classmethod
+    def of(cls, ratings: pl.Series, like: float | None) -> Self:
+        low, high = (float(end) for end in np.array([ratings.min(), ratings.max()]))
+        return cls(low, high, low + _LIKED_FROM * (high - low) if like is None else like)
+
+    @property
+    def is_clicks(self) -> bool:
+        return (self.low, self.high) == (0, 1)
+
+    def stars(self, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
+        """From 1 to 5. Ratings that already end at five stars stay as they are."""
+        is_stars = self.low >= 0 and self.high == _STARS[1]
+        return ratings if is_stars else np.interp(ratings, (self.low, self.high), _STARS)
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """One response for each user and item, by user and then in time order.
+
+    They have numbers of their own, because they also cover users and items that too few choices keep out of a split.
+    """
+
+    user_ids: Sequence[str]
+    catalogue: Sequence[Item]
+    users: NDArray[np.intp]
+    items: NDArray[np.intp]
+    ratings: NDArray[np.float64]
+    scale: Scale
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @cached_property
+    def liked(self) -> NDArray[np.bool_]:
+        return self.ratings >= self.scale.like
+
+    @cached_property
+    def stars(self) -> NDArray[np.float64]:
+        return self.scale.stars(self.ratings)
+
+    @cached_property
+    def user_numbers(self) -> dict[str, int]:
+        return {user_id: user for user, user_id in enumerate(self.user_ids)}
+
+    @cached_property
+    def item_numbers(self) -> dict[str, int]:
+        return {item.id: number for number, item in enumerate(self.catalogue)}
+
+    @cached_property
+    def pairs(self) -> NDArray[np.intp]:
+        """One number for each row's user and item."""
+        return self.users * len(self.catalogue) + self.items
+
+    @cached_property
+    def ages(self) -> NDArray[np.intp]:
+        """How many of the same user's responses follow each one."""
+        return self._offsets[self.users + 1] - 1 - np.arange(len(self))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.pairs.tobytes() + self.ratings.tobytes()).hexdigest()
+
+    def rows_of(self, user_id: str) -> slice:
+        user = self.user_numbers.get(user_id)
+        return slice(0, 0) if user is None else slice(*self._offsets[user : user + 2].tolist())
+
+    def rejected_by(self, user_id: str) -> list[Item]:
+        """Oldest first."""
+        rows = self.rows_of(user_id)
+        return [self.catalogue[item] for item in self.items[rows][~self.liked[rows]].tolist()]
+
+    def where(self, kept: NDArray[np.bool_]) -> Self:
+        return replace(self, users=self.users[kept], items=self.items[kept], ratings=self.ratings[kept])
+
+    def latest(self, share: float) -> NDArray[np.bool_]:
+        """Marks this share of each user's responses, rounded to the nearest but never all."""
+        counts = np.diff(self._offsets)
+        marked: NDArray[np.bool_] = self.ages < np.minimum(np.rint(share * counts), counts - 1)[self.users]
+        return marked
+
+    @cached_property
+    def _offsets(self) -> NDArray[np.intp]:
+        return np.searchsorted(self.users, np.arange(len(self.user_ids) + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class ResponseLog:
+    """The rows as read, with a "rating". They are ordered only if agents need them, which halves a large load.
+
+    `described` holds the items that are not in the data set's catalogue.
+    """
+
+    found: Interactions
+    scale: Scale
+    described: Mapping[str, Item]
+
+    @cached_property
+    def ordered(self) -> Interactions:
+        """A user's latest word on an item stands."""
+        rows = self.found.rows.sort([*self.found.order_columns, "rating"])
+        ordered = replace(self.found, rows=rows.unique(["user", "item"], keep="last"))
+        # Not as choices' ties are settled: whatever followed the held-out choice would then be a dislike.
+        sort_by_time(ordered, salt=_TIE_SALT)
+        return ordered
+
+    @cached_property
+    def fingerprint(self) -> str:
+        columns = (self.ordered.rows[name].to_numpy().tobytes() for name in ("user", "item", "rating"))
+        return hashlib.sha256(b"".join(columns)).hexdigest()
+
+    def responses(self, catalogue: Mapping[str, Item], held_out: Mapping[str, str]) -> Responses:
+        """Without each user's `held_out` item, and without whatever they said at a later time."""
+        found = self.ordered
+        item_ids, user_ids = found.item_ids.to_list(), found.user_ids.to_list()
+        numbers = {item: number for number, item in enumerate(item_ids)}
+        targets = np.array([numbers.get(held_out.get(user, ""), -1) for user in user_ids])
+        users, items = found.numbers("user").astype(np.intp), found.numbers("item").astype(np.intp)
+        # Rows that share a user and a time share a moment, and the hash that orders them says nothing of the future.
+        moments = found.rows.select(pl.struct("user", *found.order_columns).rle_id()).to_series().to_numpy()
+        is_target, ends = items == targets[users], np.full(len(user_ids), math.inf)
+        ends[users[is_target]] = moments[is_target]
+        known = [catalogue.get(item) or self.described.get(item) or Item(item, item) for item in item_ids]
+        everything = Responses(user_ids, known, users, items, found.rows["rating"].to_numpy(), self.scale)
+        return everything.where(~is_target & (moments <= ends[users]))

@@ -1,0 +1,38 @@
+"""Whether agents that one model trained can be played by another."""
+
+from dataclasses import replace
+
+from evorec.agents import CHOSEN_BY
+from evorec.errors import InputError
+from evorec.memory import Snapshot
+
+_MODELS_OWN = ("threshold", "slope", "trials", "curve", "responses")
+
+
+def fitted_to(snapshot: Snapshot, model: str, *, by_scores: bool) -> Snapshot:
+    """Memories are text that any model can read, but a calibration belongs to the model that made it.
+
+    A model that acts `by_scores` would click at random without one, and is refused.
+    """
+    trained_by = snapshot.calibration.get("model") or _first_release_model(snapshot, model)
+    if trained_by == model:
+        return snapshot
+    if by_scores:
+        raise InputError(
+            f"These agents were trained by {trained_by}, and their clicks would mean nothing under {model}. "
+            "Name the model that trained them with --agent-model, or leave out --agents to train new ones."
+        )
+    return replace(
+        snapshot, calibration={name: value for name, value in snapshot.calibration.items() if name not in _MODELS_OWN}
+    )
+
+
+def _first_release_model(snapshot: Snapshot, model: str) -> str:
+    """It recorded none, so the kind is told from what training left behind, and the name is taken on trust."""
+    if not snapshot.learned:
+        return model
+    if any(CHOSEN_BY in memory for memory in snapshot.memories.values()):
+        return model if model.startswith("embedded") else "the embedded model"
+    if "threshold" in snapshot.calibration:
+        return model if model.startswith("local:") else "a local model"
+    return "a chat model"
