@@ -1,15 +1,23 @@
 import itertools
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
 from evorec.cli import main
+from evorec.models import CACHE_VARIABLE
 from tests.loopback import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """All workers and child processes share one cache of embeddings, which is not the user's."""
+    cache = getattr(config, "cache", None)
+    os.environ[CACHE_VARIABLE] = str(cache.mkdir("embeddings")) if cache else "off"
 
 
 @pytest.fixture(autouse=True)

@@ -9,11 +9,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from evorec.data import Split
-from evorec.embedded import with_embeddings
+from evorec.data import name as item_name
 from evorec.errors import InputError
 from evorec.evolution import PROTOCOLS, Method
 from evorec.metrics import hypervolume, jaccard
-from evorec.models import Booking, load_encoder
+from evorec.models import Booking
 from evorec.progress import Progress
 from evorec.prompts import DEFAULT_PROMPT
 from evorec.recommenders import fit_baseline
@@ -141,8 +141,10 @@ class Bench(Experiment[BenchSettings]):
 
         if all(self.settings.models.model_for(role) == "embedded" for role in ("recommender", "operator")):
             # Nothing is paid for, so a whole run is a fair unit to send away, and to lose.
-            if cells and self.settings.output.cluster:
-                world = await with_embeddings(context.executor, world, self.settings.models.encoder)
+            if cells and (self.settings.output.cluster or "").startswith("local:"):
+                # The workers find these on disk. Starting together, each would embed them all.
+                items = map(world.split.item, range(world.split.item_count))
+                await context.factory.item_encoder().ready(item_name(item, world.task.show) for item in items)
             await context.executor.run(world, _whole_run, list(enumerate(cells)), done, heavy=True)
             return
         for index, cell in enumerate(cells):
@@ -180,7 +182,6 @@ def _methods(settings: BenchSettings) -> dict[str, Method | Contender]:
 
 async def _whole_run(simulator: Simulator, _: int, cell: Cell) -> BenchRun:
     assert isinstance(simulator.models, ModelFactory)
-    load_encoder(cell.settings.models.encoder).adopt(simulator.world.embeddings)
     return await run_cell(cell, simulator.world, simulator.models, LocalExecutor(simulator.models, 1))
 
 

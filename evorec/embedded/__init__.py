@@ -3,7 +3,6 @@
 from evorec.embedded._instructions import load_reader
 from evorec.embedded._policy import EmbeddedPolicy
 from evorec.embedded._recommender import EmbeddedRecommender
-from evorec.embedded._sharing import with_embeddings
 from evorec.embedded._variation import EmbeddedVariation
 
-__all__ = ["EmbeddedPolicy", "EmbeddedRecommender", "EmbeddedVariation", "load_reader", "with_embeddings"]
+__all__ = ["EmbeddedPolicy", "EmbeddedRecommender", "EmbeddedVariation", "load_reader"]

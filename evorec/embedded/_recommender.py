@@ -19,11 +19,13 @@ _TOPIC_SCALE = 2.0
 class EmbeddedRecommender:
     """It sees what a chat model would be shown and no more: with `titles`, no category or popularity."""
 
-    def __init__(self, prompt: str, encoder: Encoder, show: Show, history_length: int) -> None:
-        self._encoder = encoder
+    def __init__(
+        self, prompt: str, prompt_encoder: Encoder, item_encoder: Encoder, show: Show, history_length: int
+    ) -> None:
+        self._encoder = item_encoder
         self._show = show
         self._history_length = history_length
-        reading = load_reader(encoder).read(prompt)
+        reading = load_reader(prompt_encoder).read(prompt)
         self._weights = dict(_UNPROMPTED)
         for criterion, weight in reading.weights.items():
             self._weights[criterion] = self._weights.get(criterion, 0.0) + weight

@@ -3,13 +3,16 @@
 from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking
 from evorec.models._caller import Caller, Faults, Writer
 from evorec.models._chat import TEMPLATE_TOKENS, TOKEN_ROUNDING, ChatModel, ChatReply, ChatRequest, Usage, likely_tokens
-from evorec.models._encoder import Encoder, Vectors, load_encoder, unit
+from evorec.models._encoder import Encoder, unit
 from evorec.models._gateway import Booking, Gateway, Seat
 from evorec.models._ledger import NOTHING, UNLIMITED, CapReached, Spend
 from evorec.models._local import LocalModel
+from evorec.models._onnx_encoder import OnnxEncoder, encoder_name, load_encoder
 from evorec.models._providers import PROVIDERS, Provider
+from evorec.models._vector_cache import CACHE_VARIABLE, Vectors
 
 __all__ = [
+    "CACHE_VARIABLE",
     "NOTHING",
     "PROVIDERS",
     "TEMPLATE_TOKENS",
@@ -27,6 +30,7 @@ __all__ = [
     "Faults",
     "Gateway",
     "LocalModel",
+    "OnnxEncoder",
     "Provider",
     "Ranking",
     "Seat",
@@ -35,6 +39,7 @@ __all__ = [
     "Vectors",
     "Writer",
     "clean_ranking",
+    "encoder_name",
     "likely_tokens",
     "load_encoder",
     "unit",

@@ -1,6 +1,7 @@
 """The one place that decides which kind of model plays each role."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LikelihoodPolicy
 from evorec.embedded import EmbeddedPolicy, EmbeddedRecommender, EmbeddedVariation, load_reader
@@ -11,11 +12,13 @@ from evorec.models import (
     Booking,
     Caller,
     ChatModel,
+    Encoder,
     Gateway,
     LocalModel,
     Provider,
     Seat,
     Usage,
+    encoder_name,
     load_encoder,
 )
 from evorec.prompts import ChatVariation, LocalVariation
@@ -38,7 +41,7 @@ class ModelFactory:
             case "own":
                 return plugged(self.plugins.policies, str(self._settings.policy))
             case "embedded":
-                return EmbeddedPolicy(load_encoder(self._settings.encoder), calibration)
+                return EmbeddedPolicy(self.item_encoder(), calibration)
             case "local":
                 return LikelihoodPolicy(self._caller("agent", booking), calibration)
             case _:
@@ -48,7 +51,11 @@ class ModelFactory:
         match self._kind("recommender"):
             case "embedded":
                 return EmbeddedRecommender(
-                    prompt, load_encoder(self._settings.encoder), display.show, display.history_length
+                    prompt,
+                    load_encoder(self._settings.encoder),
+                    self.item_encoder(),
+                    display.show,
+                    display.history_length,
                 )
             case "local":
                 return LikelihoodRecommender(prompt, self._caller("recommender", booking), display)
@@ -66,8 +73,21 @@ class ModelFactory:
             case _:
                 return ChatVariation(self._caller("operator", booking), example, aims, longest)
 
+    def item_encoder(self) -> Encoder:
+        """What reads item text. A prompt's instructions are always read by `--encoder`."""
+        return load_encoder(self._settings.encoder)
+
     def agent_model(self) -> str:
-        return self._settings.model_for("agent")
+        """A name for whatever plays the agents, which is the same on every machine."""
+        spec = self._settings.model_for("agent")
+        kind, _, name = spec.partition(":")
+        if kind == "own":
+            return str(self._settings.policy)
+        if kind == "embedded":
+            return f"embedded:{encoder_name(self._settings.encoder)}"
+        if kind == "local" and Path(name).is_dir():
+            return f"local:{Path(name).resolve().name}"
+        return spec
 
     def check(self, roles: Iterable[Role]) -> None:
         """Refuses a role that could not be played: a missing key, extra, encoder or model."""

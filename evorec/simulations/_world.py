@@ -9,7 +9,7 @@ import numpy as np
 from evorec.data import Negatives, Split
 from evorec.errors import InputError
 from evorec.memory import Snapshot
-from evorec.models import Booking, Vectors
+from evorec.models import Booking
 from evorec.recommenders import Recommender
 from evorec.settings import AudienceName, RankingSettings, SessionSettings
 from evorec.simulations._objective import Objective
@@ -32,7 +32,6 @@ class World:
     snapshot: Snapshot = field(default_factory=Snapshot)
     objectives: Sequence[Objective] = ()
     recommenders: Mapping[str, Recommender] = field(default_factory=dict)
-    embeddings: Mapping[str, Vectors] = field(default_factory=dict)  # of texts that every worker would need
     booking: Booking = field(default_factory=Booking)
 
     def during(self, phase: str) -> "World":

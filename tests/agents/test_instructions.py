@@ -99,7 +99,7 @@ def test_each_likeness_to_the_history_singles_out_its_own_candidate(likeness, sh
     )
 
     def titles(prompt):
-        recommender = EmbeddedRecommender(prompt, load_encoder(), "cards", history_length=10)
+        recommender = EmbeddedRecommender(prompt, load_encoder(), load_encoder(), "cards", history_length=10)
         return [
             candidates[place].title for place in asyncio.run(recommender.rank(evorec.Query("u", history, candidates)))
         ]

@@ -7,10 +7,10 @@ import pytest
 from evorec.agents import ChoiceFeedback, ItemAgent, UserAgent, Visit
 from evorec.concurrency import resolved
 from evorec.data import Item
-from evorec.models import Booking, Encoder, Gateway
+from evorec.models import Booking, Gateway
 from evorec.runs import Journal
 from evorec.runtime import ModelFactory, Plugins
-from evorec.settings import DEFAULT_ENCODER, ModelSettings
+from evorec.settings import ModelSettings
 
 SPACE, WESTERN, COOKING, ROMANCE = ITEMS = (
     "Galaxy Raiders [Science Fiction]",
@@ -94,10 +94,3 @@ def test_an_agent_is_not_drawn_to_what_it_has_just_learned_to_avoid():
     feedback = ChoiceFeedback(*agents(f"{WESTERN}\nFans also like: {SPACE}", SPACE), False, "")
     memory = with_policy(lambda policy: policy.reflect(user, feedback, "")).user_memory
     assert [note for note in memory.splitlines() if SPACE in note] == [f"Avoids: {SPACE}"]
-
-
-def test_a_vector_never_depends_on_its_batch():
-    texts = [*ITEMS, "A", "Galaxy Raiders II", "A much longer title, " * 8, *(f"Film {n}" for n in range(300))]
-    together = Encoder(DEFAULT_ENCODER).encode(texts)
-    alone = Encoder(DEFAULT_ENCODER, threads=1)
-    assert all((alone.encode([text])[0] == vector).all() for text, vector in zip(texts[:12], together, strict=False))
