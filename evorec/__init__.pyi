@@ -1,5 +1,7 @@
 from . import agents, data, evolution, memory, metrics
-from .agents import AgentPolicy, ItemAgent, Response, UserAgent
+from . import gym as gym
+from . import testing as testing
+from .agents import AgentPolicy
 from .commands import (
     Environment,
     audit_recommender,
@@ -30,6 +32,7 @@ from .results import (
     FidelityResult,
     Generation,
     MemoryResult,
+    Result,
     SimulateResult,
     TrainResult,
 )
@@ -56,7 +59,6 @@ __all__ = [
     "Generation",
     "InputError",
     "Item",
-    "ItemAgent",
     "MemoryResult",
     "Objective",
     "Outcome",
@@ -65,14 +67,13 @@ __all__ = [
     "RankingFailed",
     "Recommender",
     "ReportResult",
-    "Response",
+    "Result",
     "RunStopped",
     "Session",
     "SimulateResult",
     "Step",
     "TrainResult",
     "Usage",
-    "UserAgent",
     "agents",
     "audit_recommender",
     "bench",

@@ -39,7 +39,7 @@ async def resolved(answer: T | Awaitable[T]) -> T:
 
 def run_sync(work: Coroutine[Any, Any, T]) -> T:
     """Runs to the end, in a thread of its own if this one already has an event loop, as in Jupyter."""
-    if not _in_event_loop():
+    if not in_event_loop():
         return asyncio.run(work)
     started: concurrent.futures.Future[asyncio.Task[T]] = concurrent.futures.Future()
 
@@ -57,7 +57,7 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
             raise
 
 
-def _in_event_loop() -> bool:
+def in_event_loop() -> bool:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -70,8 +70,18 @@ class LoopThread:
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
+
+    @property
+    def is_alive(self) -> bool:
+        """False once closed, and in a forked process, which inherits no threads."""
+        return self._thread.is_alive()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the caller runs on this loop, and so must not wait for it."""
+        return threading.current_thread() is self._thread
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         outcome = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -83,7 +93,26 @@ class LoopThread:
     async def arun(self, work: Coroutine[Any, Any, T]) -> T:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
 
-    def close(self) -> None:
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+    def close(self, release: Callable[[], Awaitable[None]] | None = None) -> None:
+        """Cancels what is under way and lets it unwind, since it may still need what `release` then frees."""
+
+        async def wind_down() -> None:
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+            if release:
+                await release()
+
+        done = asyncio.run_coroutine_threadsafe(wind_down(), self._loop)
+        done.add_done_callback(lambda _: self._loop.call_soon_threadsafe(self._loop.stop))
+        if not self.is_current:  # as it may be for the garbage collector
+            self._thread.join()
+            done.result()
+
+    def _serve(self) -> None:
+        with contextlib.closing(self._loop):
+            while True:
+                # asyncio lets these two out of the loop as well as handing them to the caller, who would wait for ever.
+                with contextlib.suppress(SystemExit, KeyboardInterrupt):
+                    return self._loop.run_forever()

@@ -1,5 +1,7 @@
 """The two ways in which a command ends early."""
 
+from importlib.util import find_spec
+
 
 class EvorecError(Exception):
     """Base of evorec's errors. The message is one line that names the cause and the mend."""
@@ -11,3 +13,9 @@ class InputError(EvorecError):
 
 class RunStopped(EvorecError):
     """The run was cut short and `resume` can finish it (exit code 3)."""
+
+
+def require_extra(extra: str, module: str, feature: str) -> None:
+    """For a package that cannot be imported without an extra."""
+    if find_spec(module) is None:
+        raise ModuleNotFoundError(f"{feature} needs {module}. In evorec's folder, run: pip install '.[{extra}]'")

@@ -23,12 +23,21 @@ from evorec.agents._notes import (
     with_kinds_replaced,
     with_notes,
 )
-from evorec.agents._policy import AgentPolicy, Calibration
-from evorec.agents._records import ChoiceFeedback, ItemAgent, Reflection, Response, SessionReview, UserAgent, Visit
+from evorec.agents._policy import MOST_STARS, AgentPolicy, Calibration
+from evorec.agents._records import (
+    Choice,
+    ChoiceFeedback,
+    ItemAgent,
+    Reflection,
+    Response,
+    SessionReview,
+    UserAgent,
+    Visit,
+)
 from evorec.agents._response_curve import ResponseCurve
 from evorec.agents._response_statistics import ResponseStatistics, Values, statistics_of
 from evorec.agents._scoring import ScoringPolicy
-from evorec.agents._track_record import PLAIN_SURPRISES, Notes, item_notes, user_notes
+from evorec.agents._track_record import PLAIN_SURPRISES, TWIN_EVIDENCE, Notes, item_notes, user_notes
 
 __all__ = [
     "AVOIDS",
@@ -40,9 +49,11 @@ __all__ = [
     "FANS_LIKE",
     "ITEM_NOTES_LENGTH",
     "LIKES",
+    "MOST_STARS",
     "OWNED_ITEMS",
     "PLAIN_SURPRISES",
     "REVIEW_LENGTH",
+    "TWIN_EVIDENCE",
     "USER_MEMORY_LENGTH",
     "WROTE",
     "AgentPolicy",
@@ -50,6 +61,7 @@ __all__ = [
     "CalibratedPolicy",
     "Calibration",
     "ChatPolicy",
+    "Choice",
     "ChoiceFeedback",
     "ItemAgent",
     "LikelihoodPolicy",

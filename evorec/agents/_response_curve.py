@@ -1,5 +1,6 @@
 """From evidence to a chance of a like, and to stars."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from evorec.agents._response_statistics import Values
 
 _RIDGE = 1.0  # on standardised evidence; it keeps a small sample from making anyone certain
+_TWIN_PULL = 0.1  # for each response
 _NEWTON_STEPS = 12
 _DIGITS = 6
 
@@ -20,11 +22,22 @@ class ResponseCurve(NamedTuple):
     like_rate: float
 
     @classmethod
-    def fit(cls, evidence: Values, liked: NDArray[np.bool_], stars: Values, like_rate: float) -> Self:
+    def fit(
+        cls,
+        evidence: Values,
+        liked: NDArray[np.bool_],
+        stars: Values,
+        like_rate: float,
+        twins: Iterable[tuple[int, int]] = (),
+    ) -> Self:
+        """`twins` are columns that say much the same. They get like weights, or one could come out backwards."""
         centre, spread = evidence.mean(axis=0), evidence.std(axis=0)
         spread[spread < 10**-_DIGITS] = np.inf
         design = np.column_stack([np.ones(len(evidence)), (evidence - centre) / spread])
         penalty = _RIDGE * np.eye(design.shape[1])
+        for first, second in twins:
+            pair = np.ix_([first + 1, second + 1], [first + 1, second + 1])
+            penalty[pair] += _TWIN_PULL * len(design) * np.array([[1, -1], [-1, 1]])
         odds = np.zeros(design.shape[1])
         for _ in range(_NEWTON_STEPS):
             chances = logistic(design @ odds)

@@ -36,6 +36,7 @@ Notes = dict[str, list[str]]
 _MOST_RELATIONS = 48
 _LEAST_WEIGHT = 0.002
 PLAIN_SURPRISES = {LIKES: 1.0, DISLIKES: -1.0}  # in stars, of a note that gives no figure
+TWIN_EVIDENCE = ((0, 1), (3, 4))  # columns of `evidence`: an offset in stars, and the odds of a like
 _PLAIN_WEIGHT = 0.1
 _ITEM_PRIOR = 4  # imagined responses, liked at the usual rate
 _TALLY = re.compile(r"(\d{1,12}) of (\d{1,12})")

@@ -1,6 +1,7 @@
-"""Multi-objective search over any genome, and variation of prompts."""
+"""Multi-objective search over any genome."""
 
 from evorec.evolution._archive import SEED, Archive
+from evorec.evolution._checked import refuse_incomplete
 from evorec.evolution._choice import contenders, costly_gains
 from evorec.evolution._ibea import IBEA
 from evorec.evolution._interfaces import Algorithm, Feedback, Fitness, Floor, Group, Observation, Variation
@@ -33,4 +34,5 @@ __all__ = [
     "costly_gains",
     "make_algorithm",
     "optimise",
+    "refuse_incomplete",
 ]

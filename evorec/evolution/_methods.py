@@ -1,9 +1,9 @@
 """The built-in algorithms and protocols, by name."""
 
-import copy
 from typing import NamedTuple
 
 from evorec.evolution import _paper, _robust
+from evorec.evolution._checked import CheckedAlgorithm
 from evorec.evolution._ibea import IBEA
 from evorec.evolution._interfaces import Algorithm
 from evorec.evolution._moead import MOEAD
@@ -26,7 +26,7 @@ class Method(NamedTuple):
 
 def make_algorithm(method: Method, size: int, objectives: int) -> Algorithm:
     if not isinstance(method.algorithm, str):
-        return copy.deepcopy(method.algorithm)  # so that the user's object is as new when a resume hands it over again
+        return CheckedAlgorithm(method.algorithm)
     if method.algorithm == "moead":
         return MOEAD(size, objectives, method.neighbours, one_at_a_time=method.protocol == "paper")
     return NSGA2(size) if method.algorithm == "nsga2" else IBEA(size)

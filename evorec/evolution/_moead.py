@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from evorec.errors import InputError
 from evorec.evolution._interfaces import Fitness, Mating
 from evorec.evolution._selection import Points, as_arrays, distinct, filled, non_dominated
 from evorec.keyed import keyed_rng
@@ -13,13 +14,15 @@ _SMALLEST_WEIGHT = 1e-3
 
 
 class MOEAD:
-    """`population[i]` is the best answer to subproblem i.
+    """MOEA/D splits the objectives into `size` weighted subproblems. `population[i]` is the best answer to the i-th.
 
     `one_at_a_time` is the original schedule. Otherwise all of a generation's children are asked
     for together, so that they can be written and scored in parallel.
     """
 
     def __init__(self, size: int, objectives: int, neighbours: int = 3, *, one_at_a_time: bool = False) -> None:
+        if min(size, neighbours) < 2 or objectives < 1:
+            raise InputError("MOEAD needs a size of 2 or more, an objective or more, and 2 neighbours or more.")
         self.size = size
         self.population: list[int] = []
         self.weights = np.maximum(riesz_weights(size, objectives), _SMALLEST_WEIGHT)
@@ -40,7 +43,10 @@ class MOEAD:
         self._archive = non_dominated([*self._archive, *self.population, *children], fitness)
         # From current estimates: an ideal that only ever rose would remember every lucky score.
         known = distinct([*self._archive, *self.population, *children])
-        self.ideal = as_arrays(known, fitness)[0].max(axis=0)
+        ideal = as_arrays(known, fitness)[0].max(axis=0)
+        if len(ideal) != len(self.ideal):
+            raise InputError(f"This MOEAD is for {len(self.ideal)} objectives. Make it with objectives={len(ideal)}.")
+        self.ideal = ideal
         if not self.population:
             self.population = filled(distinct(children), self.size)
             return

@@ -1,19 +1,24 @@
 """Evolution on any genome whose scores need no users: the algorithms alone."""
 
-import copy
 import math
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Generic
 
 from evorec.concurrency import gather_map, resolved, run_sync
 from evorec.errors import InputError
+from evorec.evolution._checked import CheckedAlgorithm, refuse_incomplete
 from evorec.evolution._interfaces import Algorithm, Fitness, G, Mating, Variation
 from evorec.keyed import keyed_rng
+from evorec.text import one_line
 
 
 @dataclass(frozen=True)
 class Solution(Generic[G]):
+    """A genome with its objectives' values."""
+
     genome: G
     values: tuple[float, ...]
 
@@ -27,6 +32,12 @@ def optimise(
     seed: int = 0,
 ) -> list[Solution[G]]:
     """The front after so many generations. `evaluate` gives a genome's objectives, all to be maximised."""
+    algorithm = CheckedAlgorithm(algorithm)
+    refuse_incomplete("variation", variation)
+    if not callable(evaluate):
+        raise InputError("evaluate must be a function that takes one genome.")
+    if not isinstance(generations, Integral) or generations < 0:
+        raise InputError(f"generations is {generations!r}. Give a whole number from 0 up.")
     solutions: list[Solution[G]] = []
     fitness: dict[int, Fitness] = {}
 
@@ -38,7 +49,7 @@ def optimise(
             genome = await resolved(
                 variation.child((solutions[mating[0]].genome, solutions[mating[1]].genome), None, draw)
             )
-        return None if genome is None else Solution(genome, tuple(map(float, await resolved(evaluate(genome)))))
+        return None if genome is None else Solution(genome, _numbers(await resolved(evaluate(genome))))
 
     def numbered(solution: Solution[G]) -> int:
         values, first = solution.values, (solutions or [solution])[0].values
@@ -59,10 +70,17 @@ def optimise(
         await breed([None] * algorithm.size, "0")
         for generation in range(1, generations + 1):
             asked = 0
-            while asked < algorithm.size and (matings := algorithm.ask(keyed_rng(seed, "mating", generation, asked))):
+            while asked < algorithm.size:
+                matings = algorithm.ask(keyed_rng(seed, "mating", generation, asked))
                 await breed(matings, f"{generation}.{asked}")
                 asked += len(matings)
 
-    algorithm = copy.deepcopy(algorithm)
     run_sync(evolve())
     return [solutions[each] for each in algorithm.result()]
+
+
+def _numbers(values: Iterable[float]) -> tuple[float, ...]:
+    with suppress(TypeError, ValueError):
+        if not isinstance(values, str | Mapping):
+            return tuple(map(float, values))
+    raise InputError(f"evaluate gave {one_line(repr(values), 60)}. Return a tuple with a number for each objective.")

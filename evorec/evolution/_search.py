@@ -72,13 +72,18 @@ class Search(Generic[G]):
             for slot, genome in zip(slots, genomes, strict=True):
                 if genome is None:
                     self.rejected["unusable"] += 1
-                elif reason := "duplicate" if genome in self.archive else self.flaw(genome):
+                elif reason := self._objection(genome):
                     self.rejected[reason] += 1
                 elif mating := matings[slot]:
                     children[slot] = self.archive.add(genome, generation, "child", tuple(dict.fromkeys(mating)))
                 else:
                     children[slot] = self.archive.add(genome, generation, "initial", (0,))
         return children
+
+    def _objection(self, genome: G) -> str | None:
+        # `flaw` comes first, to name a genome of the wrong type before it is hashed.
+        flaw = self.flaw(genome)
+        return "duplicate" if genome in self.archive else flaw
 
     async def _write(self, matings: Sequence[Mating | None], wave: str, slot: int) -> G | None:
         draw, mating = f"{self.seed}.{wave}.{slot}", matings[slot]

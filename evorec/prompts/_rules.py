@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from evorec.errors import InputError
-from evorec.text import words
+from evorec.text import printable, words
 
 # The four steps of RSBench's example prompt: group, infer intents, pick one, rank by it.
 DEFAULT_PROMPT = (
@@ -37,6 +37,8 @@ class PromptRules:
             raise InputError(f"A variation operator gave {type(prompt).__name__}. Return the prompt's text, or None.")
         if not words(prompt):
             return "empty"
+        if printable(prompt) != prompt:
+            return "unprintable"
         if len(prompt) > self._longest:
             return "overlong"
         return "quotes_titles" if self._quoted(prompt) - self._allowed else None

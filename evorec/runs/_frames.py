@@ -1,11 +1,13 @@
 """A run's scores and events as data frames."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
+from evorec.errors import InputError
 from evorec.runs._run import ScoreRow, read_run
 
 _KEYS = {"recommender": pl.String, "kind": pl.String, "prompt_id": pl.Int64, "group": pl.String, "user": pl.String}
@@ -22,7 +24,7 @@ def read_scores(folder: str | Path, /) -> pl.DataFrame:
 
     `recommender` is a prompt's text or a baseline's name, as `kind` says. `group` is search, selection or test.
     """
-    rows = [{**row.objectives, **keys} for keys, row in _rows(Path(folder))]
+    rows = [keys | {_column(name): value for name, value in row.objectives.items()} for keys, row in _rows(folder)]
     measures = dict.fromkeys((name for row in rows for name in row if name not in _KEYS), pl.Float64)
     return pl.DataFrame(rows, schema={**_KEYS, **measures})
 
@@ -32,12 +34,21 @@ def read_events(folder: str | Path, /) -> pl.DataFrame:
 
     The scored top K has no `visit` or `page`. `clicked` is null where no agent was asked.
     """
-    events = [(*keys.values(), *event) for keys, row in _rows(Path(folder)) for event in shown_items(row)]
+    events = [(*keys.values(), *event) for keys, row in _rows(folder) for event in shown_items(row)]
     return pl.DataFrame(events, schema={**_KEYS, **_EVENT}, orient="row")
 
 
-def _rows(folder: Path) -> Iterator[tuple[dict[str, Any], ScoreRow]]:
-    with read_run(folder) as run:
+def _column(measure: str) -> str:
+    """A user's objective may share its name with a key."""
+    return f"{measure}_score" if measure in _KEYS else measure
+
+
+def _rows(folder: str | Path) -> Iterator[tuple[dict[str, Any], ScoreRow]]:
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(f"{type(folder).__name__} is no path. Give the run's folder, which is a result's `out`.")
+    with read_run(Path(folder)) as run:
+        if run.fact("command") == "environment":
+            raise InputError(f"{folder} records a loop of your own, and holds only its model calls. Keep its Steps.")
         ids = {prompt.text: prompt.id for prompt in run.prompts()}
         for row in run.scores():
             prompt_id = ids.get(row.recommender) if row.kind == "prompt" else None

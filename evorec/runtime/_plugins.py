@@ -1,12 +1,13 @@
 """Python objects given as settings. A run stores their names, and `resume` must be handed them again."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from evorec.agents import AgentPolicy
 from evorec.errors import InputError
-from evorec.evolution import Algorithm, Variation
+from evorec.evolution import Algorithm, Variation, refuse_incomplete
 from evorec.models import ChatModel
 from evorec.recommenders import Recommender
 from evorec.results import Generation
@@ -16,7 +17,11 @@ T = TypeVar("T")
 
 PREFIX = "python:"
 TABLES = ("data", "test_data", "items")
-_METHODS = {"variation": ("initial", "child"), "algorithm": ("size", "population", "ask", "tell", "result")}
+_RECOMMENDERS = ("recommender", "baselines")
+_WRAPPERS = {
+    "objectives": "evorec.Objective(name, function)",
+    **dict.fromkeys(_RECOMMENDERS, "an object with a rank method"),
+}
 
 
 @dataclass
@@ -36,6 +41,8 @@ class Plugins:
         self.on_generation = named.pop("on_generation", None)
         if not (self.on_generation is None or callable(self.on_generation)):
             raise InputError("on_generation must be a function that takes one evorec.Generation.")
+        if inspect.iscoroutinefunction(self.on_generation):
+            raise InputError("on_generation is called between generations, and is not awaited. Make it a plain def.")
         for algorithm in self.algorithms.values():
             if named.setdefault("population", algorithm.size) != algorithm.size:
                 raise InputError(f"The algorithm's size is {algorithm.size}, and population differs. Leave one out.")
@@ -46,6 +53,10 @@ class Plugins:
         return Plugins(models=self.models, policies=self.policies)
 
     def _named(self, setting: str, value: Any) -> Any:
+        if isinstance(value, type) and setting != "on_generation":
+            raise InputError(f"{setting} was given the class {value.__name__}. Give an instance of it.")
+        if inspect.isroutine(value) and setting in _WRAPPERS:
+            raise InputError(f"{setting} was given a bare function. Give {_WRAPPERS[setting]}.")
         if setting in TABLES and hasattr(value, "columns"):
             self.frames[setting] = value
             return f"{PREFIX}frame"
@@ -57,18 +68,15 @@ class Plugins:
             if not isinstance(getattr(value, "name", None), str):
                 raise InputError(f"{type(value).__name__} needs a `name`, which keys its calls in the journal.")
             return _kept(self.models, value)
-        if setting in ("recommender", "baselines") and hasattr(value, "rank"):
+        if setting in _RECOMMENDERS and hasattr(value, "rank"):
             return _kept(self.recommenders, value)
-        if setting not in ("policy", *_METHODS) or value is None or isinstance(value, str):
+        if setting not in ("policy", "variation", "algorithm") or value is None or isinstance(value, str):
             return value
-        if isinstance(value, type):
-            raise InputError(f"{setting} was given the class {value.__name__}. Give an instance of it.")
         if setting == "policy":
             if not isinstance(value, AgentPolicy):
                 raise InputError(f"{type(value).__name__} is no agent policy. Derive it from evorec.AgentPolicy.")
             return _kept(self.policies, value)
-        if missing := [name for name in _METHODS[setting] if not hasattr(value, name)]:
-            raise InputError(f"{type(value).__name__} cannot be the {setting}: it has no {missing[0]}. Add one.")
+        refuse_incomplete(setting, value)
         return _kept(self.variations, value) if setting == "variation" else _kept(self.algorithms, value)
 
 

@@ -17,7 +17,7 @@ from evorec.simulations._fidelity import (
     taste_scores,
     unbeaten_controls,
 )
-from evorec.simulations._objective import Need, Objective, needs_agents, needs_of, scaled, unscaled
+from evorec.simulations._objective import Need, Objective, measured, needs_agents, needs_of, scaled, unscaled
 from evorec.simulations._records import Outcome, Page, Session, Step
 from evorec.simulations._response_fidelity import (
     JUDGED_PAGE,
@@ -83,6 +83,7 @@ __all__ = [
     "judge_page",
     "known_lists",
     "losses_to_controls",
+    "measured",
     "moved",
     "ndcg_estimates",
     "needs_agents",

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorec.agents import (
+    TWIN_EVIDENCE,
     CalibratedPolicy,
     ItemAgent,
     ResponseCurve,
@@ -65,4 +66,5 @@ async def fit_curve(
         return weighed
 
     progress.start("Calibrating agents", len(users))
-    return ResponseCurve.fit(np.vstack(await gather_map(weigh, users)), later.liked[rows], later.stars[rows], like_rate)
+    evidence = np.vstack(await gather_map(weigh, users))
+    return ResponseCurve.fit(evidence, later.liked[rows], later.stars[rows], like_rate, TWIN_EVIDENCE)

@@ -6,8 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from evorec.data import Dataset, Item, Query, Split
 from evorec.errors import InputError
@@ -15,6 +13,7 @@ from evorec.metrics import ndcg
 from evorec.recommenders import check_baseline, fit_baseline
 from evorec.recommenders._baselines import BASELINES, available_baselines
 from evorec.recommenders._collaborative import TrainingSample
+from evorec.testing import Scope, check_recommender
 
 NEURAL = ("gru4rec", "sasrec", "lightgcn")
 ALL = [pytest.param(name, marks=[pytest.mark.torch] * (name in NEURAL)) for name in BASELINES]
@@ -62,14 +61,17 @@ def answers(baseline):
 
 
 @pytest.mark.parametrize("name", ALL)
-@settings(max_examples=25)
-@given(data=st.data())
-def test_any_query_gets_a_full_ranking_that_ignores_the_order_shown(name, data):
-    items = st.lists(st.sampled_from(STRANGERS + CATALOGUE[::-1]), max_size=30).map(tuple)
-    query = Query("anyone", data.draw(items), data.draw(items), data.draw(items))
-    shuffled = replace(query, candidates=tuple(data.draw(st.permutations(query.candidates))))
-    assert sorted(fitted(name).rank(query)) == list(range(len(query.candidates)))
-    assert ranked_items(fitted(name), shuffled) == ranked_items(fitted(name), query)
+@pytest.mark.parametrize("data", [SPLIT, None], ids=["known", "strangers"])
+def test_every_baseline_keeps_its_contract_and_ignores_the_order_shown(name, data):
+    check_recommender(fitted(name), Scope(data=data, candidates=8), order_blind=True, examples=15)
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_strangers_among_known_items_are_ranked_too(name):
+    mixed = STRANGERS + CATALOGUE[::9]
+    query = Query("anyone", mixed[1:5], mixed, mixed[2:4])
+    assert sorted(fitted(name).rank(query)) == list(range(len(mixed)))
+    assert ranked_items(fitted(name), replace(query, candidates=mixed[::-1])) == ranked_items(fitted(name), query)
 
 
 @pytest.mark.parametrize("name", ALL)

@@ -12,6 +12,7 @@ from evorec.evolution._ibea import indicator_fitness, pairwise_losses
 from evorec.evolution._moead import riesz_weights
 from evorec.keyed import keyed_rng
 from evorec.metrics import dominates, hypervolume
+from evorec.testing import check_algorithm
 from tests.evolution.points import point_sets
 
 NAMES = ("nsga2", "moead", "ibea")
@@ -36,14 +37,14 @@ def new(name, objectives, size=SIZE):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@given(points=point_sets())
-def test_the_population_keeps_its_size_and_the_result_is_non_dominated(name, points):
-    algorithm = new(name, len(points[0]))
-    for _ in play(algorithm, points):
-        assert len(algorithm.population) == SIZE
-        result = algorithm.result()
-        assert len(set(result)) == len(result) > 0
-        assert not any(dominates(points[a], points[b]) for a, b in itertools.permutations(result, 2))
+@pytest.mark.parametrize("objectives", [1, 2, 3])
+def test_every_algorithm_keeps_its_contract(name, objectives):
+    check_algorithm(new(name, objectives), objectives=objectives, examples=15, seed=objectives)
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_moead_keeps_its_contract_on_the_original_schedule(size):
+    check_algorithm(MOEAD(size, 2, one_at_a_time=True), examples=15)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -15,8 +15,8 @@ from evorec import InputError, Item, Objective, Outcome, Query
 from evorec.agents import Response
 from evorec.models import UNUSABLE
 from evorec.settings import SessionSettings
-from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Page, Session, built_in, needs_agents, scaled
-from evorec.simulations._objective import measured
+from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Page, Session, built_in, measured, needs_agents, scaled
+from evorec.testing import Scope, check_objective
 
 K, SIZE = 4, 8
 RSBENCH = ("accuracy", "diversity", "fairness")
@@ -31,11 +31,11 @@ def objectives(users=64, most_popular=40):
 
 
 @st.composite
-def outcomes(draw, complete=True):
+def outcomes(draw):
     items = tuple(
         Item(str(n), f"Item {n}", draw(_categories), draw(st.integers(0, 3)), draw(st.booleans())) for n in range(SIZE)
     )
-    ranking = tuple(draw(st.permutations(range(SIZE))))[: SIZE if complete else draw(st.integers(0, SIZE))]
+    ranking = tuple(draw(st.permutations(range(SIZE))))
     return Outcome(Query("u", (), items), ranking, draw(st.integers(0, SIZE - 1)), K, "A prompt.")
 
 
@@ -49,24 +49,15 @@ def with_first(outcome, **changes):
     return replace(outcome, query=replace(outcome.query, candidates=tuple(items)))
 
 
-@given(outcomes(complete=False), st.lists(st.floats(0, 1), min_size=K, max_size=K))
-def test_every_objective_stays_in_the_unit_interval(outcome, appeal):
-    response = Response({place: 4 for place, chance in enumerate(appeal) if chance > 0.5}, tuple(appeal), "", False)
-    session = Session((Page(outcome.query.candidates[:K], response),), appeal[0], "", ())
-    outcome = replace(outcome, response=response, sessions=(session,))
-    for objective in objectives().values():
-        for measure in filter(None, (objective.measure, objective.signal)):
-            assert 0 <= scaled(objective, measured(objective, measure, outcome)) <= 1
-
-
-@given(outcomes(), st.randoms())
-def test_order_below_k_is_ignored(outcome, random):
-    below = random.sample(outcome.ranking[K:], SIZE - K)
-    assert scores(replace(outcome, ranking=(*outcome.ranking[:K], *below))) == scores(outcome)
+@pytest.mark.parametrize("name", [*objectives(), "unusable", "position_bias"])
+def test_every_objective_keeps_its_contract_and_its_claims(name):
+    known = objectives() | {"unusable": UNUSABLE_SHARE, "position_bias": POSITION_BIAS}
+    scope = Scope(candidates=6, top_k=3, pages=3, page_size=K, history_length=1, popularity=40, prompt_length=100)
+    check_objective(known[name], scope, examples=25)
 
 
 @given(outcomes(), st.permutations(range(SIZE)))
-def test_relabelling_the_items_changes_nothing(outcome, moved_to):
+def test_listing_the_candidates_in_another_order_changes_nothing(outcome, moved_to):
     items = [replace(outcome.query.candidates[moved_to.index(n)], id=f"x{n}", title="Other") for n in range(SIZE)]
     ranking = tuple(moved_to[place] for place in outcome.ranking)
     assert scores(Outcome(Query("u", (), tuple(items)), ranking, moved_to[outcome.target], K)) == scores(outcome)
