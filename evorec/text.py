@@ -6,6 +6,10 @@ import unicodedata
 
 # Control characters, lone surrogates and the marks that reorder text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+# Thai, Lao, Khmer, kana, Han and Hangul.
+_UNSPACED_SCRIPT = re.compile(
+    "[\u0e00-\u0eff\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 
@@ -28,3 +32,8 @@ def sentences(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """Lower-case runs of letters and digits, with HTML entities decoded."""
     return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", html.unescape(text)).casefold())
+
+
+def spaced(text: str) -> str:
+    """With spaces around each character of a script that puts none between words, so that any run can be found."""
+    return _UNSPACED_SCRIPT.sub(r" \g<0> ", text)

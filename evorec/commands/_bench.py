@@ -144,7 +144,7 @@ class Bench(Experiment[BenchSettings]):
             if cells and (self.settings.output.cluster or "").startswith("local:"):
                 # The workers find these on disk. Starting together, each would embed them all.
                 items = map(world.split.item, range(world.split.item_count))
-                await context.factory.item_encoder().ready(item_name(item, world.task.show) for item in items)
+                await context.factory.items.encoder.ready(item_name(item, world.task.show) for item in items)
             await context.executor.run(world, _whole_run, list(enumerate(cells)), done, heavy=True)
             return
         for index, cell in enumerate(cells):

@@ -12,7 +12,7 @@ from sqlite_utils import Database, Migrations
 from evorec.errors import InputError
 from evorec.memory._snapshot import Address, Change, Part, Snapshot
 from evorec.runs import create_database, open_database
-from evorec.text import words
+from evorec.text import spaced, words
 
 # Never edit a released migration: add one.
 migrations = Migrations("evorec-agents")
@@ -94,7 +94,7 @@ class MemoryStore:
 
     def search(self, snapshot: int, text: str, limit: int) -> list[tuple[Part, str, str]]:
         """The memories that best match any of the words, as (part, agent, text)."""
-        query = " OR ".join(f'"{word}"' for word in words(text)[:100])
+        query = " OR ".join(f'"{spaced(word)}"' for word in words(text)[:100])
         if not query:
             raise InputError("--search needs at least one letter or digit.")
         # Indexed on demand, so that training pays nothing for a rare use.
@@ -102,9 +102,11 @@ class MemoryStore:
             index.execute(
                 "CREATE VIRTUAL TABLE found USING fts5(part UNINDEXED, agent UNINDEXED, text, tokenize=porter)"
             )
-            rows = ((*address, memory) for address, memory in self.load(snapshot).memories.items())
+            memories = self.load(snapshot).memories
+            rows = ((*address, spaced(memory)) for address, memory in memories.items())
             index.conn.executemany("INSERT INTO found VALUES (?,?,?)", rows)
-            return index.execute("SELECT * FROM found(?) ORDER BY rank LIMIT ?", [query, limit]).fetchall()
+            best = index.execute("SELECT part, agent FROM found(?) ORDER BY rank LIMIT ?", [query, limit])
+            return [(part, agent, memories[part, agent]) for part, agent in best]
 
     def copy_to(self, path: Path) -> None:
         with _drafted(path) as draft, closing(sqlite3.connect(draft)) as copy:

@@ -4,11 +4,13 @@ from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking
 from evorec.models._caller import Caller, Faults, Writer
 from evorec.models._chat import TEMPLATE_TOKENS, TOKEN_ROUNDING, ChatModel, ChatReply, ChatRequest, Usage, likely_tokens
 from evorec.models._encoder import Encoder, unit
+from evorec.models._endpoint_encoder import EmbeddingsModel, EndpointEncoder
 from evorec.models._gateway import Booking, Gateway, Seat
 from evorec.models._ledger import NOTHING, UNLIMITED, CapReached, Spend
 from evorec.models._local import LocalModel
 from evorec.models._onnx_encoder import OnnxEncoder, encoder_name, load_encoder
 from evorec.models._providers import PROVIDERS, Provider
+from evorec.models._torch_encoder import load_torch_encoder
 from evorec.models._vector_cache import CACHE_VARIABLE, Vectors
 
 __all__ = [
@@ -26,7 +28,9 @@ __all__ = [
     "ChatModel",
     "ChatReply",
     "ChatRequest",
+    "EmbeddingsModel",
     "Encoder",
+    "EndpointEncoder",
     "Faults",
     "Gateway",
     "LocalModel",
@@ -42,5 +46,6 @@ __all__ = [
     "encoder_name",
     "likely_tokens",
     "load_encoder",
+    "load_torch_encoder",
     "unit",
 ]

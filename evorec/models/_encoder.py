@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +16,8 @@ from evorec.models._vector_cache import VectorCache, Vectors
 MAX_TOKENS = 96
 Tokens = NDArray[np.int64]
 
+_FOREIGN_LETTER = re.compile(r"##[^\x00-\x7f]")
+_MOST_UNREAD = 0.3  # of a text's tokens
 _TEXTS_PER_WRITE = 2000  # so that a run that is killed keeps most of its work
 
 
@@ -56,6 +59,16 @@ class Encoder(ABC):
         fresh = sorted(self._missing(texts), key=len)
         for start in range(0, len(fresh), _TEXTS_PER_WRITE):
             self._keep(dict(self._embed(fresh[start : start + _TEXTS_PER_WRITE])))
+
+    def pieces(self, text: str) -> list[str | None]:
+        """The text's tokens, with None for an unknown one. There are none if the tokenizer is out of sight."""
+        return []
+
+    def can_read(self, text: str) -> bool:
+        """Not if much of it is unknown to the tokenizer, or is a foreign word that it must spell letter by letter."""
+        pieces = [each for each in self.pieces(text) if each is None or any(map(str.isalpha, each))]
+        unread = sum(each is None or bool(_FOREIGN_LETTER.fullmatch(each)) for each in pieces)
+        return unread <= _MOST_UNREAD * len(pieces)
 
     def _missing(self, texts: Iterable[str]) -> list[str]:
         """The texts that are still without a vector once the disk has been read."""

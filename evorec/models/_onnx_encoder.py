@@ -44,6 +44,11 @@ class OnnxEncoder(Encoder):
         self._inputs = {node.name for node in self._session.get_inputs()}
         super().__init__(f"{self.digest} {_RECIPE} {onnxruntime.__version__} {tokenizers.__version__} {processor()}")
 
+    def pieces(self, text: str) -> list[str | None]:
+        unknown = getattr(self._tokenizer.model, "unk_token", None)
+        tokens = self._tokenizer.encode(text, add_special_tokens=False).tokens
+        return [None if each == unknown else each for each in tokens]
+
     def _embed(self, texts: Sequence[str]) -> Iterator[tuple[str, Vectors]]:
         tokenised = ((text, self._tokenizer.encode(text).ids) for text in texts)
         for batch, ids in even_batches(tokenised, _TOKENS_PER_BATCH):

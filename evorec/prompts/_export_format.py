@@ -30,6 +30,9 @@ class RankerSettings(BaseModel):
     history_length: int = Field(ge=0)
     strategy: Literal["plain", "recency", "in_context"]
     shuffles: int = Field(ge=1)
+    item_encoder: str | None = None
+    item_encoder_base_url: str | None = None
+    item_encoder_key_variable: str | None = None
 
 
 class Template(BaseModel):

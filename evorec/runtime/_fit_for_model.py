@@ -20,7 +20,7 @@ def fitted_to(snapshot: Snapshot, model: str, *, by_scores: bool) -> Snapshot:
     if by_scores:
         raise InputError(
             f"These agents were trained by {trained_by}, and their clicks would mean nothing under {model}. "
-            "Name the model that trained them with --agent-model, or leave out --agents to train new ones."
+            "Name what trained them with --agent-model or --item-encoder, or leave out --agents to train new ones."
         )
     return replace(
         snapshot, calibration={name: value for name, value in snapshot.calibration.items() if name not in _MODELS_OWN}

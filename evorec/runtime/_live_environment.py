@@ -57,7 +57,9 @@ class _Resources:
         unpaid = ModelFactory(Gateway(settings.models, Journal()), seed, plugins)
         unpaid.check_prices(["agent"])
         unpaid.check(["agent"])
-        for warning in (*split.dataset.warnings, *agents.warnings):
+        is_embedded = settings.models.model_for("agent") == "embedded"
+        unreadable = unpaid.items.check(split.dataset.titles, None) if is_embedded else ()
+        for warning in (*split.dataset.warnings, *agents.warnings, *unreadable):
             Progress().caution(warning)
         self.out = settings.output.out
         self.run = self._record(settings, split)

@@ -12,17 +12,16 @@ from evorec.models import (
     Booking,
     Caller,
     ChatModel,
-    Encoder,
     Gateway,
     LocalModel,
     Provider,
     Seat,
     Usage,
-    encoder_name,
     load_encoder,
 )
 from evorec.prompts import ChatVariation, LocalVariation
 from evorec.recommenders import ChatRecommender, Display, LikelihoodRecommender, Recommender
+from evorec.runtime._item_encoder import ItemEncoderSource
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.settings import Role
 from evorec.text import one_line
@@ -33,6 +32,7 @@ class ModelFactory:
         self.gateway = gateway
         self.plugins = plugins
         self.seed = seed
+        self.items = ItemEncoderSource(gateway)
         self._settings = gateway.settings
         self._models: dict[str, ChatModel] = {}
 
@@ -41,7 +41,7 @@ class ModelFactory:
             case "own":
                 return plugged(self.plugins.policies, str(self._settings.policy))
             case "embedded":
-                return EmbeddedPolicy(self.item_encoder(), calibration)
+                return EmbeddedPolicy(self.items.encoder, calibration)
             case "local":
                 return LikelihoodPolicy(self._caller("agent", booking), calibration)
             case _:
@@ -53,7 +53,7 @@ class ModelFactory:
                 return EmbeddedRecommender(
                     prompt,
                     load_encoder(self._settings.encoder),
-                    self.item_encoder(),
+                    self.items.encoder,
                     display.show,
                     display.history_length,
                 )
@@ -73,10 +73,6 @@ class ModelFactory:
             case _:
                 return ChatVariation(self._caller("operator", booking), example, aims, longest)
 
-    def item_encoder(self) -> Encoder:
-        """What reads item text. A prompt's instructions are always read by `--encoder`."""
-        return load_encoder(self._settings.encoder)
-
     def agent_model(self) -> str:
         """A name for whatever plays the agents, which is the same on every machine."""
         spec = self._settings.model_for("agent")
@@ -84,7 +80,7 @@ class ModelFactory:
         if kind == "own":
             return str(self._settings.policy)
         if kind == "embedded":
-            return f"embedded:{encoder_name(self._settings.encoder)}"
+            return f"embedded:{self.items.name}"
         if kind == "local" and Path(name).is_dir():
             return f"local:{Path(name).resolve().name}"
         return spec
@@ -123,6 +119,7 @@ class ModelFactory:
         return 0.0 if self._settings.is_free(role) else self.gateway.prices.cost(self._model(role).name, usage)
 
     async def close(self) -> None:
+        await self.items.close()
         for model in self._models.values():
             if isinstance(model, Provider):
                 await model.close()

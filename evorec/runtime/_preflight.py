@@ -25,6 +25,10 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
     factory.check_prices(roles)
     if not settings.output.dry_run:
         experiment.warnings += _check_models(settings, factory, roles)
+        if any(models.model_for(role) == "embedded" for role in roles if role != "operator"):
+            experiment.warnings += factory.items.check(experiment.split.dataset.titles, settings.output.cluster)
+        elif models.item_encoder:
+            experiment.warnings.append("--item-encoder is not used: it reads items for the embedded model only.")
     if models.base_url and not any(models.model_for(role).partition(":")[0] in PROVIDERS for role in roles):
         experiment.warnings.append("--base-url is not used. Name the server's model, as in --model openai:NAME.")
 

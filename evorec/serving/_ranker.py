@@ -43,6 +43,9 @@ class _Overrides(TypedDict, total=False):
     model: str | ChatModel
     base_url: str | None
     encoder: str | Path
+    item_encoder: str
+    item_encoder_base_url: str | None
+    item_encoder_key_variable: str | None
     timeout: float
     retries: int
     context_tokens: int
@@ -103,8 +106,8 @@ class ExportedRanker:
 def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> ExportedRanker:
     """Reads an export.json, or the one in a folder.
 
-    `model`, `base_url` and `encoder` say where the model is now. `timeout`, `retries`, `context_tokens`
-    and `answer_tokens` may also be given.
+    `model`, `base_url` and the encoders' settings say where the model is now. `timeout`, `retries`,
+    `context_tokens` and `answer_tokens` may also be given.
     """
     known = _Overrides.__annotations__
     if unknown := [name for name in overrides if name not in known]:

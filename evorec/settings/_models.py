@@ -24,6 +24,13 @@ class ModelSettings(Settings):
     variation: str | None = Field(None, description="your own variation operator", json_schema_extra=PYTHON_ONLY)
     base_url: str | None = Field(None, description="address of a compatible server")
     encoder: str = Field(DEFAULT_ENCODER, description="hub id or folder of the embedded model's encoder")
+    item_encoder: str | None = Field(
+        None, description="another encoder for item text: openai:NAME, or local:HUB_ID_OR_FOLDER under PyTorch"
+    )
+    item_encoder_base_url: str | None = Field(None, description="address of a compatible embeddings server")
+    item_encoder_key_variable: str | None = Field(
+        None, pattern=r"^[A-Z][A-Z0-9_]*$", description="environment variable that holds that server's key"
+    )
     temperature: float = Field(0.0, ge=0, le=2, description="of the recommender and agents, where a model takes one")
     context_tokens: int = Field(8192, ge=512, description="most tokens in a request and its answer")
     answer_tokens: int = Field(1024, ge=16, le=20000, description="most tokens in an answer, reasoning included")
@@ -46,7 +53,14 @@ class ModelSettings(Settings):
             )
         return name
 
-    @field_validator("base_url")
+    @field_validator("item_encoder")
+    @classmethod
+    def _names_an_encoder(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"(openai|local):\S.*", name):
+            raise ValueError(f"unknown encoder {name!r}; use openai:NAME or local:HUB_ID_OR_FOLDER")
+        return name
+
+    @field_validator("base_url", "item_encoder_base_url")
     @classmethod
     def _holds_no_secret(cls, url: str | None) -> str | None:
         if url is not None:

@@ -1,0 +1,76 @@
+"""What reads item text for the embedded model, and whether it can."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from evorec.errors import InputError
+from evorec.models import (
+    EmbeddingsModel,
+    Encoder,
+    EndpointEncoder,
+    Gateway,
+    Usage,
+    encoder_name,
+    load_encoder,
+    load_torch_encoder,
+)
+from evorec.text import one_line
+
+_SAMPLED_TITLES = 500
+_MOST_UNREADABLE = 0.1
+_MULTILINGUAL = "local:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+class ItemEncoderSource:
+    """`--item-encoder`, or else `--encoder`, which always reads a prompt's instructions."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._settings = settings = gateway.settings
+        self._kind, _, self._name = (settings.item_encoder or "").partition(":")
+        self._endpoint = None
+        if self._kind == "openai":
+            self._endpoint = EmbeddingsModel(
+                self._name, settings.item_encoder_base_url, settings.item_encoder_key_variable, settings.concurrency
+            )
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        if self._endpoint:
+            return EndpointEncoder(self._endpoint, self._gateway)
+        return load_torch_encoder(self._name) if self._kind == "local" else load_encoder(self._settings.encoder)
+
+    @property
+    def name(self) -> str:
+        """The same on every machine."""
+        if self._kind == "local" and Path(self._name).is_dir():
+            return f"local:{Path(self._name).resolve().name}"
+        return self._settings.item_encoder or encoder_name(self._settings.encoder)
+
+    def check(self, titles: Sequence[str], cluster: str | None) -> Iterator[str]:
+        """Refuses an encoder that cannot work, and gives warnings."""
+        if self._endpoint:
+            self._check_endpoint(self._endpoint, cluster)
+        sample = titles[:: max(1, len(titles) // _SAMPLED_TITLES)]
+        unreadable = [title for title in sample if not self.encoder.can_read(title)]
+        if len(unreadable) > _MOST_UNREADABLE * len(sample):
+            yield (
+                f"The encoder cannot read {len(unreadable) / len(sample):.0%} of the titles, such as "
+                f"{one_line(unreadable[0], 40)!r}, so the embedded model will match them poorly. Give --item-encoder "
+                f"{_MULTILINGUAL} (it needs the torch extra), or an embeddings endpoint as openai:NAME."
+            )
+
+    async def close(self) -> None:
+        if self._endpoint:
+            await self._endpoint.close()
+
+    def _check_endpoint(self, endpoint: EmbeddingsModel, cluster: str | None) -> None:
+        if cluster:
+            raise InputError("Each worker would pay the endpoint anew. Leave out --cluster, or use a local: encoder.")
+        if self._settings.max_cost and self._gateway.prices.cost(endpoint.name, Usage(1, 0)) is None:
+            raise InputError(
+                f"--max-cost cannot be kept, because {endpoint.name} has no known price. "
+                f"Add --price {endpoint.name}=INPUT/0 (dollars per million tokens), or use --max-tokens."
+            )
+        endpoint.check()
