@@ -21,6 +21,7 @@ class Timed(NamedTuple):
     seconds: float
     gigabytes: float  # the process's peak
     stdout: str
+    cpu_seconds: float
 
 
 @contextmanager
@@ -29,10 +30,10 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def timed_command(*arguments: Any) -> Timed:
+def timed_command(*arguments: Any, checkout: Path = ROOT) -> Timed:
     """Runs the command line in a new process, as a user would."""
     began = time.perf_counter()
-    command = [sys.executable, ROOT / "cli.py", *map(str, arguments), "--json"]
+    command = [sys.executable, checkout / "cli.py", *map(str, arguments), "--json"]
     with (
         tempfile.TemporaryFile("w+") as errors,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as process,
@@ -42,7 +43,7 @@ def timed_command(*arguments: Any) -> Timed:
         if status:
             errors.seek(0)
             raise SystemExit(errors.read())
-    return Timed(time.perf_counter() - began, usage.ru_maxrss / 1e6, stdout)
+    return Timed(time.perf_counter() - began, usage.ru_maxrss / 1e6, stdout, usage.ru_utime + usage.ru_stime)
 
 
 def paired(first: Sequence[float], second: Sequence[float]) -> str:

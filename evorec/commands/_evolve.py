@@ -58,7 +58,7 @@ class Evolve(Experiment[EvolveSettings]):
         if len(self._searched) > _MOST_OBJECTIVES:
             raise InputError(f"A search takes at most {_MOST_OBJECTIVES} objectives. Name fewer.")
         scored = [*self._searched, *self._reported(longest), *(fault for fault, _ in ceilings(settings.choice))]
-        self._criteria = Criteria(settings, scored)
+        self._criteria = Criteria(settings, scored, [each.name for each in self._searched])
         self._method = self._search_method()
 
         self._world = World(split, settings.ranking, settings.sessions, objectives=scored)

@@ -1,6 +1,6 @@
 """What an evolve run may recommend: its limits as floors for the search, its choice, and the test users' veto."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class Shortlist(NamedTuple):
 class Criteria:
     """A user's limit on a measure replaces its guard."""
 
-    def __init__(self, evolve: EvolveSettings, scored: Sequence[Objective]) -> None:
+    def __init__(self, evolve: EvolveSettings, scored: Sequence[Objective], searched: Container[str]) -> None:
         self._settings = settings = evolve.choice
         self._steers = evolve.protocol == "robust" if settings.steer is None else settings.steer
         self._size = evolve.search.population
@@ -50,7 +50,13 @@ class Criteria:
         ]
         # Two floors for each, because the margin is the smaller of a share of the range and a share of the seed.
         self._guards = [
-            replace(self._floor(name, 0, from_seed=True), level=level, share=share, advisory=True)
+            replace(
+                self._floor(name, 0, from_seed=True),
+                level=level,
+                share=share,
+                advisory=True,
+                counts=name not in searched,
+            )
             for name in self._guarded
             for level, share in ((-settings.margin, 1.0), (0.0, 1 - LARGEST_MARGIN))
         ]

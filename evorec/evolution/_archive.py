@@ -91,6 +91,11 @@ class Archive(Generic[G]):
     def signals(self) -> Estimates:
         return self._pool(lambda observation: observation.signals)
 
+    def weighed(self, floors: Sequence[Floor]) -> Estimates:
+        """The objectives' signals, and the other measures that these floors say count."""
+        counted = sorted({floor.measure for floor in floors if floor.counts})
+        return self._pool(lambda observation: (*observation.signals, *(observation.watched[at] for at in counted)))
+
     def violations(self) -> dict[int, float]:
         """How far each scored individual falls short of the search's floors, in all."""
         shortfalls = self.shortfalls(self.floors)
@@ -117,7 +122,9 @@ class Archive(Generic[G]):
 
     def _watched(self, *, pooled: bool) -> Estimates:
         if pooled:
-            return self._pool(lambda observation: observation.watched)
+            # Together with the objectives, since the well-measured foretell the noisy.
+            ids, *figures = self._pool(lambda observation: observation.signals + observation.watched)
+            return Estimates(ids, *(each[..., len(self.problem.objectives) :] for each in figures))
         samples = [np.array([seen.watched for seen in each.observations.values()]) for each in self._observed()]
         means = np.array([sample.mean(axis=0) for sample in samples])
         return self._estimates(means, np.array([sample.std(axis=0) / len(sample) ** 0.5 for sample in samples]))

@@ -17,7 +17,7 @@ _LEAST_ERROR = 1e-9
 def contenders(archive: Archive[G], front: Sequence[int], floors: Sequence[Floor], *, on_balance: bool) -> list[int]:
     """Those that could replace the seed, by their expected gain: its size times their chance of clearing the floors.
 
-    A gain is in the product of the objectives, so that a tenth more of one counts for as much as a tenth of another.
+    A gain is in the product of the objectives and the floors' measures that count, so a tenth of any is worth the same.
     Each must clear the floors and be clearly better somewhere and, if `on_balance`, in that product. If the seed is
     below a floor, no gain is asked for, and advisory floors give way to the others if they must.
     """
@@ -25,7 +25,7 @@ def contenders(archive: Archive[G], front: Sequence[int], floors: Sequence[Floor
 
     required = [floor for floor in floors if not floor.advisory]
     seed_will_do = not archive.shortfalls(required)[SEED].any()
-    ids, means, _, seed = archive.signals()
+    ids, means, _, seed = archive.weighed(floors)
     products = np.maximum(np.vstack([means, seed]), _LEAST_VALUE).prod(axis=1)
     gains = dict(zip(ids, products[:-1] - (products[-1] if seed_will_do else 0), strict=True))
     rivals = _gaining(archive, front) if seed_will_do else [each for each in front if each != SEED]
@@ -43,10 +43,11 @@ def contenders(archive: Archive[G], front: Sequence[int], floors: Sequence[Floor
 
 
 def costly_gains(archive: Archive[G], size: int) -> list[int]:
-    """The best trade-offs in the whole archive that only advisory floors kept off the front."""
+    """The best of the mildest trade-offs in the whole archive that only advisory floors kept off the front."""
     shortfalls = archive.shortfalls([floor for floor in archive.floors if not floor.advisory])
     fitness = archive.pooled()
     gaining = _gaining(archive, [each for each in fitness if fitness[each].violation and not shortfalls[each].any()])
+    gaining = sorted(gaining, key=lambda each: fitness[each].violation)[: 2 * size]
     return [gaining[at] for at in best_subset([fitness[each].values for each in gaining], size)] if gaining else []
 
 

@@ -82,12 +82,14 @@ class Floor:
     """A constraint: the mean of `watched[measure]` is at least `level` plus `share` of the seed's.
 
     An `advisory` floor lapses if the seed is itself below one that is not, since keeping the seed is then no option.
+    If it `counts`, its measure is weighed beside the objectives when one genome is chosen.
     """
 
     measure: int
     level: float
     share: float = 0.0
     advisory: bool = False
+    counts: bool = False
 
 
 class Problem(Protocol[G_contra]):

@@ -73,14 +73,14 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
         barren = 0 if distinct(children) else barren + 1
         first_looks = [(child, user) for child in distinct(children) for user in range(users)]
         await archive.observe(first_looks, "search")
-        leaders = distinct([SEED if follows_seed else None, *_best(archive.pooled(), algorithm.size)])
+        leaders = _leaders(archive, algorithm.size, follows_seed)
         await archive.observe(_further_looks(archive, leaders, for_survivors), "search")
         fitness = archive.pooled()
         algorithm.tell(children, fitness)
         search.monitor.generation_done(generation, {each: fitness[each] for each in algorithm.result()})
         generation += 1
 
-    shortlist = _best(archive.pooled(), finalists)
+    shortlist = _leaders(archive, finalists, follows_seed)
     # Watched measures are compared with the seed's, which must then be known as well as theirs.
     compared = distinct([SEED, *shortlist]) if archive[SEED].seen("search")[0].watched else shortlist
     trials = search.monitor.selection_trials(search.budget - archive.spent)
@@ -105,6 +105,15 @@ async def _run_off(archive: Archive[G], finalists: Sequence[int], trials: int) -
     users = min(len(archive[SEED].seen("selection")) + trials // len(runners), archive.problem.user_count("selection"))
     await archive.observe([(each, user) for each in runners for user in range(users)], "selection")
     await archive.observe(_further_looks(archive, runners, max(0, last - archive.spent)), "search")
+
+
+def _leaders(archive: Archive[G], size: int, follows_seed: bool) -> list[int]:
+    """Where one is to replace the seed, half the places go to the likeliest choices, who may add little hypervolume."""
+    fitness = archive.pooled()
+    if not follows_seed:
+        return _best(fitness, size)
+    likeliest = contenders(archive, list(fitness), archive.floors, on_balance=True)[: size // 2]
+    return distinct([SEED, *likeliest, *_best(fitness, size - len(likeliest))])
 
 
 def _further_looks(archive: Archive[G], individuals: Sequence[int], trials: int) -> list[tuple[int, int]]:
