@@ -50,6 +50,8 @@ class ChoiceFeedback:
 
 @dataclass(frozen=True, slots=True)
 class Reflection:
+    """Both sides' memories after an interaction."""
+
     user_memory: str
     item_memory: str
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evorec.agents._response_statistics import Values
 
 _RIDGE = 1.0  # on standardised evidence; it keeps a small sample from making anyone certain
-_TWIN_PULL = 0.1  # for each response
+_TWIN_PULL = 0.01  # for each response; set on Jester's training responses
 _NEWTON_STEPS = 12
 _DIGITS = 6
 
@@ -34,7 +34,8 @@ class ResponseCurve(NamedTuple):
         centre, spread = evidence.mean(axis=0), evidence.std(axis=0)
         spread[spread < 10**-_DIGITS] = np.inf
         design = np.column_stack([np.ones(len(evidence)), (evidence - centre) / spread])
-        penalty = _RIDGE * np.eye(design.shape[1])
+        ridge = _RIDGE * np.eye(design.shape[1])
+        penalty = ridge.copy()
         for first, second in twins:
             pair = np.ix_([first + 1, second + 1], [first + 1, second + 1])
             penalty[pair] += _TWIN_PULL * len(design) * np.array([[1, -1], [-1, 1]])
@@ -43,7 +44,7 @@ class ResponseCurve(NamedTuple):
             chances = logistic(design @ odds)
             curvature = (design.T * (chances * (1 - chances))) @ design + penalty
             odds += np.linalg.solve(curvature, design.T @ (liked - chances) - penalty @ odds)
-        linear = np.linalg.solve(design.T @ design + penalty, design.T @ (stars - stars.mean()))
+        linear = np.linalg.solve(design.T @ design + ridge, design.T @ (stars - stars.mean()))
         linear[0] += stars.mean()
 
         def unstandardised(weights: Values) -> list[float]:

@@ -18,6 +18,7 @@ def pareto_ranks(points: ArrayLike) -> NDArray[np.int64]:
 
 
 def hypervolume(points: ArrayLike) -> float:
+    """The volume between the origin and these points, whose objectives are maximised."""
     array = np.asarray(points, dtype=float)
     if array.size == 0 or array.shape[1] == 1:
         return float(array.max(initial=0))

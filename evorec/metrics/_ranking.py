@@ -13,10 +13,12 @@ def hit(ranking: Sequence[int], target: int, k: int) -> float:
 
 
 def ndcg(ranking: Sequence[int], target: int, k: int) -> float:
+    """1 if the target comes first, less the lower it stands, and 0 outside the top k."""
     return 1 / math.log2(ranking.index(target) + 2) if target in ranking[:k] else 0.0
 
 
 def reciprocal_rank(ranking: Sequence[int], target: int, k: int) -> float:
+    """One over the target's rank, and 0 outside the top k."""
     return 1 / (ranking.index(target) + 1) if target in ranking[:k] else 0.0
 
 

@@ -241,6 +241,8 @@ class BenchRow(BaseModel):
 
 
 class BenchResult(Result):
+    """`rows` sum up the `runs` over seeds."""
+
     rows: list[BenchRow]
     runs: list[BenchRun]
 
@@ -279,6 +281,8 @@ class AgentMemory(BaseModel):
 
 
 class MemoryResult(BaseModel):
+    """The memories and changes that were asked for, with the size of their snapshot."""
+
     snapshot: int
     snapshots: dict[int, str]
     users: int

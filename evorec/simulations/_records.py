@@ -10,6 +10,8 @@ from evorec.errors import InputError
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """The items shown together, and what the agent did with them."""
+
     items: tuple[Item, ...]
     response: Response
 
