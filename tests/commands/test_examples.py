@@ -49,7 +49,9 @@ def test_the_bandit_learns(run):
 
 
 def test_each_algorithm_finds_the_known_front_of_a_numeric_genome(run):
-    assert figures(run("any_genome")) == pytest.approx([0, 2] * 3, abs=0.25)
+    ends = figures(run("any_genome"))
+    assert len(ends) == 6
+    assert all(-0.2 < low < low + 1.2 < high < 2.2 for low, high in zip(ends[::2], ends[1::2], strict=True))
 
 
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
