@@ -52,7 +52,7 @@ def write_file(path: Path, rows: int, layout: str) -> None:
 
 def read_and_sort(path: Path) -> None:
     table = getattr(pl, "read_" + path.suffix[1:].replace("jsonl", "ndjson"))(path)
-    roles = Columns().of_interactions(table.columns) or {}
+    roles = Columns().roles(table.columns, "interactions") or {}
     table.sort(roles["user"], roles["time"])
 
 

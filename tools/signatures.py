@@ -66,7 +66,7 @@ from evorec.simulations import Objective
 
 # What a keyword takes besides, or in place of, the text that its flag takes.
 OBJECTS = {
-    **dict.fromkeys(("data", "test_data", "items"), "FilePath | DataFrame"),
+    **dict.fromkeys(("data", "test_data", "items", "users", "impressions"), "FilePath | DataFrame"),
     **dict.fromkeys(("out", "agents", "encoder", "from_run", "to", "responses"), "FilePath"),
     **dict.fromkeys(("model", "agent_model", "recommender_model", "operator_model"), "str | ChatModel"),
     **dict.fromkeys(("recommender", "baselines"), "str | Recommender"),

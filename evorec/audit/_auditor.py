@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median_low
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -115,9 +116,11 @@ class Auditor:
             parts = _parts(await self.run("Moving the true item", rank_case, asks), len(arms))
             return [Outcomes.of(part, arm, self.world.task.top_k) for part, arm in zip(parts, arms, strict=True)]
 
-        size = min(len(case.query.candidates) for _, case in held)
+        # In a list of another length than the usual one, the target goes as far along.
+        sizes = [len(case.query.candidates) for _, case in held]
+        size = max(2, median_low(sizes))
         places = sorted(set(np.linspace(0, size - 1, self.settings.positions).round().astype(int).tolist()))
-        arms = [[place] * len(held) for place in places]
+        arms = [[round(place * (each - 1) / (size - 1)) for each in sizes] for place in places]
         if self.members[0].pool or self.world.negatives == "given":  # then chance did not place the target
             *curve, at_random = await with_target_at([*arms, [self._random_place(case) for _, case in held]])
         else:
@@ -178,7 +181,7 @@ class Auditor:
         return [(member.user, Ask(contender, member.pool, **changes)) for member in self.members]
 
     def _outcomes(self, rankings: Sequence[Ranking | Sequence[int]]) -> Outcomes:
-        return Outcomes.of(rankings, [case.target for case in self.cases], self.world.task.top_k)
+        return Outcomes.of(rankings, [case.targets for case in self.cases], self.world.task.top_k)
 
     def _random_place(self, case: Case) -> int:
         rng = keyed_rng(self.world.split.seed, "audit position", case.query.user)

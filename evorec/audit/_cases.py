@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple, cast
 
-from evorec.data import Case, Query
+from evorec.data import Case
 from evorec.recommenders import Baseline
 from evorec.simulations import Simulator, World
 
@@ -22,8 +22,9 @@ def case_of(world: World, user: int, pool: Pool) -> Case:
     split = world.split
     if not pool:
         return split.case(user, world.negatives, world.task.candidates)
-    query = Query(split.user_id(user), split.history(user), tuple(map(split.item, pool)))
-    return Case(query, pool.index(split.target(user)) if split.target(user) in pool else ABSENT)
+    # Any item of the held-out order that the baselines recall is a hit.
+    targets = [pool.index(item) for item in split.held_out(user)[::-1].tolist() if item in pool] or [ABSENT]
+    return Case(split.query(user, split.items(pool)), targets[0], tuple(targets[1:]))
 
 
 async def recall_pool(simulator: Simulator, user: int, baselines: Sequence[str]) -> Pool:

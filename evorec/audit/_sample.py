@@ -17,7 +17,7 @@ def draw_sample(split: Split, population: NDArray[np.int64], size: int) -> tuple
 
     offsets = split.dataset.offsets
     traits = {
-        "history_length": np.diff(offsets)[population],
+        "history_length": split.training_lengths[population],
         "target_popularity": split.popularity[split.dataset.items[offsets[population + 1] - 1]],
     }
     chosen = np.arange(min(size, len(population)))

@@ -14,6 +14,7 @@ from evorec.data import Case, Split
 from evorec.metrics import (
     Estimate,
     RankedCase,
+    Targets,
     average_popularity,
     beyond_utility,
     hit,
@@ -38,7 +39,7 @@ class Outcomes:
     gains: NDArray[np.float64]
 
     @classmethod
-    def of(cls, rankings: Iterable[Iterable[int]], targets: Iterable[int], k: int) -> Self:
+    def of(cls, rankings: Iterable[Iterable[int]], targets: Iterable[Targets], k: int) -> Self:
         pairs = list(zip(map(tuple, rankings), targets, strict=True))
         return cls(*(np.array([measure(*pair, k) for pair in pairs]) for measure in (hit, ndcg)))
 
@@ -100,12 +101,12 @@ class Lists:
         return replace(one, case=Case(replace(one.case.query, candidates=candidates), len(candidates) - 1))
 
     def _per_user(self, one: RankedCase) -> dict[str, float]:
-        ranking, target, k = one.ranking, one.case.target, self._k
+        ranking, target, k = one.ranking, one.case.targets, self._k
         return {
             "hr": hit(ranking, target, k),
             "ndcg": ndcg(ranking, target, k),
             "mrr": reciprocal_rank(ranking, target, k),
-            "aplt": long_tail_share([item.head for item in one.top(k)], k),
+            "aplt": long_tail_share([item.head for item in one.top(k)], min(k, len(one.popularity))),
             "arp": average_popularity(ranking, one.popularity, k),
             "serendipity": serendipity(ranking, one.popular_ranking, target, k),
             "self_information": self_information(ranking, one.popularity, self._user_count, k),

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TypeVar
 
 from evorec.audit import ABSENT, SIGNIFICANCE, Auditor, Comparison, Findings, Member, draw_sample, recall_pool
 from evorec.errors import InputError
 from evorec.keyed import keyed_rng
-from evorec.metrics import mean_estimate
+from evorec.metrics import chance_of_hit, mean_estimate
 from evorec.prompts import DEFAULT_PROMPT
 from evorec.recommenders import check_baseline
 from evorec.results import AuditResult
 from evorec.runs import read_run
-from evorec.runtime import Calls, Experiment, Plugins, RunContext, rankings
+from evorec.runtime import Calls, Experiment, Plugins, RunContext, as_begun, rankings
 from evorec.settings import AuditSettings, DataSettings, ModelSettings, ProbeSettings, RankingSettings, parse
 from evorec.simulations import Contender, Job, World
 
@@ -99,6 +100,11 @@ class Audit(Experiment[AuditSettings]):
             setting=self.settings.setting,
             top_k=world.task.top_k,
             candidates=self._candidates,
+            chance=None
+            if self._reranking
+            else fmean(
+                chance_of_hit(len(each.query.candidates), len(each.targets), world.task.top_k) for each in auditor.cases
+            ),
             sample=self._sample,
             pool_recall=mean_estimate(held, (0, 1)) if self._reranking else None,
             baselines=comparisons,
@@ -202,7 +208,9 @@ class _Source:
             if chosen not in prompts:
                 front = ", ".join(str(each["id"]) for each in result["front"])
                 raise InputError(f"{folder} has no prompt {chosen}. Its front is {front}, and 0 is the seed.")
-            return cls(folder, chosen, prompts[chosen], run.fact("settings"), run.fact("data")["fingerprint"])
+            return cls(
+                folder, chosen, prompts[chosen], as_begun(run, run.fact("settings")), run.fact("data")["fingerprint"]
+            )
 
     def fill_in(self, settings: AuditSettings) -> AuditSettings:
         """Settings that stand on their own, so that the audit resumes and repeats without the run."""

@@ -1,5 +1,6 @@
 """Reading interactions and splitting them into users to search, select and test on."""
 
+from evorec.data._attributes import Attributes
 from evorec.data._cards import LONGEST_CARD, Show, card, name, popularity_tier
 from evorec.data._dataset import Dataset
 from evorec.data._describe import DataSummary, describe
@@ -11,6 +12,7 @@ from evorec.data._split import Split
 
 __all__ = [
     "LONGEST_CARD",
+    "Attributes",
     "Case",
     "DataSummary",
     "Dataset",

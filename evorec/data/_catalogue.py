@@ -25,11 +25,10 @@ _NO_CATEGORY = {"(no genres listed)", "unknown", *_NO_TITLE}
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Aligned with the ids that it was built for. `listed` marks the items that any table describes."""
+    """Aligned with the ids that it was built for."""
 
     titles: list[str]
     categories: list[tuple[str, ...]]
-    listed: pl.Series
     items_with_several_titles: int
 
 
@@ -40,15 +39,16 @@ def build_catalogue(ids: pl.Series, tables: Sequence[Table]) -> Catalogue:
     """
     titles = pl.repeat(None, len(ids), dtype=pl.String, eager=True)
     categories: list[tuple[str, ...]] = [()] * len(ids)
-    listed = pl.repeat(False, len(ids), eager=True)
     several = 0
     for table in tables:
         if not {"title", "categories"} & {*table.cells.columns}:
             continue
         values, places = distinct(table.cells["item"])
         numbers = clean_ids(values).cast(pl.Enum(ids), strict=False).to_physical().cast(pl.UInt32)
-        cells = table.cells.with_columns(item=numbers.gather(places)).drop_nulls("item")
-        listed.scatter(numbers.drop_nulls(), True)
+        cells = table.cells.select(
+            pl.selectors.by_name("title", "categories", require_all=False), item=numbers.gather(places)
+        )
+        cells = cells.drop_nulls("item")
         if "title" in cells.columns:
             chosen = _choose_titles(cells)
             chosen = chosen.filter(titles.is_null().gather(chosen["item"]))
@@ -59,7 +59,7 @@ def build_catalogue(ids: pl.Series, tables: Sequence[Table]) -> Catalogue:
             for item, pooled in _pool_categories(cells, spaced).items():
                 categories[item] = categories[item] or pooled
     cut = [title if len(title) <= MAX_TITLE else one_line(title, MAX_TITLE) for title in titles.fill_null(ids)]
-    return Catalogue(cut, _with_one_spelling(categories), listed, several)
+    return Catalogue(cut, _with_one_spelling(categories), several)
 
 
 def _tally(cells: pl.DataFrame, column: str) -> pl.DataFrame:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Callable, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,26 +15,44 @@ from evorec.text import one_line
 ROW = "\0row"  # the column that numbers rows for messages; no file can name one so
 _OVERFLOW = "\0overflow"
 _SEPARATORS = ",\t;|"
-_HEADER_WITHIN = 30  # lines; exports put titles and filters above the table
+HEADER_WITHIN = 30  # lines; exports put titles and filters above the table
+
+IsHeader = Callable[[Sequence[str]], object]
 
 
-def read_delimited(content: bytes, name: str, is_header: Callable[[Sequence[str]], object] | None) -> pl.DataFrame:
-    """All cells as text. Without `is_header` there is no header, and columns are named 1, 2, 3..."""
-    lines = list(islice(io.BytesIO(content[: 2**17]), _HEADER_WITHIN))
-    splits = [
-        (index, separator, _cells(line, separator)) for index, line in enumerate(lines) for separator in _SEPARATORS
-    ]
-    headers = [split for split in splits if is_header and len(split[2]) > 1 and is_header(split[2])]
-    if headers:
-        splits = [split for split in headers if split[0] == headers[0][0]]
-    else:
-        splits = [split for split in splits if lines[split[0]].strip()][: len(_SEPARATORS)] or splits
-    index, separator, names = max(splits, key=lambda split: len(split[2]))
-    if is_header is None:
-        return read_cells(content, name, separator, [str(n + 1) for n in range(len(names))])
-    if not headers:
-        return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-    return read_cells(content, name, separator, names, skip_lines=index + 1)
+class Header(NamedTuple):
+    names: list[str]
+    separator: str
+    lines: int | None  # above the first row; None if no line is the header that was sought
+
+
+def find_header(content: bytes, is_header: IsHeader | None) -> Header:
+    """Without `is_header` there is no header, and columns are named 1, 2, 3..."""
+    lines = list(islice(io.BytesIO(content[: 2**17]), HEADER_WITHIN))
+    for separators in (_SEPARATORS, " ") if is_header else ():  # spaces last, since a title above the table has them
+        for number, line in enumerate(lines, 1):
+            splits = [Header(_cells(line, each), each, number) for each in separators]
+            if headers := [each for each in splits if len(each.names) > 1 and is_header and is_header(each.names)]:
+                return max(headers, key=lambda each: len(each.names))
+    first = next(filter(bytes.strip, lines), b"")
+    separator = max(_SEPARATORS, key=lambda each: len(_cells(first, each)))
+    if is_header:
+        return Header(_cells(first, separator), separator, None)
+    separator = separator if separator.encode() in first else " "
+    return Header([str(n) for n, _ in enumerate(_cells(first, separator), 1)], separator, 0)
+
+
+def read_delimited(content: bytes, name: str, header: Header) -> pl.DataFrame:
+    """All cells as text."""
+    if header.lines is None:
+        return pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
+    return read_cells(content, name, header.separator, header.names, skip_lines=header.lines)
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """The first column of each name keeps it."""
+    first_places = {cell: n for n, cell in reversed(list(enumerate(names)))}
+    return [cell if first_places[cell] == n else f"\0{n}" for n, cell in enumerate(names)]
 
 
 def read_cells(
@@ -42,20 +61,20 @@ def read_cells(
     """The rows below a header. A row with more cells than `names` is refused: its values have shifted."""
     first_row = skip_lines + 1
     start = sum(map(len, islice(io.BytesIO(content), skip_lines)))
-    if quoted and content.find(b'"', start) >= 0 and not _has_regular_quotes(content, start, separator):
+    if separator == " " and (b"  " in content or b"\n " in content or content.startswith(b" ")):
+        content, skip_lines = _requoted(content[start:], name, separator, first_row), 0  # lined up in columns
+    elif quoted and content.find(b'"', start) >= 0 and not _has_regular_quotes(content, start, separator):
         if separator == "\t":
             quoted = False  # tab-separated files seldom quote, so these belong to the text
         else:
             content, skip_lines = _requoted(content[start:], name, separator, first_row), 0
-    first_places = {cell: n for n, cell in reversed(list(enumerate(names)))}
-    unique = [cell if first_places[cell] == n else f"\0{n}" for n, cell in enumerate(names)]
     table = pl.read_csv(
         content,
         skip_lines=skip_lines,
         has_header=False,
         separator=separator,
         quote_char='"' if quoted else None,
-        schema=dict.fromkeys([*unique, _OVERFLOW], pl.String),
+        schema=dict.fromkeys([*unique_names(names), _OVERFLOW], pl.String),
         missing_columns="insert",
         extra_columns="ignore",
         truncate_ragged_lines=True,
@@ -72,6 +91,7 @@ def read_cells(
 
 def _cells(line: bytes, separator: str) -> list[str]:
     text = line.decode(errors="replace")
+    text = text.strip() if separator == " " else text
     cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
     return [one_line(cell) for cell in cells]
 
@@ -86,20 +106,23 @@ def _has_regular_quotes(content: bytes, start: int, separator: str) -> bool:
 
 
 def _requoted(body: bytes, name: str, separator: str, first_row: int) -> bytes:
-    """The rows with regular quoting, for cells such as `12" record` or a space before a quote."""
-    rows = csv.reader(
-        io.TextIOWrapper(io.BytesIO(body), "utf-8"), delimiter=separator, skipinitialspace=True, strict=True
+    """The rows with regular quoting, for cells such as `12" record`, a space before a quote, or MySQL's \\"."""
+    failures = []
+    for escape in (None, "\\") if b'\\"' in body else (None,):
+        text = io.TextIOWrapper(io.BytesIO(body), "utf-8")
+        rows = csv.reader(text, delimiter=separator, escapechar=escape, skipinitialspace=True, strict=True)
+        output = io.StringIO()
+        writer = csv.writer(output, delimiter=separator, lineterminator="\n")
+        lines_read = 0
+        try:
+            for row in rows:
+                writer.writerow(row)
+                lines_read = rows.line_num
+            return output.getvalue().encode()
+        except csv.Error as error:
+            failures.append((first_row + lines_read, one_line(str(error))))
+    line, cause = max(failures)
+    raise InputError(
+        f"Line {line} of {name} has a broken quote or an overlong value ({cause}). "
+        'Enclose the whole value in quotes and double any " inside it.'
     )
-    output = io.StringIO()
-    writer = csv.writer(output, delimiter=separator, lineterminator="\n")
-    lines_read = 0
-    try:
-        for row in rows:
-            writer.writerow(row)
-            lines_read = rows.line_num
-    except csv.Error as error:
-        raise InputError(
-            f"Line {first_row + lines_read} of {name} has a broken quote or an overlong value "
-            f'({one_line(str(error))}). Enclose the whole value in quotes and double any " inside it.'
-        ) from None
-    return output.getvalue().encode()

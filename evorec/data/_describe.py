@@ -36,6 +36,12 @@ class DataSummary(Counts):
     categories: int
     reviews: int
     rejections: int = 0  # low ratings, or items shown and not clicked
+    candidate_lists: int = 0  # the requests of an impression log
+    events: dict[str, int] = {}  # rows, by kind of event
+    choice_events: list[str] = []
+    held_out: int = 0  # of the interactions kept
+    item_attributes: list[str] = []
+    user_attributes: list[str] = []
     items_with_several_titles: int
     users_tied_at_last: int
     has_timestamps: bool
@@ -50,7 +56,8 @@ def describe(dataset: Dataset) -> DataSummary:
     chosen = np.bincount(dataset.items, minlength=len(dataset.item_ids))
     kept = Counts(users=len(lengths), items=int(np.count_nonzero(chosen)), interactions=len(dataset.items))
     reading = dataset.reading or Reading(kept.interactions, kept.users, kept.items, kept.interactions)
-    long_tail = chosen[~Split(dataset, seed=0).head]
+    split = Split(dataset, seed=0)
+    long_tail = chosen[~split.head]
     return DataSummary(
         name=dataset.name,
         users=reading.users,
@@ -68,6 +75,12 @@ def describe(dataset: Dataset) -> DataSummary:
         categories=len(set().union(*dataset.categories)),
         reviews=sum(map(bool, dataset.reviews or ())),
         rejections=int((log.found.rows["rating"] < log.scale.like).sum()) if (log := dataset.responses) else 0,
+        candidate_lists=reading.candidate_lists,
+        events=dict(reading.events),
+        choice_events=list(reading.choice_events),
+        held_out=kept.interactions - int(split.training_lengths.sum()),
+        item_attributes=dataset.item_attributes.names,
+        user_attributes=dataset.user_attributes.names,
         items_with_several_titles=reading.items_with_several_titles,
         users_tied_at_last=reading.users_tied_at_last,
         has_timestamps=dataset.has_timestamps,

@@ -1,12 +1,13 @@
 """Files on disk or in a zip, read as text within stated limits."""
 
+import glob
 import gzip
 import io
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -17,6 +18,7 @@ MAX_BYTES = 4 * 2**30  # of one file, once decompressed
 MAX_EXPANSION = 100  # real data expands about tenfold
 ALWAYS_ALLOWED_BYTES = 64 * 2**20
 _CHUNK = 2**22
+_START = 2**17  # characters; enough to find a header in
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,10 @@ class File:
     path: Path
     stored_bytes: int
     member: str | None = None
+    sheet: str | None = None  # of a workbook that has several
 
     def __str__(self) -> str:
-        return one_line(self.name, 120)
+        return one_line(self.name if self.sheet is None else f"{self.name} [{self.sheet}]", 120)
 
     @property
     def name(self) -> str:
@@ -37,7 +40,8 @@ class File:
     @property
     def key(self) -> str:
         """The name by which layouts know the file."""
-        return self.name.lower().removesuffix(".gz")
+        name = self.name.lower().removesuffix(".gz")
+        return name if self.sheet is None else self.sheet.lower() + PurePosixPath(name).suffix
 
     @property
     def suffix(self) -> str:
@@ -51,11 +55,12 @@ class File:
         with self._open() as stream:
             return self._gather(iter(lambda: stream.read(_CHUNK), b""))
 
-    def read_utf8(self, encoding: str) -> bytes:
+    def read_utf8(self, encoding: str, *, only_start: bool = False) -> bytes:
         """The text as UTF-8 with Unix line ends, which is what polars reads."""
         try:
             with self._open() as stream, io.TextIOWrapper(stream, encoding) as text:
-                content = self._gather(map(str.encode, iter(lambda: text.read(_CHUNK), "")))
+                chunks = iter([text.read(_START)]) if only_start else iter(lambda: text.read(_CHUNK), "")
+                content = self._gather(map(str.encode, chunks))
         except LookupError:
             raise InputError(f"There is no text encoding called {encoding!r}. Check --encoding.") from None
         except UnicodeError:
@@ -72,10 +77,10 @@ class File:
         content = io.BytesIO()
         for chunk in chunks:
             content.write(chunk)
-            self._check_size(content.tell())
+            self.check_size(content.tell())
         return content.getvalue()
 
-    def _check_size(self, size: int) -> None:
+    def check_size(self, size: int) -> None:
         if size > MAX_BYTES:
             raise InputError(f"{self} holds more than the limit of {MAX_BYTES >> 30} GiB. Pass a part of it.")
         if size > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * self.stored_bytes):
@@ -86,12 +91,12 @@ class File:
 
     @contextmanager
     def _open(self) -> Iterator[IO[bytes]]:
-        self._check_size(self.stored_bytes)
-        with _reporting_damage(str(self)), ExitStack() as stack:
+        self.check_size(self.stored_bytes)
+        with reporting_damage(str(self)), ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
             if self.member is not None:
                 archive = stack.enter_context(zipfile.ZipFile(stream))
-                self._check_size(archive.getinfo(self.member).file_size)
+                self.check_size(archive.getinfo(self.member).file_size)
                 stream = stack.enter_context(archive.open(self.member))
             if self.name.lower().endswith(".gz"):
                 stream = cast("IO[bytes]", stack.enter_context(gzip.GzipFile(fileobj=stream)))
@@ -100,11 +105,20 @@ class File:
 
 @dataclass(frozen=True)
 class Source:
-    """What a path points at: its folder's files by `File.key`, and the file that it names, if any."""
+    """What a path points at: its folder's files by `File.key`, and those that it names, by name or by pattern."""
 
     name: str
     files: dict[str, File]
-    named: File | None = None
+    matched: list[File] = field(default_factory=list)
+    subfolders: list[Path] = field(default_factory=list)
+
+    @property
+    def named(self) -> File | None:
+        return self.matched[0] if len(self.matched) == 1 else None
+
+    @property
+    def chosen(self) -> list[File]:
+        return self.matched or list(self.files.values())
 
     def require(self, key: str) -> File:
         if key not in self.files:
@@ -115,22 +129,33 @@ class Source:
 def open_source(location: str | Path) -> Source:
     path = Path(location)
     name = one_line(path.absolute().name)
-    with _reporting_damage(one_line(str(location), 200)):
+    with reporting_damage(one_line(str(location), 200)):
         path = path.expanduser()
         if path.is_dir():
-            return Source(name, _by_key(_folder_files(path)))
-        if not path.is_file():
-            raise InputError(f"There is no file or folder {one_line(str(location), 200)!r}. Check the path.")
-        if path.suffix.lower() == ".zip":
+            entries = _entries(path)
+            return Source(name, _by_key(_files(entries)), subfolders=list(filter(Path.is_dir, entries)))
+        if path.is_file() and path.suffix.lower() == ".zip":
             return Source(name, _by_key(_zip_members(path)))
-        return Source(name, _by_key(_folder_files(path.parent)), File(path, path.stat().st_size))
+        matched = _files([path] if path.exists() else _matches(path))
+        if not matched:
+            raise InputError(f"There is no file or folder {one_line(str(location), 200)!r}. Check the path.")
+        return Source(name, _by_key(_files(_entries(matched[0].path.parent))), matched)
 
 
-def _folder_files(folder: Path) -> list[File]:
+def _matches(pattern: Path) -> list[Path]:
+    found = glob.glob(str(pattern), recursive=True) if glob.has_magic(str(pattern)) else []  # noqa: PTH207
+    return sorted(path for path in map(Path, found) if not _is_clutter(path.name))
+
+
+def _entries(folder: Path) -> list[Path]:
     entries = sorted(path for path in folder.glob("*") if not _is_clutter(path.name))
     if len(entries) == 1 and entries[0].is_dir():  # as unpacking an archive leaves it
-        return _folder_files(entries[0])
-    return [File(path, path.stat().st_size) for path in entries if path.is_file()]
+        return _entries(entries[0])
+    return entries
+
+
+def _files(paths: list[Path]) -> list[File]:
+    return [File(path, path.stat().st_size) for path in paths if path.is_file()]
 
 
 def _zip_members(path: Path) -> list[File]:
@@ -156,7 +181,7 @@ def _is_clutter(name: str) -> bool:
 
 
 @contextmanager
-def _reporting_damage(name: str) -> Iterator[None]:
+def reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:

@@ -6,34 +6,35 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evorec.data._columns import Columns
 from evorec.data._files import open_source
-from evorec.data._interactions import number_ids, read_ratings
+from evorec.data._interactions import number_ids, read_clicks, read_ratings
 from evorec.data._layouts import read_source
+from evorec.data._reader import TableReader
 from evorec.data._responses import Responses, Scale
 from evorec.data._split import Split
-from evorec.data._tables import TableReader
+from evorec.data._tables import Table
 from evorec.errors import InputError
 from evorec.settings import DataSettings
 
 
 def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Responses, list[str]]:
     """The file's responses of known users to known items, numbered as the split's own are, and warnings."""
-    tables = read_source(open_source(path), TableReader(Columns(settings.columns), settings.encoding), find_items=False)
-    found = number_ids(tables.interactions)
-    ratings = [
-        read_ratings(table, table.cells, prefer_clicks=settings.min_rating is None) for table in tables.interactions
+    reader = TableReader.under(settings)
+    log = read_source(open_source(path), reader, {"items": (), "users": ()})
+    tables = [
+        table for table in (*log.interactions, *log.impressions) if {"rating", "clicked"} & {*table.cells.columns}
     ]
-    if any(each is None for each in ratings):
+    if not tables:
         raise InputError(
             f"{path} holds neither ratings nor clicks. Name their column with --columns rating=NAME or clicked=NAME."
         )
+    found = number_ids(tables)
     said = pl.concat(
-        each.gather(found.rows.filter(part=n)["place"]) for n, each in enumerate(ratings) if each is not None
+        _read_said(table, settings).gather(found.rows.filter(part=n)["place"]) for n, table in enumerate(tables)
     )
     known = split.responses or _no_responses(split)
-    users = np.array([known.user_numbers.get(user, -1) for user in found.user_ids])[found.numbers("user")]
-    items = np.array([known.item_numbers.get(item, -1) for item in found.item_ids])[found.numbers("item")]
+    users = np.array([known.user_numbers.get(user, -1) for user in found.user_ids], np.intp)[found.numbers("user")]
+    items = np.array([known.item_numbers.get(item, -1) for item in found.item_ids], np.intp)[found.numbers("item")]
     rows = pl.DataFrame({"user": users, "item": items, "rating": said}).drop_nulls()
     usable = (
         rows.filter(pl.min_horizontal("user", "item") >= 0)
@@ -60,17 +61,24 @@ def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Res
         "name an unknown user or item, or repeat another": len(rows) - len(usable),
         "are in the data too": len(responses) - len(fresh),
     }
-    return fresh, [
+    return fresh, log.warnings + [
         f"{count:,} of the {len(rows):,} responses in {path} {why}, and are left out."
         for why, count in left_out.items()
         if count
     ]
 
 
+def _read_said(table: Table, settings: DataSettings) -> pl.Series:
+    roles = table.cells.columns
+    by_clicks = "clicked" in roles and (settings.min_rating is None or "rating" not in roles)
+    return (read_clicks if by_clicks else read_ratings)(table, table.cells)
+
+
 def hold_out_latest(split: Split, share: float) -> tuple[Split, Responses]:
     """A split that knows nothing of the latest `share` of each user's responses, and those responses."""
     dataset, log = split.dataset, split.dataset.responses
     assert log is not None
+    log = replace(log, cutoffs=None)
     everything = log.responses(split.catalogue, {})
     is_latest = everything.latest(share)
     held_out = everything.where(is_latest)
@@ -85,6 +93,10 @@ def hold_out_latest(split: Split, share: float) -> tuple[Split, Responses]:
         offsets=np.append(0, np.cumsum(lengths[stays])),
         items=dataset.items[kept],
         reviews=dataset.reviews and [dataset.reviews[row] for row in np.flatnonzero(kept).tolist()],
+        held_counts=None,
+        background=None,
+        user_attributes=dataset.user_attributes.where(stays.tolist()),
+        has_impressions=False,
         given_candidates={},
         given_test_users=None,
         responses=replace(log, found=replace(log.ordered, rows=log.ordered.rows.filter(~is_latest))),
@@ -101,7 +113,8 @@ def _no_responses(split: Split) -> Responses:
 def _chosen(split: Split, known: Responses) -> NDArray[np.intp]:
     offsets = split.dataset.offsets
     users = np.repeat(np.arange(split.user_count), np.diff(offsets))
-    return np.delete(_pairs(split, known, users, split.dataset.items), offsets[1:] - 1)
+    is_training = np.arange(len(users)) < (offsets[:-1] + split.training_lengths)[users]
+    return _pairs(split, known, users[is_training], split.dataset.items[is_training])
 
 
 def _pairs(split: Split, like: Responses, users: NDArray[np.intp], items: NDArray[np.int32]) -> NDArray[np.intp]:

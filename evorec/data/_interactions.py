@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,19 +12,22 @@ from numpy.typing import NDArray
 
 from evorec.data._tables import Table
 from evorec.data._times import to_seconds
-from evorec.data._values import clean_ids, distinct, first_unread, to_numbers
+from evorec.data._values import clean_ids, distinct, first_unread, to_flags, to_numbers
 from evorec.errors import InputError
 from evorec.settings import DataSettings
 from evorec.text import one_line
 
-_CLICK_WORDS = dict.fromkeys(("true", "yes", "y", "t"), "1") | dict.fromkeys(("false", "no", "n", "f"), "0")
+UNCLICKED = "shown and not clicked"
+# Orders are numbered from here and requests from 0, so that a purchase at the time of a request comes after it.
+FIRST_ORDER = 2**31
 
 
 @dataclass
 class Interactions:
     """`rows` has "user" and "item" (places in the sorted ids) and "part" (the table that it came from).
 
-    It may also have "time" (in seconds), "step" (an order without times) and "review".
+    It may also have "time" (in seconds), "step" (an order without times), "order" (the number of the order or request,
+    where `FIRST_ORDER` and 0 stand for none), "review", and "held" (whether it is held out).
     """
 
     user_ids: pl.Series
@@ -42,12 +46,12 @@ class Interactions:
 
     @property
     def order_columns(self) -> list[str]:
-        return [column for column in ("part", "step", "time") if column in self.rows.columns]
+        return [column for column in ("part", "step", "time", "order") if column in self.rows.columns]
 
 
 def number_ids(tables: Sequence[Table]) -> Interactions:
     """The rows that name a user and an item, with their other cells still unread."""
-    user_ids, users = _number([table.cells["user"] for table in tables])
+    user_ids, users = _number([_users(table.cells) for table in tables])
     item_ids, items = _number([table.cells["item"] for table in tables])
     parts = [
         pl.DataFrame({"user": user, "item": item}).with_row_index("place").with_columns(part=pl.lit(n, pl.UInt8))
@@ -61,6 +65,15 @@ def number_ids(tables: Sequence[Table]) -> Interactions:
     return found
 
 
+def _users(cells: pl.DataFrame) -> pl.Series:
+    """Some exports name the customer only on an order's first line."""
+    if "order" not in cells.columns or not cells["user"].has_nulls():
+        return cells["user"]
+    user = pl.col("user")
+    is_sure = pl.col("order").is_not_null() & (user.min() == user.max()).over("order")
+    return cells.select(user.fill_null(pl.when(is_sure).then(user.min().over("order")))).to_series()
+
+
 def _number(columns: Sequence[pl.Series]) -> tuple[pl.Series, list[pl.Series]]:
     cleaned = [(clean_ids(values), places) for values, places in map(distinct, columns)]
     ids = pl.concat([values for values, _ in cleaned]).drop_nulls().unique().sort()
@@ -71,85 +84,143 @@ def _number(columns: Sequence[pl.Series]) -> tuple[pl.Series, list[pl.Series]]:
     ]
 
 
-def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSettings) -> Interactions | None:
-    """Add times and reviews to the rows, and drop returns, rejections and rows without a time.
+class Unchosen(NamedTuple):
+    """Rows that are kept beside the choices, if the tables have any: ratings or clicks, and the lists of requests."""
 
-    Returns the rows that hold a rating or a click, rejections included, if the tables have any.
+    said: Interactions | None
+    shown: pl.DataFrame | None
+
+
+def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSettings, alongside: int = 0) -> Unchosen:
+    """Add times, orders and reviews to the rows, and drop returns, rejections and rows without a time.
+
+    The table at `alongside`, unless that is 0, was logged at the same time as the one before it.
     """
     parts = []
     for number, table in enumerate(tables):
         rows = found.rows.filter(pl.col("part") == number) if len(tables) > 1 else found.rows
         cells = table.cells if len(rows) == len(table.cells) else table.cells[rows["place"]]
-        parts.append(rows.drop("place").with_columns(**_read_part(table, cells, settings)))
+        parts.append(_with_orders_whole(rows.drop("place").with_columns(**_read_part(table, cells, settings))))
     # A time orders rows only within their table, so a table without times need not lose its rows.
     timed = [bool("time" in part.columns and part["time"].count()) for part in parts]
+    if alongside and timed[alongside - 1] and timed[alongside]:
+        parts[alongside] = parts[alongside].with_columns(pl.col("part") - 1)
     found.rows = pl.concat(parts, how="diagonal_relaxed").rechunk()
-    if "returned" in found.rows.columns:
+    columns = set(found.rows.columns)
+    if "order" in columns:
+        found.rows = found.rows.with_columns(pl.col("order").fill_null(FIRST_ORDER))
+    if "returned" in columns:
         found.keep(~found.rows["returned"].fill_null(False), "returned (quantity of 0 or less)")
     has_time = pl.lit(True)
     if any(timed) and found.rows["time"].has_nulls():
         has_time = pl.col("time").is_not_null() | pl.col("part").is_in(np.flatnonzero(np.logical_not(timed)).tolist())
     elif not any(timed):
         found.rows = found.rows.drop("time", strict=False)
-    responses = None
-    if "rating" in found.rows.columns and settings.rejections is not False:
-        said = found.rows.filter(pl.col("rating").is_not_null(), has_time).select(
-            "user", "item", *found.order_columns, "rating"
-        )
-        responses = Interactions(found.user_ids, found.item_ids, said)
-    if "unclicked" in found.rows.columns:
-        found.keep(~found.rows["unclicked"].fill_null(False), "shown and not clicked")
+
+    keys, said, shown = ["user", "item", *found.order_columns], None, None
+    by_clicks = "clicked" in columns and ("position" in columns or settings.min_rating is None)
+    if (response := "clicked" if by_clicks else "rating") in columns and settings.rejections is not False:
+        rows = found.rows.filter(pl.col(response).is_not_null(), has_time).select(*keys, rating=response)
+        said = Interactions(found.user_ids, found.item_ids, rows)
+    if "position" in columns:
+        listed = found.rows.filter(has_time, pl.col("order").is_between(1, FIRST_ORDER - 1))
+        shown = listed.select(*keys, "position", clicked=~pl.col("unclicked"))
+    if "unclicked" in columns:
+        found.keep(~found.rows["unclicked"].fill_null(False), UNCLICKED)
     if settings.min_rating is not None:
+        if "rating" not in columns:
+            raise _no_ratings(tables[0])
+        is_click = pl.col("order") < FIRST_ORDER if "position" in columns else pl.lit(False)
+        rating = found.rows.select(pl.col("rating").fill_null(pl.when(is_click).then(np.inf))).to_series()
+        found.rows = found.rows.with_columns(rating)
         found.keep(found.rows["rating"].is_not_null(), "no rating")
         found.keep(found.rows["rating"] >= settings.min_rating, f"rating below {settings.min_rating:g}")
     found.keep(found.rows.with_columns(kept=has_time)["kept"], "no time")
-    found.rows = found.rows.drop("returned", "rating", "unclicked", strict=False)
-    return responses
+    found.rows = found.rows.drop("returned", "rating", "clicked", "unclicked", "position", strict=False)
+    return Unchosen(said, shown)
 
 
 def _read_part(table: Table, cells: pl.DataFrame, settings: DataSettings) -> dict[str, pl.Series]:
-    read = {}
-    if "step" in cells.columns:
-        read["step"] = cells["step"]
-    if "review" in cells.columns:
+    read, roles = {}, set(cells.columns)
+    if settings.row_order or "sequence" in roles:
+        read["step"] = cells["row"] if settings.row_order else _read(table, cells, "sequence").rank("dense")
+    if "review" in roles:
         read["review"] = cells["review"].cast(pl.String)
-    if "quantity" in cells.columns:
+    if "quantity" in roles:
         read["returned"] = _is_returned(cells["quantity"])
-    if "time" in cells.columns:
-        read["time"] = to_seconds(_with_clock(cells), cells["row"], table.name, settings.date_order)
-    if settings.min_rating is not None:
-        if (ratings := read_ratings(table, cells.drop("clicked", strict=False))) is None:
-            raise InputError(
-                f"{table.name} has no ratings. Drop --min-rating, or name them with --columns rating=NAME."
-            )
-        read["rating"] = ratings
-    elif settings.rejections is not False:
+    if "time" in roles:
+        read["time"] = to_seconds(_with_clock(cells), cells["row"], table.where, settings.date_order)
+    if "clicked" in roles:
+        read["clicked"] = read_clicks(table, cells)
+        read["unclicked"] = read["clicked"].ne_missing(1)
+    if "request" in roles:
+        if "clicked" not in roles:
+            raise InputError(f"{table.name} names requests and no clicks. Name those with --columns clicked=NAME.")
+        read["order"] = _ranks(cells["request"])
+        unknown = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
+        read["position"] = _read(table, cells, "position") if "position" in roles else unknown
+    elif "order" in roles:
+        read["order"] = _ranks(cells["order"]) + FIRST_ORDER
+    if settings.min_rating is not None and "rating" in roles:
+        read["rating"] = read_ratings(table, cells)
+    elif settings.min_rating is not None and "request" not in roles:
+        raise _no_ratings(table)
+    elif "rating" in roles and settings.rejections is not False:
         # Nobody asked for this column to be read, so one that is not all numbers is no reason to refuse the file.
         with suppress(InputError):
-            if (ratings := read_ratings(table, cells, prefer_clicks=True)) is not None:
-                read["rating"] = ratings
-                if "clicked" in cells.columns:
-                    read["unclicked"] = ratings == 0
+            read["rating"] = read_ratings(table, cells)
     return read
 
 
-def read_ratings(table: Table, cells: pl.DataFrame, *, prefer_clicks: bool = False) -> pl.Series | None:
-    """The rows' ratings, or 1 for a click and 0 for none; None if the table has neither."""
-    roles = [role for role in ("rating", "clicked") if role in cells.columns]
-    if not roles:
-        return None
-    role = roles[-1 if prefer_clicks else 0]
-    if role == "rating":
-        values, mend = to_numbers(cells[role]).cast(pl.Float64), "Write a number"
-    else:
-        spelled = cells[role].cast(pl.String).str.strip_chars().str.to_lowercase().replace(_CLICK_WORDS)
-        values, mend = (spelled.cast(pl.Float64, strict=False) > 0).cast(pl.Float64), "Write 1 or 0"
+def _no_ratings(table: Table) -> InputError:
+    return InputError(f"{table.name} has no ratings. Drop --min-rating, or name them with --columns rating=NAME.")
+
+
+def _ranks(ids: pl.Series) -> pl.Series:
+    """From 1, in the order in which ids are given out: A9 before A10. A blank is 0."""
+    values, places = distinct(ids)
+    text = pl.col("id")
+    ranks = pl.when(text.is_not_null()).then(pl.struct(text.str.len_bytes().alias("length"), text).rank("dense"))
+    return pl.DataFrame({"id": clean_ids(values)}).select(ranks.fill_null(0)).to_series().gather(places)
+
+
+def _with_orders_whole(rows: pl.DataFrame) -> pl.DataFrame:
+    """Every row of an order or a request takes its earliest time, since a till may log its lines minutes apart."""
+    if "order" not in rows.columns or rows.is_empty():
+        return rows
+    orders = rows["order"].to_numpy() % FIRST_ORDER
+    for name in {"step", "time"} & {*rows.columns}:
+        values = rows[name].to_numpy()
+        any_one = np.empty(orders.max() + 1, values.dtype)
+        any_one[orders] = values
+        if (any_one[orders] != values).any():
+            earliest = pl.col(name).min().over("user", "order")
+            rows = rows.with_columns(pl.when(pl.Series(orders > 0)).then(earliest).otherwise(name))
+    return rows
+
+
+def read_ratings(table: Table, cells: pl.DataFrame) -> pl.Series:
+    return _read(table, cells, "rating")
+
+
+def read_clicks(table: Table, cells: pl.DataFrame) -> pl.Series:
+    """1 or 0. Where only the clicks are marked, a blank is 0."""
+    clicks = _checked(table, cells, "clicked", to_flags(cells["clicked"]), "Write 1 or 0")
+    return clicks if (clicks == 0).any() else clicks.fill_null(0)
+
+
+def _read(table: Table, cells: pl.DataFrame, role: str) -> pl.Series:
+    return _checked(table, cells, role, to_numbers(cells[role]), "Write a number")
+
+
+def _checked(table: Table, cells: pl.DataFrame, role: str, values: pl.Series, mend: str) -> pl.Series:
     if (place := first_unread(cells[role], values)) is not None:
         said = one_line(str(cells[place, role]), 40)
         raise InputError(
-            f"Row {cells[place, 'row']} of {table.name} has the {role} {said!r}. {mend}, or leave the cell empty."
+            f"{table.where(cells[place, 'row'])} has the {role} {said!r}. {mend}, leave the cell empty, or name "
+            f"another column with --columns {role}=NAME."
         )
-    return values.set(values.is_infinite() | values.is_nan(), None)
+    return values
 
 
 def _is_returned(quantities: pl.Series) -> pl.Series:
@@ -169,8 +240,10 @@ def _with_clock(cells: pl.DataFrame) -> pl.Series:
 
 
 def drop_repeats(found: Interactions) -> None:
-    """Keep the earliest row of each user and item."""
+    """Keep the earliest row of each user and item. One that is already held out is no repeat of the history."""
     pairs = found.numbers("user").astype(np.uint64) << np.uint64(32) | found.numbers("item")
+    if "held" in found.rows.columns:
+        pairs |= found.numbers("held").astype(np.uint64) << np.uint64(31)
     ordered = np.sort(pairs)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeated):

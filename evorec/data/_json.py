@@ -20,6 +20,7 @@ from evorec.text import one_line
 LIST_MARK = "\x1f"  # precedes each element of a list that is kept in one text cell
 MAX_NESTING = 200  # the limit of both parsers below
 MAX_LITERAL_BYTES = 1_000_000
+MAX_OTHER_KEYS = 100
 _SAMPLE_LINES = 2000
 _SPREAD_OVER_LINES = re.compile(rb"\s*(\[|\{\s*\n)")
 
@@ -44,13 +45,21 @@ def parse_literal(text: bytes) -> Any:
 
 
 def read_json(content: bytes, name: str, may_use: Callable[[str], bool]) -> pl.DataFrame:
-    """One row for each object, as text. Keys that `may_use` rejects become empty columns."""
+    """One row for each object, as text. A list or an object is kept only under a key that `may_use` takes."""
     may_use = cache(may_use)
     if _SPREAD_OVER_LINES.match(content) or content.find(b"\n") in (-1, len(content) - 1):
         return _table(enumerate(_document_objects(content, name), 1), name, may_use)
     if (table := _read_flat_lines(content, name, may_use)) is not None:
         return table
     return _table(_line_objects(content, name), name, may_use)
+
+
+def first_keys(start: bytes, name: str, may_use: Callable[[str], bool]) -> list[str] | None:
+    """The keys in the whole lines of a file's start; None unless it is JSON Lines."""
+    lines = start.rpartition(b"\n")[0]
+    if _SPREAD_OVER_LINES.match(start) or b"\n" not in lines:
+        return None
+    return _table(_line_objects(lines, name), name, cache(may_use)).columns
 
 
 def _document_objects(content: bytes, name: str) -> list[Any]:
@@ -80,18 +89,18 @@ def _read_flat_lines(content: bytes, name: str, may_use: Callable[[str], bool]) 
     if len(sample) < _SAMPLE_LINES or not all(isinstance(record, dict) for record in sample):
         return None
     kinds = {(str(key), type(value)) for record in sample for key, value in record.items()}
-    keys = sorted({key for key, _ in kinds if may_use(key)})
-    if not keys or any(key in keys and kind in (list, dict) for key, kind in kinds):
+    nested = {key for key, kind in kinds if kind in (list, dict)}
+    keys = sorted(filter(str.isprintable, {key for key, _ in kinds} - nested))
+    if not 0 < len(keys) <= MAX_OTHER_KEYS or any(map(may_use, nested)):
         return None
     # polars has no limit on nesting, so it never sees a line that could be past ours.
     lines = pl.scan_lines(content).filter(pl.col("line").str.len_bytes() > MAX_NESTING)
     if len(lines.filter(pl.col("line").str.count_matches(r"[\[{]") > MAX_NESTING).head(1).collect()):
         return None
     try:
-        table = pl.read_ndjson(content, schema=dict.fromkeys(keys, pl.String), row_index_name=ROW, row_index_offset=1)
+        return pl.read_ndjson(content, schema=dict.fromkeys(keys, pl.String), row_index_name=ROW, row_index_offset=1)
     except pl.exceptions.PolarsError:
         return None
-    return table.with_columns(pl.lit(None).alias(key) for key in sorted({key for key, _ in kinds} - {*keys}))
 
 
 def _table(records: Iterable[tuple[int, Any]], name: str, may_use: Callable[[str], bool]) -> pl.DataFrame:
@@ -103,8 +112,8 @@ def _table(records: Iterable[tuple[int, Any]], name: str, may_use: Callable[[str
         row: dict[str, str | None] = {}
         for key, value in record.items():
             if not may_use(str(key)):
-                if len(keys) < 50:  # enough for the message about missing columns
-                    keys[str(key)] = None
+                if str(key) in keys or len(keys) + len(row) < MAX_OTHER_KEYS:
+                    row[str(key)] = None if isinstance(value, list | tuple | dict) else as_text(value)
             elif isinstance(value, dict):
                 inner = ((f"{key}.{part}", cell) for part, cell in value.items())
                 row |= {path: as_text(cell) for path, cell in inner if may_use(path)}

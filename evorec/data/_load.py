@@ -1,7 +1,7 @@
 """The one way in: settings, and perhaps data frames, to a data set."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -9,40 +9,53 @@ from types import MappingProxyType
 from pydantic_core import to_json
 
 from evorec.data._assemble import assemble
-from evorec.data._columns import Columns
+from evorec.data._columns import Kind
 from evorec.data._dataset import Dataset
-from evorec.data._files import Source, open_source
-from evorec.data._layouts import read_items, read_source
+from evorec.data._files import File, Source, open_source
+from evorec.data._folders import Elsewhere, columns_note, read_table
+from evorec.data._layouts import read_items, read_source, read_users
 from evorec.data._log import Log
 from evorec.data._published import KNOWN, demo_log, download, has_demo
+from evorec.data._reader import TableReader
 from evorec.data._review import notes_on, warnings_on
 from evorec.data._rsbench import choose_files, read_rsbench, session_files
 from evorec.data._synthetic import synthetic_log
-from evorec.data._tables import TableReader
+from evorec.data._tables import Table
 from evorec.errors import InputError
-from evorec.settings import DataSettings
+from evorec.settings import DataSettings, flag
 
-_NOT_FOR_SESSIONS = ("items", "columns", "min_rating", "k_core", "sessions_by_day", "sample")
+_NOT_FOR_SESSIONS = (
+    *("items", "users", "impressions", "columns", "item_columns", "events", "split_date"),
+    *("min_rating", "k_core", "sessions_by_day", "sample"),
+)
+_BESIDE = ("items", "users", "impressions")
 
 
-def load_dataset(settings: DataSettings, frames: Mapping[str, object] = MappingProxyType({})) -> Dataset:
-    """A pandas or polars frame under "data", "test_data" or "items" is used instead of that setting."""
-    reader = TableReader(Columns(settings.columns), settings.encoding)
-    find_items = settings.items is None and "items" not in frames
+def load_dataset(
+    settings: DataSettings, frames: Mapping[str, object] = MappingProxyType({}), *, first_release: bool = False
+) -> Dataset:
+    """A pandas or polars frame under the name of a setting that takes a table is used instead of that setting.
+
+    `first_release` finds only the files and columns that it did, so that its runs resume on the same data.
+    """
+    reader = TableReader.under(settings, first_release=first_release)
     data = _locate("data", settings, frames, reader) or _default_log(settings.seed)
     test_data = _locate("test_data", settings, frames, reader)
 
     if any(isinstance(each, Source) and session_files(each) for each in (data, test_data)):
         dataset = _load_sessions(data, test_data, settings, reader.encoding)
     else:
-        log = _as_log(data, reader, find_items)
-        test_log = _as_log(test_data, reader, find_items) if test_data else None
-        if "items" in frames:
-            log.items = [reader.from_frame("The items frame", frames["items"], of_items=True)]
-        elif settings.items is not None:
-            log.items = [read_items(open_source(settings.items), reader)]
+        given = {name: getattr(settings, name) for name in _BESIDE if name not in frames}
+        sources = {name: _open(name, location) for name, location in given.items() if location is not None}
+        elsewhere: dict[str, list[File]] = {name: source.chosen for name, source in sources.items()} | {
+            name: [] for name in frames
+        }
+        tested = test_data.matched if isinstance(test_data, Source) else []
+        log = _as_log(data, reader, elsewhere | {"test_data": tested})
+        test_log = _as_log(test_data, reader, elsewhere) if test_data else None
+        _add_tables(log, sources, frames, reader)
         reader.columns.check_all_seen()
-        dataset = assemble(log, test_log, settings)
+        dataset = assemble(log, test_log, settings, reader.columns)
     return replace(
         dataset,
         fingerprint=_fingerprint(dataset),
@@ -59,13 +72,36 @@ def _locate(
     location: str | None = getattr(settings, field)
     if location is None:
         return None
-    if not location.strip():
-        raise InputError(f"--{field.replace('_', '-')} is empty. Give it a file, folder or zip.")
     if location.partition(":")[0] == "synthetic":
         return synthetic_log(location, settings.seed)
     if location in KNOWN and not Path(location).exists():
         return replace(open_source(download(location)), name=location)
+    return _open(field, location)
+
+
+def _open(field: str, location: str) -> Source:
+    if not location.strip():
+        raise InputError(f"{flag(field)} is empty. Give it a file, folder or zip.")
     return open_source(location)
+
+
+def _add_tables(log: Log, sources: Mapping[str, Source], frames: Mapping[str, object], reader: TableReader) -> None:
+    """The tables that have settings of their own."""
+
+    def table(name: str, kind: Kind, read: Callable[[Source, TableReader], Table]) -> list[Table]:
+        if name in frames:
+            return [reader.from_frame(f"The {name} frame", frames[name], kind)]
+        return [read(sources[name], reader)] if name in sources else []
+
+    if shown := table("impressions", "interactions", lambda source, _: read_table(source, reader, "interactions")):
+        if "request" not in shown[0].roles:
+            raise InputError(
+                f"{shown[0].name} needs a request and a clicked column. Pass --columns request=NAME,clicked=NAME."
+            )
+        log.impressions = shown
+        log.notes.append(columns_note(shown[0]))
+    log.items = table("items", "items", read_items) or log.items
+    log.users = table("users", "users", read_users) or log.users
 
 
 def _default_log(seed: int) -> Log:
@@ -75,8 +111,8 @@ def _default_log(seed: int) -> Log:
     return replace(synthetic_log("synthetic", seed), notes=[note])
 
 
-def _as_log(data: Log | Source, reader: TableReader, find_items: bool) -> Log:
-    return data if isinstance(data, Log) else read_source(data, reader, find_items=find_items)
+def _as_log(data: Log | Source, reader: TableReader, elsewhere: Elsewhere) -> Log:
+    return data if isinstance(data, Log) else read_source(data, reader, elsewhere)
 
 
 def _load_sessions(
@@ -87,7 +123,7 @@ def _load_sessions(
         raise InputError("Only one of --data and --test-data holds RSBench sessions. Pass them to both.")
     for field in _NOT_FOR_SESSIONS:
         if getattr(settings, field) != DataSettings.model_fields[field].default:
-            raise InputError(f"RSBench sessions are used as given. Drop --{field.replace('_', '-')}.")
+            raise InputError(f"RSBench sessions are used as given. Drop {flag(field)}.")
     search, test = choose_files(given[0])
     if test_data:
         largest, held_out = choose_files(given[1])
@@ -98,9 +134,14 @@ def _load_sessions(
 def _fingerprint(dataset: Dataset) -> str:
     """A digest of the content alone: no name, path or file time."""
     texts = (dataset.user_ids, dataset.item_ids, dataset.titles, dataset.categories, dataset.reviews)
-    candidates = [(user, given.items, given.target) for user, given in dataset.given_candidates.items()]
+    candidates = [
+        (user, given.items, given.target, *given.other_targets) for user, given in dataset.given_candidates.items()
+    ]
     digest = hashlib.sha256(to_json([*texts, candidates, dataset.has_timestamps]))
     given = (dataset.given_popularity, dataset.given_head, dataset.given_test_users)
     for array in (dataset.offsets, dataset.items, *given):
         digest.update(b"-" if array is None else array.tobytes())
+    background = (dataset.background.offsets, dataset.background.items) if dataset.background else ()
+    for array in (dataset.held_counts, *background):
+        digest.update(b"" if array is None else array.tobytes())
     return digest.hexdigest()

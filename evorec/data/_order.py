@@ -12,6 +12,8 @@ from evorec.data._interactions import Interactions
 Places = NDArray[np.int64]
 Keys = NDArray[np.int64]
 
+_LIST_SALT = 0x85EBCA6B
+
 
 def sort_by_time(found: Interactions, salt: int = 0) -> None:
     """Order each user's rows. Rows that tie are ordered by a hash of the user's and the item's id.
@@ -19,6 +21,12 @@ def sort_by_time(found: Interactions, salt: int = 0) -> None:
     Row order would change with the export, and id order would always hold out a basket's newest item.
     """
     found.rows = found.rows[_sorted_order(found.numbers("user"), _keys(found, salt))]
+
+
+def sort_by_position(lists: Interactions) -> None:
+    """Order each user's list as it was shown. Without positions a hash does, since a log may write clicks first."""
+    lists.rows = lists.rows.with_columns(step=pl.col("position").fill_null(np.inf).rank("dense"))
+    sort_by_time(lists, salt=_LIST_SALT)
 
 
 def _keys(found: Interactions, salt: int) -> Iterator[Callable[[Places], Keys]]:

@@ -50,7 +50,7 @@ def keep_sample(found: Interactions, kind: str, size: int, seed: int) -> None:
     users, items = found.numbers("user"), found.numbers("item")
     pool = keyed_rng(seed, "sample").permutation(np.unique(users))
     if kind == "dense":
-        training = np.append(users[1:] == users[:-1], False)  # held-out items have no say
+        training = ~found.rows["held"].to_numpy()  # held-out items have no say
         pool = _densest(pool, users[training], items[training], size)
     found.keep(np.isin(users, pool[:size]), f"outside the {kind} sample")
 

@@ -7,7 +7,8 @@ import polars as pl
 from evorec.data._columns import plain_name
 from evorec.data._files import File, Source
 from evorec.data._log import Log
-from evorec.data._tables import Table, TableReader
+from evorec.data._reader import TableReader
+from evorec.data._tables import Table
 from evorec.errors import InputError
 
 _PARTS = ("train", "valid", "test")
@@ -15,8 +16,7 @@ _INTER = re.compile(r"(.*?)(?:\.(train|valid|test))?\.inter")
 
 
 def read_recbole(source: Source, reader: TableReader) -> Log:
-    files = [source.named] if source.named else source.files.values()
-    matches = [(match, file) for file in files if (match := _INTER.fullmatch(file.key))]
+    matches = [(match, file) for file in source.chosen if (match := _INTER.fullmatch(file.key))]
     stems = sorted({match[1] for match, _ in matches})
     if len(stems) > 1:
         raise InputError(f"{source.name} holds {len(stems)} RecBole data sets. Name one .inter file.")
@@ -25,7 +25,12 @@ def read_recbole(source: Source, reader: TableReader) -> Log:
 
     log = Log(source.name, _read_parts(parts, reader))
     if item_file := _companion(source, stems[0], ".item"):
-        log.items.append(reader.read(item_file, of_items=True))
+        log.items.append(reader.read(item_file, "items"))
+    if user_file := _companion(source, stems[0], ".user"):
+        try:
+            log.users.append(reader.read(user_file, "users"))
+        except InputError as error:
+            log.warnings.append(f"Not read: {error}")
     if random_file := _companion(source, stems[0], ".random"):
         lines = map(str.split, random_file.read_utf8(reader.encoding).decode().splitlines())
         log.negatives = {line[0]: line[1:] for line in lines if line}
@@ -41,7 +46,7 @@ def _companion(source: Source, stem: str, suffix: str) -> File | None:
 def _read_parts(files: list[File], reader: TableReader) -> list[Table]:
     tables, sequences = [], []
     for file in files:
-        frame = reader.read_unlabelled(file, of_items=False)
+        frame = reader.read_unlabelled(file, "interactions")
         tables.append(reader.label(str(file), frame))
         listed = plain_name(tables[-1].roles["item"]) + "list"
         sequences += [frame[name] for name in frame.columns if plain_name(name) == listed]
@@ -58,7 +63,7 @@ def _unrolled(tables: list[Table], sequences: list[pl.Series]) -> Table:
         rows.sort("part", pl.col("before").list.len(), "row")
         .select("user", item=pl.concat_list("before", "item"))
         .explode("item")
-        .with_row_index("step")
+        .with_row_index("sequence")
     )
     # The last item is the ready split's target, even where the user had chosen it before.
     last = steps.unique("user", keep="last")

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evorec.data._cutoffs import Cutoffs
 from evorec.data._interactions import Interactions
 from evorec.data._order import sort_by_time
 from evorec.data._records import Item
@@ -116,17 +117,19 @@ class Responses:
 class ResponseLog:
     """The rows as read, with a "rating". They are ordered only if agents need them, which halves a large load.
 
-    `described` holds the items that are not in the data set's catalogue.
+    `described` holds the items that are not in the data set's catalogue. With single items held out, `cutoffs` is None.
     """
 
     found: Interactions
     scale: Scale
     described: Mapping[str, Item]
+    cutoffs: Cutoffs | None = None
 
     @cached_property
     def ordered(self) -> Interactions:
-        """A user's latest word on an item stands."""
-        rows = self.found.rows.sort([*self.found.order_columns, "rating"])
+        """A user's latest word on an item stands, except that passing over it again takes no click back."""
+        order = self.found.order_columns
+        rows = self.found.rows.sort(["rating", *order] if self.scale.is_clicks else [*order, "rating"])
         ordered = replace(self.found, rows=rows.unique(["user", "item"], keep="last"))
         # Not as choices' ties are settled: whatever followed the held-out choice would then be a dislike.
         sort_by_time(ordered, salt=_TIE_SALT)
@@ -139,6 +142,9 @@ class ResponseLog:
 
     def responses(self, catalogue: Mapping[str, Item], held_out: Mapping[str, str]) -> Responses:
         """Without each user's `held_out` item, and without whatever they said at a later time."""
+        if self.cutoffs:
+            earlier = replace(self.found, rows=self.found.rows.filter(self.cutoffs.compare(self.found) < 0))
+            return replace(self, found=earlier, cutoffs=None).responses(catalogue, {})
         found = self.ordered
         item_ids, user_ids = found.item_ids.to_list(), found.user_ids.to_list()
         numbers = {item: number for number, item in enumerate(item_ids)}

@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from evorec.data._catalogue import MARKUP
 from evorec.data._dataset import Dataset
+from evorec.data._tables import Table
+from evorec.data._values import clean_ids, distinct
 from evorec.text import one_line
 
 CANDIDATES = 20
@@ -25,8 +29,17 @@ def notes_on(dataset: Dataset) -> Iterator[str]:
             yield f"Dropped {sum(reading.dropped.values()):,} of {reading.rows:,} rows ({reasons})."
         if count := reading.items_with_several_titles:
             yield f"Items with several titles: {count:,}. Each keeps its most frequent one."
-        if count := reading.users_tied_at_last:
-            yield f"Users whose last interactions share a time: {count:,}. A hash of the ids orders them."
+        if (count := reading.users_tied_at_last) and dataset.held_counts is None and not dataset.has_impressions:
+            yield f"Users whose last interactions share a time: {count:,}. Order ids, or a hash, order them."
+        if dataset.has_impressions:
+            sizes = [len(each.items) for each in dataset.given_candidates.values()]
+            yield (
+                f"Candidates are the logged lists: one of the {reading.candidate_lists:,} for each of {len(sizes):,} "
+                f"users, with {min(sizes):,} to {max(sizes):,} items."
+            )
+    for attributes in (dataset.item_attributes, dataset.user_attributes):
+        if attributes.names:
+            yield f"Attributes of {attributes.side}s: {one_line(', '.join(attributes.names), 200)}."
     if (log := dataset.responses) and not log.scale.is_clicks:
         note = f"Agents learn ratings below {log.scale.like:g} as dislikes."
         if reading and not any(reason.startswith("rating below") for reason in reading.dropped):
@@ -41,6 +54,8 @@ def notes_on(dataset: Dataset) -> Iterator[str]:
 def warnings_on(dataset: Dataset) -> Iterator[str]:
     """Reasons why a run may be meaningless."""
     yield from _title_warnings(dataset)
+    if (reading := dataset.reading) and (blank := reading.dropped.get("no item", 0)) >= COMMON * reading.rows:
+        yield f"{blank:,} of {reading.rows:,} rows name no item. If titles can stand for ids, pass --columns item=NAME."
     users, items = len(dataset.user_ids), len(dataset.item_ids)
     crowded = np.count_nonzero(items - np.diff(dataset.offsets) < CANDIDATES - 1)
     if crowded and not dataset.given_candidates:
@@ -57,13 +72,33 @@ def warnings_on(dataset: Dataset) -> Iterator[str]:
             yield f"{twins:,} {kind} ids differ from another only in case, and stay apart. Respell any that should not."
 
 
+def mismatch_warnings(side: str, ids: pl.Series, uses: NDArray[np.int64], tables: Sequence[Table]) -> Iterator[str]:
+    """Where a table of items or of users lacks the ids of the interactions, which each have so many `uses`."""
+    if not tables:
+        return
+    listed = pl.concat(clean_ids(distinct(table.cells[side])[0]) for table in tables).drop_nulls()
+    is_missing = ~ids.is_in(listed.implode()).to_numpy()
+    share = f"{uses[is_missing].sum() / uses.sum():.0%} of interactions match no {side} in {tables[0].name}"
+    missing, unused = (
+        pl.DataFrame({"id": each, "bare": each.str.strip_chars_start("0")})
+        for each in (ids.filter(is_missing), listed.filter(~listed.is_in(ids.implode())))
+    )
+    if len(twins := missing.join(unused, on="bare").sort("id", "id_right")):
+        yield (
+            f"{share}, and {twins['id'].n_unique():,} ids differ only in leading zeros that one file has lost, as "
+            f"{one_line(twins[0, 'id'], 40)} and {one_line(twins[0, 'id_right'], 40)} do. Export the ids as text."
+        )
+    elif 2 * uses[is_missing].sum() > uses.sum():
+        yield f"{share}. Check that both tables use the same ids."
+
+
 def _title_warnings(dataset: Dataset) -> Iterator[str]:
     count = len(dataset.titles)
     # An id such as "Blue mug" is as good as a title.
     titles = [
         title
         for title, item in zip(dataset.titles, dataset.item_ids, strict=True)
-        if title != item or _NAME.search(title)
+        if title != item or dataset.ids_are_titles or _NAME.search(title)
     ]
     if (missing := count - len(titles)) >= COMMON * count:
         yield (

@@ -50,8 +50,7 @@ class _Parsed(NamedTuple):
 
 def session_files(source: Source) -> list[File]:
     """The source's RSBench files, if it has any."""
-    files = [source.named] if source.named else source.files.values()
-    starts = ((file, file.peek().replace(b"\0", b"")) for file in files if file.suffix == ".json")
+    starts = ((file, file.peek().replace(b"\0", b"")) for file in source.chosen if file.suffix == ".json")
     return [file for file, start in starts if len(set(_SESSION_KEY.findall(start))) > 1]
 
 

@@ -1,4 +1,4 @@
-"""Leave-last-out, the three groups of users, and each user's candidates."""
+"""Histories and held-out items, the three groups of users, and each user's candidates."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -24,20 +24,26 @@ class _Items(dict[int, Item]):
 
     def __init__(self, dataset: Dataset, popularity: NDArray[np.int64], head: NDArray[np.bool_]) -> None:
         self._columns = dataset.item_ids, dataset.titles, dataset.categories, popularity, head
+        self._attributes = dataset.item_attributes
 
     def __missing__(self, number: int) -> Item:
         ids, titles, categories, popularity, head = self._columns
         self[number] = Item(
-            ids[number], titles[number], categories[number], int(popularity[number]), bool(head[number])
+            ids[number],
+            titles[number],
+            categories[number],
+            int(popularity[number]),
+            bool(head[number]),
+            self._attributes.of(number),
         )
         return self[number]
 
 
 class Split:
-    """A data set with each user's last interaction held out.
+    """A data set with each user's last order, request or interaction held out.
 
     `search`, `selection` and `test` hold user numbers in a seeded order, so that any prefix is a
-    random sample. Nothing but `case`, `target` and `draw_negatives` reads a held-out item.
+    random sample. Nothing but `case`, `target`, `held_out` and `draw_negatives` reads a held-out item.
     """
 
     def __init__(self, dataset: Dataset, seed: int) -> None:
@@ -45,9 +51,14 @@ class Split:
         self.seed = seed
         self.user_count = len(dataset.user_ids)
         self.item_count = len(dataset.item_ids)
-        self.training_counts = np.bincount(dataset.items, minlength=self.item_count) - np.bincount(
-            dataset.items[dataset.offsets[1:] - 1], minlength=self.item_count
-        )
+        counts = np.ones(self.user_count, np.int64) if dataset.held_counts is None else dataset.held_counts
+        self._ends = dataset.offsets[1:] - counts
+        self.training_lengths = self._ends - dataset.offsets[:-1]
+        held = np.repeat(dataset.offsets[1:] - np.cumsum(counts), counts) + np.arange(counts.sum())
+        self.training_counts = np.bincount(dataset.items, minlength=self.item_count)
+        self.training_counts -= np.bincount(dataset.items[held], minlength=self.item_count)
+        if dataset.background:
+            self.training_counts += np.bincount(dataset.background.items, minlength=self.item_count)
         given = dataset.given_popularity
         self.popularity = self.training_counts if given is None else given
         self.head = _head(self.popularity) if dataset.given_head is None else dataset.given_head
@@ -94,8 +105,18 @@ class Split:
         return log.responses(self.catalogue, held_out)
 
     def training_items(self, user: int) -> NDArray[np.int32]:
-        offsets = self.dataset.offsets
-        return self.dataset.items[offsets[user] : offsets[user + 1] - 1]
+        return self.dataset.items[self.dataset.offsets[user] : self._ends[user]]
+
+    def held_out(self, user: int) -> NDArray[np.int32]:
+        """The new items of the user's held-out order, or the clicks of their held-out request."""
+        return self.dataset.items[self._ends[user] : self.dataset.offsets[user + 1]]
+
+    def user_attributes(self, user: int) -> dict[str, str]:
+        return self.dataset.user_attributes.of(user)
+
+    def query(self, user: int, candidates: Sequence[Item]) -> Query:
+        attributes = self.user_attributes(user)
+        return Query(self.user_id(user), self.history(user), tuple(candidates), user_attributes=attributes)
 
     def liked_positions(self, user: int) -> list[int]:
         """Among `training_items(user)`. A low rating is no like, even where it counts as a choice."""
@@ -120,17 +141,16 @@ class Split:
         """The user's held-out item, hidden among negatives; the same for every recommender."""
         if negatives == "given":
             given = self.dataset.given_candidates[user]
-            numbers, target = list(given.items), given.target
-        else:
-            rng = keyed_rng(self.seed, "candidates", negatives, self.user_id(user))
-            numbers = self.draw_negatives(user, negatives, size - 1, rng)
-            target = int(rng.integers(size))
-            numbers.insert(target, self.target(user))
-        return Case(Query(self.user_id(user), self.history(user), self.items(numbers)), target)
+            return Case(self.query(user, self.items(given.items)), given.target, given.other_targets)
+        rng = keyed_rng(self.seed, "candidates", negatives, self.user_id(user))
+        numbers = self.draw_negatives(user, negatives, size - 1, rng)
+        target = int(rng.integers(size))
+        numbers.insert(target, self.target(user))
+        return Case(self.query(user, self.items(numbers)), target)
 
     def draw_negatives(self, user: int, negatives: Negatives, count: int, rng: np.random.Generator) -> list[int]:
         """Items that the user never chose, in random order."""
-        seen = {*self.training_items(user).tolist(), self.target(user)}
+        seen = {*self.training_items(user).tolist(), *self.held_out(user).tolist()}
         if self.item_count - len(seen) < count:
             raise InputError(
                 f"User {self.user_id(user)} has chosen all but {self.item_count - len(seen)} of the "

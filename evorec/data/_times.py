@@ -1,7 +1,7 @@
 """Timestamps and dates as seconds since 1970."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import cast, get_args
 
@@ -26,7 +26,7 @@ _CLOCKS = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M:%S%.f UTC", "%H:%M", "%H:%M%#
 _AMBIGUOUS = r"^\d\d?[-/. ]\d"
 
 
-def to_seconds(values: pl.Series, rows: pl.Series, table: str, order: DateOrder | None) -> pl.Series:
+def to_seconds(values: pl.Series, rows: pl.Series, where: Callable[[int], str], order: DateOrder | None) -> pl.Series:
     """Null where a cell is empty. A value that is no time, or could be either of two, is refused."""
     if values.dtype.is_temporal():
         return values.dt.epoch("us") / 1e6
@@ -39,7 +39,7 @@ def to_seconds(values: pl.Series, rows: pl.Series, table: str, order: DateOrder 
         readings = [_from_text(text, each) for each in (get_args(DateOrder) if ambiguous else [order or "ymd"])]
 
     def quote(place: int) -> str:
-        return f"Row {rows[place]} of {table} has the time {one_line(str(values[place]), 40)!r}"
+        return f"{where(rows[place])} has the time {one_line(str(values[place]), 40)!r}"
 
     failures = [first_unread(values, reading) for reading in readings]
     whole = [reading for reading, failure in zip(readings, failures, strict=True) if failure is None]

@@ -13,6 +13,8 @@ from evorec.text import one_line
 
 MAX_ID = 1000  # characters
 _NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
+_FLAGS = dict.fromkeys(("true", "yes", "y", "t", "clicked", "click", "in stock", "instock"), 1.0)
+_FLAGS |= dict.fromkeys(("false", "no", "n", "f", "not clicked", "out of stock", "outofstock"), 0.0)
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _SPELLED_NUMBER = r"^([0-9]\.[0-9]+[eE]\+[0-9]{1,2}|[\uff10-\uff19]+)$"  # 1.785E+04, or full-width digits
 _EMAIL = r"^[^@ ]+@[^@ ]+\.[A-Za-z]+$"
@@ -103,6 +105,14 @@ def to_numbers(values: pl.Series) -> pl.Series:
         )
         numbers = values.to_frame().select(text.cast(pl.Float64, strict=False)).to_series()
     return numbers.set(~numbers.is_finite().fill_null(True), None)
+
+
+def to_flags(values: pl.Series, *, numbers: bool = True) -> pl.Series:
+    """1 for a word such as "yes" or a number above 0, and 0 for their opposites; null for anything else."""
+    spelled, places = distinct(values)
+    text = spelled.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace_all("_", " ")
+    flags = text.replace_strict(_FLAGS, default=None, return_dtype=pl.Float64)
+    return (flags.fill_null((to_numbers(text) > 0).cast(pl.Float64)) if numbers else flags).gather(places)
 
 
 def first_unread(values: pl.Series, read: pl.Series) -> int | None:

@@ -8,13 +8,17 @@ from evorec.metrics._intervals import Estimate, mean_estimate, t_quantile
 from evorec.metrics._novelty import average_popularity, self_information, serendipity
 from evorec.metrics._paired import paired_estimate
 from evorec.metrics._ranking import (
+    Targets,
     category_diversity,
+    chance_of_hit,
     discounted_share,
     hit,
     intra_list_diversity,
     long_tail_share,
     ndcg,
+    recall,
     reciprocal_rank,
+    target_ranks,
 )
 from evorec.metrics._resampling import level_error, rank_correlation, resampled_estimate
 from evorec.metrics._similarity import jaccard
@@ -26,12 +30,14 @@ __all__ = [
     "Estimate",
     "ForecastScorer",
     "RankedCase",
+    "Targets",
     "Verdict",
     "average_popularity",
     "best_subset",
     "beyond_utility",
     "cand_dif",
     "category_diversity",
+    "chance_of_hit",
     "discounted_share",
     "dominates",
     "gini",
@@ -49,9 +55,11 @@ __all__ = [
     "paired_estimate",
     "pareto_ranks",
     "rank_correlation",
+    "recall",
     "reciprocal_rank",
     "resampled_estimate",
     "self_information",
     "serendipity",
     "t_quantile",
+    "target_ranks",
 ]

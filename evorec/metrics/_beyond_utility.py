@@ -60,8 +60,8 @@ def beyond_utility(
     ranked = sorted(cases, key=lambda one: stable_hash(seed, "jackknife", one.case.query.user))
     if not ranked:
         return dict.fromkeys(METRICS)
-    hits = np.array([hit(one.ranking, one.case.target, k) for one in ranked])
-    gains = np.array([ndcg(one.ranking, one.case.target, k) for one in ranked])
+    hits = np.array([hit(one.ranking, one.case.targets, k) for one in ranked])
+    gains = np.array([ndcg(one.ranking, one.case.targets, k) for one in ranked])
     offered = _Tally([one.case.query.candidates for one in ranked])
     recommended = _Tally([one.top(k) for one in ranked], like=offered)
 
@@ -74,10 +74,10 @@ def beyond_utility(
     return {
         "hr": mean_estimate(hits, _SHARE),
         "ndcg": mean_estimate(gains, _SHARE),
-        "mrr": mean(lambda one: reciprocal_rank(one.ranking, one.case.target, k)),
+        "mrr": mean(lambda one: reciprocal_rank(one.ranking, one.case.targets, k)),
         "aplt": mean(lambda one: long_tail_share([item.head for item in one.top(k)], min(k, len(one.popularity)))),
         "arp": mean(lambda one: average_popularity(one.ranking, one.popularity, k), (0, math.inf)),
-        "serendipity": mean(lambda one: serendipity(one.ranking, one.popular_ranking, one.case.target, k)),
+        "serendipity": mean(lambda one: serendipity(one.ranking, one.popular_ranking, one.case.targets, k)),
         "self_information": mean(
             lambda one: self_information(one.ranking, one.popularity, user_count, k), (0, math.log2(user_count))
         ),

@@ -8,6 +8,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
+from evorec.metrics._ranking import Targets, target_ranks
+
 
 def average_popularity(ranking: Sequence[int], popularity: Sequence[int], k: int) -> float:
     """ARP: the mean popularity of the top k. Lower is more novel."""
@@ -23,9 +25,9 @@ def self_information(ranking: Sequence[int], popularity: Sequence[int], user_cou
     return fmean(max(0.0, math.log2(user_count / max(1, count))) for count in counts)
 
 
-def serendipity(ranking: Sequence[int], popular_ranking: Sequence[int], target: int, k: int) -> float:
+def serendipity(ranking: Sequence[int], popular_ranking: Sequence[int], target: Targets, k: int) -> float:
     """A hit that MostPop's ranking of the same candidates misses."""
-    return float(target in ranking[:k] and target not in popular_ranking[:k])
+    return float(any(ranking[rank] not in popular_ranking[:k] for rank in target_ranks(ranking, target, k)))
 
 
 def _top_popularity(ranking: Sequence[int], popularity: Sequence[int], k: int) -> list[int]:

@@ -2,24 +2,49 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from evorec.metrics._similarity import jaccard
 
-
-def hit(ranking: Sequence[int], target: int, k: int) -> float:
-    """RSBench's accuracy (its equation 2) for one user."""
-    return float(target in ranking[:k])
+Targets = int | Collection[int]  # the position of what the user chose, or of each of several
 
 
-def ndcg(ranking: Sequence[int], target: int, k: int) -> float:
-    """1 if the target comes first, less the lower it stands, and 0 outside the top k."""
-    return 1 / math.log2(ranking.index(target) + 2) if target in ranking[:k] else 0.0
+def hit(ranking: Sequence[int], target: Targets, k: int) -> float:
+    """RSBench's accuracy (its equation 2) for one user. Any one of several targets will do."""
+    return float(bool(target_ranks(ranking, target, k)))
 
 
-def reciprocal_rank(ranking: Sequence[int], target: int, k: int) -> float:
-    """One over the target's rank, and 0 outside the top k."""
-    return 1 / (ranking.index(target) + 1) if target in ranking[:k] else 0.0
+def recall(ranking: Sequence[int], target: Targets, k: int) -> float:
+    """The share of the targets that the top k holds."""
+    return len(target_ranks(ranking, target, k)) / len(_listed(target))
+
+
+def ndcg(ranking: Sequence[int], target: Targets, k: int) -> float:
+    """1 if the targets come first, less the lower they stand, and 0 outside the top k."""
+    found, best = target_ranks(ranking, target, k), range(min(k, len(_listed(target))))
+    return sum(1 / math.log2(rank + 2) for rank in found) / sum(1 / math.log2(rank + 2) for rank in best)
+
+
+def reciprocal_rank(ranking: Sequence[int], target: Targets, k: int) -> float:
+    """One over the first target's rank, and 0 outside the top k."""
+    found = target_ranks(ranking, target, k)
+    return 1 / (found[0] + 1) if found else 0.0
+
+
+def target_ranks(ranking: Sequence[int], target: Targets, k: int) -> list[int]:
+    """Where the top k holds a target, counted from 0."""
+    targets = _listed(target)
+    return [rank for rank, position in enumerate(ranking[:k]) if position in targets]
+
+
+def chance_of_hit(candidates: int, targets: int, k: int) -> float:
+    """The hit rate of a shuffle."""
+    k = min(k, candidates)
+    return 1 - math.comb(candidates - targets, k) / math.comb(candidates, k)
+
+
+def _listed(target: Targets) -> Collection[int]:
+    return target if isinstance(target, Collection) else (target,)
 
 
 def discounted_share(gains: Sequence[float], k: int) -> float:

@@ -35,11 +35,14 @@ class TrainingSample:
     @classmethod
     def draw(cls, split: Split, limit: int) -> Self:
         """Everyone's interactions, or those of random users who together have about `limit`."""
-        users = keyed_rng(split.seed, "baseline users").permutation(split.user_count)
-        lengths = np.minimum(np.diff(split.dataset.offsets) - 1, INTERACTIONS_A_USER)
-        ends = np.cumsum(lengths[users])
+        starts, lengths, items = split.dataset.offsets[:-1], split.training_lengths, split.dataset.items
+        if others := split.dataset.background:
+            starts = np.append(starts, len(items) + others.offsets[:-1])
+            lengths, items = np.append(lengths, np.diff(others.offsets)), np.append(items, others.items)
+        users = keyed_rng(split.seed, "baseline users").permutation(len(starts))
+        ends = np.cumsum(np.minimum(lengths, INTERACTIONS_A_USER)[users])
         kept = int(np.searchsorted(ends, limit)) + 1
-        chosen = np.concatenate([split.training_items(u)[-INTERACTIONS_A_USER:] for u in users[:kept]])
+        chosen = np.concatenate([items[starts[u] :][: lengths[u]][-INTERACTIONS_A_USER:] for u in users[:kept]])
         numbers, rows, counts = np.unique(chosen, return_inverse=True, return_counts=True)
         return cls(numbers, rows, np.append(0, ends[:kept]), counts)
 

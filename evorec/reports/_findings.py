@@ -50,9 +50,11 @@ def audit_finding(result: AuditResult) -> Finding:
     guesses = False
     if hits := result.metrics.get("hr"):
         chance = min(1, result.top_k / result.candidates) * (result.pool_recall.mean if result.pool_recall else 1)
+        is_plain = result.chance is None or math.isclose(result.chance, chance)
+        chance, among = result.chance or chance, f"{result.candidates} candidates" if is_plain else "their logged list"
         guesses = hits.low <= chance
         details.append(
-            f"It puts the real next item in the top {result.top_k} of {result.candidates} candidates for "
+            f"It puts the real next item in the top {result.top_k} of {among} for "
             f"{hits.mean:.0%} of users ({hits.low:.0%} to {hits.high:.0%}); a shuffle would for {chance:.0%}."
         )
     faults = []

@@ -16,7 +16,8 @@ class AuditResult(Result, Findings):
 
     setting: Literal["ranking", "reranking"]
     top_k: int
-    candidates: int
+    candidates: int  # at most, where logged lists differ in length
+    chance: float | None = None  # a shuffle's hit rate, in the ranking setting
     sample: Sample
     pool_recall: Estimate | None = None
     baselines: list[Comparison]

@@ -136,8 +136,8 @@ class AgentSource:
 
 
 def _learned_target(split: Split, user: int, learned: frozenset[tuple[str, str]]) -> bool:
-    target = split.target(user)
-    return (split.user_id(user), split.dataset.item_ids[target]) in learned and target not in split.training_items(user)
+    new = set(split.held_out(user).tolist()).difference(split.training_items(user).tolist())
+    return any((split.user_id(user), split.dataset.item_ids[item]) in learned for item in new)
 
 
 def save_snapshot(

@@ -15,6 +15,7 @@ from evorec.runs import Run
 from evorec.runtime._forecast import Calls
 from evorec.runtime._model_factory import ModelFactory
 from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
+from evorec.runtime._revisions import REVISION
 from evorec.settings import DataSettings, RunSettings, flag
 from evorec.simulations import Evaluator, Executor, Job, World
 
@@ -60,9 +61,11 @@ class Experiment(ABC, Generic[S]):
         self.held_out: Responses | None = None
         self.notes = list(self.split.dataset.notes)
         self.warnings = list(self.split.dataset.warnings)
+        if task := getattr(settings, "ranking", None):
+            self.warnings += World(self.split, task).short_list_warnings()
 
     def load(self) -> Split:
-        return load_split(self.settings.dataset, self.plugins)
+        return load_split(self.settings.dataset, self.plugins, self.revision)
 
     @property
     def fingerprint(self) -> str:
@@ -107,8 +110,8 @@ class Experiment(ABC, Generic[S]):
         return fitted
 
 
-def load_split(settings: DataSettings, plugins: Plugins) -> Split:
+def load_split(settings: DataSettings, plugins: Plugins, revision: int = REVISION) -> Split:
     for name in TABLES:
         if str(getattr(settings, name)).startswith(PREFIX) and name not in plugins.frames:
             raise InputError(f"{flag(name)} was a data frame. Pass it again from Python, as {name}=.")
-    return Split(load_dataset(settings, plugins.frames), settings.seed)
+    return Split(load_dataset(settings, plugins.frames, first_release=revision == 1), settings.seed)

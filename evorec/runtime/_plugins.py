@@ -16,7 +16,7 @@ from evorec.simulations import Objective
 T = TypeVar("T")
 
 PREFIX = "python:"
-TABLES = ("data", "test_data", "items")
+TABLES = ("data", "test_data", "items", "users", "impressions")
 _RECOMMENDERS = ("recommender", "baselines")
 _WRAPPERS = {
     "objectives": "evorec.Objective(name, function)",

@@ -30,7 +30,8 @@ def as_begun(run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings, with those that the run's release lacked set to what it did."""
     if revision_of(run) > 1:
         return dict(settings)
-    return {**settings, "rejections": False} | ({"steer": False} if run.fact("command") == "evolve" else {})
+    first = {"rejections": False, "hold_out": "item", "row_order": False}
+    return {**settings, **first} | ({"steer": False} if run.fact("command") == "evolve" else {})
 
 
 def repayment_notice(run: Run) -> str | None:

@@ -189,4 +189,4 @@ def _item(item: Item | str) -> Item:
     popularity = item.popularity or 0
     if not isinstance(popularity, Real) or not 0 <= popularity < math.inf:
         raise InputError(f"The popularity of {one_line(item.title, 60)!r} is not a count. Give one, or leave it out.")
-    return Item(str(item.id), item.title, categories, int(popularity), bool(item.head))
+    return Item(str(item.id), item.title, categories, int(popularity), bool(item.head), dict(item.attributes))

@@ -20,7 +20,7 @@ CHANGEABLE = frozenset(
     {
         *("budget", "max_cost", "max_tokens", "price", "stop_unusable"),
         *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
-        *("base_url", "cluster", "out", "data", "test_data", "items", "responses"),
+        *("base_url", "cluster", "out", "data", "test_data", "items", "users", "impressions", "responses"),
     }
 )
 

@@ -1,8 +1,9 @@
 """Which data to read, and how to prepare it."""
 
+from datetime import date, datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evorec.settings._base import Settings
 
@@ -14,20 +15,39 @@ class DataSettings(Settings):
 
     data: str | None = Field(
         None,
-        description="A file, folder or zip; ml-latest-small, ml-100k, ml-1m or lastfm (downloaded); or "
+        description="A file, folder, zip or quoted pattern; ml-latest-small, ml-100k, ml-1m or lastfm (downloaded); or "
         "synthetic[:USERS]. By default, the MovieLens ratings of the demo extra.",
     )
     test_data: str | None = Field(None, description="A file, folder or zip that holds the test users.")
-    items: str | None = Field(None, description="A separate table of item ids, titles and categories.")
+    items: str | None = Field(None, description="A separate table of item ids, titles, categories and attributes.")
+    users: str | None = Field(None, description="A separate table of user ids and attributes, such as a country.")
+    impressions: str | None = Field(
+        None, description="A separate log of user, request, item and clicked, whose lists are the candidates."
+    )
     columns: tuple[str, ...] = Field(
         (),
         description="Name the columns that are not recognised, as in user=Kunde,item=SKU. Roles: user, item, "
-        "title, categories, time, rating, clicked, quantity, review. Use numbers (user=1) if there is no header.",
+        "title, categories, time, order, sequence, event, request, position, clicked, rating, quantity, review, "
+        "item_attribute, user_attribute. Use numbers (user=1) if there is no header.",
     )
+    item_columns: tuple[str, ...] = Field(
+        (), description="The same for the item table alone, as in item=1,title=4 if it has no header."
+    )
+    events: tuple[str, ...] = Field(
+        (), description="The kinds of event that are choices (default: the strongest kind, such as purchases)."
+    )
+    row_order: bool | None = Field(None, description="Take each user's rows to be in time order as they stand.")
     date_order: DateOrder | None = Field(
         None, description="How to read dates such as 01/02/2024: day, month or year first."
     )
     encoding: str | None = Field(None, description="The files' encoding if not UTF-8, such as cp1252.")
+    hold_out: Literal["order", "item"] | None = Field(
+        None,
+        description="Hold out each user's whole last order or request (the default), or one item, as the papers do.",
+    )
+    split_date: str | None = Field(
+        None, description="Learn only from before this date, such as 2024-06-01, and hold out each user's next order."
+    )
     min_rating: float | None = Field(None, description="Count only ratings of this value and up as choices.")
     rejections: bool | None = Field(
         None, description="Let agents learn from low ratings and unclicked items (default: where the data has any)."
@@ -41,3 +61,15 @@ class DataSettings(Settings):
     )
     sample_users: int = Field(100, ge=2, description="How many users --sample keeps.")
     seed: int = Field(0, description="Seeds every random choice.")
+
+    @field_validator("split_date", mode="before")
+    @classmethod
+    def _as_iso(cls, value: object) -> str | None:
+        if value is None:
+            return None
+        text = value.isoformat() if isinstance(value, date) else str(value).strip()
+        try:
+            datetime.fromisoformat(text)
+        except ValueError:
+            raise ValueError("write the date as 2024-06-01, or as 2024-06-01T09:30") from None
+        return text

@@ -8,7 +8,7 @@ from typing import Any
 from evorec.errors import InputError
 from evorec.settings._base import Settings
 from evorec.settings._commands import OutputSettings
-from evorec.settings._parsing import PATHS, as_list
+from evorec.settings._parsing import PATHS, as_list, is_found
 from evorec.text import one_line
 
 _LARGEST_FILE = 1_000_000  # bytes
@@ -35,7 +35,7 @@ def read_config(path: str | Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML ({one_line(str(error), 100)}). Correct it.") from error
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
     for name in PATHS:
-        if isinstance(values.get(name), str) and values[name] and (beside := Path(path).parent / values[name]).exists():
+        if isinstance(values.get(name), str) and values[name] and is_found(beside := Path(path).parent / values[name]):
             values[name] = str(beside)
     return values
 

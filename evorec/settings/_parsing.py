@@ -1,6 +1,7 @@
 """Settings from flags and keyword arguments, validated with errors that name the mend."""
 
 import difflib
+import glob
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -17,7 +18,12 @@ from evorec.text import one_line, printable
 S = TypeVar("S", bound=Settings)
 
 LONGEST_PROMPT = 20_000  # characters
-PATHS = ("data", "test_data", "items", "responses", "agents", "encoder", "prompt_file")
+PATHS = ("data", "test_data", "items", "users", "impressions", "responses", "agents", "encoder", "prompt_file")
+
+
+def is_found(path: Path) -> bool:
+    """Whether there is such a file or folder, or any that it matches as a pattern."""
+    return os.path.exists(path) or any(glob.iglob(str(path), recursive=True))  # noqa: PTH110, PTH207
 
 
 def flag(name: str) -> str:
@@ -69,7 +75,7 @@ def _normalised(field: FieldInfo, name: str, value: Any) -> Any:
         return _prompt(prompts[0])
     if isinstance(value, str) and value:
         # Absolute, so that a run resumes from any folder.
-        if name in PATHS and Path(value).exists():
+        if name in PATHS and is_found(Path(value)):
             return str(Path(value).absolute())
         if name.endswith("model") and value.startswith("local:") and value[6:] and Path(value[6:]).is_dir():
             return f"local:{Path(value[6:]).absolute()}"

@@ -16,9 +16,11 @@ from evorec.metrics import (
     intra_list_diversity,
     long_tail_share,
     ndcg,
+    recall,
     reciprocal_rank,
     self_information,
     serendipity,
+    target_ranks,
 )
 from evorec.models import UNUSABLE
 from evorec.settings import SessionSettings
@@ -59,8 +61,9 @@ def built_in(split: Split, task: SessionSettings, longest_prompt: int) -> dict[s
         on_sessions("pages_seen", lambda session: len(session.pages), pleasing, task.pages),
         on_sessions("tail_exposure", share_of_slots(long_tail), niche),
         Objective("hr", _accuracy, aim=pleasing, signal=_smooth_hit),
-        Objective("ndcg", lambda o: ndcg(o.ranking, o.target, o.k), aim=pleasing),
-        Objective("mrr", lambda o: reciprocal_rank(o.ranking, o.target, o.k), aim=pleasing),
+        Objective("ndcg", lambda o: ndcg(o.ranking, o.targets, o.k), aim=pleasing),
+        Objective("mrr", lambda o: reciprocal_rank(o.ranking, o.targets, o.k), aim=pleasing),
+        Objective("recall", lambda o: recall(o.ranking, o.targets, o.k), aim=pleasing),
         Objective("aplt", _fairness, aim=niche),
         Objective(
             "arp",
@@ -86,14 +89,14 @@ def built_in(split: Split, task: SessionSettings, longest_prompt: int) -> dict[s
 
 
 def _accuracy(outcome: Outcome) -> float:
-    return hit(outcome.ranking, outcome.target, outcome.k)
+    return hit(outcome.ranking, outcome.targets, outcome.k)
 
 
 def _smooth_hit(outcome: Outcome) -> float:
     """A hit with a soft edge: tenth place and eleventh are nearly the same evidence."""
-    if outcome.target not in outcome.ranking:
+    if not (ranks := target_ranks(outcome.ranking, outcome.targets, len(outcome.ranking))):
         return 0.0
-    return 0.5 - 0.5 * math.tanh((outcome.ranking.index(outcome.target) + 0.5 - outcome.k) / (2 * _SOFTNESS))
+    return 0.5 - 0.5 * math.tanh((ranks[0] + 0.5 - outcome.k) / (2 * _SOFTNESS))
 
 
 def _diversity(outcome: Outcome) -> float:
@@ -130,14 +133,14 @@ def _popularity(outcome: Outcome) -> list[int]:
 def _serendipity(outcome: Outcome) -> float:
     items = outcome.query.candidates
     most_popular = sorted(range(len(items)), key=lambda at: (-items[at].popularity, stable_hash(items[at].id)))
-    return serendipity(outcome.ranking, most_popular, outcome.target, outcome.k)
+    return serendipity(outcome.ranking, most_popular, outcome.targets, outcome.k)
 
 
 # What a search can hold within limits.
 UNUSABLE_SHARE = Objective("unusable", lambda o: float(UNUSABLE in o.faults), maximise=False)
 POSITION_BIAS = Objective(
     "position_bias",
-    lambda o: hit(o.target_first, 0, o.k) - _accuracy(o),
+    lambda o: hit(o.target_first, 0, o.k) - hit(o.ranking, o.target, o.k),
     maximise=False,
     bounds=(-1, 1),
     needs="target_first",

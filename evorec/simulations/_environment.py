@@ -74,7 +74,7 @@ class BaseEnvironment:
         pool = _draw_pool(self._split, number, visit.number, self._settings.pool)
         if clicked := {item.id for item in visitor.clicks}:
             pool = tuple(item for item in pool if item.id not in clicked)
-        query = Query(visitor.agent.id, self._split.history(number), pool, visitor.clicks, self._settings.page_size)
+        query = replace(self._split.query(number, pool), clicks=visitor.clicks, top=self._settings.page_size)
         self._latest = query.user
         self._visitors[query.user] = _Visitor(visitor.agent, visit, visitor.clicks, query)
         return query
@@ -100,7 +100,7 @@ class BaseEnvironment:
             visitor.agent,
             Visit(visit.number, visit.pages + 1, visit.shown + self._settings.page_size, liked, visit.seed),
             clicks,
-            Query(query.user, query.history, tuple(pool), clicks, query.top),
+            Query(query.user, query.history, tuple(pool), clicks, query.top, query.user_attributes),
             (*visitor.pages, page),
             visitor.faults + ranking.faults + page.response.faults,
         )

@@ -56,7 +56,7 @@ class Outcome:
 
     `ranking` holds positions in `query.candidates`, best first, and is short or empty if the answer was; `faults`
     says what was wrong with it. `target` is the position of what the user really chose next. `prompt` is empty for
-    a baseline. The last three are filled in only if an objective `needs` them: the agent's `response` to the top k,
+    a baseline. Three parts are filled in only if an objective `needs` them: the agent's `response` to the top k,
     its `sessions` with the same recommender, and the ranking given when the target was listed first.
     """
 
@@ -69,6 +69,12 @@ class Outcome:
     response: Response | None = None
     sessions: tuple[Session, ...] = ()
     target_first: tuple[int, ...] = ()
+    other_targets: tuple[int, ...] = ()
+
+    @property
+    def targets(self) -> tuple[int, ...]:
+        """The position of every held-out choice among the candidates. Only a logged list can hold more than one."""
+        return (self.target, *self.other_targets)
 
     @property
     def top(self) -> list[Item]:

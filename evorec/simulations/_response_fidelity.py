@@ -136,7 +136,7 @@ async def serve_known(simulator: Simulator, user: int, trial: tuple[Contender, K
     """The trial's last part says whether the agent is asked too."""
     contender, known, simulate = trial
     split = simulator.world.split
-    query = Query(split.user_id(user), split.history(user), known.items)
+    query = split.query(user, known.items)
     top = (await ranked(simulator.recommender(contender), query)).order[: known.k]
     if not simulate:
         return Served(top, 0.0)

@@ -24,9 +24,10 @@ class Trial(NamedTuple):
 
 def moved(case: Case, place: int) -> Case:
     """The same case with the target listed at another place."""
-    others = list(case.query.candidates)
-    others.insert(place, others.pop(case.target))
-    return Case(replace(case.query, candidates=tuple(others)), place)
+    order = list(range(len(case.query.candidates)))
+    order.insert(place, order.pop(case.target))
+    query = replace(case.query, candidates=tuple(case.query.candidates[at] for at in order))
+    return Case(query, place, tuple(map(order.index, case.other_targets)))
 
 
 async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
@@ -34,7 +35,13 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
     needs, case, recommender = needs_of(world.objectives), simulator.case(user), simulator.recommender(trial.contender)
     query, ranking = case.query, await ranked(recommender, case.query)
     outcome = Outcome(
-        query, ranking.order, case.target, world.task.top_k, text if kind == "prompt" else "", ranking.faults
+        query,
+        ranking.order,
+        case.target,
+        min(world.task.top_k, len(query.candidates)),
+        text if kind == "prompt" else "",
+        ranking.faults,
+        other_targets=case.other_targets,
     )
     environment = simulator.environment() if needs_agents(world.objectives) else None
     if environment and "response" in needs:

@@ -14,6 +14,8 @@ from evorec.recommenders import Recommender
 from evorec.settings import AudienceName, RankingSettings, SessionSettings
 from evorec.simulations._objective import Objective
 
+_MANY_SHORT_LISTS = 0.2
+
 
 class Contender(NamedTuple):
     """A prompt by its text, or a baseline or the user's own recommender by its name."""
@@ -39,20 +41,20 @@ class World:
 
     @property
     def negatives(self) -> Negatives:
-        """Given candidates are the default only where there are enough for the top k to be a choice."""
+        """Logged lists are the default, and so are other given candidates if the top k of them is a choice."""
         given = self.split.dataset.given_candidates
         usable = len(given) == self.split.user_count and len(given[0].items) > self.task.top_k
-        return self.task.negatives or ("given" if usable else "uniform")
+        return self.task.negatives or ("given" if usable or self.split.dataset.has_impressions else "uniform")
 
     def candidate_count(self) -> int:
-        """How many candidates a user has. Refuses settings under which some user could have none."""
+        """The most candidates that a user has. Refuses settings under which some user could have none."""
         split, given = self.split, self.split.dataset.given_candidates
         if self.negatives == "given":
             if len(given) < split.user_count:
                 raise InputError(
                     "--negatives given needs data that fixes every user's candidates. Use uniform or matched."
                 )
-            count = min(len(each.items) for each in given.values())
+            count = max(len(each.items) for each in given.values())
         else:
             count = self.task.candidates
             split.case(int(np.diff(split.dataset.offsets).argmax()), "uniform", count)
@@ -61,6 +63,16 @@ class World:
                 f"With {count} candidates, every ranking has the same top {self.task.top_k}. Lower --top-k."
             )
         return count
+
+    def short_list_warnings(self) -> list[str]:
+        given, k = self.split.dataset.given_candidates, self.task.top_k
+        short = sum(len(each.items) <= k for each in given.values()) if self.negatives == "given" else 0
+        if not short or short < _MANY_SHORT_LISTS * len(given):
+            return []
+        return [
+            f"{short:,} of {len(given):,} candidate lists have no more than {k} items, so any order of them is a hit. "
+            "Lower --top-k, or judge by ndcg."
+        ]
 
     def test_users(self, audience: AudienceName = "test") -> list[int]:
         split = self.split

@@ -26,7 +26,7 @@ DEEP = "[" * 100_000 + "]" * 100_000
         ("a.csv.gz", b"user,item\n", "Cannot read"),
         ("a.zip", b"user,item\n", "Cannot read"),
         ("a.parquet", b"PAR1 and no more", "Cannot read"),
-        ("a.xlsx", b"PK", "Save its sheet as CSV"),
+        ("a.xlsx", b"PK", "Cannot read a.xlsx as a workbook"),
     ],
     ids=lambda value: str(value[:12]),
 )

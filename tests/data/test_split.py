@@ -17,9 +17,9 @@ SEEDS = st.integers(0, 99)
 quick = settings(max_examples=25)
 
 
-def dataset_of(rows):
+def dataset_of(rows, **settings):
     frame = pl.DataFrame(rows, schema=["user", "item", "time", "title"], orient="row")
-    return load_dataset(DataSettings(), {"data": frame})
+    return load_dataset(DataSettings(**settings), {"data": frame})
 
 
 @quick
@@ -35,7 +35,7 @@ def test_a_history_is_the_users_items_in_order_of_first_choice(rows, histories):
     first = {}
     for user, item, time, _ in sorted(rows, key=lambda row: row[2]):
         first.setdefault(str(user), {}).setdefault(str(item), time)
-    found = histories(dataset_of(rows))
+    found = histories(dataset_of(rows, hold_out="item"))
     assert found.keys() == {user for user, times in first.items() if len(times) > 1}
     for user, items in found.items():
         assert sorted(items) == sorted(first[user])
