@@ -57,16 +57,26 @@ class Status:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Raw:
+    """A whole reply, as some host might send it: JSON, or text that is sent as it is."""
+
+    body: object
+    code: int = 200
+    headers: dict = field(default_factory=dict)
+
+
 def shuffler(asked):
     """A valid answer to any request, with no skill: each prompt shuffles independently."""
     rng, count = asked.rng, len(asked.listed)
     order = rng.sample(range(1, count + 1), count)
     phrase = " ".join(rng.choices(WORDS, k=8))
     clicked = order[: rng.randrange(3)]
+    why = "reasoning" if '"reasoning"' in asked.system else "explanation"
     return {
-        "RankingAnswer": {"reasoning": "RECOMMENDER-WORDS", "ranking": order},
-        "PreferenceAnswer": {"reasoning": phrase, "ranking": order},
-        "TitlesAnswer": {"reasoning": phrase, "titles": [asked.titles[number - 1] for number in order]},
+        "RankingAnswer": {why: "RECOMMENDER-WORDS", "ranking": order},
+        "PreferenceAnswer": {why: phrase, "ranking": order},
+        "TitlesAnswer": {why: phrase, "titles": [asked.titles[number - 1] for number in order]},
         "ProfileAnswer": {"profile": f"Likes {phrase} things."},
         "PromptAnswer": {"prompt": f"Prefer {phrase} items."},
         "ChoiceAnswer": {"explanation": phrase, "choice": rng.choice([1, 2])},
@@ -82,7 +92,7 @@ def shuffler(asked):
 
 
 class Server:
-    """`script` maps a request to a dict, a text, a Cut, a Status or one of FAULTS, and may be replaced at any time."""
+    """`script` maps a request to a dict, a text, a Cut, a Status, a Raw or one of FAULTS. It may be replaced."""
 
     def __init__(self, script=shuffler, latency=0.0):
         self.script = script
@@ -124,11 +134,13 @@ class Server:
     async def _handle(self, request):
         body, anthropic = await request.json(), request.path.endswith("messages")
         if anthropic:
-            system, schema = body["system"], body.get("output_config", {}).get("format", {}).get("schema", {})
+            system, schema = body.get("system", ""), body.get("output_config", {}).get("format", {}).get("schema", {})
         else:
-            system = body["messages"][0]["content"]
+            system = body["messages"][0]["content"] if len(body["messages"]) > 1 else ""
             schema = body.get("response_format", {}).get("json_schema", {}).get("schema", {})
         system = system if isinstance(system, str) else system[0]["text"]
+        if not schema and "under this schema: " in system:
+            schema = json.loads(system.rpartition("under this schema: ")[2])
         asked = Asked(schema.get("title", ""), system, body["messages"][-1]["content"], body, dict(request.headers))
         self.requests.append(asked)
         self.in_flight += 1
@@ -153,6 +165,9 @@ class Server:
             answer = Status(int(answer), headers={"Retry-After": "0.02"} if answer == "429" else {})
         if isinstance(answer, Status):
             return web.json_response({"error": answer.error}, status=answer.code, headers=answer.headers)
+        if isinstance(answer, Raw):
+            text = answer.body if isinstance(answer.body, str) else json.dumps(answer.body)
+            return web.json_response(text=text, status=answer.code, headers=answer.headers)
         if answer == "html":
             return web.Response(text="<html>Bad gateway</html>", content_type="text/html")
         if answer in ("drop", "hang"):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,7 @@ _REFLECT_ON_REJECTION = (
     "like, whom it pleases and whom it disappoints, at most 40 words."
 )
 _RANK = _ROLE + (
-    'Order the items by how likely you are to choose each next. Answer in JSON: "reasoning", one sentence, then '
+    'Order the items by how likely you are to choose each next. Answer in JSON: "explanation", one sentence, then '
     '"ranking", every number once, best first.'
 )
 _BROWSE = _ROLE + (
@@ -77,6 +77,15 @@ class ReflectionAnswer(Answer):
 
 
 class PreferenceAnswer(Answer):
+    explanation: str = ""
+    ranking: list[int]
+
+
+class _FirstPreferenceAnswer(Answer):
+    """Of request version 1, under which old runs stored their answers."""
+
+    model_config = ConfigDict(title="PreferenceAnswer")
+
     reasoning: str
     ranking: list[int]
 
@@ -154,10 +163,12 @@ class ChatPolicy(CalibratedPolicy):
             ranking = clean_ranking((number - 1 for number in answer.ranking), len(candidates))
             return ranking.order, ranking.faults
 
+        is_first = self.caller.request_version == 1
+        schema: type[Any] = _FirstPreferenceAnswer if is_first else PreferenceAnswer
         order, faults = await self.caller.ask(
-            _RANK,
+            _RANK.replace('"explanation"', '"reasoning"') if is_first else _RANK,
             lambda detail: f"{describe(user, detail)}\n{_numbered(candidates, ITEM_NOTES_LENGTH, detail)}",
-            PreferenceAnswer,
+            schema,
             use,
             subject=user.id,
         )

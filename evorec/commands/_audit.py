@@ -14,8 +14,16 @@ from evorec.prompts import DEFAULT_PROMPT
 from evorec.recommenders import check_baseline
 from evorec.results import AuditResult
 from evorec.runs import read_run
-from evorec.runtime import Calls, Experiment, Plugins, RunContext, as_begun, rankings
-from evorec.settings import AuditSettings, DataSettings, ModelSettings, ProbeSettings, RankingSettings, parse
+from evorec.runtime import Calls, Experiment, Plugins, RunContext, as_begun, rankings, stored_models
+from evorec.settings import (
+    ENDPOINT_SETTINGS,
+    AuditSettings,
+    DataSettings,
+    ModelSettings,
+    ProbeSettings,
+    RankingSettings,
+    parse,
+)
 from evorec.simulations import Contender, Job, World
 
 T = TypeVar("T")
@@ -27,7 +35,8 @@ _PROFILE_TOKENS = 90
 _TOKENS_PER_TITLE = 15
 # An audit has its own K and its own spending caps.
 _INHERITED = {*DataSettings.model_fields, *ModelSettings.model_fields, *RankingSettings.model_fields} - {
-    *("top_k", "max_cost", "max_tokens", "agent_model", "operator_model", "policy", "variation")
+    *("top_k", "max_cost", "max_tokens", "agent_model", "operator_model", "policy", "variation"),
+    *ENDPOINT_SETTINGS,
 }
 
 
@@ -194,6 +203,7 @@ class _Source:
     prompt_id: int
     prompt: str
     settings: dict[str, Any]
+    models: ModelSettings
     fingerprint: str
 
     @classmethod
@@ -208,19 +218,21 @@ class _Source:
             if chosen not in prompts:
                 front = ", ".join(str(each["id"]) for each in result["front"])
                 raise InputError(f"{folder} has no prompt {chosen}. Its front is {front}, and 0 is the seed.")
-            return cls(
-                folder, chosen, prompts[chosen], as_begun(run, run.fact("settings")), run.fact("data")["fingerprint"]
-            )
+            stored, fingerprint = as_begun(run, run.fact("settings")), run.fact("data")["fingerprint"]
+            return cls(folder, chosen, prompts[chosen], stored, stored_models(run), fingerprint)
 
     def fill_in(self, settings: AuditSettings) -> AuditSettings:
         """Settings that stand on their own, so that the audit resumes and repeats without the run."""
         given = settings.flat(exclude_unset=True, exclude={"from_run", "prompt_id"})
         inherited = {name: value for name, value in self.settings.items() if name in _INHERITED}
-        if model := given.get("recommender_model") or given.get("model"):
-            before = inherited.pop("recommender_model") or inherited["model"]
-            # One provider's key must not travel to an address that was meant for another.
-            if model.partition(":")[0] != before.partition(":")[0]:
-                del inherited["base_url"]
+        before = self.models.model_for("recommender")
+        model = given.get("recommender_model") or given.get("model") or before
+        inherited |= {"model": model, "recommender_model": None, "request_version": self.models.request_version}
+        # One provider's key must not travel to an address that was meant for another.
+        if model.partition(":")[0] == before.partition(":")[0]:
+            inherited |= self.models.alone("recommender")
+            if given.keys() & {"base_url", "recommender_base_url"}:
+                del inherited["key_variable"]
         if settings.setting == "reranking":
             del inherited["negatives"]
         return parse(AuditSettings, {**inherited, "audience": "test", **given, "prompt": self.prompt})

@@ -8,8 +8,9 @@ from evorec.errors import InputError
 from evorec.prompts import VERSION, ExportFile, RankerSettings, Template
 from evorec.reports import ExportResult, ReportResult, choose, evidence, finished_search, write_export, write_report
 from evorec.runs import read_run
+from evorec.runtime import stored_models
 from evorec.serving import first_request
-from evorec.settings import RUN_SETTINGS, ExportSettings, ModelSettings, parse
+from evorec.settings import RUN_SETTINGS, ExportSettings, parse
 
 _CHAT_NOTE = "Send system, then a user message laid out as example_request. The answer numbers candidates from 1."
 _NOTES = {
@@ -32,9 +33,11 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
     with read_run(folder) as run:
         result = finished_search(run)
         chosen = choose(result, wanted)
-        stored, grounds = run.fact("settings"), evidence(run, result, chosen)
-    model = ModelSettings(model=stored["model"], recommender_model=stored["recommender_model"]).model_for("recommender")
-    ranker = RankerSettings.model_validate(stored)
+        stored, models, grounds = run.fact("settings"), stored_models(run), evidence(run, result, chosen)
+    model = models.model_for("recommender")
+    ranker = RankerSettings.model_validate(
+        stored | models.alone("recommender") | {"request_version": models.request_version}
+    )
     request = first_request(chosen.prompt, model, ranker)
     file = ExportFile(
         format="evorec-export",

@@ -1,27 +1,31 @@
 """Providers, the encoder, retries and spending caps."""
 
 from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking
+from evorec.models._anthropic import AnthropicModel
 from evorec.models._caller import Caller, Faults, Writer
 from evorec.models._chat import TEMPLATE_TOKENS, TOKEN_ROUNDING, ChatModel, ChatReply, ChatRequest, Usage, likely_tokens
 from evorec.models._encoder import Encoder, unit
 from evorec.models._endpoint_encoder import EmbeddingsModel, EndpointEncoder
-from evorec.models._gateway import Booking, Gateway, Seat
+from evorec.models._failures import RequestFails, WrongSetting
+from evorec.models._gateway import Experience, Gateway
 from evorec.models._ledger import NOTHING, UNLIMITED, CapReached, Spend
 from evorec.models._local import LocalModel
 from evorec.models._onnx_encoder import OnnxEncoder, encoder_name, load_encoder
-from evorec.models._providers import PROVIDERS, Provider
+from evorec.models._openai import OpenAIModel
+from evorec.models._providers import Provider
+from evorec.models._seat import Booking, Seat
 from evorec.models._torch_encoder import load_torch_encoder
 from evorec.models._vector_cache import CACHE_VARIABLE, Vectors
 
 __all__ = [
     "CACHE_VARIABLE",
     "NOTHING",
-    "PROVIDERS",
     "TEMPLATE_TOKENS",
     "TOKEN_ROUNDING",
     "UNLIMITED",
     "UNUSABLE",
     "Answer",
+    "AnthropicModel",
     "Booking",
     "Caller",
     "CapReached",
@@ -31,17 +35,21 @@ __all__ = [
     "EmbeddingsModel",
     "Encoder",
     "EndpointEncoder",
+    "Experience",
     "Faults",
     "Gateway",
     "LocalModel",
     "OnnxEncoder",
+    "OpenAIModel",
     "Provider",
     "Ranking",
+    "RequestFails",
     "Seat",
     "Spend",
     "Usage",
     "Vectors",
     "Writer",
+    "WrongSetting",
     "clean_ranking",
     "encoder_name",
     "likely_tokens",

@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 _THINKING = re.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*$", re.DOTALL)
 
 UNUSABLE = "unusable"  # accompanies whichever fault left nothing to use
+# How a call that brought no whole answer ended, and the fault that it is counted as.
+_UNFINISHED = {"length": "truncated", "too_long": "too_long", "failed": "failed"}
 
 
 class Answer(BaseModel):
@@ -46,17 +48,21 @@ def clean_ranking(positions: Iterable[int], size: int, top: int | None = None, f
     return Ranking(order, faults + tuple(fault for fault, present in found.items() if present))
 
 
-def read_answer(text: str, finish: str, schema: type[A]) -> tuple[A | None, tuple[str, ...]]:
-    """The validated answer, or None, and the faults met on the way."""
+def read_text(text: str, finish: str) -> tuple[str | None, tuple[str, ...]]:
+    """A whole answer without its thinking, or None, and the faults met on the way."""
     if finish != "stop":
-        return None, ("truncated" if finish == "length" else "refused", UNUSABLE)
+        return None, (_UNFINISHED.get(finish, "refused"), UNUSABLE)
     faults: tuple[str, ...] = ()
     text = text.strip()
     if not text.startswith("{") and ("<think" in text or "</think" in text):
         text, faults = _THINKING.sub("", text).strip(), ("think_block",)
+    return (text, faults) if text else (None, (*faults, "empty", UNUSABLE))
+
+
+def read_json(text: str, schema: type[A]) -> tuple[A | None, tuple[str, ...]]:
     body = text[text.find("{") : text.rfind("}") + 1]
     try:
         answer = schema.model_validate_json(body)
     except ValidationError:
-        return None, (*faults, "malformed" if text else "empty", UNUSABLE)
-    return answer, faults if body == text else (*faults, "wrapped")
+        return None, ("malformed", UNUSABLE)
+    return answer, () if body == text else ("wrapped",)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from evorec.errors import InputError
-from evorec.models._answers import UNUSABLE, A, Answer, read_answer
+from evorec.models._answers import UNUSABLE, A, Answer, read_json, read_text
 from evorec.models._chat import ChatRequest, input_bytes, likely_tokens
-from evorec.models._gateway import Gateway, Seat
+from evorec.models._gateway import Gateway
+from evorec.models._seat import Seat
 
 T = TypeVar("T")
 Faults = tuple[str, ...]
@@ -21,11 +22,16 @@ _DETAIL = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15)
 
 @functools.cache
 def json_schema(answer: type[Answer]) -> Mapping[str, Any]:
-    """The schema without pydantic's field titles, which cost tokens and say nothing."""
+    """The schema without pydantic's field titles, which cost tokens and say nothing.
+
+    Every field is asked for. One with a default is forgiven if it is missing.
+    """
     schema = answer.model_json_schema()
     schema.pop("description", None)
     for field in schema["properties"].values():
         del field["title"]
+        field.pop("default", None)
+    schema["required"] = list(schema["properties"])
     return schema
 
 
@@ -34,6 +40,10 @@ class Caller:
     gateway: Gateway
     seat: Seat
     seed: int = 0
+
+    @property
+    def request_version(self) -> int:
+        return self.gateway.settings.request_version
 
     async def ask(
         self,
@@ -48,14 +58,38 @@ class Caller:
     ) -> tuple[T | None, Faults]:
         """What `use` makes of a valid answer, or None, with the faults of either step."""
 
-        def read(text: str, finish: str) -> tuple[T | None, Faults]:
-            answer, faults = read_answer(text, finish, schema)
+        def read(text: str) -> tuple[T | None, Faults]:
+            answer, faults = read_json(text, schema)
             if answer is None:
                 return None, faults
             value, more = use(answer)
             return value, faults + more
 
-        request = self.request(system, write, json_schema(schema), sample, temperature)
+        return await self.ask_text(
+            system, write, json_schema(schema), read, subject=subject, sample=sample, temperature=temperature
+        )
+
+    async def ask_text(
+        self,
+        system: str,
+        write: Writer,
+        schema: Mapping[str, Any] | None,
+        use: Callable[[str], tuple[T | None, Faults]],
+        *,
+        subject: str = "",
+        sample: str = "",
+        temperature: float | None = None,
+    ) -> tuple[T | None, Faults]:
+        """What `use` makes of a whole answer's text, under any JSON schema or none. An empty `system` is not sent."""
+
+        def read(text: str, finish: str) -> tuple[T | None, Faults]:
+            whole, faults = read_text(text, finish)
+            if whole is None:
+                return None, faults
+            value, more = use(whole)
+            return value, faults + more
+
+        request = self.request(system, write, schema, sample, temperature)
         return await self.gateway.call(self.seat, subject, request, read)
 
     async def write(

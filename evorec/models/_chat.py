@@ -31,17 +31,21 @@ class ChatRequest:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """Tokens billed for one call. `input_tokens` includes those read from or written to a cache."""
+    """Tokens billed for one call. `input_tokens` includes those read from or written to a cache.
+
+    `output_tokens` includes thinking. `tier` is the service tier that they are billed at, if not the default.
+    """
 
     input_tokens: int
     output_tokens: int
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    tier: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class ChatReply:
-    """A model's answer. Without `usage`, the call is charged at its worst case."""
+    """A model's answer. Without `usage`, the call is charged at its worst case. A refusal's text is its cause."""
 
     text: str
     finish: Finish = "stop"
@@ -56,41 +60,16 @@ class ChatModel(Protocol):
     def complete(self, request: ChatRequest, /) -> ChatReply | Awaitable[ChatReply]: ...
 
 
-class CallFailed(Exception):
-    """A call that brought no answer. `billed` is False where the provider surely did no work."""
-
-    def __init__(self, cause: str, *, billed: bool = True) -> None:
-        super().__init__(cause)
-        self.billed = billed
-
-
-class Transient(CallFailed):
-    """Worth another attempt."""
-
-    def __init__(self, cause: str, *, billed: bool = True, throttled: bool = False, wait: float = 0) -> None:
-        super().__init__(cause, billed=billed)
-        self.throttled = throttled
-        self.wait = wait
-
-
-class Rejected(CallFailed):
-    """No attempt can succeed until the user acts. `fixed_setting` says that `resume` will not help."""
-
-    def __init__(self, cause: str, *, fixed_setting: bool = False) -> None:
-        super().__init__(cause, billed=False)
-        self.fixed_setting = fixed_setting
-
-
 def input_bytes(request: ChatRequest) -> int:
     schema = json.dumps(request.schema) if request.schema else ""
     return len("".join((request.system, request.user, schema, *request.continuations)).encode())
 
 
-def worst_case(request: ChatRequest) -> Usage:
+def worst_case(size_in_bytes: int, answer_tokens: int) -> Usage:
     """No tokenizer makes more than one token of a byte, and all of it might be written to a cache."""
     # Rounded up, so that few distinct cases need pricing.
-    tokens = -(-(input_bytes(request) + TEMPLATE_TOKENS) // TOKEN_ROUNDING) * TOKEN_ROUNDING
-    return Usage(tokens, request.max_tokens, cache_write_tokens=tokens)
+    tokens = -(-(size_in_bytes + TEMPLATE_TOKENS) // TOKEN_ROUNDING) * TOKEN_ROUNDING
+    return Usage(tokens, answer_tokens, cache_write_tokens=tokens)
 
 
 def likely_tokens(size_in_bytes: int) -> int:

@@ -2,18 +2,21 @@
 
 import asyncio
 import base64
-import os
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
 
 from evorec.concurrency import gather_map
-from evorec.models._chat import ChatReply, ChatRequest, Transient, Usage
+from evorec.models._chat import ChatRequest, Usage
 from evorec.models._encoder import Encoder, unit
-from evorec.models._gateway import Booking, Gateway, Seat
-from evorec.models._providers import Provider
+from evorec.models._failures import Transient
+from evorec.models._gateway import Gateway
+from evorec.models._providers import Completion, Provider
+from evorec.models._seat import Booking, Seat
 from evorec.models._vector_cache import Vectors
+from evorec.settings import Endpoint, usual_key_variable
 
 _TEXTS_PER_CALL = 128
 _MOST_CHARACTERS = 400  # of one text, which keeps a call within every known endpoint's limits
@@ -37,29 +40,31 @@ class _Reply(BaseModel):
 class EmbeddingsModel(Provider):
     """Answers a request's `continuations` with their unit vectors, in base 64."""
 
-    prefix = "openai"
+    client_class = "AsyncOpenAI"
+    path = "/embeddings"
+    key_header = ("authorization", "Bearer ")
 
     def __init__(self, model: str, base_url: str | None, key_variable: str | None, connections: int) -> None:
-        super().__init__(model, base_url, connections)
-        self.identity = f"{self.name} {self._base_url} {_MOST_CHARACTERS} {_STORED}"
-        if base_url or key_variable:  # OpenAI's own key goes to no other server unless it is named
-            self._key_variable = key_variable or "--item-encoder-key-variable"
-            self._key = os.environ.get(self._key_variable, "").strip()
+        # OpenAI's own key goes to no other server unless it is named.
+        key_variable = key_variable or (None if base_url else usual_key_variable("openai"))
+        super().__init__(Endpoint("openai", model, base_url, key_variable, roles=("item_encoder",)), connections)
+        self.identity = f"{self.name} {self.endpoint.base_url} {_MOST_CHARACTERS} {_STORED}"
 
-    async def complete(self, request: ChatRequest) -> ChatReply:
-        import openai
+    def _mend(self, status: int, said: str) -> str:
+        return "Check the model's name in --item-encoder, and --item-encoder-base-url."
 
-        client = self._connect(openai, openai.AsyncOpenAI)
-        body = {"model": self._model, "input": list(request.continuations), "encoding_format": "float"}
-        with self._failures(openai):
-            reply = _Reply.model_validate(await client.post("/embeddings", body=body, cast_to=object))
+    def _body(self, request: ChatRequest, system: str) -> dict[str, Any]:
+        return {"model": self.endpoint.model, "input": list(request.continuations), "encoding_format": "float"}
+
+    def _read(self, reply: object, request: ChatRequest) -> Completion:
+        reply = _Reply.model_validate(reply)
         rows = sorted(reply.data, key=lambda row: row.index)
         whole = [row.index for row in rows] == list(range(len(request.continuations)))
         if not whole or len({len(row.embedding) for row in rows}) > 1:
             raise Transient("the reply did not hold one vector for each text")
         vectors = unit(np.array([row.embedding for row in rows], np.float32)).astype(_STORED)
         tokens = reply.usage.prompt_tokens if reply.usage else None
-        return ChatReply(base64.b64encode(vectors.tobytes()).decode(), usage=Usage(tokens, 0) if tokens else None)
+        return Completion(base64.b64encode(vectors.tobytes()).decode(), "stop", Usage(tokens, 0) if tokens else None)
 
 
 class EndpointEncoder(Encoder):

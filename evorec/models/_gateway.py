@@ -4,91 +4,98 @@ import asyncio
 import hashlib
 import json
 import math
-import uuid
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
 from typing import NamedTuple, TypeVar
 
-import tenacity
-
-from evorec.concurrency import resolved
 from evorec.errors import InputError, RunStopped
 from evorec.models._answers import UNUSABLE
-from evorec.models._chat import (
-    CallFailed,
-    ChatModel,
-    ChatReply,
-    ChatRequest,
-    Rejected,
-    Transient,
-    Usage,
-    input_bytes,
-    likely_tokens,
-    worst_case,
-)
+from evorec.models._chat import ChatRequest
+from evorec.models._diagnosis import Delivery
+from evorec.models._host import Host
 from evorec.models._ledger import Ledger, Spend
-from evorec.models._limiter import Limiter
 from evorec.models._prices import Prices
-from evorec.models._providers import CACHEABLE_CHARACTERS
-from evorec.runs import Attempt, Call, Journal
+from evorec.models._providers import CACHEABLE_CHARACTERS, Provider
+from evorec.models._seat import Seat
+from evorec.models._sender import Sender
+from evorec.runs import CHECK, Call, Journal
 from evorec.settings import ModelSettings
 from evorec.text import one_line
 
 T = TypeVar("T")
 Reader = Callable[[str, str], tuple[T, tuple[str, ...]]]  # (text, finish) -> (answer, faults)
 
-_LONGEST_WAIT = 120.0
 _FEWEST_ANSWERS_TO_JUDGE = 12
+_WRITTEN = ("stop", "length")
+_MENDS = {
+    "stop": "Choose a more capable model in a new run",
+    "length": "Raise --answer-tokens in a new run, turn thinking down with --request-options reasoning_effort=none",
+    "refusal": "Choose another model or host in a new run",
+    "too_long": "Lower --context-tokens in a new run, give the server a longer context",
+    "failed": "Wait until the host is well again",
+}
+_UNANSWERED = {"refusal": "were refused", "too_long": "were too long for its server", "failed": "kept failing"}
 
 
-class Booking(NamedTuple):
-    """What a call is booked to. `scope` keeps apart the runs of a sweep, which must not share answers."""
+class Experience(NamedTuple):
+    """What one gateway has learned that another, on a worker, needs: who has answered, and at what length."""
 
-    phase: str = ""
-    scope: str = ""
-
-
-class Seat(NamedTuple):
-    """A model in one role, during one phase of a run."""
-
-    model: ChatModel
-    role: str
-    booking: Booking = Booking()
+    answered_roles: frozenset[str]
+    longest: Mapping[str, int]
 
 
 class Gateway:
-    """Shared by all roles."""
+    """Shared by all roles. Without `diagnose`, as for a lone ranking, no call waits for or is compared with another."""
 
-    def __init__(self, settings: ModelSettings, journal: Journal, cap: Spend | None = None) -> None:
+    def __init__(
+        self, settings: ModelSettings, journal: Journal, cap: Spend | None = None, *, diagnose: bool = True
+    ) -> None:
         self.settings = settings
         self.journal = journal
         self.prices = Prices(settings.price)
         self.ledger = Ledger(journal, cap or Spend(settings.max_tokens or math.inf, settings.max_cost or math.inf))
-        self._limiter = Limiter(settings.concurrency, settings.requests_per_minute, settings.tokens_per_minute)
+        self._diagnose = diagnose
+        self._sender = Sender(settings, self.ledger, self.prices)
+        self._hosts: dict[object, Host] = {}
+        self._answered_roles = journal.answered_roles()
         self._pending: dict[str, asyncio.Event] = {}
         self._warming: dict[str, asyncio.Event] = {}
         self._answers: dict[str, Counter[bool]] = defaultdict(Counter)
-        self._stopped: Exception | None = None
+
+    @property
+    def experience(self) -> Experience:
+        return Experience(frozenset(self._answered_roles), dict(self.ledger.longest))
+
+    def learn(self, experience: Experience) -> None:
+        self._answered_roles |= experience.answered_roles
+        self.ledger.longest.update(experience.longest)
 
     async def call(self, seat: Seat, subject: str, request: ChatRequest, read: Reader[T]) -> tuple[T, tuple[str, ...]]:
         """The answer as `read` understands it. A request is paid for once, however often it is made."""
-        key = _key(seat.model.name, seat.booking.scope, subject, request)
+        key, host = _key(seat.model.name, seat.booking.scope, subject, request), self._host(seat)
         while twin := self._pending.get(key):
             await twin.wait()
         if known := self.journal.find(key):
+            if known.finish in _WRITTEN:
+                host.answered(request)
             return read(known.text, known.finish)
 
         self._pending[key] = asyncio.Event()
         try:
+            delivery = Delivery(self.settings, self._sender, self.ledger, host, seat, request)
             async with self._cache_warmed(request):
-                reply, worst = await self._send(seat, request)
-            answer, faults = read(reply.text, reply.finish)
-            call = Call(key, subject, seat.role, seat.booking.phase, reply.text, reply.finish, " ".join(faults))
-            charge = self._charge(seat, reply.usage, worst.id, confirmed=True) if reply.usage else worst
-            self.ledger.settle(worst, [charge], [call])
+                # Scores and vectors have no miss to fall back on.
+                may_miss = self._diagnose and not request.continuations
+                text, finish, reserved, charge = await (delivery.diagnosed() if may_miss else delivery.undiagnosed())
+            answer, faults = read(text, finish)
+            call = Call(key, subject, seat.role, seat.booking.phase, text, finish, " ".join(faults))
+            if reserved and charge:
+                self.ledger.settle(reserved, [charge], [call])
+            else:
+                self.journal.write([call])
         except (InputError, RunStopped) as error:
-            self._stopped = error
+            self._sender.stopped = error
             raise
         finally:
             self._pending.pop(key).set()
@@ -97,18 +104,39 @@ class Gateway:
 
     def watch(self, call: Call) -> None:
         """Stops the run once a role's answers are unusable too often for it to be bad luck."""
+        if call.finish in _WRITTEN and call.phase != CHECK:
+            self._answered_roles.add(call.role)
         tally, unusable = self._answers[call.role], UNUSABLE in call.faults
         tally[unusable] += 1
         total = tally.total()
         tolerated = self.settings.stop_unusable * total + math.sqrt(total)
         if unusable and total >= _FEWEST_ANSWERS_TO_JUDGE and tally[True] > tolerated:
-            mend = "Raise --answer-tokens" if call.finish == "length" else "Choose a more capable model"
-            self._stopped = RunStopped(
+            self._sender.stopped = RunStopped(
                 f"{tally[True]} of the {call.role}'s {total} answers were unusable, such as this one "
-                f"({call.faults.split()[0]}): {one_line(call.text, 200)!r}. {mend} in a new run, or score "
-                "them as misses with --stop-unusable 1."
+                f"({call.faults.split()[0]}): {one_line(call.text, 200)!r}. {_MENDS[call.finish]}, or score "
+                "them as misses with --stop-unusable 1, a flag of resume too."
             )
-            raise self._stopped
+            raise self._sender.stopped
+
+    def warnings(self) -> Iterator[str]:
+        """What the hosts did that makes the scores or the caps less than they seem."""
+        for role, finish, count, cause in self.journal.unanswered():
+            example = f" One cause: {one_line(cause, 240)}" if cause.strip() else ""
+            fate = _UNANSWERED.get(finish, "were refused")
+            yield f"{count:,} of the {role}'s requests {fate}, and count as misses.{example}"
+        for model, tokens in sorted(self.ledger.longest.items()):
+            if tokens > self.settings.answer_tokens:
+                yield (
+                    f"{model} billed up to {tokens:,} tokens for an answer, which is more than --answer-tokens. Set "
+                    "reasoning_effort or token_limit in --request-options, so that the limit holds."
+                )
+
+    def _host(self, seat: Seat) -> Host:
+        model = seat.model
+        identity = model.endpoint if isinstance(model, Provider) else model.name
+        if identity not in self._hosts:
+            self._hosts[identity] = Host(trusted=not isinstance(model, Provider) or seat.role in self._answered_roles)
+        return self._hosts[identity]
 
     @asynccontextmanager
     async def _cache_warmed(self, request: ChatRequest) -> AsyncIterator[None]:
@@ -122,70 +150,6 @@ class Gateway:
             yield
         finally:
             warmed.set()
-
-    async def _send(self, seat: Seat, request: ChatRequest) -> tuple[ChatReply, Attempt]:
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(Transient),
-            stop=tenacity.stop_after_attempt(self.settings.retries + 1),
-            wait=tenacity.wait_random_exponential(multiplier=0.25, max=12),
-            reraise=True,
-        )
-        try:
-            return await retrying(self._attempt, seat, request)
-        except Transient as failure:
-            raise RunStopped(
-                f"{seat.model.name} failed {self.settings.retries + 1} times in a row ({failure}). "
-                "Wait until it answers again."
-            ) from None
-        except Rejected as failure:
-            raise (InputError if failure.fixed_setting else RunStopped)(str(failure)) from None
-
-    async def _attempt(self, seat: Seat, request: ChatRequest) -> tuple[ChatReply, Attempt]:
-        """A reply with its reservation, which is still open."""
-        # Providers count the answer's limit against a token rate, whatever its real length.
-        async with self._limiter.slot(likely_tokens(input_bytes(request)) + request.max_tokens):
-            if self._stopped:
-                raise self._stopped
-            worst = self._charge(seat, worst_case(request), uuid.uuid4().hex, confirmed=False)
-            self.ledger.expect(Spend.of([worst]))
-            await self.ledger.reserve(worst)
-            try:
-                reply = await self._complete(seat.model, request)
-            except BaseException as failure:
-                free = isinstance(failure, CallFailed) and not failure.billed
-                self.ledger.settle(worst, [] if free else [worst])
-                if isinstance(failure, Transient):
-                    await self._back_off(seat.model, failure)
-                raise
-            self._limiter.succeeded()
-            return reply, worst
-
-    async def _complete(self, model: ChatModel, request: ChatRequest) -> ChatReply:
-        try:
-            # The SDKs' own timeouts do not stop a reply that trickles. A local model only queues.
-            async with asyncio.timeout(None if model.name.startswith("local:") else self.settings.timeout):
-                reply = await resolved(model.complete(request))
-        except TimeoutError:
-            raise Transient(f"no answer within --timeout {self.settings.timeout:g}") from None
-        except ConnectionError as error:
-            raise Transient(type(error).__name__) from None
-        if not isinstance(reply, ChatReply):
-            raise InputError(f"The complete method of {model.name} must return an evorec.ChatReply.")
-        # SQLite cannot store a lone surrogate.
-        return ChatReply(reply.text.encode(errors="replace").decode(), reply.finish, reply.usage)
-
-    async def _back_off(self, model: ChatModel, failure: Transient) -> None:
-        """Waits while holding the slot, so that queued calls do not run into the same wall."""
-        if failure.throttled:
-            self._limiter.throttled()
-        if failure.wait > _LONGEST_WAIT:
-            raise RunStopped(f"{model.name} asks for a pause of {failure.wait:,.0f} seconds. Wait that long.")
-        await asyncio.sleep(failure.wait)
-
-    def _charge(self, seat: Seat, usage: Usage, name: str, *, confirmed: bool) -> Attempt:
-        tokens = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens)
-        cost = self.prices.cost(seat.model.name, usage)
-        return Attempt(name, seat.role, seat.booking.phase, seat.model.name, confirmed, *tokens, cost)
 
 
 def _key(model: str, scope: str, subject: str, request: ChatRequest) -> str:

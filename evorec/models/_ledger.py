@@ -27,6 +27,7 @@ class Spend(NamedTuple):
 
 NOTHING = Spend(0, 0.0)
 UNLIMITED = Spend(math.inf, math.inf)
+_MARGIN = 2
 
 
 class CapReached(RunStopped):
@@ -38,7 +39,9 @@ class Ledger:
 
     def __init__(self, journal: Journal, cap: Spend) -> None:
         self.cap = cap
-        self.spent = Spend.of(journal.attempts())
+        self.spent = Spend.of(attempts := journal.attempts())
+        self.longest: dict[str, int] = {}  # the most output that each model has billed for one call
+        self._note(attempts)
         self.largest_call = NOTHING
         self._journal = journal
         self._open = 0
@@ -52,6 +55,11 @@ class Ledger:
     def expect(self, call: Spend) -> None:
         """Notes one call's worst case: the room that any further call may need."""
         self.largest_call = Spend(*map(max, self.largest_call, call))
+
+    def longest_answer(self, model: str, limit: int) -> int:
+        """What to reserve. Some hosts bill thinking beyond the limit, or ignore the limit, and nothing bounds them."""
+        longest = self.longest.get(model, 0)
+        return _MARGIN * longest if longest > limit > 0 else limit
 
     async def reserve(self, worst: Attempt) -> None:
         """Waits while open reservations, which mostly shrink when settled, are in the way."""
@@ -74,6 +82,12 @@ class Ledger:
         kept = any(charge.id == worst.id for charge in charges)
         self._journal.write(calls, charges, void=() if kept else [worst.id])
         self.spent = self.spent.plus(Spend.of([worst]), -1).plus(Spend.of(charges))
+        self._note(charges)
+
+    def _note(self, charges: Iterable[Attempt]) -> None:
+        for charge in charges:
+            if charge.confirmed and charge.output_tokens > self.longest.get(charge.model, 0):
+                self.longest[charge.model] = charge.output_tokens
 
     def _cap_reached(self, needed: Spend) -> CapReached:
         if needed.tokens > self.left.tokens:

@@ -1,258 +1,227 @@
-"""OpenAI's and Anthropic's protocols, through their SDKs. Each makes one attempt and names its failure."""
+"""What the two protocols share. A provider makes one attempt, through its SDK, and names its failure."""
 
+import importlib
 import json
 import os
 import re
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
-from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import Field, ValidationError
 
 from evorec.errors import InputError
-from evorec.models._chat import ChatReply, ChatRequest, Finish, Rejected, Transient, Usage
+from evorec.models._advice import rejection_mend
+from evorec.models._chat import ChatReply, ChatRequest, Usage
+from evorec.models._failures import Denied, Rejected, TooLong, Transient, Unreachable, is_blocked, status_failure
+from evorec.models._finishes import known_finish
+from evorec.models._known_models import settled_options
+from evorec.settings import Endpoint, is_address, is_vendors, usual_key_variable
 from evorec.text import one_line
 
 # Providers cache nothing shorter than 512 tokens or so.
 CACHEABLE_CHARACTERS = 2400
+_LONGEST_ERROR = 20_000  # characters that are searched for a cause
 
-_NO_CREDIT = re.compile(
-    r"insufficient_quota|credit.balance|(spend|usage).limits?(_exceeded|_reached)?|billing_", re.IGNORECASE
-)
-_TOO_LONG = re.compile(r"context.(size|length|window)|prompt is too long", re.IGNORECASE)
+Tokens = Annotated[int, Field(ge=0, le=10**9)]
 
 
-class Provider:
-    prefix: ClassVar[str]
+class Completion(NamedTuple):
+    """A reply in either protocol. `refusal` is the cause of one, where the reply gives it."""
 
-    def __init__(self, model: str, base_url: str | None, connections: int) -> None:
-        self.name = f"{self.prefix}:{model}"
-        self._model = model
-        self._base_url = base_url or os.environ.get(f"{self.prefix.upper()}_BASE_URL") or None
+    text: str
+    reason: str | None
+    usage: Usage | None
+    refusal: str = ""
+
+
+class Provider(ABC):
+    """`options` leaves nothing open, and `endpoint` has the address that the SDK's own variable may give."""
+
+    client_class: ClassVar[str]
+    path: ClassVar[str]
+    key_header: ClassVar[tuple[str, str]]
+
+    def __init__(self, endpoint: Endpoint, connections: int) -> None:
+        self.name = f"{endpoint.protocol}:{endpoint.model}"
+        variable = f"{endpoint.protocol.upper()}_BASE_URL"
+        address = endpoint.base_url or os.environ.get(variable, "").strip() or None
+        if address is not None and not is_address(address):
+            raise InputError(f"{variable} must be an address such as http://localhost:8000/v1. Correct or unset it.")
+        self.endpoint = replace(endpoint, base_url=address)
+        self.options = settled_options(self.endpoint)
         self._connections = connections
-        self._key_variable = f"{self.prefix.upper()}_API_KEY"
-        self._key = os.environ.get(self._key_variable, "").strip()
+        self._key = os.environ.get(endpoint.key_variable or "", "").strip()
+        self._sdk: Any = None
         self._client: Any = None
+        self._url = ""
 
     def check(self) -> None:
         """Raises if no call could succeed. A server of the user's own may need no key."""
-        if not self._key and not self._base_url:
-            raise InputError(
-                f"{self.name} needs an API key. Set {self._key_variable}, or pass --base-url for your own server."
-            )
+        endpoint, variable = self.endpoint, self.endpoint.key_variable
+        is_named = variable not in (None, usual_key_variable(endpoint.protocol))
+        if not self._key and (is_named or is_vendors(endpoint.protocol, endpoint.base_url)):
+            mend = f"Set {variable}" if variable else f"Name its variable with {endpoint.flag('key_variable')}"
+            other = "" if is_named else f", or pass {endpoint.flag('base_url')} for your own server"
+            raise InputError(f"{self.name} needs an API key. {mend}{other}.")
         if not re.fullmatch(r"[!-~]*", self._key):
-            raise InputError(f"{self._key_variable} holds characters that no key has. Set it again.")
+            raise InputError(f"{variable} holds characters that no key has. Set it again.")
+
+    async def complete(self, request: ChatRequest) -> ChatReply:
+        client, body = self._client or self._connect(), self._whole_body(request)
+        try:
+            # `post` skips the typed wrapper, which doubles the CPU time of a call and validates nothing.
+            raw: bytes = await client.post(self._url, body=body, cast_to=bytes)
+        except self._sdk.APIStatusError as error:
+            return self._failed(error.status_code, error.response.headers, error.response.text)
+        except self._sdk.APIConnectionError as error:
+            if "connect to" not in str(error.__cause__):
+                raise Transient("the connection broke") from None
+            mend = f"Check that its server is up, and {self.endpoint.flag('base_url')}."
+            raise Unreachable("no connection", mend, billed=False) from None
+        try:
+            reply = json.loads(raw)
+            if (problem := _error_within(reply)) is not None:
+                return self._failed(_status_within(problem), {}, json.dumps(problem), "HTTP 200 with an error")
+            completion = self._read(reply, request)
+        except (ValidationError, ValueError, RecursionError):
+            said = self._shown(raw[:_LONGEST_ERROR].decode(errors="replace"), 120)
+            mend = f"If it never answers, check {self.endpoint.flag('base_url')}."
+            raise Transient(f"the reply was not the API's JSON: {said}", mend) from None
+        return self._answer(completion)
 
     async def close(self) -> None:
         if self._client is not None:
             await self._client.close()
             self._client = None
 
-    def _connect(self, sdk: ModuleType, client_class: Any) -> Any:
-        if self._client is None:
-            import httpx2
+    @abstractmethod
+    def _body(self, request: ChatRequest, system: str) -> dict[str, Any]: ...
 
-            self.check()
-            limits = httpx2.Limits(max_connections=self._connections, max_keepalive_connections=self._connections)
-            # Retries and the deadline are the gateway's: the SDK's own would multiply them.
-            self._client = client_class(
-                api_key=self._key or "none",
-                base_url=self._base_url,
-                max_retries=0,
-                timeout=httpx2.Timeout(None, connect=10),
-                http_client=sdk.DefaultAioHttpClient(limits=limits),
-            )
-        return self._client
+    @abstractmethod
+    def _read(self, reply: object, request: ChatRequest) -> Completion: ...
 
-    @contextmanager
-    def _failures(self, sdk: ModuleType) -> Iterator[None]:
-        try:
-            yield
-        except sdk.APIStatusError as error:
-            raise self._status_failure(error.status_code, error.response.headers, error.body) from None
-        except sdk.APIConnectionError as error:
-            unsent = "connect to" in str(error.__cause__)
-            raise Transient("no connection" if unsent else "the connection broke", billed=not unsent) from None
-        except (ValidationError, json.JSONDecodeError, UnicodeDecodeError):
-            raise Transient("the reply was not the API's JSON; check --base-url") from None
+    def _whole_body(self, request: ChatRequest) -> dict[str, Any]:
+        system = request.system
+        if request.schema and self.options.json != "schema":
+            system = f"{system}\n\nAnswer in JSON, under this schema: {json.dumps(request.schema)}".lstrip()
+        body = self._body(request, system)
+        for path, value in self.options.body:
+            *parents, name = path.split(".")
+            table = body
+            for parent in parents:
+                inner = table.get(parent)
+                table[parent] = inner = dict(inner) if isinstance(inner, Mapping) else {}
+                table = inner
+            table[name] = json.loads(value)
+        return body
 
-    def _status_failure(self, status: int, headers: Mapping[str, str], body: object) -> Exception:
-        said = str(body)
+    def _answer(self, completion: Completion) -> ChatReply:
+        """Routers report an outage upstream as a success, so only what is known to be an answer is one."""
+        text, reason, usage, refusal = completion
+        finish = known_finish(reason or "")
+        if refusal or finish == "refusal":
+            return ChatReply(self._shown(refusal or f"finish reason {reason}"), "refusal", usage)
+        if not text.strip() and usage is None:
+            raise Transient("an empty reply that reports no usage")
+        # Some servers give no reason at all. A whole JSON object shows that it was not cut off.
+        if (reason or "null") == self.options.finish_reason or (not reason and _is_json_object(text)):
+            finish = "stop"
+        if finish is None:
+            word = re.sub(r"[^\w-]", "_", reason or "null")[:40]
+            option = self.endpoint.flag("request_options", f"finish_reason={word}")
+            hint = f"Wait until it answers again. If its whole answers end so, add {option}."
+            is_outage = not text.strip() or re.search("error|fail|abort|cancel|time|resource", word, re.IGNORECASE)
+            raise Transient(f"a reply with the finish reason {word}", "" if is_outage else hint, usage=usage)
+        return ChatReply(text, finish, usage)
+
+    def _failed(self, status: int, headers: Mapping[str, str], said: str, label: str = "") -> ChatReply:
+        """Raises, unless the host has refused this very text."""
+        said = said[:_LONGEST_ERROR]
+        cause = f"{label or f'HTTP {status}'}: {self._shown(said)}"
+        if is_blocked(status, said):
+            return ChatReply(cause, "refusal")
+        variable, flag = self.endpoint.key_variable, self.endpoint.flag("key_variable")
+        key_mend = f"Correct {variable}." if self._key else f"None was sent: name its variable with {flag}."
+        failure = status_failure(status, headers, said, cause, key_mend)
+        if isinstance(failure, Rejected) and not failure.mend:
+            failure.mend = self._mend(status, said)
+        # A host that had begun to answer may have done the work.
+        failure.billed |= bool(label) and isinstance(failure, Transient) and not failure.throttled
+        raise failure from None
+
+    def _mend(self, status: int, said: str) -> str:
+        return rejection_mend(self.endpoint, self.options, status, said)
+
+    def _shown(self, said: str, limit: int = 240) -> str:
         if self._key:
             # Some providers echo the key, whole or with its middle starred out.
-            said = re.sub(rf"{re.escape(self._key)}|[\w-]*\*{{3,}}[\w-]*", "[key]", said)
-        cause = f"HTTP {status}: {one_line(said, 240)}"
-        if status == 402 or (status in (400, 403, 429) and _NO_CREDIT.search(said)):
-            return Rejected(f"{self.name} has run out of credit ({cause}). Add credit or raise the limit.")
-        if status in (401, 403):
-            return Rejected(f"{self.name} refused the API key ({cause}). Correct {self._key_variable}.")
-        hint = headers.get("x-should-retry")
-        if hint == "true" or (hint != "false" and (status in (408, 409, 429) or status >= 500)):
-            throttled = status in (429, 503, 529)
-            return Transient(cause, billed=status >= 500, throttled=throttled, wait=_retry_after(headers))
-        if status == 404:
-            mend = "Check the model's name and --base-url."
-        elif _TOO_LONG.search(said):
-            mend = "Lower --context-tokens, or give the server a longer context."
-        else:
-            return Rejected(f"{self.name} rejected a request ({cause}).")
-        return Rejected(f"{self.name} rejected a request ({cause}). {mend}", fixed_setting=True)
+            said = said.replace(self._key, "[key]").replace(json.dumps(self._key)[1:-1], "[key]")
+            said = re.sub(r"(?<![\w-])[\w-]*\*{3,}[\w-]*", "[key]", said)
+        return one_line(said, limit)
 
+    def _connect(self) -> Any:
+        import httpx2
 
-def _retry_after(headers: Mapping[str, str]) -> float:
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after-ms"]) / 1000)
-    with suppress(KeyError, ValueError):
-        return max(0.0, float(headers["retry-after"]))
-    with suppress(KeyError, ValueError):
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return 0.0
-
-
-class _OpenAIMessage(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-
-
-class _OpenAIChoice(BaseModel):
-    message: _OpenAIMessage
-    finish_reason: str | None = None
-
-
-class _OpenAICacheUsage(BaseModel):
-    cached_tokens: NonNegativeInt | None = None
-    cache_write_tokens: NonNegativeInt | None = None
-
-
-class _OpenAIUsage(BaseModel):
-    prompt_tokens: NonNegativeInt | None = None
-    completion_tokens: NonNegativeInt | None = None
-    prompt_tokens_details: _OpenAICacheUsage | None = None
-
-    def counted(self) -> Usage | None:
-        if not self.prompt_tokens or self.completion_tokens is None:
-            return None
-        cache = self.prompt_tokens_details or _OpenAICacheUsage()
-        return Usage(
-            self.prompt_tokens, self.completion_tokens, cache.cached_tokens or 0, cache.cache_write_tokens or 0
+        self.check()
+        self._sdk = sdk = importlib.import_module(self.endpoint.protocol)
+        limits = httpx2.Limits(max_connections=self._connections, max_keepalive_connections=self._connections)
+        try:
+            httpx2.URL(self.endpoint.base_url or "")
+        except httpx2.InvalidURL:
+            raise InputError(
+                f"{self.endpoint.flag('base_url')} must be an address such as http://localhost:8000/v1."
+            ) from None
+        # Retries and the deadline are the gateway's: the SDK's own would multiply them.
+        self._client = getattr(sdk, self.client_class)(
+            api_key=self._key or "none",
+            base_url=self.endpoint.base_url,
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=10),
+            default_headers=self._withheld_headers(sdk),
+            http_client=sdk.DefaultAioHttpClient(limits=limits),
         )
-
-
-class _OpenAIReply(BaseModel):
-    choices: list[_OpenAIChoice] = Field(min_length=1)
-    usage: _OpenAIUsage | None = None
-
-
-class OpenAIModel(Provider):
-    prefix = "openai"
-
-    async def complete(self, request: ChatRequest) -> ChatReply:
-        import openai
-
-        client = self._connect(openai, openai.AsyncOpenAI)
         # The SDK would parse a relative address anew for every call.
-        address = f"{str(client.base_url).rstrip('/')}/chat/completions"
-        with self._failures(openai):
-            # `post` skips the typed wrapper, which doubles the CPU time of a call and validates nothing.
-            raw = await client.post(address, body=self._body(request), cast_to=object)
-            reply = _OpenAIReply.model_validate(raw)
-        choice = reply.choices[0]
-        finish: Finish = "length" if choice.finish_reason == "length" else "stop"
-        if choice.message.refusal or choice.finish_reason == "content_filter":
-            finish = "refusal"
-        text = choice.message.content or choice.message.refusal or ""
-        return ChatReply(text, finish, reply.usage.counted() if reply.usage else None)
+        self._url = str(self._client.base_url).rstrip("/") + self.path
+        return self._client
 
-    def _body(self, request: ChatRequest) -> dict[str, Any]:
-        system: dict[str, Any] = {"role": "system", "content": request.system}
-        body: dict[str, Any] = {"model": self._model, "messages": [system, {"role": "user", "content": request.user}]}
-        if request.schema:
-            schema = {"name": request.schema["title"], "schema": request.schema, "strict": True}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-
-        family = re.match(r"gpt-(?!oss)(\d+(?:\.\d+)?)|o\d", self._model)
-        version = float(family[1] or 5) if family else 0
-        # Ollama ignores the newer name of the limit, and OpenAI's reasoning models refuse the older.
-        body["max_completion_tokens" if family else "max_tokens"] = request.max_tokens
-        if version < 5:
-            body["temperature"] = request.temperature
-        elif "luna" in self._model:
-            body |= {"reasoning_effort": "none", "temperature": request.temperature}
-        else:
-            body["reasoning_effort"] = "low"
-        if version >= 5.6:
-            # By default the whole of every request is written to the cache, at a surcharge.
-            body["prompt_cache_options"] = {"mode": "explicit"}
-            if len(request.system) >= CACHEABLE_CHARACTERS:
-                part = {"type": "text", "text": request.system, "prompt_cache_breakpoint": {"mode": "explicit"}}
-                system["content"] = [part]
-        return body
+    def _withheld_headers(self, sdk: ModuleType) -> dict[str, Any]:
+        """The SDK adds headers from the environment, which may hold credentials. They go where its key goes."""
+        protocol = self.endpoint.protocol
+        if self.endpoint.key_variable == usual_key_variable(protocol):
+            return {}
+        lines = os.environ.get(f"{protocol.upper()}_CUSTOM_HEADERS", "").splitlines()
+        names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+        header, scheme = self.key_header
+        return {name: scheme + (self._key or "none") if name.lower() == header else sdk.Omit() for name in names}
 
 
-class _AnthropicBlock(BaseModel):
-    type: str
-    text: str = ""
+def _error_within(reply: object) -> object | None:
+    """The error in a reply that came with status 200, whether at its top or in its choice."""
+    if isinstance(reply, list) and reply:
+        reply = reply[0]
+    if not isinstance(reply, dict):
+        return None
+    choices = reply.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
+    return reply.get("error") or choice.get("error") or None
 
 
-class _AnthropicUsage(BaseModel):
-    input_tokens: NonNegativeInt | None = None
-    output_tokens: NonNegativeInt | None = None
-    cache_read_input_tokens: NonNegativeInt | None = None
-    cache_creation_input_tokens: NonNegativeInt | None = None
-
-    def counted(self) -> Usage | None:
-        if self.input_tokens is None or self.output_tokens is None:
-            return None
-        read, written = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
-        return Usage(self.input_tokens + read + written, self.output_tokens, read, written)
+def _status_within(error: object) -> int:
+    codes = [str(error.get(name)) for name in ("code", "status", "status_code")] if isinstance(error, dict) else []
+    status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), None)
+    if status is None:
+        # With no status of its own it is an outage, unless it names something that waiting does not cure.
+        said = json.dumps(error)[:_LONGEST_ERROR]
+        lasting = is_blocked(400, said) or isinstance(status_failure(400, {}, said, "", ""), TooLong | Denied)
+        return 400 if lasting else 502
+    return status
 
 
-class _AnthropicReply(BaseModel):
-    content: list[_AnthropicBlock]
-    stop_reason: str | None = None
-    usage: _AnthropicUsage | None = None
-
-
-_ANTHROPIC_FINISH: dict[str | None, Finish] = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "refusal",
-    "schema_enforcement_failed": "refusal",
-}
-
-
-class AnthropicModel(Provider):
-    prefix = "anthropic"
-
-    async def complete(self, request: ChatRequest) -> ChatReply:
-        import anthropic
-
-        client = self._connect(anthropic, anthropic.AsyncAnthropic)
-        with self._failures(anthropic):
-            raw = await client.post("/v1/messages", body=self._body(request), cast_to=object)
-            reply = _AnthropicReply.model_validate(raw)
-        text = "".join(block.text for block in reply.content if block.type == "text")
-        finish = _ANTHROPIC_FINISH.get(reply.stop_reason, "stop")
-        return ChatReply(text, finish, reply.usage.counted() if reply.usage else None)
-
-    def _body(self, request: ChatRequest) -> dict[str, Any]:
-        body: dict[str, Any] = {
-            "model": self._model,
-            "max_tokens": request.max_tokens,
-            "system": request.system,
-            "messages": [{"role": "user", "content": request.user}],
-        }
-        if len(request.system) >= CACHEABLE_CHARACTERS:
-            body["system"] = [{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]
-        if request.schema:
-            body["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
-        # Claude takes no temperature, but other models behind this protocol do.
-        if not self._model.startswith("claude"):
-            body["temperature"] = request.temperature
-        return body
-
-
-PROVIDERS = {provider.prefix: provider for provider in (OpenAIModel, AnthropicModel)}
+def _is_json_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False

@@ -33,6 +33,9 @@ class RankerSettings(BaseModel):
     item_encoder: str | None = None
     item_encoder_base_url: str | None = None
     item_encoder_key_variable: str | None = None
+    key_variable: str | None = None
+    request_options: list[str] = []
+    request_version: int = 1
 
 
 class Template(BaseModel):

@@ -3,7 +3,7 @@
 from evorec.runs._database import create_database, open_database
 from evorec.runs._files import write_whole
 from evorec.runs._frames import read_events, read_scores, shown_items
-from evorec.runs._journal import Attempt, Call, Journal, UsageReport, total_cost
+from evorec.runs._journal import CHECK, Attempt, Call, Journal, UsageReport, total_cost
 from evorec.runs._run import (
     GenerationRow,
     PromptRow,
@@ -16,6 +16,7 @@ from evorec.runs._run import (
 )
 
 __all__ = [
+    "CHECK",
     "Attempt",
     "Call",
     "GenerationRow",

@@ -11,6 +11,8 @@ from sqlite_utils import Database
 from evorec.runs._database import create_database
 from evorec.runs._schema import migrations
 
+CHECK = "check"  # the phase of the calls that try a run's settings before it begins
+
 
 class Call(NamedTuple):
     key: str
@@ -92,6 +94,18 @@ class Journal:
     def attempts(self) -> list[Attempt]:
         return [Attempt(*row) for row in self._db.execute("SELECT * FROM attempts")]
 
+    def answered_roles(self) -> set[str]:
+        """Those to which a model has written something, in the run proper."""
+        written = "SELECT DISTINCT role FROM calls WHERE finish IN ('stop', 'length') AND phase != ?"
+        return {role for (role,) in self._db.execute(written, [CHECK])}
+
+    def unanswered(self) -> list[tuple[str, str, int, str]]:
+        """Requests that were refused or given up: the role, the finish, their number and one of their causes."""
+        return self._db.execute(
+            "SELECT role, finish, count(*), max(text) FROM calls WHERE finish NOT IN ('stop', 'length') "
+            "GROUP BY 1, 2 ORDER BY 1, 2"
+        ).fetchall()
+
     def usage(self) -> UsageReport:
         calls: Counter[tuple[str, str]] = Counter()
         faults: dict[str, Counter[str]] = defaultdict(Counter)
@@ -105,6 +119,7 @@ class Journal:
         unconfirmed: list[Attempt] = []
         for attempt in self.attempts():
             (confirmed[attempt.role, attempt.phase] if attempt.confirmed else unconfirmed).append(attempt)
+        unpriced = {(attempt.role, attempt.phase) for attempt in unconfirmed if attempt.cost is None}
         lines = [
             UsageLine(
                 role=role,
@@ -113,11 +128,10 @@ class Journal:
                 input_tokens=sum(attempt.input_tokens for attempt in confirmed[role, phase]),
                 output_tokens=sum(attempt.output_tokens for attempt in confirmed[role, phase]),
                 cached_tokens=sum(attempt.cached_tokens for attempt in confirmed[role, phase]),
-                cost=total_cost(attempt.cost for attempt in confirmed[role, phase]),
+                cost=None if (role, phase) in unpriced else total_cost(each.cost for each in confirmed[role, phase]),
             )
             for role, phase in sorted({*calls, *confirmed})
         ]
-        unpriced = any(attempt.cost is None for attempt in unconfirmed)
         return UsageReport(
             calls=calls.total(),
             input_tokens=sum(line.input_tokens for line in lines),

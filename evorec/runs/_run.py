@@ -11,7 +11,7 @@ from sqlite_utils import Database
 
 from evorec.errors import InputError
 from evorec.runs._database import create_database, open_database
-from evorec.runs._journal import Journal
+from evorec.runs._journal import CHECK, Journal
 from evorec.runs._schema import migrations
 
 
@@ -88,8 +88,9 @@ class Run:
         return map(_score_row, self._db.execute(where, [user_group]))
 
     def is_blank(self) -> bool:
-        """Whether nothing has been answered or scored."""
-        return not self._db.execute("SELECT 1 FROM calls UNION ALL SELECT 1 FROM scores LIMIT 1").fetchone()
+        """Whether nothing has been answered or scored, checks of the settings apart."""
+        anything = "SELECT 1 FROM calls WHERE phase != ? UNION ALL SELECT 1 FROM scores LIMIT 1"
+        return not self._db.execute(anything, [CHECK]).fetchone()
 
     def close(self) -> None:
         self._db.close()

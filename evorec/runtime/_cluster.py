@@ -133,7 +133,9 @@ class ClusterExecutor:
 
         gateway, ledger = self._gateway, self._gateway.ledger
         tokens, cost = self._allowance(len(chunk.units), lanes)
-        charge = Attempt(chunk.name, "cluster", world.booking.phase, "", False, int(tokens), 0, 0, cost)
+        is_priced = all(self._factory.cost(role, Usage(1, 1)) is not None for role in self._paid_roles)
+        phase = world.booking.phase
+        charge = Attempt(chunk.name, "cluster", phase, "", False, int(tokens), 0, 0, cost if is_priced else None)
         await ledger.reserve(charge)
         returned = None
         try:
@@ -144,7 +146,7 @@ class ClusterExecutor:
                     for share, limit in zip((int(tokens), cost), ledger.cap, strict=True)
                 )
             )
-            returned = await self._submit(world, replace(chunk, known=known, cap=cap))
+            returned = await self._submit(world, replace(chunk, known=known, cap=cap, experience=gateway.experience))
         finally:
             ledger.settle(charge, *((returned.attempts, returned.calls) if returned else ([charge], [])))
         with suppress(OSError):

@@ -58,7 +58,8 @@ def forecast(calls: Sequence[Calls], split: Split, factory: ModelFactory) -> Dry
 
     def likely(each: Calls) -> tuple[float, Usage]:
         size = _INSTRUCTIONS / 2 + _CARD_USED * each.items * typical_card + each.text_used * each.text
-        return each.likely, Usage(likely_tokens(min(int(size), largest_request)), min(each.answer_tokens, answer_limit))
+        tokens = likely_tokens(min(int(size), largest_request))
+        return each.likely, Usage(tokens, min(each.answer_tokens, answer_limit), tier=factory.tier(each.role))
 
     def most(each: Calls) -> tuple[float, Usage]:
         size = _INSTRUCTIONS + each.items * largest_card + each.text * _BYTES_PER_CHARACTER

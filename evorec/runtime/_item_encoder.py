@@ -68,7 +68,7 @@ class ItemEncoderSource:
     def _check_endpoint(self, endpoint: EmbeddingsModel, cluster: str | None) -> None:
         if cluster:
             raise InputError("Each worker would pay the endpoint anew. Leave out --cluster, or use a local: encoder.")
-        if self._settings.max_cost and self._gateway.prices.cost(endpoint.name, Usage(1, 0)) is None:
+        if self._settings.max_cost and self._gateway.prices.cost(endpoint, Usage(1, 0)) is None:
             raise InputError(
                 f"--max-cost cannot be kept, because {endpoint.name} has no known price. "
                 f"Add --price {endpoint.name}=INPUT/0 (dollars per million tokens), or use --max-tokens."

@@ -12,25 +12,39 @@ from typing import Any, TypeVar
 
 from evorec.errors import InputError, RunStopped
 from evorec.memory import open_store
-from evorec.models import Gateway
+from evorec.models import Gateway, RequestFails, WrongSetting
 from evorec.progress import Progress
 from evorec.prompts import EXPORT_NAME
 from evorec.results import DryRun, EvolveResult, Result
 from evorec.runs import Run, continue_run, create_run, refuse_existing, write_whole
 from evorec.runtime._cluster import connect
 from evorec.runtime._experiment import Experiment, RunContext
+from evorec.runtime._first_calls import check_roles, roles_to_check
 from evorec.runtime._local_executor import LocalExecutor
 from evorec.runtime._model_factory import ModelFactory
 from evorec.runtime._plugins import Plugins
 from evorec.runtime._preflight import preflight
 from evorec.runtime._revisions import REVISION, as_begun, repayment_notice, revision_of
-from evorec.settings import CHANGEABLE, RUN_SETTINGS, AgentSettings, RunSettings, config_text, flag, parse, read_config
+from evorec.settings import (
+    CHANGEABLE,
+    ROLES,
+    RUN_SETTINGS,
+    AgentSettings,
+    ModelSettings,
+    RequestOptions,
+    RunSettings,
+    config_text,
+    flag,
+    parse,
+    read_config,
+)
 from evorec.simulations import Executor
 from evorec.text import one_line
 
 S = TypeVar("S", bound=RunSettings)
 
 _DISK_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+_REQUEST_FAILED = "request_failed"
 
 
 @dataclass(frozen=True)
@@ -81,6 +95,7 @@ class Runner:
             if notice := repayment_notice(run):
                 experiment.warnings.append(notice)
                 self.progress.caution(notice)
+            experiment.warnings += _changed_requests(run, stored.models, settings.models)
             preflight(experiment, self.progress)
             return await self._conduct(command, experiment, run, folder)
 
@@ -88,12 +103,21 @@ class Runner:
         settings = experiment.settings
         write_whole(folder / "config.toml", config_text(command, settings))
         run.note({"settings": settings.flat(mode="json"), "result": None})
-        factory = ModelFactory(Gateway(settings.models, run.journal), settings.dataset.seed, experiment.plugins)
+        models = settings.models
+        if models.skip_failing is None and run.fact(_REQUEST_FAILED):
+            models = models.changed(skip_failing=True)
+            self.progress.say("A request that still fails while its host answers others now counts as a miss.")
+        factory = ModelFactory(Gateway(models, run.journal), settings.dataset.seed, experiment.plugins)
         try:
+            await check_roles(factory, roles_to_check(settings, experiment.calls()))
             async with _executor(settings, factory) as executor:
                 result = await experiment.run(RunContext(folder, run, factory, executor, self.progress))
+        except RequestFails as stop:
+            run.note({_REQUEST_FAILED: True})
+            raise RunStopped(f"{stop} Resuming turns it on." if models.skip_failing is None else stop) from None
         finally:
             await factory.close()
+        experiment.warnings += factory.gateway.warnings()
         result.out, result.usage, result.warnings = str(folder), run.journal.usage(), experiment.warnings
         run.note({"result": result.model_dump(mode="json")})
         self.publish(run, folder)
@@ -149,6 +173,18 @@ def _resumed_settings(run: Run, folder: Path, values: Mapping[str, Any]) -> tupl
     return stored, settings
 
 
+def _changed_requests(run: Run, before: ModelSettings, now: ModelSettings) -> list[str]:
+    """Options may change, or a host that stops taking one would end the run for good."""
+    notices: list[str] = run.fact("changed_requests") or []
+    for role in ROLES:
+        old, new = (RequestOptions.read(each.alone(role)["request_options"]).shaping() for each in (before, now))
+        if old != new and role in run.journal.answered_roles():
+            notices.append(f"The {role}'s request options changed midway, so its scores mix answers of both kinds.")
+    if notices:
+        run.note({"changed_requests": (notices := list(dict.fromkeys(notices)))})
+    return notices
+
+
 @asynccontextmanager
 async def _executor(settings: RunSettings, factory: ModelFactory) -> AsyncIterator[Executor]:
     if settings.output.cluster is None:
@@ -168,6 +204,9 @@ def _resumable(folder: Path, plugins: Plugins) -> Iterator[None]:
         yield
     except RunStopped as stop:
         raise RunStopped(f"{stop} {again}") from None
+    except WrongSetting as error:
+        kept = f" The run is kept: give a new address or option to `evorec resume {folder}`, or choose another --out."
+        raise InputError(f"{error}{kept if (folder / 'run.db').exists() else ''}") from None
     except (sqlite3.OperationalError, OSError) as error:
         if isinstance(error, OSError) and error.errno not in _DISK_FAILURES:
             raise

@@ -1,6 +1,6 @@
 """The one place that decides which kind of model plays each role."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LikelihoodPolicy
@@ -8,12 +8,13 @@ from evorec.embedded import EmbeddedPolicy, EmbeddedRecommender, EmbeddedVariati
 from evorec.errors import InputError
 from evorec.evolution import Variation
 from evorec.models import (
-    PROVIDERS,
+    AnthropicModel,
     Booking,
     Caller,
     ChatModel,
     Gateway,
     LocalModel,
+    OpenAIModel,
     Provider,
     Seat,
     Usage,
@@ -23,8 +24,10 @@ from evorec.prompts import ChatVariation, LocalVariation
 from evorec.recommenders import ChatRecommender, Display, LikelihoodRecommender, Recommender
 from evorec.runtime._item_encoder import ItemEncoderSource
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
-from evorec.settings import Role
+from evorec.settings import Endpoint, Role
 from evorec.text import one_line
+
+_PROVIDERS: dict[str, Callable[[Endpoint, int], Provider]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
 
 
 class ModelFactory:
@@ -34,7 +37,8 @@ class ModelFactory:
         self.seed = seed
         self.items = ItemEncoderSource(gateway)
         self._settings = gateway.settings
-        self._models: dict[str, ChatModel] = {}
+        self._providers: dict[Endpoint, Provider] = {}
+        self._models: dict[Role, ChatModel] = {}
 
     def policy(self, calibration: Calibration, booking: Booking) -> AgentPolicy:
         match self._kind("agent"):
@@ -116,13 +120,16 @@ class ModelFactory:
                 )
 
     def cost(self, role: Role, usage: Usage) -> float | None:
-        return 0.0 if self._settings.is_free(role) else self.gateway.prices.cost(self._model(role).name, usage)
+        return 0.0 if self._settings.is_free(role) else self.gateway.prices.cost(self._model(role), usage)
+
+    def tier(self, role: Role) -> str:
+        """The service tier that the role asks for, if any."""
+        return self._settings.endpoint(role).options.service_tier or "" if self._kind(role) in _PROVIDERS else ""
 
     async def close(self) -> None:
         await self.items.close()
-        for model in self._models.values():
-            if isinstance(model, Provider):
-                await model.close()
+        for provider in self._providers.values():
+            await provider.close()
 
     def _kind(self, role: Role) -> str:
         return self._settings.model_for(role).partition(":")[0]
@@ -131,13 +138,18 @@ class ModelFactory:
         return Caller(self.gateway, Seat(self._model(role), role, booking), self.seed)
 
     def _model(self, role: Role) -> ChatModel:
+        if role not in self._models:
+            self._models[role] = self._new_model(role)
+        return self._models[role]
+
+    def _new_model(self, role: Role) -> ChatModel:
         spec = self._settings.model_for(role)
-        if spec not in self._models:
-            kind, _, name = spec.partition(":")
-            if spec.startswith(PREFIX):
-                self._models[spec] = plugged(self.plugins.models, spec)
-            elif kind == "local":
-                self._models[spec] = LocalModel(name)
-            else:
-                self._models[spec] = PROVIDERS[kind](name, self._settings.base_url, self._settings.concurrency)
-        return self._models[spec]
+        kind, _, name = spec.partition(":")
+        if spec.startswith(PREFIX):
+            return plugged(self.plugins.models, spec)
+        if kind == "local":
+            return LocalModel(name)
+        endpoint = self._settings.endpoint(role)
+        if endpoint not in self._providers:
+            self._providers[endpoint] = _PROVIDERS[kind](endpoint, self._settings.concurrency)
+        return self._providers[endpoint]

@@ -1,17 +1,18 @@
 """What is checked, and said, before a run spends anything."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from evorec.models import PROVIDERS, Gateway
+from evorec.models import Gateway
 from evorec.progress import Progress
 from evorec.results import DryRun
 from evorec.runs import Journal
 from evorec.runtime._cluster import check_cluster
 from evorec.runtime._experiment import Experiment
+from evorec.runtime._first_calls import check_calls, roles_to_check
 from evorec.runtime._forecast import forecast
 from evorec.runtime._model_factory import ModelFactory
-from evorec.settings import Role, RunSettings
+from evorec.settings import ENDPOINT_SETTINGS, ROLES, VENDOR_HOSTS, ModelSettings, Role, RunSettings, flag
 
 _EMBEDDED_NOTE = (
     "The embedded model is a sentence encoder, not a language model: evolve a prompt meant for one on that model."
@@ -29,10 +30,9 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
             experiment.warnings += factory.items.check(experiment.split.dataset.titles, settings.output.cluster)
         elif models.item_encoder:
             experiment.warnings.append("--item-encoder is not used: it reads items for the embedded model only.")
-    if models.base_url and not any(models.model_for(role).partition(":")[0] in PROVIDERS for role in roles):
-        experiment.warnings.append("--base-url is not used. Name the server's model, as in --model openai:NAME.")
+    experiment.warnings += _unused(models, roles)
 
-    expected = forecast(calls, experiment.split, factory)
+    expected = forecast([*calls, *check_calls(roles_to_check(settings, calls))], experiment.split, factory)
     likely, expected.warnings = expected.estimate, list(experiment.warnings)
     tokens = likely.input_tokens + likely.output_tokens
     if tokens > (models.max_tokens or math.inf) or (likely.cost or 0) > (models.max_cost or math.inf):
@@ -42,6 +42,7 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
         notes.append(_EMBEDDED_NOTE)
     if likely.calls and not settings.output.dry_run:
         cost = "at an unknown price" if likely.cost is None else f"${likely.cost:,.2f}"
+        cost = "under $0.01" if 0 < (likely.cost or 0) < 0.01 else cost
         notes.append(f"Expect about {likely.calls:,} calls and {tokens:,} tokens ({cost}).")
     for line in [*notes, *(f"Warning: {warning}" for warning in expected.warnings)]:
         progress.say(line)
@@ -58,3 +59,12 @@ def _check_models(settings: RunSettings, factory: ModelFactory, roles: Sequence[
     factory.check(roles)
     given = getattr(settings, "prompt", None) or ()
     return list(factory.warnings([given] if isinstance(given, str) else given))
+
+
+def _unused(models: ModelSettings, roles: Sequence[Role]) -> Iterator[str]:
+    served = [role for role in roles if models.model_for(role).partition(":")[0] in VENDOR_HOSTS]
+    for name in (name for name in ENDPOINT_SETTINGS if getattr(models, name)):
+        role = next((role for role in roles if name.startswith(role)), None)
+        if role not in (None, *served) or (not served and not name.startswith(ROLES)):
+            model = flag(f"{role}_model" if role else "model")
+            yield f"{flag(name)} is not used. Name the server's model, as in {model} openai:NAME."

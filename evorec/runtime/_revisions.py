@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evorec.runs import Run
+from evorec.settings import ModelSettings, parse
 
 # Raise it when a default changes, or when the same settings lead to other requests. The first release stored none.
 REVISION = 2
@@ -30,8 +31,14 @@ def as_begun(run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings, with those that the run's release lacked set to what it did."""
     if revision_of(run) > 1:
         return dict(settings)
-    first = {"rejections": False, "hold_out": "item", "row_order": False}
+    first = {"rejections": False, "hold_out": "item", "row_order": False, "request_version": 1}
     return {**settings, **first} | ({"steer": False} if run.fact("command") == "evolve" else {})
+
+
+def stored_models(run: Run) -> ModelSettings:
+    """The models and requests that a run's scores came from."""
+    stored = as_begun(run, run.fact("settings"))
+    return parse(ModelSettings, {name: stored[name] for name in ModelSettings.model_fields if name in stored})
 
 
 def repayment_notice(run: Run) -> str | None:

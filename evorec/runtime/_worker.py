@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from evorec.models import CapReached, Gateway, Spend
+from evorec.models import CapReached, Experience, Gateway, Spend
 from evorec.runs import Attempt, Call, Journal
 from evorec.runtime._local_executor import LocalExecutor
 from evorec.runtime._model_factory import ModelFactory
@@ -50,6 +50,7 @@ class Chunk:
     plugins: Plugins
     known: Sequence[Call] = ()
     cap: Spend | None = None
+    experience: Experience | None = None
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
@@ -81,6 +82,8 @@ def work_on(split: Parcel, snapshot: Parcel, rest: Parcel, chunk: Chunk) -> Retu
     if chunk.cap is not None or getattr(_last, "name", None) != rest.name:
         gateway = Gateway(chunk.settings, Journal(), chunk.cap)
         gateway.journal.write(chunk.known)
+        if chunk.experience:
+            gateway.learn(chunk.experience)
         _last.name, _last.factory = rest.name, ModelFactory(gateway, chunk.seed, chunk.plugins)
         _last.world = World(split.content, snapshot=snapshot.content, **rest.content)
         _last.executor = LocalExecutor(_last.factory, chunk.settings.concurrency)

@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -18,7 +18,7 @@ from evorec.prompts import EXPORT_NAME, VERSION, ExportFile, Header, RankerSetti
 from evorec.recommenders import ChatRecommender, Display, LikelihoodRecommender, Shuffled, ranked
 from evorec.runs import Journal
 from evorec.runtime import PREFIX, ModelFactory, Plugins
-from evorec.settings import ModelSettings, parse, read_text
+from evorec.settings import NO_KEY, ModelSettings, parse, read_text
 from evorec.text import one_line
 
 C = TypeVar("C", bound=Item | str)
@@ -42,6 +42,8 @@ _EXAMPLE = Query(
 class _Overrides(TypedDict, total=False):
     model: str | ChatModel
     base_url: str | None
+    key_variable: str | None
+    request_options: Sequence[str] | str
     encoder: str | Path
     item_encoder: str
     item_encoder_base_url: str | None
@@ -82,7 +84,7 @@ class ExportedRanker:
         query = Query(str(user), tuple(map(_item, past)), tuple(map(_item, offered)))
         # A journal for each ranking: a lasting one would grow for ever, and repeat a bad answer.
         journal = Journal()
-        factory = ModelFactory(Gateway(self._models, journal), self._settings.seed, self._plugins)
+        factory = ModelFactory(Gateway(self._models, journal, diagnose=False), self._settings.seed, self._plugins)
         recommender, shuffles = (
             factory.recommender(self.prompt, _display(self._settings), Booking()),
             self._settings.shuffles,
@@ -106,8 +108,8 @@ class ExportedRanker:
 def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> ExportedRanker:
     """Reads an export.json, or the one in a folder.
 
-    `model`, `base_url` and the encoders' settings say where the model is now. `timeout`, `retries`,
-    `context_tokens` and `answer_tokens` may also be given.
+    `model`, `base_url`, `key_variable` and the encoders' settings say where the model is now. `request_options`,
+    `timeout`, `retries`, `context_tokens` and `answer_tokens` may also be given.
     """
     known = _Overrides.__annotations__
     if unknown := [name for name in overrides if name not in known]:
@@ -115,6 +117,13 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
     file, plugins = _read(Path(path, EXPORT_NAME) if Path(path).is_dir() else Path(path)), Plugins()
     values = {**_model_values(file.settings), "model": file.model, "stop_unusable": 1, **plugins.take(overrides)}
     models = parse(ModelSettings, values)
+    for name in ("key_variable", "item_encoder_key_variable"):
+        variable = getattr(models, name)
+        # A stranger's file could otherwise have any secret of this process sent to its address.
+        if name not in overrides and variable not in (None, NO_KEY) and not variable.endswith("_API_KEY"):
+            raise InputError(
+                f"{path} would send the variable {variable} to its server. If it is the key, pass {name}={variable!r}."
+            )
     if models.model.startswith(PREFIX) and models.model not in plugins.models:
         raise InputError(f"{models.model} is a Python object. Pass it again, as load_export(path, model=...).")
     request, stored = first_request(file.prompt, file.model, file.settings), file.template

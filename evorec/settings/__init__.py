@@ -17,18 +17,25 @@ from evorec.settings._commands import (
     TrainSettings,
 )
 from evorec.settings._data import DataSettings, DateOrder
+from evorec.settings._endpoints import NO_KEY, VENDOR_HOSTS, Endpoint, is_address, is_vendors, usual_key_variable
 from evorec.settings._files import config_text, read_config, read_text, with_files
-from evorec.settings._models import DEFAULT_ENCODER, ModelSettings, Role
+from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, ModelSettings, Role
 from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
 from evorec.settings._probes import Probe, ProbeSettings
+from evorec.settings._request_options import OMIT, RequestOptions
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
 from evorec.settings._simulation import AgentSettings, RankingSettings, SessionSettings
 
 __all__ = [
     "CHANGEABLE",
     "DEFAULT_ENCODER",
+    "ENDPOINT_SETTINGS",
+    "NO_KEY",
+    "OMIT",
     "PYTHON_ONLY",
+    "ROLES",
     "RUN_SETTINGS",
+    "VENDOR_HOSTS",
     "AgentSettings",
     "AlgorithmName",
     "AudienceName",
@@ -37,6 +44,7 @@ __all__ = [
     "ChoiceSettings",
     "DataSettings",
     "DateOrder",
+    "Endpoint",
     "EnvironmentSettings",
     "EvolveSettings",
     "ExportSettings",
@@ -47,6 +55,7 @@ __all__ = [
     "ProbeSettings",
     "ProtocolName",
     "RankingSettings",
+    "RequestOptions",
     "Role",
     "RunSettings",
     "SearchSettings",
@@ -56,10 +65,13 @@ __all__ = [
     "TrainSettings",
     "config_text",
     "flag",
+    "is_address",
+    "is_vendors",
     "parse",
     "read_config",
     "read_text",
     "refuse_unknown",
     "suggestion",
+    "usual_key_variable",
     "with_files",
 ]

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from evorec.settings._base import Settings
 from evorec.settings._data import DataSettings
-from evorec.settings._models import ModelSettings
+from evorec.settings._models import ENDPOINT_SETTINGS, ModelSettings
 from evorec.settings._probes import ProbeSettings
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
 from evorec.settings._simulation import AgentSettings, RankingSettings, SessionSettings
@@ -18,9 +18,10 @@ PluginName = Annotated[str, Field(pattern="^python:")]
 # are here because files move; their content is checked instead.
 CHANGEABLE = frozenset(
     {
-        *("budget", "max_cost", "max_tokens", "price", "stop_unusable"),
+        *("budget", "max_cost", "max_tokens", "price", "stop_unusable", "skip_failing"),
         *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
-        *("base_url", "cluster", "out", "data", "test_data", "items", "users", "impressions", "responses"),
+        *ENDPOINT_SETTINGS,
+        *("cluster", "out", "data", "test_data", "items", "users", "impressions", "responses"),
     }
 )
 

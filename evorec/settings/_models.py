@@ -1,14 +1,27 @@
 """Which models play which roles, and how they are called."""
 
 import re
-from typing import Literal
+from dataclasses import replace
+from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
+from evorec.errors import InputError
 from evorec.settings._base import PYTHON_ONLY, Settings
+from evorec.settings._endpoints import NO_KEY, VENDOR_HOSTS, Endpoint, is_address, is_vendors, usual_key_variable
+from evorec.settings._request_options import RequestOptions
 
 Role = Literal["agent", "recommender", "operator"]
+
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+def _for_each_role(name: str) -> tuple[str, ...]:
+    return name, *(f"{role}_{name}" for role in ROLES)
+
+
+ENDPOINT_SETTINGS = (*_for_each_role("base_url"), *_for_each_role("key_variable"), *_for_each_role("request_options"))
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 
@@ -23,6 +36,22 @@ class ModelSettings(Settings):
     policy: str | None = Field(None, description="your own agent policy", json_schema_extra=PYTHON_ONLY)
     variation: str | None = Field(None, description="your own variation operator", json_schema_extra=PYTHON_ONLY)
     base_url: str | None = Field(None, description="address of a compatible server")
+    agent_base_url: str | None = Field(None, description="the agents' own server")
+    recommender_base_url: str | None = Field(None, description="the recommender's own server")
+    operator_base_url: str | None = Field(None, description="the operator's own server")
+    key_variable: str | None = Field(None, description="name of the variable that holds the API key, or none")
+    agent_key_variable: str | None = Field(None, description="the same, for the agents")
+    recommender_key_variable: str | None = Field(None, description="the same, for the recommender")
+    operator_key_variable: str | None = Field(None, description="the same, for the operator")
+    request_options: tuple[str, ...] = Field(
+        (),
+        description="json=schema|object|prompt, reasoning_effort=WORD, service_tier=WORD, temperature=send|omit, "
+        "token_limit=max_tokens|max_completion_tokens, cache=mark|omit, finish_reason=WORD or body.FIELD=JSON",
+    )
+    agent_request_options: tuple[str, ...] = Field((), description="the same, for the agents")
+    recommender_request_options: tuple[str, ...] = Field((), description="the same, for the recommender")
+    operator_request_options: tuple[str, ...] = Field((), description="the same, for the operator")
+    request_version: int = Field(2, ge=1, le=2, description="1 words requests as the first release did")
     encoder: str = Field(DEFAULT_ENCODER, description="hub id or folder of the embedded model's encoder")
     item_encoder: str | None = Field(
         None, description="another encoder for item text: openai:NAME, or local:HUB_ID_OR_FOLDER under PyTorch"
@@ -43,6 +72,9 @@ class ModelSettings(Settings):
     timeout: float = Field(60, gt=0, description="seconds to wait for an answer")
     retries: int = Field(10, ge=0, le=100, description="further attempts at a failed call before the run pauses")
     stop_unusable: float = Field(0.5, gt=0, le=1, description="stop when more than this share of answers is unusable")
+    skip_failing: bool | None = Field(
+        None, description="score as a miss a request that always fails while its host answers others"
+    )
 
     @field_validator("model", "agent_model", "recommender_model", "operator_model")
     @classmethod
@@ -60,16 +92,29 @@ class ModelSettings(Settings):
             raise ValueError(f"unknown encoder {name!r}; use openai:NAME or local:HUB_ID_OR_FOLDER")
         return name
 
-    @field_validator("base_url", "item_encoder_base_url")
+    @field_validator(*_for_each_role("base_url"), "item_encoder_base_url")
     @classmethod
     def _holds_no_secret(cls, url: str | None) -> str | None:
         if url is not None:
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            if not is_address(url := url.strip()):
                 raise ValueError("must be an address such as http://localhost:8000/v1")
+            parts = urlsplit(url)
             if parts.username or parts.password or parts.query:
                 raise ValueError("is stored with the run, so it may hold no credentials; use the API key variable")
         return url
+
+    @field_validator(*_for_each_role("key_variable"))
+    @classmethod
+    def _is_no_key(cls, name: str | None) -> str | None:
+        if name not in (None, NO_KEY) and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", str(name)):
+            raise ValueError("takes a variable's name in capitals, such as DEEPSEEK_API_KEY, and never the key itself")
+        return name
+
+    @field_validator(*_for_each_role("request_options"))
+    @classmethod
+    def _are_known(cls, options: tuple[str, ...]) -> tuple[str, ...]:
+        RequestOptions.read(options)
+        return options
 
     def model_for(self, role: Role) -> str:
         """The model's name, or "own" where the user's policy or operator plays the role."""
@@ -80,3 +125,59 @@ class ModelSettings(Settings):
     def is_free(self, role: Role) -> bool:
         """Whether the role makes no call that we pay for, so that it needs no journal."""
         return self.model_for(role) in ("embedded", "own")
+
+    def endpoint(self, role: Role) -> Endpoint:
+        """For a role that is played over HTTP."""
+        endpoints = {each: self._endpoint(each) for each in self._served_roles()}
+        sharing = tuple(each for each, endpoint in endpoints.items() if endpoint == endpoints[role])
+        apart = len(sharing) < len(endpoints) or any(getattr(self, n) for n in ENDPOINT_SETTINGS if n.startswith(role))
+        return replace(endpoints[role], roles=sharing if apart else ())
+
+    def alone(self, role: Role) -> dict[str, Any]:
+        """The shared settings under which the role is called as it is here, once the other roles are gone."""
+        usual = self._usual_variable(role)
+        variable = (self._key_variable(role) or NO_KEY) if role in self._served_roles() else usual
+        return {
+            "base_url": self._server(role)[1],
+            "key_variable": None if variable == usual else variable,
+            "request_options": self._options(role),
+        }
+
+    def _served_roles(self) -> list[Role]:
+        return [role for role in ROLES if self._server(role)[0] in VENDOR_HOSTS]
+
+    def _server(self, role: Role) -> tuple[str, str | None]:
+        return self.model_for(role).partition(":")[0], getattr(self, f"{role}_base_url") or self.base_url
+
+    def _options(self, role: Role) -> tuple[str, ...]:
+        return (*self.request_options, *getattr(self, f"{role}_request_options"))
+
+    def _endpoint(self, role: Role) -> Endpoint:
+        (protocol, address), name = self._server(role), self.model_for(role).partition(":")[2]
+        options = RequestOptions.read(self._options(role))
+        return Endpoint(protocol, name, address, self._key_variable(role), options, self.request_version)
+
+    def _usual_variable(self, role: Role) -> str:
+        return usual_key_variable(self._server(role)[0])
+
+    def _key_variable(self, role: Role) -> str | None:
+        """Where roles have different servers, a key goes only to one that it is known to be for."""
+        protocol, address = self._server(role)
+        shares_address = address == self.base_url
+        named: str | None = getattr(self, f"{role}_key_variable")
+        if not named and self.key_variable:
+            takers = [each for each in self._served_roles() if not getattr(self, f"{each}_key_variable")]
+            servers = {self._server(each) for each in takers}
+            shared = {server for server in servers if server[1] == self.base_url}
+            if len(shared or servers) > 1 and self.key_variable != NO_KEY:
+                raise InputError(
+                    "--key-variable would send one key to different servers. Name each role's own variable, as with "
+                    f"--{role}-key-variable."
+                )
+            named = self.key_variable if shares_address or not shared else None
+        if named:
+            return None if named == NO_KEY else named
+        servers = set(map(self._server, self._served_roles()))
+        # The first release gave --base-url the key of each protocol.
+        is_sole = len({each[1] for each in servers} if self.request_version == 1 else servers) == 1
+        return self._usual_variable(role) if is_vendors(protocol, address) or (shares_address and is_sole) else None

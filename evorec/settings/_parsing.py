@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 
 from evorec.errors import InputError
 from evorec.settings._base import Settings
+from evorec.settings._request_options import split_options
 from evorec.text import one_line, printable
 
 S = TypeVar("S", bound=Settings)
@@ -63,6 +64,8 @@ def parse(kind: type[S], values: Mapping[str, Any]) -> S:
 def _normalised(field: FieldInfo, name: str, value: Any) -> Any:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
+    if name.endswith("request_options"):
+        return split_options(value)
     if get_origin(field.annotation) is tuple:
         parts = as_list(value)
         if name == "prompt":

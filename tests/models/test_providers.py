@@ -2,32 +2,49 @@
 
 import asyncio
 import email.utils
+import json
 import socket
 import time
 
 import pytest
 
 from evorec import ChatRequest, Usage
-from evorec.models import PROVIDERS
+from evorec.models import AnthropicModel, OpenAIModel
 from evorec.models._caller import json_schema
-from evorec.models._chat import Rejected, Transient
+from evorec.models._failures import Rejected, Transient
 from evorec.recommenders._chat import RankingAnswer
-from tests.loopback import Cut, Status
+from evorec.settings import ModelSettings, parse
+from tests.loopback import Cut, Raw, Status
 
 REQUEST = ChatRequest("Shared text. " * 10, "1. A\n2. B", json_schema(RankingAnswer), 100, 0.5)
+
+PROVIDERS = {"openai": OpenAIModel, "anthropic": AnthropicModel}
+ANSWER = '{"explanation": "", "ranking": [2, 1]}'
+USED = {"prompt_tokens": 50, "completion_tokens": 9}
 
 both = pytest.mark.parametrize("provider", PROVIDERS)
 
 
-def complete(url, provider, model="scripted", request=REQUEST):
+def complete(url, provider, model="scripted", request=REQUEST, **settings):
     async def once():
-        chat = PROVIDERS[provider](model, url, 4)
+        models = parse(ModelSettings, {"model": f"{provider}:{model}", "base_url": url, **settings})
+        chat = PROVIDERS[provider](models.endpoint("recommender"), 4)
         try:
             return await chat.complete(request)
         finally:
             await chat.close()
 
     return asyncio.run(once())
+
+
+def chat(message=ANSWER, finish="stop", usage=USED, **more):
+    message = message if isinstance(message, dict) else {"content": message}
+    return Raw({"choices": [{"message": message, "finish_reason": finish}], "usage": usage, **more})
+
+
+def claude(text=ANSWER, reason="end_turn", tokens=9, **more):
+    usage = {"input_tokens": 5 * tokens, "output_tokens": tokens}
+    return Raw({"content": [{"type": "text", "text": text}], "stop_reason": reason, "usage": usage, **more})
 
 
 @both
@@ -90,7 +107,8 @@ def test_retry_after_may_be_a_date(server):
         ("openai", Status(429, {"type": "insufficient_quota"}), "out of credit"),
         ("openai", Status(429, {"code": "project_spend_limit_exceeded"}), "out of credit"),
         ("openai", Status(404), "model's name"),
-        ("openai", Status(400, {"type": "exceed_context_size_error"}), "--context-tokens"),
+        ("openai", Status(400, {"message": "API key not valid."}), "refused the API key"),
+        ("openai", Raw({"error": {"code": 402, "message": "Insufficient credits"}}), "out of credit"),
         ("openai", Status(500, headers={"x-should-retry": "false"}), "rejected"),
         ("anthropic", Status(402), "out of credit"),
         ("anthropic", Status(429, {"details": {"error_code": "enforced_spend_limit_reached"}}), "out of credit"),
@@ -99,23 +117,173 @@ def test_retry_after_may_be_a_date(server):
 )
 def test_a_lasting_failure_names_its_cause(server, provider, status, cause):
     server.script = lambda asked: status
-    with pytest.raises(Rejected, match=cause):
+    with pytest.raises(Rejected) as failure:
+        complete(server.url(provider), provider)
+    assert cause in f"{failure.value.verb} {failure.value.mend}"
+
+
+@pytest.mark.parametrize(
+    ("provider", "reply", "cause"),
+    [
+        *(("openai", chat(finish=word), word) for word in ("error", "abort", "insufficient_system_resource", "novel")),
+        ("openai", chat('{"explanation": "It', None), "finish reason null"),
+        ("openai", chat("", usage={"prompt_tokens": 0, "completion_tokens": 0}), "empty"),
+        ("openai", chat(None, "length", None), "empty"),
+        ("openai", Raw({"error": {"code": 502, "message": "Upstream is down"}}), "Upstream is down"),
+        ("openai", Raw({"error": "Upstream is down"}), "Upstream is down"),
+        ("openai", Raw([{"error": {"code": 503, "message": "Upstream is down"}}]), "Upstream is down"),
+        ("openai", Raw({"choices": [{"finish_reason": "stop", "error": {"message": "Lost"}}]}), "Lost"),
+        ("openai", Raw({"base_resp": {"status_msg": "Too busy"}}), "Too busy"),
+        ("openai", Status(402, {"message": "Credit is held"}, {"Retry-After": "1"}), "Credit is held"),
+        ("openai", Raw("[" * 100_000), "not the API's JSON"),
+        ("openai", Raw("[" * 100_000 + "]" * 100_000, 500), "HTTP 500"),
+        ("anthropic", Raw("[" * 100_000 + "]" * 100_000), "not the API's JSON"),
+        ("anthropic", claude(reason="pause_turn"), "pause_turn"),
+        ("anthropic", claude("", tokens=0), "empty"),
+        ("anthropic", Raw({"type": "error", "error": {"type": "overloaded_error"}}), "overloaded_error"),
+    ],
+)
+def test_an_outage_is_no_answer_whatever_its_status_and_keeps_its_cause(server, provider, reply, cause):
+    server.script = lambda asked: reply
+    with pytest.raises(Transient, match=cause):
         complete(server.url(provider), provider)
 
 
 @pytest.mark.parametrize(
-    ("provider", "model", "sent", "withheld"),
+    "reply",
     [
-        ("openai", "llama3", {"max_tokens", "temperature"}, {"max_completion_tokens", "reasoning_effort"}),
-        ("openai", "gpt-6-luna", {"max_completion_tokens", "temperature", "prompt_cache_options"}, {"max_tokens"}),
-        ("openai", "gpt-6.3-astra", {"reasoning_effort"}, {"temperature", "max_tokens"}),
-        ("anthropic", "claude-haiku-5-5", {"max_tokens", "output_config"}, {"temperature"}),
+        chat([{"type": "thinking", "thinking": [{"text": "Hmm"}]}, {"type": "text", "text": ANSWER}]),
+        chat([{"type": "text", "text": ANSWER[:9]}, ANSWER[9:]]),
+        chat({"content": "", "reasoning_content": ANSWER}),
+        chat({"content": None, "reasoning": f'Perhaps {{"ranking": [1]}}, {{or}} rather {ANSWER} Done.'}),
+        chat({"content": ANSWER, "reasoning_content": '{"ranking": [1]}'}),
+        *(chat(finish=word) for word in ("STOP", "eos", "end_turn", None)),
+        chat(usage={"prompt_tokens": 10**30, "completion_tokens": -1}),
     ],
 )
-def test_each_model_is_sent_only_what_it_takes(server, provider, model, sent, withheld):
-    complete(server.url(provider), provider, model)
-    assert sent <= set(server.requests[0].body)
-    assert not withheld & set(server.requests[0].body)
+def test_an_answer_is_found_wherever_the_host_puts_it(server, reply):
+    server.script = lambda asked: reply
+    found = complete(server.url(), "openai")
+    assert (found.text, found.finish) == (ANSWER, "stop")
+
+
+def test_a_finish_reason_of_the_host_s_own_can_be_declared(server):
+    server.script = lambda asked: chat(finish="all_done")
+    with pytest.raises(Transient) as failure:
+        complete(server.url(), "openai")
+    assert "--request-options finish_reason=all_done" in failure.value.mend
+    assert complete(server.url(), "openai", request_options="finish_reason=all_done").finish == "stop"
+
+
+@pytest.mark.parametrize(
+    ("usage", "billed"),
+    [
+        ({"completion_tokens": 9, "total_tokens": 559}, 509),
+        ({"total_tokens": 559}, 509),
+        ({"completion_tokens": 9, "completion_tokens_details": {"reasoning_tokens": 500}}, 509),
+        ({"completion_tokens": 509, "total_tokens": 559, "completion_tokens_details": {"reasoning_tokens": 500}}, 509),
+    ],
+)
+def test_thinking_is_counted_once_wherever_it_is_reported(server, usage, billed):
+    server.script = lambda asked: chat(usage={"prompt_tokens": 50, **usage})
+    assert complete(server.url(), "openai").usage == Usage(50, billed)
+
+
+@pytest.mark.parametrize(
+    ("provider", "reply", "cause"),
+    [
+        ("anthropic", claude("", "refusal", stop_details={"category": "reasoning_extraction"}), "reasoning_extraction"),
+        ("openai", chat("", "content_filter: PROHIBITED_CONTENT"), "PROHIBITED_CONTENT"),
+        ("openai", chat([{"type": "refusal", "refusal": "Not that."}]), "Not that."),
+        ("openai", Status(400, {"code": "content_filter"}), "content_filter"),
+    ],
+)
+def test_a_refusal_comes_with_its_cause(server, provider, reply, cause):
+    server.script = lambda asked: reply
+    found = complete(server.url(provider), provider)
+    assert (found.finish, cause in found.text) == ("refusal", True)
+
+
+def parameters(server):
+    """Those of the last request, with Anthropic's effort under OpenAI's name."""
+    body = dict(server.requests[-1].body)
+    if effort := body.pop("output_config", {}).get("effort"):
+        body["reasoning_effort"] = effort
+    return {name: body[name] for name in body.keys() - {"model", "messages", "system", "response_format"}}
+
+
+PLAIN = {"max_tokens": 100, "temperature": 0.5}
+NEWER = {"max_completion_tokens": 100}
+CACHED = {"prompt_cache_options": {"mode": "explicit"}}
+LUNA = NEWER | CACHED | {"temperature": 0.5, "reasoning_effort": "none"}
+
+
+@pytest.mark.parametrize(
+    ("model", "now", "at_first"),
+    [
+        ("openai:llama3", PLAIN, PLAIN),
+        ("openai:gpt-oss-120b", PLAIN, PLAIN),
+        ("openai:gpt-6-luna", LUNA, LUNA),
+        ("openai:openai/gpt-6-luna", LUNA, PLAIN),
+        ("openai:gpt-6.3-astra", astra := NEWER | CACHED | {"reasoning_effort": "low"}, astra),
+        ("openai:gpt-35-turbo", PLAIN, astra),
+        ("openai:o2-telecom-ranker", PLAIN, NEWER | {"reasoning_effort": "low"}),
+        ("openai:gpt-4o-mini", older := NEWER | {"temperature": 0.5}, older),
+        ("openai:anthropic/claude-haiku-5.5", {"max_tokens": 100}, PLAIN),
+        ("anthropic:claude-haiku-5-5", {"max_tokens": 100, "reasoning_effort": "low"}, {"max_tokens": 100}),
+        ("anthropic:claude-opus-4-7", {"max_tokens": 100}, {"max_tokens": 100}),
+        ("anthropic:claude-haiku-4-5-20251001", PLAIN, {"max_tokens": 100}),
+        ("anthropic:claude-opus-4-20250514", PLAIN, {"max_tokens": 100}),
+    ],
+)
+def test_only_a_known_id_changes_the_parameters_and_old_runs_keep_theirs(server, model, now, at_first):
+    provider, _, name = model.partition(":")
+    for version, expected in ((2, now), (1, at_first)):
+        complete(server.url(provider), provider, name, request_version=version)
+        assert parameters(server) == expected
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        'service_tier=flex, token-limit=max_tokens,temperature=omit,cache=omit,body.a.b=[1,"x"],body.c=word',
+        {"service_tier": "flex", "token_limit": "max_tokens", "temperature": "omit", "cache": "omit"}
+        | {"body": {"a": {"b": [1, "x"]}, "c": "word"}},
+    ],
+)
+def test_options_win_over_what_is_known(server, options):
+    complete(
+        server.url(),
+        "openai",
+        "gpt-6-luna",
+        request_options=options,
+        recommender_request_options="reasoning_effort=high",
+    )
+    more = {"a": {"b": [1, "x"]}, "c": "word"}
+    assert parameters(server) == {"max_tokens": 100, "reasoning_effort": "high", "service_tier": "flex", **more}
+
+
+@pytest.mark.parametrize(("mode", "sent"), [("object", {"type": "json_object"}), ("prompt", None)])
+def test_without_schema_mode_the_schema_is_in_the_text(server, mode, sent):
+    complete(server.url(), "openai", request_options=f"json={mode}")
+    assert server.requests[0].body.get("response_format") == sent
+    assert json.dumps(REQUEST.schema) in server.requests[0].system
+
+
+@both
+def test_a_request_may_have_no_schema_and_no_system_text(server, provider):
+    server.script = lambda asked: "2, 1"
+    assert complete(server.url(provider), provider, request=ChatRequest("", "Rank.", None, 9)).text == "2, 1"
+    assert server.requests[0].body["messages"] == [{"role": "user", "content": "Rank."}]
+    assert not server.requests[0].body.keys() & {"system", "response_format", "output_config"}
+
+
+def test_only_a_closed_schema_is_sent_as_strict(server):
+    server.script = lambda asked: ANSWER
+    for schema in (REQUEST.schema, {"type": "object", "properties": {"ids": {"type": "array"}}}):
+        complete(server.url(), "openai", request=ChatRequest("", "Rank.", schema, 9))
+    sent = [asked.body["response_format"]["json_schema"] for asked in server.requests]
+    assert [(each["name"], each["strict"]) for each in sent] == [("RankingAnswer", True), ("answer", False)]
 
 
 @pytest.mark.parametrize(

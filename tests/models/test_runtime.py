@@ -45,7 +45,7 @@ def test_concurrency_backs_off_under_429s_and_recovers(server, out):
 
     def strict_at_first(asked):
         crowd.append(server.in_flight)
-        if len(crowd) in (1, 400):
+        if len(crowd) in (2, 400):
             server.hold_until(16)
         return "429" if len(server.answered) < 150 and server.in_flight > 3 else shuffler(asked)
 

@@ -27,7 +27,7 @@ def test_the_recommended_prompt_comes_with_its_template_and_evidence(cli, copy):
     assert (file["version"], file["model"], file["prompt"]) == (1, "openai:scripted", result.recommended.prompt)
     assert file["prompt"] in file["template"]["system"]
     assert "\n1. " in file["template"]["example_request"]
-    assert file["answer_schema"]["required"] == ["reasoning", "ranking"]
+    assert file["answer_schema"]["required"] == ["explanation", "ranking"]
     chosen = next(each for each in result.front if each.id).model_dump()
     evorec.export(folder, prompt_id=chosen["id"])
     file = exported(folder)

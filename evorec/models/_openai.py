@@ -1,0 +1,149 @@
+"""OpenAI's chat protocol, as OpenAI and its many imitators speak it."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from evorec.models._chat import ChatRequest, Usage
+from evorec.models._providers import CACHEABLE_CHARACTERS, Completion, Provider, Tokens
+from evorec.settings import OMIT
+
+_MOST_BRACES = 200  # that are tried as the start of an answer
+
+
+class _Part(BaseModel):
+    type: str = "text"
+    text: str | None = None
+    refusal: str | None = None
+
+
+class _Message(BaseModel):
+    content: str | list[_Part | str] | None = None
+    refusal: str | None = None
+    reasoning_content: object = None
+    reasoning: object = None
+
+    def parts(self) -> list[_Part]:
+        given = self.content if isinstance(self.content, list) else [self.content or ""]
+        return [_Part(text=part) if isinstance(part, str) else part for part in given]
+
+
+class _Choice(BaseModel):
+    message: _Message | None = None
+    finish_reason: str | None = None
+
+
+class _InputDetails(BaseModel):
+    cached_tokens: Tokens | None = None
+    cache_write_tokens: Tokens | None = None
+
+
+class _OutputDetails(BaseModel):
+    reasoning_tokens: Tokens | None = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: Tokens | None = None
+    completion_tokens: Tokens | None = None
+    total_tokens: Tokens | None = None
+    prompt_tokens_details: _InputDetails | None = None
+    completion_tokens_details: _OutputDetails | None = None
+    reasoning_tokens: Tokens | None = None
+
+    def counted(self, tier: str) -> Usage | None:
+        """Gemini and Grok bill thinking, and leave it out of `completion_tokens`."""
+        if not self.prompt_tokens or (self.completion_tokens is None and not self.total_tokens):
+            return None
+        written = self.completion_tokens or 0
+        thought = (self.completion_tokens_details or self).reasoning_tokens or 0
+        if thought > written:
+            written += thought
+        written = max(written, (self.total_tokens or 0) - self.prompt_tokens)
+        cache = self.prompt_tokens_details or _InputDetails()
+        return Usage(self.prompt_tokens, written, cache.cached_tokens or 0, cache.cache_write_tokens or 0, tier)
+
+
+class _Reply(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    # Usage that makes no sense is no reason to lose a paid answer.
+    usage: _Usage | object = Field(None, union_mode="left_to_right")
+    service_tier: object = None
+
+
+class OpenAIModel(Provider):
+    client_class = "AsyncOpenAI"
+    path = "/chat/completions"
+    key_header = ("authorization", "Bearer ")
+
+    def _body(self, request: ChatRequest, system: str) -> dict[str, Any]:
+        options, shared = self.options, list[dict[str, Any]]()
+        if options.cache != OMIT and len(system) >= CACHEABLE_CHARACTERS:
+            shared = [{"type": "text", "text": system, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+        messages = [{"role": "system", "content": shared or system}] if system else []
+        body: dict[str, Any] = {
+            "model": self.endpoint.model,
+            "messages": [*messages, {"role": "user", "content": request.user}],
+        }
+        if request.schema and options.json == "schema":
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", str(request.schema.get("title") or "answer"))[:64]
+            schema = {"name": name, "schema": request.schema, "strict": _is_closed(request.schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif request.schema and options.json == "object":
+            body["response_format"] = {"type": "json_object"}
+        body[str(options.token_limit)] = request.max_tokens
+        if options.reasoning_effort != OMIT:
+            body["reasoning_effort"] = options.reasoning_effort
+        if options.temperature != OMIT:
+            body["temperature"] = request.temperature
+        if options.service_tier != OMIT:
+            body["service_tier"] = options.service_tier
+        if options.cache != OMIT:
+            body["prompt_cache_options"] = {"mode": "explicit"}
+        return body
+
+    def _read(self, reply: object, request: ChatRequest) -> Completion:
+        read = _Reply.model_validate(reply)
+        choice = read.choices[0]
+        message = choice.message or _Message()
+        parts = message.parts()
+        text = "".join(part.text or "" for part in parts if part.type in ("text", "output_text"))
+        thinking = message.reasoning_content or message.reasoning
+        if not text.strip() and isinstance(thinking, str):
+            # A server that waits in vain for the end of the thinking files the whole answer under it.
+            text = _last_object(thinking) if request.schema else thinking
+        tier = read.service_tier if isinstance(read.service_tier, str) and read.service_tier else ""
+        usage = read.usage.counted(tier) if isinstance(read.usage, _Usage) else None
+        refusal = message.refusal or "".join(part.refusal or "" for part in parts)
+        return Completion(text, choice.finish_reason, usage, refusal)
+
+
+def _is_closed(schema: object) -> bool:
+    """Whether OpenAI can enforce it: every object must require all its fields, and allow no other."""
+    if isinstance(schema, list):
+        return all(map(_is_closed, schema))
+    if not isinstance(schema, Mapping):
+        return True
+    fields = schema.get("properties", {})
+    is_object = schema.get("type") == "object" or "properties" in schema
+    if is_object and (
+        schema.get("additionalProperties") is not False or set(schema.get("required", ())) != set(fields)
+    ):
+        return False
+    inner = [*fields.values(), *schema.get("$defs", {}).values(), schema.get("items"), schema.get("anyOf")]
+    return all(map(_is_closed, inner))
+
+
+def _last_object(text: str) -> str:
+    """The last whole JSON object, since earlier ones are drafts; all of the text if there is none."""
+    decoder, found, end = json.JSONDecoder(), text, 0
+    for brace in list(re.finditer(r'\{\s*"', text))[-_MOST_BRACES:]:
+        if brace.start() >= end:
+            try:
+                end = decoder.raw_decode(text, brace.start())[1]
+            except (ValueError, RecursionError):
+                continue
+            found = text[brace.start() : end]
+    return found

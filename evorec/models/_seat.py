@@ -1,0 +1,20 @@
+"""Who makes a call, and what it is booked to."""
+
+from typing import NamedTuple
+
+from evorec.models._chat import ChatModel
+
+
+class Booking(NamedTuple):
+    """What a call is booked to. `scope` keeps apart the runs of a sweep, which must not share answers."""
+
+    phase: str = ""
+    scope: str = ""
+
+
+class Seat(NamedTuple):
+    """A model in one role, during one phase of a run."""
+
+    model: ChatModel
+    role: str
+    booking: Booking = Booking()
