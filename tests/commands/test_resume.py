@@ -111,14 +111,16 @@ def test_a_full_disk_pauses_the_run(server, cli, out):
 @pytest.mark.parametrize("protocol", ["robust", "paper"])
 def test_a_raised_budget_goes_on_from_where_the_search_ended(out, protocol):
     small, more, whole = Model(), Model(), Model()
-    evorec.evolve(out=(folder := out()), model=small, protocol=protocol, **SEARCH)
+    first = evorec.evolve(out=(folder := out()), model=small, protocol=protocol, **SEARCH)
     evorec.export(folder)
     resumed = evorec.resume(folder, model=more, budget=300)
     assert "Export again" in resumed.warnings[-1]
     assert not any("Export again" in warning for warning in evorec.export(folder).warnings)
     assert resumed.front == evorec.evolve(out=out(), model=whole, protocol=protocol, **SEARCH | {"budget": 300}).front
     assert more.answered <= whole.answered - 80
-    assert any("judged 2 fronts" in warning for warning in resumed.warnings)
+    is_new = [each.id for each in resumed.front] != [each.id for each in first.front]
+    assert any("judged 2 fronts" in warning for warning in resumed.warnings) == is_new
+    assert is_new or protocol == "paper"
 
 
 @pytest.fixture
