@@ -22,7 +22,7 @@ from .data import DataSummary, Item, Query
 from .errors import EvorecError, InputError, RunStopped
 from .metrics import Estimate
 from .models import ChatModel, ChatReply, ChatRequest, Usage
-from .recommenders import Recommender
+from .recommenders import Pipeline, Ranked, Recommender
 from .reports import ExportResult, ReportResult
 from .results import (
     AuditResult,
@@ -63,7 +63,9 @@ __all__ = [
     "Objective",
     "Outcome",
     "Page",
+    "Pipeline",
     "Query",
+    "Ranked",
     "RankingFailed",
     "Recommender",
     "ReportResult",

@@ -23,7 +23,7 @@ HEADER = '''"""The commands as functions. Each takes its command's flags as keyw
 Written by `python -m tools.signatures`: edit that, or the settings.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, cast
 
@@ -46,7 +46,7 @@ from evorec.data import DataSummary, Split
 from evorec.evolution import Algorithm, Variation
 from evorec.models import ChatModel
 from evorec.progress import Progress
-from evorec.recommenders import Recommender
+from evorec.recommenders import Pipeline, Recommender
 from evorec.reports import ExportResult
 from evorec.results import (
     AuditResult,
@@ -67,9 +67,13 @@ from evorec.simulations import Objective
 # What a keyword takes besides, or in place of, the text that its flag takes.
 OBJECTS = {
     **dict.fromkeys(("data", "test_data", "items", "users", "impressions"), "FilePath | DataFrame"),
-    **dict.fromkeys(("out", "agents", "encoder", "from_run", "to", "responses"), "FilePath"),
-    **dict.fromkeys(("model", "agent_model", "recommender_model", "operator_model"), "str | ChatModel"),
-    **dict.fromkeys(("recommender", "baselines"), "str | Recommender"),
+    **dict.fromkeys(("out", "agents", "encoder", "from_run", "to", "responses", "against", "template"), "FilePath"),
+    **dict.fromkeys(
+        ("model", "agent_model", "recommender_model", "operator_model", "compare_model"), "str | ChatModel"
+    ),
+    "recommender": "str | Recommender | Pipeline",
+    "baselines": "str | Recommender",
+    "answer_schema": "FilePath | Mapping[str, object]",
     "objectives": "str | Objective",
     "policy": "AgentPolicy",
     "variation": "Variation[str]",
@@ -108,6 +112,8 @@ def keywords(*kinds: type[Settings], config: bool = True) -> dict[str, str]:
     for kind in kinds:
         for name, field in kind.flat_fields().items():
             types.setdefault(name, []).extend(alternatives(name, field.annotation))
+    if "compare_model" in types:
+        types["model"].append("Sequence[str | ChatModel]")
     if "prompt" in types:
         types["prompt"].append("None")
         types["prompt_file"] = ["FilePath", "Sequence[FilePath]", "None"]

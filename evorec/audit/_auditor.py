@@ -41,13 +41,13 @@ class _NotApplicable(Exception):
 
 @dataclass(frozen=True)
 class Auditor:
-    """`language_model` says whether prompts are followed by a model that can write."""
+    """`prompted` gives a prompt's recommender, to see what it can write."""
 
     world: World
     members: Sequence[Member]
     settings: ProbeSettings
     run: Runner
-    language_model: bool
+    prompted: Callable[[str], object]
     encoder: str
 
     @cached_property
@@ -173,8 +173,8 @@ class Auditor:
         return tally(answers, wanted, {method: grounding.get(method) for method in METHODS})
 
     def _require(self, contender: Contender, method: str, reason: str) -> None:
-        prompted = contender.kind == "prompt"
-        if not (self.language_model if prompted else hasattr(self.world.recommenders[contender.text], method)):
+        kind, text, _ = contender
+        if not hasattr(self.prompted(text) if kind == "prompt" else self.world.recommenders[text], method):
             raise _NotApplicable(reason)
 
     def _asks(self, contender: Contender, **changes: int | None) -> list[tuple[int, Ask]]:

@@ -1,4 +1,4 @@
-"""From arguments to an exit code: 0 done, 2 bad input or settings, 3 stopped and resumable."""
+"""From arguments to an exit code: 0 done, 2 bad input or settings, 3 stopped and resumable, 4 a gate not passed."""
 
 import gc
 import os
@@ -25,6 +25,8 @@ def main(arguments: list[str] | None = None) -> int:
         _print(result, values, as_json=as_json)
         if stopped := getattr(result, "stopped", None):
             raise RunStopped(f"{stopped} Then run: evorec resume {getattr(result, 'out', '')}")
+        if (gate := getattr(result, "gate", None)) and not gate.passed:
+            return 4
     except InputError as error:
         return _fail(f"Error: {error}", 2)
     except RunStopped as stop:

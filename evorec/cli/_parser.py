@@ -28,6 +28,13 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
 
 
+class _Once(argparse.Action):
+    def __call__(self, _: argparse.ArgumentParser, given: argparse.Namespace, value: Any, option: Any = None) -> None:
+        if getattr(given, self.dest, value) != value:
+            raise InputError(f"{option} is given twice, with different values. Give it once.")
+        setattr(given, self.dest, value)
+
+
 def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
     """The command's name, and only the flags that were given."""
     parser = _Parser(prog="evorec", description="Evolve recommender prompts against a simulated audience.")
@@ -48,7 +55,9 @@ def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
         if name in _TAKE_A_FOLDER:
             command.add_argument("folder", metavar="DIR", help="the run's folder")
         if name not in ("report", "export"):
-            command.add_argument("--config", metavar="F.toml", help="read settings from a file; flags win")
+            command.add_argument(
+                "--config", action=_Once, metavar="F.toml", help="read settings from a file; flags win"
+            )
         flags[name] = [flag(field) for field in (*_add_fields(command, kinds, shown), "json", "config")]
 
     for name, settings in RUN_SETTINGS.items():
@@ -96,9 +105,9 @@ def _add_fields(command: argparse.ArgumentParser, kinds: Sequence[type[Settings]
             )
         else:
             repeats = get_origin(field.annotation) is tuple
-            group.add_argument(
-                flag(name), action="append" if repeats else "store", metavar=_metavar(field.annotation), help=text
-            )
+            is_list = repeats or name in ("model", "recommender_model")
+            metavar = "F" if name in ("template", "answer_schema") else _metavar(field.annotation)
+            group.add_argument(flag(name), action="append" if is_list else _Once, metavar=metavar, help=text)
     return list(fields)
 
 

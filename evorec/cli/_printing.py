@@ -1,5 +1,6 @@
 """Each command's result, for reading."""
 
+from collections.abc import Sequence
 from functools import singledispatch
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from evorec.cli._audit_printing import show_audit
 from evorec.cli._layout import finding, heading, line, quoted, signed, table
 from evorec.data import DataSummary
 from evorec.decisions import carry_over_line, real_line, standings
+from evorec.prompts import changeable_text
 from evorec.reports import (
     AUC,
     HEADINGS,
@@ -19,6 +21,7 @@ from evorec.reports import (
     bench_finding,
     cells,
     fidelity_finding,
+    serving_rows,
     simulate_finding,
     simulate_labels,
     transcript_text,
@@ -32,6 +35,7 @@ from evorec.results import (
     FrontPrompt,
     MemoryResult,
     Result,
+    Segment,
     SimulateResult,
     TrainResult,
 )
@@ -61,9 +65,12 @@ def _evolve(result: EvolveResult) -> None:
     line("The seed is itself on the front.\n" * any(each.id == 0 for each in result.front))
     for label, each in rows:
         line(f"Prompt {label}" if label != "seed" else "Seed", "bold")
-        quoted(each.prompt)
+        quoted(changeable_text(each.prompt))
         if isinstance(each, FrontPrompt):
             line(f"    It {standings(each)}.", "dim")
+
+    if choice := next((each for each in result.front if each.id and each.id == result.choice), None):
+        _segments(f"Prompt {choice.id} less the seed", choice.segments)
 
     if result.audit:
         heading("Audit")
@@ -100,13 +107,17 @@ def _simulate(result: SimulateResult) -> None:
     rows: list[list[object]] = [[name, *(each.test[name] for each in result.results)] for name in measures]
     if result.results[0].coverage is not None:
         rows.append(["catalogue shown", *(f"{each.coverage:.1%}" for each in result.results)])
+    if any(each.serving for each in result.results):
+        rows += [[name, *cells] for name, cells in serving_rows(result).items()]
     table(["", *labels], rows)
     if differences := [each.difference for each in result.results if each.difference]:
         heading(f"Paired differences from {labels[0]}")
         table(["", *labels[1:]], ([name, *(signed(each[name]) for each in differences)] for name in measures))
     for label, each in zip(labels, result.results, strict=True):
+        _segments(f"{label} less {labels[0]}", each.segments)
+    for label, each in zip(labels, result.results, strict=True):
         if each.kind == "prompt":
-            heading(label.capitalize())
+            heading(label[0].upper() + label[1:])
             quoted(each.prompt)
     if result.snapshot:
         line(f"\nThe memories are snapshot {result.snapshot} of {Path(result.out, 'agents.db')}.")
@@ -230,7 +241,18 @@ def _export(result: ExportResult) -> None:
     line(f"{result.summary}\n")
     for warning in result.warnings:
         line(f"Warning: {warning}", "yellow")
+    if result.template:
+        line(f"Your template: {result.template}")
     line(f"The front: {result.front}\nRank with it: evorec.load_export({result.export!r}).rank(history, candidates)")
+
+
+def _segments(title: str, segments: Sequence[Segment]) -> None:
+    if segments:
+        heading(f"{title[0].upper()}{title[1:]}, by group of users")
+        table(
+            ["", "users", *segments[0].difference],
+            ([f"{each.column}: {each.group}", each.users, *map(signed, each.difference.values())] for each in segments),
+        )
 
 
 def _footer(result: Result) -> None:

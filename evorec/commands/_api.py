@@ -3,7 +3,7 @@
 Written by `python -m tools.signatures`: edit that, or the settings.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, cast
 
@@ -26,7 +26,7 @@ from evorec.data import DataSummary, Split
 from evorec.evolution import Algorithm, Variation
 from evorec.models import ChatModel
 from evorec.progress import Progress
-from evorec.recommenders import Recommender
+from evorec.recommenders import Pipeline, Recommender
 from evorec.reports import ExportResult
 from evorec.results import (
     AuditResult,
@@ -48,6 +48,9 @@ from evorec.simulations import Objective
 def evolve(
     *,
     prompt: str | Sequence[str] | None = DEFAULT,
+    template: str | FilePath | Sequence[FilePath] = DEFAULT,
+    recommender: str | Recommender | Pipeline | None = DEFAULT,
+    segment: str | Sequence[str] = DEFAULT,
     objectives: str | Objective | Sequence[str | Objective] = DEFAULT,
     algorithm: Literal["nsga2", "moead", "ibea"] | Algorithm = DEFAULT,
     protocol: Literal["robust", "paper"] = DEFAULT,
@@ -136,6 +139,9 @@ def evolve(
     history_length: int = DEFAULT,
     strategy: Literal["plain", "recency", "in_context"] = DEFAULT,
     shuffles: int = DEFAULT,
+    item_format: str | None = DEFAULT,
+    answer: Literal["ids", "numbers", "titles"] | None = DEFAULT,
+    answer_schema: FilePath | Mapping[str, object] | None = DEFAULT,
     pages: int = DEFAULT,
     page_size: int = DEFAULT,
     visits: int = DEFAULT,
@@ -152,7 +158,11 @@ def evolve(
 def simulate(
     *,
     prompt: str | Sequence[str] | None = DEFAULT,
-    recommender: str | Recommender | Sequence[str | Recommender] = DEFAULT,
+    template: str | FilePath | Sequence[FilePath] = DEFAULT,
+    against: FilePath | None = DEFAULT,
+    require: str | Sequence[str] = DEFAULT,
+    segment: str | Sequence[str] = DEFAULT,
+    recommender: str | Recommender | Pipeline | Sequence[str | Recommender | Pipeline] = DEFAULT,
     objectives: str | Objective | Sequence[str | Objective] = DEFAULT,
     audience: Literal["test", "all"] = DEFAULT,
     transcripts: int = DEFAULT,
@@ -177,7 +187,7 @@ def simulate(
     sample: Literal["dense", "sparse"] | None = DEFAULT,
     sample_users: int = DEFAULT,
     seed: int = DEFAULT,
-    model: str | ChatModel = DEFAULT,
+    model: str | ChatModel | Sequence[str | ChatModel] = DEFAULT,
     agent_model: str | ChatModel | None = DEFAULT,
     recommender_model: str | ChatModel | None = DEFAULT,
     operator_model: str | ChatModel | None = DEFAULT,
@@ -213,6 +223,7 @@ def simulate(
     retries: int = DEFAULT,
     stop_unusable: float = DEFAULT,
     skip_failing: bool | None = DEFAULT,
+    compare_model: str | ChatModel | Sequence[str | ChatModel] = DEFAULT,
     out: FilePath | None = DEFAULT,
     dry_run: bool = DEFAULT,
     cluster: str | None = DEFAULT,
@@ -228,6 +239,9 @@ def simulate(
     history_length: int = DEFAULT,
     strategy: Literal["plain", "recency", "in_context"] = DEFAULT,
     shuffles: int = DEFAULT,
+    item_format: str | None = DEFAULT,
+    answer: Literal["ids", "numbers", "titles"] | None = DEFAULT,
+    answer_schema: FilePath | Mapping[str, object] | None = DEFAULT,
     pages: int = DEFAULT,
     page_size: int = DEFAULT,
     visits: int = DEFAULT,
@@ -314,7 +328,7 @@ def train(
 @suggesting
 def fidelity(
     *,
-    recommender: str | Recommender | Sequence[str | Recommender] = DEFAULT,
+    recommender: str | Recommender | Pipeline | Sequence[str | Recommender | Pipeline] = DEFAULT,
     responses: FilePath | None = DEFAULT,
     ablations: bool = DEFAULT,
     audience: Literal["test", "all"] = DEFAULT,
@@ -389,6 +403,9 @@ def fidelity(
     history_length: int = DEFAULT,
     strategy: Literal["plain", "recency", "in_context"] = DEFAULT,
     shuffles: int = DEFAULT,
+    item_format: str | None = DEFAULT,
+    answer: Literal["ids", "numbers", "titles"] | None = DEFAULT,
+    answer_schema: FilePath | Mapping[str, object] | None = DEFAULT,
     config: FilePath | None = DEFAULT,
 ) -> FidelityResult:
     """Compares the agents with what users really did."""
@@ -399,7 +416,8 @@ def fidelity(
 def audit_recommender(
     *,
     prompt: str | None = DEFAULT,
-    recommender: str | Recommender | None = DEFAULT,
+    recommender: str | Recommender | Pipeline | None = DEFAULT,
+    template: str | FilePath | Sequence[FilePath] = DEFAULT,
     from_run: FilePath | None = DEFAULT,
     prompt_id: int | None = DEFAULT,
     baselines: str | Recommender | Sequence[str | Recommender] = DEFAULT,
@@ -477,6 +495,9 @@ def audit_recommender(
     history_length: int = DEFAULT,
     strategy: Literal["plain", "recency", "in_context"] = DEFAULT,
     shuffles: int = DEFAULT,
+    item_format: str | None = DEFAULT,
+    answer: Literal["ids", "numbers", "titles"] | None = DEFAULT,
+    answer_schema: FilePath | Mapping[str, object] | None = DEFAULT,
     prompt_file: FilePath | Sequence[FilePath] | None = DEFAULT,
     config: FilePath | None = DEFAULT,
 ) -> AuditResult:
@@ -563,6 +584,9 @@ def bench(
     history_length: int = DEFAULT,
     strategy: Literal["plain", "recency", "in_context"] = DEFAULT,
     shuffles: int = DEFAULT,
+    item_format: str | None = DEFAULT,
+    answer: Literal["ids", "numbers", "titles"] | None = DEFAULT,
+    answer_schema: FilePath | Mapping[str, object] | None = DEFAULT,
     config: FilePath | None = DEFAULT,
 ) -> BenchResult:
     """Runs RSBench's instances beside controls."""
@@ -575,6 +599,9 @@ def dry_run(
     /,
     *,
     prompt: str | Sequence[str] | None = DEFAULT,
+    template: str | FilePath | Sequence[FilePath] = DEFAULT,
+    recommender: str | Recommender | Pipeline | Sequence[str | Recommender | Pipeline] | None = DEFAULT,
+    segment: str | Sequence[str] = DEFAULT,
     objectives: str | Objective | Sequence[str | Objective] = DEFAULT,
     algorithm: Literal["nsga2", "moead", "ibea"] | Algorithm = DEFAULT,
     protocol: Literal["robust", "paper"] | str | Sequence[Literal["robust", "paper"]] = DEFAULT,
@@ -602,7 +629,7 @@ def dry_run(
     sample: Literal["dense", "sparse"] | None = DEFAULT,
     sample_users: int = DEFAULT,
     seed: int = DEFAULT,
-    model: str | ChatModel = DEFAULT,
+    model: str | ChatModel | Sequence[str | ChatModel] = DEFAULT,
     agent_model: str | ChatModel | None = DEFAULT,
     recommender_model: str | ChatModel | None = DEFAULT,
     operator_model: str | ChatModel | None = DEFAULT,
@@ -663,14 +690,18 @@ def dry_run(
     history_length: int = DEFAULT,
     strategy: Literal["plain", "recency", "in_context"] = DEFAULT,
     shuffles: int = DEFAULT,
+    item_format: str | None = DEFAULT,
+    answer: Literal["ids", "numbers", "titles"] | None = DEFAULT,
+    answer_schema: FilePath | Mapping[str, object] | None = DEFAULT,
     pages: int = DEFAULT,
     page_size: int = DEFAULT,
     visits: int = DEFAULT,
     pool: int = DEFAULT,
-    recommender: str | Recommender | Sequence[str | Recommender] | None = DEFAULT,
+    against: FilePath | None = DEFAULT,
     audience: Literal["test", "all"] = DEFAULT,
     transcripts: int = DEFAULT,
     save_memories: bool = DEFAULT,
+    compare_model: str | ChatModel | Sequence[str | ChatModel] = DEFAULT,
     ablations: bool | str | Sequence[Literal["no_example", "no_variation", "no_feedback", "neighbours"]] = DEFAULT,
     from_run: FilePath | None = DEFAULT,
     prompt_id: int | None = DEFAULT,
@@ -697,6 +728,9 @@ def resume(
     /,
     *,
     prompt: str | Sequence[str] | None = DEFAULT,
+    template: str | FilePath | Sequence[FilePath] = DEFAULT,
+    recommender: str | Recommender | Pipeline | Sequence[str | Recommender | Pipeline] | None = DEFAULT,
+    segment: str | Sequence[str] = DEFAULT,
     objectives: str | Objective | Sequence[str | Objective] = DEFAULT,
     algorithm: Literal["nsga2", "moead", "ibea"] | Algorithm = DEFAULT,
     protocol: Literal["robust", "paper"] | str | Sequence[Literal["robust", "paper"]] = DEFAULT,
@@ -724,7 +758,7 @@ def resume(
     sample: Literal["dense", "sparse"] | None = DEFAULT,
     sample_users: int = DEFAULT,
     seed: int = DEFAULT,
-    model: str | ChatModel = DEFAULT,
+    model: str | ChatModel | Sequence[str | ChatModel] = DEFAULT,
     agent_model: str | ChatModel | None = DEFAULT,
     recommender_model: str | ChatModel | None = DEFAULT,
     operator_model: str | ChatModel | None = DEFAULT,
@@ -785,14 +819,18 @@ def resume(
     history_length: int = DEFAULT,
     strategy: Literal["plain", "recency", "in_context"] = DEFAULT,
     shuffles: int = DEFAULT,
+    item_format: str | None = DEFAULT,
+    answer: Literal["ids", "numbers", "titles"] | None = DEFAULT,
+    answer_schema: FilePath | Mapping[str, object] | None = DEFAULT,
     pages: int = DEFAULT,
     page_size: int = DEFAULT,
     visits: int = DEFAULT,
     pool: int = DEFAULT,
-    recommender: str | Recommender | Sequence[str | Recommender] | None = DEFAULT,
+    against: FilePath | None = DEFAULT,
     audience: Literal["test", "all"] = DEFAULT,
     transcripts: int = DEFAULT,
     save_memories: bool = DEFAULT,
+    compare_model: str | ChatModel | Sequence[str | ChatModel] = DEFAULT,
     ablations: bool | str | Sequence[Literal["no_example", "no_variation", "no_feedback", "neighbours"]] = DEFAULT,
     from_run: FilePath | None = DEFAULT,
     prompt_id: int | None = DEFAULT,

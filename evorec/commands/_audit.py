@@ -11,7 +11,7 @@ from evorec.errors import InputError
 from evorec.keyed import keyed_rng
 from evorec.metrics import chance_of_hit, mean_estimate
 from evorec.prompts import DEFAULT_PROMPT
-from evorec.recommenders import check_baseline
+from evorec.recommenders import Display, Recommender, check_baseline
 from evorec.results import AuditResult
 from evorec.runs import read_run
 from evorec.runtime import Calls, Experiment, Plugins, RunContext, as_begun, rankings, stored_models
@@ -44,26 +44,27 @@ class Audit(Experiment[AuditSettings]):
     result_type = AuditResult
 
     def __init__(self, settings: AuditSettings, plugins: Plugins, revision: int) -> None:
-        _check_choices(settings)
+        pipeline = settings.recommender if plugins.is_pipeline(settings.recommender or "") else None
+        _check_choices(settings, pipeline)
         source = None if settings.from_run is None else _Source.read(Path(settings.from_run), settings.prompt_id)
         super().__init__(source.fill_in(settings) if source else settings, plugins, revision)
+        prompts = (self.settings.prompt,) if self.settings.prompt else ()
+        self.take_requests(prompts, self.settings.template, [pipeline] if pipeline else [])
         settings, split = self.settings, self.split
+        baseline = None if pipeline else settings.recommender
         self._caveats = source.caveats(settings, self.fingerprint) if source else []
         self.warnings += self._caveats
         if source:
             self.notes.append(f"Auditing prompt {source.prompt_id} of {source.folder}.")
 
-        self._subject = (
-            Contender("prompt", settings.prompt or DEFAULT_PROMPT)
-            if settings.recommender is None
-            else Contender("recommender", settings.recommender)
-        )
+        text = next(iter((*settings.template, *prompts)), DEFAULT_PROMPT)
+        self._subject = Contender("recommender", baseline) if baseline else Contender("prompt", text)
         self._baselines = list(dict.fromkeys(settings.baselines))
         self._pool_from = list(dict.fromkeys(settings.pool_from))
         for name in self._pool_from:
             check_baseline(name)
         self._reranking = settings.setting == "reranking"
-        named = [*filter(None, [settings.recommender]), *self._baselines]
+        named = [*filter(None, [baseline]), *self._baselines]
         self._fitted = list(dict.fromkeys([*named, *self._pool_from] if self._reranking else named))
         self.check_recommenders(self._fitted)
 
@@ -181,12 +182,16 @@ class _Runner:
 
 def _auditor(context: RunContext, world: World, members: Sequence[Member], probes: ProbeSettings) -> Auditor:
     models = context.factory.gateway.settings
-    return Auditor(world, members, probes, _Runner(context, world), not models.is_free("recommender"), models.encoder)
+
+    def prompted(text: str) -> Recommender:
+        return context.factory.recommender(text, Display(), world.booking)
+
+    return Auditor(world, members, probes, _Runner(context, world), prompted, models.encoder)
 
 
-def _check_choices(settings: AuditSettings) -> None:
-    if sum(each is not None for each in (settings.prompt, settings.recommender, settings.from_run)) > 1:
-        raise InputError("An audit has one subject. Give one of --prompt, --recommender and --from-run.")
+def _check_choices(settings: AuditSettings, pipeline: str | None) -> None:
+    if sum(map(bool, (settings.prompt, settings.template, settings.recommender != pipeline, settings.from_run))) > 1:
+        raise InputError("An audit has one subject. Give one of --prompt, --template, --recommender and --from-run.")
     if settings.prompt_id is not None and settings.from_run is None:
         raise InputError("--prompt-id picks one of a run's prompts. Name the run with --from-run.")
     if "none" in settings.probing.probes and len(set(settings.probing.probes)) > 1:
@@ -235,7 +240,8 @@ class _Source:
                 del inherited["key_variable"]
         if settings.setting == "reranking":
             del inherited["negatives"]
-        return parse(AuditSettings, {**inherited, "audience": "test", **given, "prompt": self.prompt})
+        subject = "template" if self.settings.get("template") else "prompt"
+        return parse(AuditSettings, {**inherited, "audience": "test", **given, subject: self.prompt})
 
     def caveats(self, settings: AuditSettings, fingerprint: str) -> list[str]:
         if (fingerprint, settings.dataset.seed, settings.audience) == (self.fingerprint, self.settings["seed"], "test"):

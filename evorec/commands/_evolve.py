@@ -5,7 +5,7 @@ from typing import cast, get_args
 
 from evorec.commands._audit import audit_calls, audit_prompts
 from evorec.commands._fidelity import quick_fidelity
-from evorec.decisions import Criteria, ceilings, confirm
+from evorec.decisions import Criteria, ceilings, confirm, groups_of, unscored
 from evorec.errors import InputError
 from evorec.evolution import PROTOCOLS, SEED, Archive, Fitness, Group, Method, Search
 from evorec.metrics import mean_estimate, paired_estimate
@@ -30,9 +30,10 @@ from evorec.runtime import (
     make_search,
     operator_calls,
     plugged,
+    seed_template,
 )
 from evorec.settings import AlgorithmName, EvolveSettings, ProbeSettings
-from evorec.simulations import Contender, Objective, PromptProblem, World, built_in, needs_agents
+from evorec.simulations import Contender, Objective, PromptProblem, World, built_in, goal, is_goal, needs_agents
 
 DEFAULT_OBJECTIVES = ("engagement", "ild", "fairness")
 _MOST_OBJECTIVES = 6  # hypervolume's cost grows exponentially with their number
@@ -48,16 +49,26 @@ class Evolve(Experiment[EvolveSettings]):
 
     def __init__(self, settings: EvolveSettings, plugins: Plugins, revision: int) -> None:
         super().__init__(settings, plugins, revision)
-        split, search = self.split, settings.search
-        self._seeds = list(dict.fromkeys(settings.prompt)) or [DEFAULT_PROMPT]
+        self.take_requests(settings.prompt, settings.template, [settings.recommender] if settings.recommender else [])
+        settings, split, search = self.settings, self.split, settings.search
+        if settings.prompt and settings.template:
+            raise InputError("A template's seed is the text of its <evolve> regions. Leave --prompt out.")
+        self._seeds = list(dict.fromkeys(settings.template or settings.prompt)) or [DEFAULT_PROMPT]
+        self._template = seed_template(self._seeds) if settings.template else None
         if len(self._seeds) > search.population:
             raise InputError(f"{len(self._seeds)} seed prompts do not fit in the first population. Raise --population.")
         longest = longest_prompt(search, self._seeds)
+        if self._template:
+            longest = len(self._seeds[0]) + longest * len(self._template.regions)
         default = default_objectives("evolve", revision) or DEFAULT_OBJECTIVES
         self._searched = choose_objectives(settings.objectives, default, split, settings.sessions, longest, plugins)
         if len(self._searched) > _MOST_OBJECTIVES:
             raise InputError(f"A search takes at most {_MOST_OBJECTIVES} objectives. Name fewer.")
         scored = [*self._searched, *self._reported(longest), *(fault for fault, _ in ceilings(settings.choice))]
+        scored += [
+            goal(name, split) for name in unscored(settings.choice.require, [o.name for o in scored]) if is_goal(name)
+        ]
+        self.reads_attributes |= bool(settings.segment) or any(is_goal(each.name) for each in scored)
         self._criteria = Criteria(settings, scored, [each.name for each in self._searched])
         self._method = self._search_method()
 
@@ -65,6 +76,7 @@ class Evolve(Experiment[EvolveSettings]):
         self._cost = TrialCost(self._world, self._world.candidate_count(), longest)
         self._trials = search.budget // self._cost.rankings
         self._test_users = self._world.test_users()
+        groups_of(split, self._test_users, settings.segment)  # to refuse an unknown column before anything is spent
         self.check_recommenders(settings.baselines)
         self.warnings += check_budget(search, settings.protocol, self._cost.rankings)
         if not len(split.search):
@@ -118,7 +130,9 @@ class Evolve(Experiment[EvolveSettings]):
         evaluators = {group: context.evaluator(world.during(group)) for group in get_args(Group)}
         problem = PromptProblem(evaluators, self._searched, self._criteria.watched)
         floors = self._criteria.search_floors
-        search = make_search(self._method, settings.search, problem, context.factory, self._trials, self._seeds, floors)
+        search = make_search(
+            self._method, settings.search, problem, context.factory, self._trials, self._seeds, floors, self._template
+        )
         test_trials = (settings.search.population + 1 + len(settings.baselines)) * len(self._test_users)
         test_trials += self._real_trials
         search.monitor = controller = BudgetController(context, search, test_trials, rankings, self._searched)
@@ -135,7 +149,9 @@ class Evolve(Experiment[EvolveSettings]):
 
         self._review(context, search, shortlist.front)
         real = await self._real_engagement(context, search.archive, shortlist.chosen)
-        result = confirm(self._criteria, search.archive, shortlist, table, tester, settings, real)
+        groups = groups_of(self.split, users, settings.segment)
+        result = confirm(self._criteria, search.archive, shortlist, table, tester, settings, real, groups)
+        context.run.note({"user_columns": self.split.dataset.user_attributes.names if self._template else []})
         result.responses, result.notes = responses, self._agents.notes if self._agents else []
         if settings.audit and not controller.cut_short:
             findings = await audit_prompts(context, world, prompts, users, _AUDIT_PROBES)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from evorec.errors import InputError
-from evorec.prompts import VERSION, ExportFile, RankerSettings, Template
+from evorec.prompts import PLAIN_VERSION, VERSION, ExportedRequest, ExportFile, RankerSettings, parse_template
 from evorec.reports import ExportResult, ReportResult, choose, evidence, finished_search, write_export, write_report
 from evorec.runs import read_run
 from evorec.runtime import stored_models
@@ -14,6 +14,8 @@ from evorec.settings import RUN_SETTINGS, ExportSettings, parse
 
 _CHAT_NOTE = "Send system, then a user message laid out as example_request. The answer numbers candidates from 1."
 _NOTES = {
+    "template": "text is your template with its evolved words. example_request is what it gives for made-up items.",
+    "recommender": "Hand the prompt to your own pipeline. This request was never sent.",
     "embedded": "The embedded model reads the prompt itself. This request is what a chat model would be sent instead.",
     "local": "Candidates are ranked by how much system and example_request raise the likelihood of each continuation.",
 }
@@ -34,20 +36,23 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
         result = finished_search(run)
         chosen = choose(result, wanted)
         stored, models, grounds = run.fact("settings"), stored_models(run), evidence(run, result, chosen)
+        stored["user_columns"] = run.fact("user_columns") or []
     model = models.model_for("recommender")
     ranker = RankerSettings.model_validate(
         stored | models.alone("recommender") | {"request_version": models.request_version}
     )
     request = first_request(chosen.prompt, model, ranker)
+    kind = next((name for name in ("template", "recommender") if stored.get(name)), model.partition(":")[0])
     file = ExportFile(
         format="evorec-export",
-        version=VERSION,
+        version=VERSION if stored.get("template") else PLAIN_VERSION,
         prompt_id=chosen.id,
         prompt=chosen.prompt,
         model=model,
         settings=ranker,
-        template=Template(
-            note=_NOTES.get(model.partition(":")[0], _CHAT_NOTE),
+        template=ExportedRequest(
+            text=parse_template(chosen.prompt).unmarked if stored.get("template") else None,
+            note=_NOTES.get(kind, _CHAT_NOTE),
             system=request.system,
             example_request=request.user,
             continuations=list(request.continuations),

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from evorec.agents import AgentPolicy, Audience, appended
+from evorec.commands._stored_side import StoredSide
+from evorec.decisions import gate, groups_of, parse_limits, refuse_lone_seed, segments, unscored
 from evorec.errors import InputError
 from evorec.memory import Address, Change, Snapshot
 from evorec.prompts import DEFAULT_PROMPT
 from evorec.reports import transcript_text
-from evorec.results import SimulatedPrompt, SimulateResult, Transcript
-from evorec.runs import ScoreRow, shown_items
+from evorec.results import Serving, SimulatedPrompt, SimulateResult, Transcript
+from evorec.runs import Attempt, ScoreRow, shown_items, total_cost
 from evorec.runtime import (
     AgentSource,
     Calls,
@@ -22,33 +26,48 @@ from evorec.runtime import (
     save_snapshot,
 )
 from evorec.settings import SimulateSettings
-from evorec.simulations import TRANSCRIBED_USERS, Contender, ScoreTable, Trial, World, built_in, needs_agents
+from evorec.simulations import TRANSCRIBED_USERS, Contender, ScoreTable, Trial, World, built_in, is_goal, needs_agents
 
 DEFAULT_OBJECTIVES = (
     *("engagement", "accuracy", "diversity", "fairness", "ild"),
     *("click_rate", "satisfaction", "pages_seen", "tail_exposure"),
 )
 _EXAMPLES = 2
+_THOUSAND = 1000
 
 
 class Simulate(Experiment[SimulateSettings]):
     result_type = SimulateResult
 
     def __init__(self, settings: SimulateSettings, plugins: Plugins, revision: int) -> None:
-        super().__init__(settings, plugins, revision)
-        split, sessions = self.split, settings.sessions
-        prompts = settings.prompt or (() if settings.recommender else (DEFAULT_PROMPT,))
-        self._contenders = [Contender("prompt", text) for text in prompts]
-        self._contenders += [Contender("recommender", name) for name in settings.recommender]
-        self.check_recommenders(settings.recommender)
+        self._stored = None if settings.against is None else StoredSide.read(Path(settings.against))
+        super().__init__(self._stored.fill_in(settings) if self._stored else settings, plugins, revision)
+        pipelines = [name for name in settings.recommender if plugins.is_pipeline(name)]
+        self.take_requests(settings.prompt, settings.template, pipelines)
+        settings, split, sessions = self.settings, self.split, self.settings.sessions
+        self._baselines = [name for name in settings.recommender if name not in pipelines]
+        has_default = pipelines or settings.models.compared or not self._baselines
+        self._prompts = prompts = (*settings.prompt, *settings.template) or ((DEFAULT_PROMPT,) if has_default else ())
+        self._contenders = [self._stored.contender] if self._stored else []
+        self._contenders += [Contender("prompt", text, model) for model in self._models for text in prompts]
+        self._contenders += [Contender("recommender", name) for name in self._baselines]
+        self.check_recommenders(self._baselines)
         longest = max(map(len, prompts), default=1)
         default = default_objectives("simulate", revision) or DEFAULT_OBJECTIVES
         objectives = choose_objectives(settings.objectives, default, split, sessions, longest, plugins)
+        limited = unscored(settings.require, [each.name for each in objectives])
+        objectives += choose_objectives(limited, (), split, sessions, longest, plugins)
         if "accuracy" not in [objective.name for objective in objectives]:
             objectives.append(built_in(split, sessions, longest)["accuracy"])
         self._world = World(split, settings.ranking, sessions, objectives=objectives).during("test")
         self._cost = TrialCost(self._world, self._world.candidate_count(), longest)
         self._users = self._world.test_users(settings.audience)
+        self._limits = parse_limits(settings.require, [each.name for each in objectives])
+        refuse_lone_seed(self._limits, len(self._contenders))
+        self._groups = groups_of(split, self._users, settings.segment)
+        self.reads_attributes |= bool(settings.segment) or any(is_goal(each.name) for each in objectives)
+        ids = list(map(split.user_id, self._users))
+        self._stored_rows = self._stored.scores(settings, self.fingerprint, ids, objectives) if self._stored else []
         wanted = min(settings.ranking.test_users, split.user_count)
         if "test_users" in settings.ranking.model_fields_set and len(self._users) < wanted:
             self.notes.append(f"There are {len(self._users)} test users. --audience all draws on the others too.")
@@ -61,15 +80,30 @@ class Simulate(Experiment[SimulateSettings]):
             raise InputError("--save-memories keeps the memories that one recommender left. Name only one.")
         self._agents = AgentSource(settings, settings.training, split) if needs_agents(objectives) else None
         self.warnings += self._agents.warnings if self._agents else []
+        if self._agents and self._stored:
+            self._stored.refuse_other_agents(settings)
+        if self._agents and settings.models.compared:
+            self.notes.append(
+                f"For every model, {settings.models.model_for('agent')} plays the agents (--agent-model)."
+            )
+
+    @property
+    def _models(self) -> list[str]:
+        """Empty for the run's own."""
+        models = self.settings.models
+        return ["", *(name for name in dict.fromkeys(models.compared) if name != models.model_for("recommender"))]
 
     def calls(self) -> list[Calls]:
-        prompts = sum(contender.kind == "prompt" for contender in self._contenders)
-        calls = self._cost.calls(prompts * len(self._users), len(self.settings.recommender) * len(self._users))
-        return calls + (self._agents.calls() if self._agents else [])
+        users, calls = len(self._users), self._agents.calls() if self._agents else []
+        for model in self._models:
+            its = self._cost.calls(len(self._prompts) * users, 0 if model else len(self._baselines) * users)
+            calls += [each._replace(model=model) if each.role == "recommender" else each for each in its]
+        return calls
 
     async def run(self, context: RunContext) -> SimulateResult:
         settings, users = self.settings, self._users
-        world = replace(self._world, recommenders=self.recommenders(settings.recommender, context.progress))
+        world = replace(self._world, recommenders=self.recommenders(self._baselines, context.progress))
+        context.run.add_scores(self._stored_rows)
         parent = saved = None
         if self._agents:
             parent, snapshot = await self._agents.snapshot(context.run, context.factory, context.progress)
@@ -105,12 +139,15 @@ class Simulate(Experiment[SimulateSettings]):
         if self._agents and settings.save_memories:
             after, changes = _after_sessions(world.snapshot, audience, rows)
             saved = save_snapshot(context.run, "sessions", after, parent, changes)
+        attempts = context.run.journal.attempts()
         return SimulateResult(
+            gate=gate(table, self._limits) if self._limits else None,
             notes=self._agents.notes if self._agents else [],
             results=[
                 SimulatedPrompt(
                     prompt=contender.text,
-                    kind=contender.kind,
+                    **self._origin(contender, attempts),
+                    segments=segments(table, place, self._groups) if place else [],
                     test=table.estimates(place),
                     difference=table.differences(place, 0) if place else None,
                     coverage=self._coverage(by_contender[place]),
@@ -121,6 +158,24 @@ class Simulate(Experiment[SimulateSettings]):
             transcripts=transcripts[: max(_EXAMPLES, settings.transcripts) * len(self._contenders)],
             snapshot=saved,
         )
+
+    def _origin(self, contender: Contender, attempts: Sequence[Attempt]) -> dict[str, Any]:
+        if (stored := self._stored) and contender.kind == "stored":
+            return {"kind": stored.result["kind"], "model": stored.model, "stored": True, "serving": stored.serving}
+        if contender.kind == "recommender":
+            return {"kind": contender.kind}
+        model = contender.model or self.settings.models.model_for("recommender")
+        charges = [
+            each for each in attempts if each.confirmed and each.tokens and each.id.startswith(contender.account)
+        ]
+        return {"kind": contender.kind, "model": model, "serving": self._serving(charges) if charges else None}
+
+    def _serving(self, charges: Sequence[Attempt]) -> Serving:
+        scale, cost = (
+            _THOUSAND * self.settings.ranking.shuffles / len(charges),
+            total_cost(each.cost for each in charges),
+        )
+        return Serving(tokens=scale * sum(each.tokens for each in charges), cost=cost and scale * cost)
 
     def _coverage(self, rows: Sequence[ScoreRow]) -> float | None:
         if not self._cost.needs("sessions"):

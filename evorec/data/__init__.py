@@ -2,6 +2,7 @@
 
 from evorec.data._attributes import Attributes
 from evorec.data._cards import LONGEST_CARD, Show, card, name, popularity_tier
+from evorec.data._columns import plain_name
 from evorec.data._dataset import Dataset
 from evorec.data._describe import DataSummary, describe
 from evorec.data._held_out import hold_out_latest, read_responses
@@ -27,6 +28,7 @@ __all__ = [
     "hold_out_latest",
     "load_dataset",
     "name",
+    "plain_name",
     "popularity_tier",
     "read_responses",
 ]

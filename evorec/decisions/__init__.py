@@ -2,18 +2,28 @@
 
 from evorec.decisions._confirmation import confirm
 from evorec.decisions._criteria import Criteria, ceilings
-from evorec.decisions._limits import parse_limits
-from evorec.decisions._wording import best_on_test, carry_over_line, listed, real_line, standings, terms
+from evorec.decisions._gate import gate, gate_line, refuse_lone_seed
+from evorec.decisions._limits import parse_limits, unscored
+from evorec.decisions._segments import Group, groups_of, segments
+from evorec.decisions._wording import best_on_test, carry_over_line, listed, real_line, segment_losses, standings, terms
 
 __all__ = [
     "Criteria",
+    "Group",
     "best_on_test",
     "carry_over_line",
     "ceilings",
     "confirm",
+    "gate",
+    "gate_line",
+    "groups_of",
     "listed",
     "parse_limits",
     "real_line",
+    "refuse_lone_seed",
+    "segment_losses",
+    "segments",
     "standings",
     "terms",
+    "unscored",
 ]

@@ -1,14 +1,17 @@
 """A front's scores on the test users, as the result of an evolve run."""
 
+from collections.abc import Sequence
 from statistics import fmean
+from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evorec.decisions._criteria import Criteria, Shortlist
-from evorec.decisions._wording import carry_over, summary
+from evorec.decisions._segments import Group, segments
+from evorec.decisions._wording import carry_over, segment_losses, summary
 from evorec.evolution import SEED, Archive
-from evorec.metrics import Estimate, hypervolume, judge, margin_of
+from evorec.metrics import Estimate, Verdict, hypervolume, judge, margin_of
 from evorec.results import EvolveResult, FrontPrompt, Hypervolumes, RealCheck, ScoredPrompt
 from evorec.settings import EvolveSettings
 from evorec.simulations import Evaluator, ScoreTable, needs_agents
@@ -22,6 +25,7 @@ def confirm(
     evaluator: Evaluator,
     settings: EvolveSettings,
     real: RealCheck | None,
+    groups: Sequence[Group],
 ) -> EvolveResult:
     """The table's rows are the seed, the front and the baselines. Its first measures are those that were searched."""
     measures, ids, split = table.objectives, list(shortlist.front), evaluator.world.split
@@ -43,13 +47,15 @@ def confirm(
         rows = [
             row for user in met(each) if (row := evaluator.run.score("prompt", text, "search", split.user_id(user)))
         ]
+        by_group, verdict = segments(table, place + 1, groups) if each != SEED else [], judgement.of(place)
         prompt = FrontPrompt(
+            segments=by_group,
             id=each,
             prompt=text,
             test=table.estimates(place + 1),
             search={o.name: fmean(row.objectives[o.name] for row in rows) for o in measures},
             difference=table.differences(place + 1, 0),
-            verdict=judgement.of(place),
+            verdict="trade_off" if verdict == "improved" and segment_losses(by_group) else verdict,
             gains=named(judgement.gains[place]),
             price=named(judgement.risks[place]),
             losses=named(judgement.losses[place]),
@@ -68,7 +74,9 @@ def confirm(
     recommended = criteria.confirm(shortlist.chosen, front, seed, margins, real)
     means = values[..., : len(searched)].mean(axis=1)
     return EvolveResult(
-        verdict=judgement.of(ids.index(recommended.id)) if recommended.id else judgement.overall,
+        verdict=front[ids.index(recommended.id)].verdict
+        if recommended.id
+        else min((each.verdict for each in front), key=get_args(Verdict).index),
         summary=summary(front, recommended),
         recommended=recommended,
         choice=shortlist.chosen,

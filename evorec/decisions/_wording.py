@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
 
 from evorec.decisions._limits import Limit
-from evorec.results import CarryOver, FrontPrompt, RealCheck, Recommendation, ScoredPrompt, Standing
+from evorec.results import CarryOver, FrontPrompt, RealCheck, Recommendation, ScoredPrompt, Segment, Standing
+from evorec.text import one_line
 
 
 def veto(prompt: FrontPrompt, seed: ScoredPrompt, limits: Sequence[Limit], guards: Mapping[str, float]) -> str | None:
@@ -82,7 +83,19 @@ def terms(prompt: FrontPrompt) -> str:
         f"{standing} {listed(names) if standing == 'holds' else _changes(prompt, names)}"
         for standing, names in _by_standing(prompt).items()
     ]
-    return f"Prompt {prompt.id} {'' if prompt.gains else 'has no sure gain; '}{'; '.join(parts)}."
+    return f"Prompt {prompt.id} {'' if prompt.gains else 'has no sure gain; '}{'; '.join(parts)}." + segment_losses(
+        prompt.segments
+    )
+
+
+def segment_losses(found: Sequence[Segment]) -> str:
+    """A sentence with a space before it, or nothing."""
+    losses = [
+        f"{name} ({each.difference[name].mean:+.3f}) where {each.column} is {one_line(each.group, 40)}"
+        for each in found
+        for name in each.losses
+    ]
+    return f" It surely loses {listed(losses)}." if losses else ""
 
 
 def standings(prompt: FrontPrompt) -> str:

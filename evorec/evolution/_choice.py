@@ -10,7 +10,7 @@ from evorec.metrics import best_subset
 
 # A search's best estimates are its luckiest, and the seed's is uncertain too, so errors count for this much more.
 _DOUBT = 2.0
-_LEAST_VALUE = 0.01  # keeps a product above zero where an objective is at its worst
+_LEAST_VALUE = 0.01  # of the seed's; keeps a product above zero where an objective is at its worst
 _LEAST_ERROR = 1e-9
 
 
@@ -26,7 +26,8 @@ def contenders(archive: Archive[G], front: Sequence[int], floors: Sequence[Floor
     required = [floor for floor in floors if not floor.advisory]
     seed_will_do = not archive.shortfalls(required)[SEED].any()
     ids, means, _, seed = archive.weighed(floors)
-    products = np.maximum(np.vstack([means, seed]), _LEAST_VALUE).prod(axis=1)
+    least = _LEAST_VALUE * np.where(seed > 0, seed, 1)
+    products = np.maximum(np.vstack([means, seed]), least).prod(axis=1)
     gains = dict(zip(ids, products[:-1] - (products[-1] if seed_will_do else 0), strict=True))
     rivals = _gaining(archive, front) if seed_will_do else [each for each in front if each != SEED]
     rivals = [each for each in rivals if gains[each] > 0 or not on_balance]

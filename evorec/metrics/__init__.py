@@ -22,7 +22,7 @@ from evorec.metrics._ranking import (
 )
 from evorec.metrics._resampling import level_error, rank_correlation, resampled_estimate
 from evorec.metrics._similarity import jaccard
-from evorec.metrics._verdict import LARGEST_MARGIN, Verdict, judge, margin_of
+from evorec.metrics._verdict import LARGEST_MARGIN, Verdict, is_sure_loss, judge, margin_of
 
 __all__ = [
     "LARGEST_MARGIN",
@@ -44,6 +44,7 @@ __all__ = [
     "hit",
     "hypervolume",
     "intra_list_diversity",
+    "is_sure_loss",
     "jaccard",
     "judge",
     "knee",

@@ -80,6 +80,12 @@ def judge(
     return Judgement(gains, risks, losses, _detectable(scores - seed, tails.min() / searched))
 
 
+def is_sure_loss(own: NDArray[np.float64], seed: NDArray[np.float64], tests: int) -> bool:
+    """On scores from 0 at worst to 1 at best, after Bonferroni's correction for so many tests."""
+    tail = ERROR_RATE / tests
+    return _enough_differ(own - seed, tail) and paired_estimate(own, seed, _SCALE, tail).high < 0
+
+
 def _enough_differ(differences: NDArray[np.float64], tail: float) -> bool:
     """A few users who all agree have no spread. No valid test beats the sign test's chance of 2^-n for n who differ."""
     return bool(np.count_nonzero(np.abs(differences) > TIE) >= -math.log2(tail))

@@ -1,8 +1,8 @@
 """Providers, the encoder, retries and spending caps."""
 
-from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking
+from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking, read_json
 from evorec.models._anthropic import AnthropicModel
-from evorec.models._caller import Caller, Faults, Writer
+from evorec.models._caller import Caller, Faults, Writer, json_schema
 from evorec.models._chat import TEMPLATE_TOKENS, TOKEN_ROUNDING, ChatModel, ChatReply, ChatRequest, Usage, likely_tokens
 from evorec.models._encoder import Encoder, unit
 from evorec.models._endpoint_encoder import EmbeddingsModel, EndpointEncoder
@@ -52,8 +52,10 @@ __all__ = [
     "WrongSetting",
     "clean_ranking",
     "encoder_name",
+    "json_schema",
     "likely_tokens",
     "load_encoder",
     "load_torch_encoder",
+    "read_json",
     "unit",
 ]

@@ -6,10 +6,14 @@ from evorec.models._chat import ChatModel
 
 
 class Booking(NamedTuple):
-    """What a call is booked to. `scope` keeps apart the runs of a sweep, which must not share answers."""
+    """What a call is booked to. `scope` keeps apart the runs of a sweep, which must not share answers.
+
+    An `account` begins the id of each charge, so that one contender's can be told from another's.
+    """
 
     phase: str = ""
     scope: str = ""
+    account: str = ""
 
 
 class Seat(NamedTuple):

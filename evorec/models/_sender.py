@@ -71,7 +71,7 @@ class Sender:
                 if self.stopped:
                     raise self.stopped
                 usage = worst_case(size, self._ledger.longest_answer(seat.model.name, request.max_tokens))
-                worst = self._charge(seat, usage, uuid.uuid4().hex, confirmed=False)
+                worst = self._charge(seat, usage, seat.booking.account + uuid.uuid4().hex, confirmed=False)
                 self._ledger.expect(Spend.of([worst]))
                 await self._ledger.reserve(worst)
                 began = host.now()

@@ -7,7 +7,8 @@ from pydantic import BaseModel, Field
 from evorec.metrics import Estimate
 
 EXPORT_NAME = "export.json"
-VERSION = 1
+VERSION = 2
+PLAIN_VERSION = 1  # of an export without a user's template, which the first release can still serve
 
 
 class Header(BaseModel):
@@ -30,6 +31,10 @@ class RankerSettings(BaseModel):
     history_length: int = Field(ge=0)
     strategy: Literal["plain", "recency", "in_context"]
     shuffles: int = Field(ge=1)
+    item_format: str | None = None
+    answer: Literal["ids", "numbers", "titles"] | None = None
+    answer_schema: str | None = None
+    user_columns: list[str] = []  # those that a template may name
     item_encoder: str | None = None
     item_encoder_base_url: str | None = None
     item_encoder_key_variable: str | None = None
@@ -38,13 +43,17 @@ class RankerSettings(BaseModel):
     request_version: int = 1
 
 
-class Template(BaseModel):
-    """A whole request, for made-up items. `continuations` are what a local model scores."""
+class ExportedRequest(BaseModel):
+    """A whole request, for made-up items. `continuations` are what a local model scores.
+
+    `text` is a user's own template, without its <evolve> tags.
+    """
 
     note: str
     system: str
     example_request: str
     continuations: list[str]
+    text: str | None = None
 
 
 class Evidence(BaseModel):
@@ -74,6 +83,6 @@ class ExportFile(Header):
     prompt: str
     model: str
     settings: RankerSettings
-    template: Template
+    template: ExportedRequest
     answer_schema: dict[str, Any] | None
     evidence: Evidence

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from evorec.errors import InputError
+from evorec.prompts._template import is_template
 from evorec.text import printable, words
 
 # The four steps of RSBench's example prompt: group, infer intents, pick one, rank by it.
@@ -25,6 +26,7 @@ class PromptRules:
 
     def __init__(self, longest: int, titles: Iterable[str], seed_prompt: str) -> None:
         self._longest = longest
+        self._seed_prompt = seed_prompt
         self._titles: dict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)  # by their first two words
         for title in titles:
             name = tuple(words(title.split(" (")[0].removesuffix(", The")))
@@ -39,6 +41,8 @@ class PromptRules:
             return "empty"
         if printable(prompt) != prompt:
             return "unprintable"
+        if is_template(prompt) and not is_template(self._seed_prompt):
+            return "changes_placeholders"
         if len(prompt) > self._longest:
             return "overlong"
         return "quotes_titles" if self._quoted(prompt) - self._allowed else None

@@ -7,6 +7,7 @@ from evorec.reports._findings import (
     audit_finding,
     bench_finding,
     fidelity_finding,
+    serving_rows,
     simulate_finding,
     simulate_labels,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "fidelity_finding",
     "finished_search",
     "meaning",
+    "serving_rows",
     "simulate_finding",
     "simulate_labels",
     "transcript_text",

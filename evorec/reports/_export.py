@@ -17,6 +17,7 @@ from evorec.settings import ExportSettings
 from evorec.text import printable
 
 _FRONT_NAME = "front.csv"
+_TEMPLATE_NAME = "evolved-template.txt"
 # What an earlier export's files hold near their start. No other file is overwritten.
 _SIGNATURES = {EXPORT_NAME: b'"evorec-export"', _FRONT_NAME: b'"prompt","id","role"'}
 
@@ -31,6 +32,7 @@ class ExportResult(BaseModel):
     reason: str
     summary: str
     warnings: list[str]
+    template: str | None = None  # the path of a user's own template, as evolved
 
 
 def finished_search(run: Run) -> EvolveResult:
@@ -100,12 +102,16 @@ def write_export(file: ExportFile, result: EvolveResult, folder: Path) -> Export
         _refuse_strangers(folder)
         # With a byte order mark, without which Excel misreads UTF-8.
         front = write_whole(folder / _FRONT_NAME, _front_csv(result, file.prompt_id), "utf-8-sig")
+        template = None
+        if file.template.text is not None:
+            (template := folder / _TEMPLATE_NAME).write_bytes(file.prompt.encode())
         export = write_whole(folder / EXPORT_NAME, file.model_dump_json(indent=2, ensure_ascii=True) + "\n")
     except OSError as error:
         raise InputError(f"{folder} cannot be written to ({error.strerror}). Choose another --to.") from error
     return ExportResult(
         export=str(export),
         front=str(front),
+        template=str(template) if template else None,
         prompt_id=file.prompt_id,
         prompt=file.prompt,
         reason=file.evidence.reason,
@@ -115,6 +121,8 @@ def write_export(file: ExportFile, result: EvolveResult, folder: Path) -> Export
 
 
 def _refuse_strangers(folder: Path) -> None:
+    if (folder / _TEMPLATE_NAME).exists() and not (folder / EXPORT_NAME).exists():
+        raise InputError(f"{folder / _TEMPLATE_NAME} is of no export. Move it, or choose another --to.")
     for name, signature in _SIGNATURES.items():
         if (path := folder / name).exists():
             with path.open("rb") as file:

@@ -7,8 +7,9 @@ from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
 from evorec.audit import Comparison
+from evorec.decisions import gate_line, segment_losses
 from evorec.metrics import Estimate, t_quantile
-from evorec.results import AuditResult, BenchResult, FidelityResult, SimulateResult
+from evorec.results import AuditResult, BenchResult, FidelityResult, SimulatedPrompt, SimulateResult
 from evorec.simulations import RealEngagement, ResponseScores, losses_to_controls
 
 Tone = Literal["good", "mixed", "bad", "neutral"]
@@ -215,10 +216,38 @@ def _surely_leads(volumes: Volumes, method: str, control: str, methods: int) -> 
 
 
 def simulate_labels(result: SimulateResult) -> list[str]:
-    return [f"prompt {n}" if each.kind == "prompt" else each.prompt for n, each in enumerate(result.results, 1)]
+    numbers = {text: n for n, text in enumerate(dict.fromkeys(each.prompt for each in result.results), 1)}
+    several_models = len({each.model for each in result.results if each.kind == "prompt"}) > 1
+
+    def label(each: SimulatedPrompt) -> str:
+        name = f"prompt {numbers[each.prompt]}" if each.kind == "prompt" else each.prompt
+        name = f"{name} on {each.model}" if several_models and each.model else name
+        return f"stored {name}" if each.stored else name
+
+    return list(map(label, result.results))
+
+
+def serving_rows(result: SimulateResult) -> dict[str, list[str]]:
+    """A cell for each result."""
+    found = [each.serving for each in result.results]
+    costs = ["-" if not each else "unknown" if each.cost is None else f"${each.cost:,.4f}" for each in found]
+    tokens = [f"{each.tokens:,.0f}" if each else "-" for each in found]
+    return {"tokens for 1,000 rankings": tokens, "cost of 1,000 rankings": costs}
 
 
 def simulate_finding(result: SimulateResult) -> Finding:
+    found, labels = _comparison(result), simulate_labels(result)
+    if not (gate := result.gate):
+        return found
+    details = [*(gate_line(check, labels[check.result]) for check in gate.checks), *found.details[: len(labels) - 1]]
+    if gate.passed:
+        return Finding("The gate is passed", "good", details)
+    if any(check.status == "regression" for check in gate.checks):
+        return Finding("The gate is not passed: there is a regression", "bad", details)
+    return Finding("The gate is not passed: it needs more users", "mixed", details)
+
+
+def _comparison(result: SimulateResult) -> Finding:
     """Higher and lower, not better and worse: the result does not say which way a user's own measure runs."""
     first, *others = simulate_labels(result)
     scores = result.results[0].test
@@ -232,9 +261,11 @@ def simulate_finding(result: SimulateResult) -> Finding:
         )
     differences = [(label, each.difference or {}) for label, each in zip(others, result.results[1:], strict=True)]
     details = []
-    for label, by in differences:
+    for (label, by), other in zip(differences, result.results[1:], strict=True):
         changes = _higher_and_lower((f"{name} ({each.mean:+.3f})", each) for name, each in by.items())
-        details.append(f"Against {first}, {label} has {changes or 'no sure difference'}.")
+        details.append(
+            f"Against {first}, {label} has {changes or 'no sure difference'}.{segment_losses(other.segments)}"
+        )
     differing = [name for name in scores if any(_side(by[name]) for _, by in differences)]
     if not differing:
         return Finding(f"Nothing surely differs from {first} on {result.test_users:,} users", "neutral", details)

@@ -42,5 +42,15 @@ _MEASURES = {
 }
 
 
+_GOALS = {
+    "value": "The {column} of what the user really chose next, if it is in the top {k}, and otherwise 0.",
+    "engagement": "Engagement with each accepted item counted at its {column}.",
+    "share": "The share of the top {k} for which {column} is true.",
+}
+
+
 def meaning(measure: str, k: int) -> str:
+    kind, _, column = measure.partition(":")
+    if column and kind in _GOALS:
+        return _GOALS[kind].format(column=column, k=k)
     return _MEASURES.get(measure, "Defined by whoever made this run.").format(k=k)

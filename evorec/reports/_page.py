@@ -14,6 +14,7 @@ from evorec.memory import Change
 from evorec.reports import _bench_tables, _changed_lists, _charts, _excerpts, _findings, _glossary
 from evorec.reports._ancestry import Ancestry, word_difference
 from evorec.reports._front import entries, prompt_label
+from evorec.reports._summary import SUMMARY_NAME, markdown_summary
 from evorec.results import AuditResult, BenchResult, EvolveResult, FidelityResult, Result, SimulateResult, TrainResult
 from evorec.runs import Run, write_whole
 from evorec.text import printable
@@ -56,6 +57,8 @@ def write_report(run: Run, folder: Path) -> Path:
         ancestry=Ancestry(run.prompts()),
         memory_changes=_excerpts.memory_changes(folder, snapshot, users),
     )
+    if isinstance(result, SimulateResult):
+        write_whole(folder / SUMMARY_NAME, markdown_summary(result))
     return write_whole(folder / "report.html", page)
 
 

@@ -9,6 +9,7 @@ from evorec.runs import UsageReport
 from evorec.simulations import Agreement, RealEngagement, ResponseScores
 
 Scores = dict[str, Estimate]
+GateStatus = Literal["met", "regression", "undecided"]
 Standing = Literal["gains", "holds", "may lose", "loses"]
 
 
@@ -29,6 +30,19 @@ class ScoredPrompt(BaseModel):
     test: Scores
 
 
+class Segment(BaseModel):
+    """The users with one value of a column, and their paired `difference` from the seed.
+
+    `losses` names the measures that are surely worse for them, after correction for the number of groups.
+    """
+
+    column: str
+    group: str
+    users: int
+    difference: Scores
+    losses: list[str]
+
+
 class FrontPrompt(ScoredPrompt):
     """`difference` is the prompt's score less the seed's, paired by user.
 
@@ -44,6 +58,7 @@ class FrontPrompt(ScoredPrompt):
     gains: list[str]
     price: list[str]
     losses: list[str] = Field(default_factory=lambda fields: _sure_part(fields["price"], fields["difference"]))
+    segments: list[Segment] = []
 
     def standing(self, measure: str) -> Standing:
         """How it compares with the seed. Every page, table and sentence uses this rule and these words."""
@@ -137,12 +152,44 @@ class Generation(BaseModel):
     front: dict[str, dict[str, float]]
 
 
+class Serving(BaseModel):
+    """What a thousand rankings take. `cost` is in US dollars, and null for an unpriced model."""
+
+    tokens: float
+    cost: float | None
+
+
 class SimulatedPrompt(ScoredPrompt):
-    """`difference` is paired against the first result. `coverage` is the share of the catalogue ever shown."""
+    """`difference` is paired against the first result. `coverage` is the share of the catalogue ever shown.
+
+    `model` followed the prompt, and `stored` says that another run scored it.
+    """
 
     kind: str
     difference: Scores | None
     coverage: float | None
+    model: str | None = None
+    stored: bool = False
+    serving: Serving | None = None
+    segments: list[Segment] = []
+
+
+class GateCheck(BaseModel):
+    """One limit on `results[result]`. `estimate` is of its mean or, if the limit names the seed, of the difference.
+
+    `users_needed` would decide an undecided limit four times in five, if the figures hold.
+    """
+
+    result: int
+    limit: str
+    status: GateStatus
+    estimate: Estimate
+    users_needed: int | None
+
+
+class Gate(BaseModel):
+    passed: bool
+    checks: list[GateCheck]
 
 
 class ShownItem(BaseModel):
@@ -176,6 +223,7 @@ class SimulateResult(Result):
     test_users: int
     transcripts: list[Transcript]
     snapshot: int | None = None
+    gate: Gate | None = None
 
 
 class TrainResult(Result):

@@ -10,7 +10,14 @@ import polars as pl
 from evorec.errors import InputError
 from evorec.runs._run import ScoreRow, read_run
 
-_KEYS = {"recommender": pl.String, "kind": pl.String, "prompt_id": pl.Int64, "group": pl.String, "user": pl.String}
+_KEYS = {
+    "recommender": pl.String,
+    "kind": pl.String,
+    "prompt_id": pl.Int64,
+    "group": pl.String,
+    "user": pl.String,
+    "model": pl.String,
+}
 _EVENT = {
     **dict.fromkeys(("visit", "page", "position"), pl.Int64),
     "item": pl.String,
@@ -23,6 +30,7 @@ def read_scores(folder: str | Path, /) -> pl.DataFrame:
     """A row for each recommender and user that a run has scored, and a column for each measure.
 
     `recommender` is a prompt's text or a baseline's name, as `kind` says. `group` is search, selection or test.
+    `model` is null but for a further model in a comparison.
     """
     rows = [keys | {_column(name): value for name, value in row.objectives.items()} for keys, row in _rows(folder)]
     measures = dict.fromkeys((name for row in rows for name in row if name not in _KEYS), pl.Float64)
@@ -51,8 +59,14 @@ def _rows(folder: str | Path) -> Iterator[tuple[dict[str, Any], ScoreRow]]:
             raise InputError(f"{folder} records a loop of your own, and holds only its model calls. Keep its Steps.")
         ids = {prompt.text: prompt.id for prompt in run.prompts()}
         for row in run.scores():
+            kind, _, model = row.kind.partition("@")
             prompt_id = ids.get(row.recommender) if row.kind == "prompt" else None
-            yield dict(zip(_KEYS, (row.recommender, row.kind, prompt_id, row.user_group, row.user), strict=True)), row
+            yield (
+                dict(
+                    zip(_KEYS, (row.recommender, kind, prompt_id, row.user_group, row.user, model or None), strict=True)
+                ),
+                row,
+            )
 
 
 class Event(NamedTuple):

@@ -109,7 +109,7 @@ def _score_row(row: tuple[str, ...]) -> ScoreRow:
 def refuse_existing(folder: Path) -> None:
     if (folder / "run.db").exists():
         raise InputError(f"{folder} already holds a run. Use `evorec resume {folder}`, or another --out.")
-    for name in ("agents.db", "report.html", "config.toml"):
+    for name in ("agents.db", "report.html", "config.toml", "summary.md"):
         if (folder / name).exists():
             raise InputError(f"A run would overwrite {folder / name}. Choose another --out.")
 

@@ -11,8 +11,8 @@ from evorec.runtime._model_factory import ModelFactory
 from evorec.runtime._objectives import choose_objectives
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._response_check import ResponseCheck, lost_to_controls
-from evorec.runtime._revisions import as_begun, default_objectives, stored_models
-from evorec.runtime._searching import check_budget, longest_prompt, make_search, operator_calls
+from evorec.runtime._revisions import as_begun, default_objectives, stored_models, stored_settings
+from evorec.runtime._searching import check_budget, longest_prompt, make_search, operator_calls, seed_template
 from evorec.runtime._trial_cost import TrialCost
 
 __all__ = [
@@ -42,5 +42,7 @@ __all__ = [
     "plugged",
     "rankings",
     "save_snapshot",
+    "seed_template",
     "stored_models",
+    "stored_settings",
 ]

@@ -79,7 +79,9 @@ class ClusterExecutor:
         self._client = client
         self._factory = factory
         self._gateway = factory.gateway
-        self._paid_roles = [role for role in _WORKER_ROLES if not factory.gateway.settings.is_free(role)]
+        self._paid_roles = [
+            (each, role) for each in factory.variants for role in _WORKER_ROLES if not each.is_free(role)
+        ]
         self._parcels: dict[str, tuple[object, Any]] = {}
         self._sending = asyncio.Lock()
 
@@ -133,7 +135,7 @@ class ClusterExecutor:
 
         gateway, ledger = self._gateway, self._gateway.ledger
         tokens, cost = self._allowance(len(chunk.units), lanes)
-        is_priced = all(self._factory.cost(role, Usage(1, 1)) is not None for role in self._paid_roles)
+        is_priced = all(each.cost(role, Usage(1, 1)) is not None for each, role in self._paid_roles)
         phase = world.booking.phase
         charge = Attempt(chunk.name, "cluster", phase, "", False, int(tokens), 0, 0, cost if is_priced else None)
         await ledger.reserve(charge)
@@ -207,13 +209,13 @@ class ClusterExecutor:
         share["concurrency"] = max(1, settings.concurrency // lanes)
         for rate in ("requests_per_minute", "tokens_per_minute"):
             share[rate] = share[rate] and share[rate] / lanes
-        return ModelSettings(**share)
+        return type(settings)(**share)
 
     def _allowance(self, units: int, lanes: int) -> Spend:
         """Enough for the chunk if the caps have room, and never less than one call needs."""
         settings, ledger = self._gateway.settings, self._gateway.ledger
         call = Usage(settings.context_tokens, settings.answer_tokens)
-        cost = max(self._factory.cost(role, call) or 0.0 for role in self._paid_roles)
+        cost = max(each.cost(role, call) or 0.0 for each, role in self._paid_roles)
         ample = NOTHING.plus(Spend(call.input_tokens + call.output_tokens, cost), _CALLS_PER_UNIT * units)
         limits = zip(ample, ledger.left, ledger.largest_call, strict=True)
         return Spend(*(max(min(wanted, left / (lanes + 1)), least) for wanted, left, least in limits))

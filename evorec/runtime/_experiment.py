@@ -4,19 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar, cast
 
 from evorec.data import Responses, Split, load_dataset, read_responses
 from evorec.errors import InputError
 from evorec.progress import Progress
-from evorec.recommenders import Recommender, check_baseline, fit_baseline
+from evorec.recommenders import Recommender, accepts, check_baseline, fit_baseline
 from evorec.results import Result
 from evorec.runs import Run
-from evorec.runtime._forecast import Calls
+from evorec.runtime._forecast import Calls, OwnRequest
 from evorec.runtime._model_factory import ModelFactory
+from evorec.runtime._own_request import measure, reads_attributes, refuse_placeholders, settled, template_warnings
 from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
 from evorec.runtime._revisions import REVISION
-from evorec.settings import DataSettings, RunSettings, flag
+from evorec.settings import DataSettings, RankingSettings, RunSettings, flag
 from evorec.simulations import Evaluator, Executor, Job, World
 
 S = TypeVar("S", bound=RunSettings)
@@ -59,10 +60,46 @@ class Experiment(ABC, Generic[S]):
         self.revision = revision
         self.split = self.load()
         self.held_out: Responses | None = None
+        self.own_request: OwnRequest | None = None
+        self.reads_attributes = False
         self.notes = list(self.split.dataset.notes)
         self.warnings = list(self.split.dataset.warnings)
         if task := getattr(settings, "ranking", None):
             self.warnings += World(self.split, task).short_list_warnings()
+
+    def take_requests(self, prompts: tuple[str, ...], templates: tuple[str, ...], pipelines: Sequence[str]) -> None:
+        """Checks the user's own request or pipeline against the data, and may change the settings to suit."""
+        settings, ranking = self.settings, cast(RankingSettings, getattr(self.settings, "ranking"))  # noqa: B009
+        if pipelines:
+            self._take_pipelines(pipelines, templates)
+        elif settings.models.request_version > 1:
+            refuse_placeholders(prompts)
+        elif templates:
+            raise InputError("--request-version 1 knows no templates. Leave it out.")
+        if changes := settled(templates, ranking, self.split):
+            self.settings, ranking = self.settings.changed(**changes), ranking.changed(**changes)
+        self.warnings += dict.fromkeys(template_warnings(templates, ranking, self.split))
+        self.reads_attributes |= reads_attributes(templates, ranking)
+        self.own_request = measure(templates, ranking, self.split)
+        if templates and settings.models.is_free("recommender"):
+            self.notes.append(
+                "Of a template, the embedded model reads only the <evolve> regions, or the fixed words if there are "
+                "none. It sees items' titles, categories and popularity, whatever --item-format shows."
+            )
+
+    def _take_pipelines(self, names: Sequence[str], templates: tuple[str, ...]) -> None:
+        if templates:
+            raise InputError("A pipeline writes its own request. Give it the text to start from as prompt=.")
+        for name in names:
+            if not name.startswith(PREFIX) or not accepts(plugged(self.plugins.recommenders, name), 2):
+                raise InputError(f"{name} takes no prompt. Give an object with a method rank(query, prompt).")
+        further = [name for name in names[1:] if name not in self.settings.models.compared]
+        compared = {"compare_model": (*self.settings.models.compared, *further)} if further else {}
+        self.settings = self.settings.changed(recommender_model=names[0], **compared)
+        self.warnings.append(
+            "The caps and the estimate cannot see a pipeline's own calls, unless it returns evorec.Ranked with their "
+            f"usage. For --max-cost it also needs --price {names[0]}=INPUT/OUTPUT."
+        )
 
     def load(self) -> Split:
         return load_split(self.settings.dataset, self.plugins, self.revision)
@@ -72,8 +109,11 @@ class Experiment(ABC, Generic[S]):
         return self.split.dataset.fingerprint
 
     def response_fingerprints(self) -> list[str]:
-        """Of the responses that the run reads, which the data's own fingerprint leaves out."""
-        return [each.fingerprint for each in (self.split.dataset.responses, self.held_out) if each is not None]
+        """Of the responses and attributes that the run reads, which the data's own fingerprint leaves out."""
+        dataset = self.split.dataset
+        attributes = (dataset.item_attributes, dataset.user_attributes) if self.reads_attributes else ()
+        found = [each.fingerprint for each in (dataset.responses, self.held_out) if each is not None]
+        return found + [each.fingerprint for each in attributes]
 
     def read_held_out(self, path: str) -> Responses:
         self.held_out, warnings = read_responses(path, self.settings.dataset, self.split)

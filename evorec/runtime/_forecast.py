@@ -33,6 +33,15 @@ class Calls(NamedTuple):
     text: int
     answer_tokens: int
     text_used: float = 0.25  # the likely share of `text`
+    model: str = ""  # if not the role's own
+
+
+class OwnRequest(NamedTuple):
+    """In bytes: a user's template, which is sent whole, and an item's usual and longest line in it."""
+
+    size: int
+    usual_line: float
+    longest_line: int
 
 
 def rankings(count: int, history: int, candidates: int, prompt: int, likely: float | None = None) -> Calls:
@@ -46,9 +55,9 @@ def agent_calls(count: int, items: int, likely: float | None = None, answer_toke
     return Calls("agent", count if likely is None else likely, count, items, text, answer_tokens, used)
 
 
-def forecast(calls: Sequence[Calls], split: Split, factory: ModelFactory) -> DryRun:
+def forecast(calls: Sequence[Calls], split: Split, factory: ModelFactory, own: OwnRequest | None = None) -> DryRun:
     settings = factory.gateway.settings
-    paid = [each for each in calls if each.most and not settings.is_free(each.role)]
+    paid = [each for each in calls if each.most and not factory.for_model(each.model).is_free(each.role)]
     sample = keyed_rng("forecast").integers(split.item_count, size=_SAMPLED_ITEMS).tolist()
     typical_card = float(np.mean([len(card(split.item(number), "cards").encode()) for number in sample]))
     largest_card = LONGEST_CARD * max(1, min(_BYTES_PER_CHARACTER, _widest_character(split))) if paid else 0
@@ -58,16 +67,23 @@ def forecast(calls: Sequence[Calls], split: Split, factory: ModelFactory) -> Dry
 
     def likely(each: Calls) -> tuple[float, Usage]:
         size = _INSTRUCTIONS / 2 + _CARD_USED * each.items * typical_card + each.text_used * each.text
+        if own and each.role == "recommender":
+            size = own.size + each.items * own.usual_line
         tokens = likely_tokens(min(int(size), largest_request))
         return each.likely, Usage(tokens, min(each.answer_tokens, answer_limit), tier=factory.tier(each.role))
 
     def most(each: Calls) -> tuple[float, Usage]:
         size = _INSTRUCTIONS + each.items * largest_card + each.text * _BYTES_PER_CHARACTER
+        if own and each.role != "agent":  # the operator is shown the template too
+            size += own.size + each.items * own.longest_line
         tokens = min(size, largest_request) + TEMPLATE_TOKENS + TOKEN_ROUNDING
         return each.most, Usage(tokens, answer_limit, cache_write_tokens=tokens)
 
     def total(parts: list[tuple[float, Usage]]) -> Forecast:
-        costs = ((count, factory.cost(each.role, usage)) for each, (count, usage) in zip(paid, parts, strict=True))
+        costs = (
+            (count, factory.for_model(each.model).cost(each.role, usage))
+            for each, (count, usage) in zip(paid, parts, strict=True)
+        )
         return Forecast(
             calls=round(sum(count for count, _ in parts)),
             input_tokens=round(sum(count * usage.input_tokens for count, usage in parts)),

@@ -86,7 +86,7 @@ class Runner:
             refuse_other_data(run, settings.dataset.data or experiment.split.dataset.name, experiment.fingerprint)
             if experiment.response_fingerprints() != (run.fact("responses") or []):
                 raise InputError(
-                    "The ratings or clicks have changed since the run began. Give the originals, or start anew."
+                    "The ratings, clicks or attributes have changed. Give the run's originals, or start anew."
                 )
             finished = run.fact("result")
             if finished and not finished["stopped"] and settings.flat().get("budget") == stored.flat().get("budget"):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import cast
 
 from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LikelihoodPolicy
 from evorec.embedded import EmbeddedPolicy, EmbeddedRecommender, EmbeddedVariation, load_reader
@@ -20,25 +21,55 @@ from evorec.models import (
     Usage,
     load_encoder,
 )
-from evorec.prompts import ChatVariation, LocalVariation
-from evorec.recommenders import ChatRecommender, Display, LikelihoodRecommender, Recommender
+from evorec.prompts import ChatVariation, LocalVariation, changeable_text, is_template
+from evorec.recommenders import (
+    ChatRecommender,
+    Display,
+    LikelihoodRecommender,
+    OwnTemplateRecommender,
+    Pipeline,
+    PipelineModel,
+    PipelineRecommender,
+    Recommender,
+)
 from evorec.runtime._item_encoder import ItemEncoderSource
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
-from evorec.settings import Endpoint, Role
+from evorec.settings import Endpoint, ModelSettings, Role, parse
 from evorec.text import one_line
 
 _PROVIDERS: dict[str, Callable[[Endpoint, int], Provider]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
 
 
 class ModelFactory:
-    def __init__(self, gateway: Gateway, seed: int, plugins: Plugins) -> None:
+    def __init__(self, gateway: Gateway, seed: int, plugins: Plugins, settings: ModelSettings | None = None) -> None:
         self.gateway = gateway
         self.plugins = plugins
         self.seed = seed
         self.items = ItemEncoderSource(gateway)
-        self._settings = gateway.settings
+        self._settings = settings or gateway.settings
+        self._variants: dict[str, ModelFactory] = {}
         self._providers: dict[Endpoint, Provider] = {}
         self._models: dict[Role, ChatModel] = {}
+
+    def for_model(self, model: str) -> "ModelFactory":
+        """With another recommender, behind the same gateway. With none named, this one."""
+        if model and model not in self._variants:
+            shared = self._settings.model_dump(include=set(ModelSettings.model_fields))
+            settings = parse(ModelSettings, shared | {"recommender_model": model})
+            self._variants[model] = ModelFactory(self.gateway, self.seed, self.plugins, settings)
+            self._variants[model].items = self.items
+        return self._variants[model] if model else self
+
+    @property
+    def variants(self) -> list["ModelFactory"]:
+        return [self, *map(self.for_model, self._settings.compared)]
+
+    def is_free(self, role: Role) -> bool:
+        return self._settings.is_free(role)
+
+    def is_pipeline(self, role: Role = "recommender") -> bool:
+        spec = self._settings.model_for(role)
+        return role == "recommender" and spec in self.plugins.recommenders and spec not in self.plugins.models
 
     def policy(self, calibration: Calibration, booking: Booking) -> AgentPolicy:
         match self._kind("agent"):
@@ -52,10 +83,17 @@ class ModelFactory:
                 return ChatPolicy(self._caller("agent", booking), calibration)
 
     def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender:
+        # The first release knew no templates, so a prompt of its runs is never one.
+        is_own = is_template(prompt) and self._settings.request_version > 1
+        if self.is_pipeline():
+            caller = self._caller("recommender", booking)
+            return PipelineRecommender(prompt, cast(PipelineModel, caller.seat.model), caller)
+        if is_own and self._kind("recommender") != "embedded":
+            return OwnTemplateRecommender(prompt, self._caller("recommender", booking), display)
         match self._kind("recommender"):
             case "embedded":
                 return EmbeddedRecommender(
-                    prompt,
+                    changeable_text(prompt) if is_own else prompt,
                     load_encoder(self._settings.encoder),
                     self.items.encoder,
                     display.show,
@@ -66,7 +104,9 @@ class ModelFactory:
             case _:
                 return ChatRecommender(prompt, self._caller("recommender", booking), display)
 
-    def variation(self, example: str | None, aims: Mapping[str, str], longest: int, booking: Booking) -> Variation[str]:
+    def variation(
+        self, example: str | None, aims: Mapping[str, str], longest: int, booking: Booking, context: str = ""
+    ) -> Variation[str]:
         match self._kind("operator"):
             case "own":
                 return plugged(self.plugins.variations, str(self._settings.variation))
@@ -75,7 +115,7 @@ class ModelFactory:
             case "local":
                 return LocalVariation(self._caller("operator", booking), example, aims)
             case _:
-                return ChatVariation(self._caller("operator", booking), example, aims, longest)
+                return ChatVariation(self._caller("operator", booking), example, aims, longest, context)
 
     def agent_model(self) -> str:
         """A name for whatever plays the agents, which is the same on every machine."""
@@ -103,16 +143,16 @@ class ModelFactory:
     def warnings(self, prompts: Iterable[str]) -> Iterator[str]:
         """Names the prompts in which an embedded recommender finds nothing to follow."""
         for prompt in prompts if self._kind("recommender") == "embedded" else ():
-            reading = load_reader(load_encoder(self._settings.encoder)).read(prompt)
+            reading = load_reader(load_encoder(self._settings.encoder)).read(changeable_text(prompt))
             if not reading.weights and not reading.topics:
                 yield (
-                    f"The embedded model finds no instruction in {one_line(prompt, 60)!r}. "
+                    f"The embedded model finds no instruction in {one_line(changeable_text(prompt), 60)!r}. "
                     "It reads English sentences on fit, recency, popularity, variety, years and categories."
                 )
 
     def check_prices(self, roles: Iterable[Role]) -> None:
         for role in roles:
-            if self._settings.max_cost and self.cost(role, Usage(1, 1)) is None:
+            if self._settings.max_cost and not self.is_pipeline(role) and self.cost(role, Usage(1, 1)) is None:
                 name = self._model(role).name
                 raise InputError(
                     f"--max-cost cannot be kept, because {name} has no known price. Add --price {name}=INPUT/OUTPUT "
@@ -128,6 +168,8 @@ class ModelFactory:
 
     async def close(self) -> None:
         await self.items.close()
+        for variant in self._variants.values():
+            await variant.close()
         for provider in self._providers.values():
             await provider.close()
 
@@ -145,6 +187,8 @@ class ModelFactory:
     def _new_model(self, role: Role) -> ChatModel:
         spec = self._settings.model_for(role)
         kind, _, name = spec.partition(":")
+        if self.is_pipeline(role):
+            return PipelineModel(spec, cast(Pipeline, self.plugins.recommenders[spec]))
         if spec.startswith(PREFIX):
             return plugged(self.plugins.models, spec)
         if kind == "local":

@@ -6,7 +6,7 @@ from evorec.data import Split
 from evorec.errors import InputError
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.settings import SessionSettings, suggestion
-from evorec.simulations import Objective, built_in
+from evorec.simulations import Objective, built_in, goal, is_goal
 from evorec.text import one_line
 
 NEED_CATEGORIES = ("ild", "diversity")
@@ -35,6 +35,8 @@ def choose_objectives(
             objective = plugged(plugins.objectives, name)
             if objective.name in (*known, "unusable", "position_bias"):
                 raise InputError(f"{objective.name} is a built-in objective. Give yours another name.")
+        elif is_goal(name):
+            objective = goal(name, split)
         elif (key := name.lower().replace("-", "_")) in known:
             objective = known[key]
         else:

@@ -9,7 +9,7 @@ from evorec.agents import AgentPolicy
 from evorec.errors import InputError
 from evorec.evolution import Algorithm, Variation, refuse_incomplete
 from evorec.models import ChatModel
-from evorec.recommenders import Recommender
+from evorec.recommenders import Recommender, accepts
 from evorec.results import Generation
 from evorec.simulations import Objective
 
@@ -50,7 +50,12 @@ class Plugins:
 
     def for_workers(self) -> "Plugins":
         """Those that play a role in a user's work."""
-        return Plugins(models=self.models, policies=self.policies)
+        pipelines = {name: each for name, each in self.recommenders.items() if accepts(each, 2)}
+        return Plugins(models=self.models, policies=self.policies, recommenders=pipelines)
+
+    def is_pipeline(self, name: str) -> bool:
+        """Whether it is a recommender that cannot rank without a prompt."""
+        return name in self.recommenders and not accepts(self.recommenders[name], 1)
 
     def _named(self, setting: str, value: Any) -> Any:
         if isinstance(value, type) and setting != "on_generation":

@@ -23,7 +23,8 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
     settings, models, calls = experiment.settings, experiment.settings.models, experiment.calls()
     factory = ModelFactory(Gateway(models, Journal()), settings.dataset.seed, experiment.plugins)
     roles: list[Role] = sorted({each.role for each in calls if each.most})
-    factory.check_prices(roles)
+    for variant in factory.variants:
+        variant.check_prices(roles)
     if not settings.output.dry_run:
         experiment.warnings += _check_models(settings, factory, roles)
         if any(models.model_for(role) == "embedded" for role in roles if role != "operator"):
@@ -32,7 +33,9 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
             experiment.warnings.append("--item-encoder is not used: it reads items for the embedded model only.")
     experiment.warnings += _unused(models, roles)
 
-    expected = forecast([*calls, *check_calls(roles_to_check(settings, calls))], experiment.split, factory)
+    expected = forecast(
+        [*calls, *check_calls(roles_to_check(settings, calls))], experiment.split, factory, experiment.own_request
+    )
     likely, expected.warnings = expected.estimate, list(experiment.warnings)
     tokens = likely.input_tokens + likely.output_tokens
     if tokens > (models.max_tokens or math.inf) or (likely.cost or 0) > (models.max_cost or math.inf):
@@ -56,9 +59,10 @@ def _check_models(settings: RunSettings, factory: ModelFactory, roles: Sequence[
         if not cluster.startswith("local:"):  # another machine's workers have their own keys
             factory.check(role for role in roles if role != "recommender")
             return []
-    factory.check(roles)
+    for variant in factory.variants:
+        variant.check(roles)
     given = getattr(settings, "prompt", None) or ()
-    return list(factory.warnings([given] if isinstance(given, str) else given))
+    return list(factory.warnings([*([given] if isinstance(given, str) else given), *getattr(settings, "template", ())]))
 
 
 def _unused(models: ModelSettings, roles: Sequence[Role]) -> Iterator[str]:

@@ -35,9 +35,13 @@ def as_begun(run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
     return {**settings, **first} | ({"steer": False} if run.fact("command") == "evolve" else {})
 
 
+def stored_settings(run: Run) -> dict[str, Any]:
+    return as_begun(run, run.fact("settings"))
+
+
 def stored_models(run: Run) -> ModelSettings:
     """The models and requests that a run's scores came from."""
-    stored = as_begun(run, run.fact("settings"))
+    stored = stored_settings(run)
     return parse(ModelSettings, {name: stored[name] for name in ModelSettings.model_fields if name in stored})
 
 

@@ -1,10 +1,18 @@
 """Putting a search for prompts together, for evolve and bench alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from evorec.errors import InputError
-from evorec.evolution import DRAWS, PROTOCOLS, Archive, Floor, Method, Search, make_algorithm
-from evorec.prompts import DEFAULT_PROMPT, PromptRules
+from evorec.evolution import DRAWS, PROTOCOLS, Archive, Floor, Method, Search, Variation, make_algorithm
+from evorec.prompts import (
+    DEFAULT_PROMPT,
+    PromptRules,
+    RegionVariation,
+    Template,
+    TemplateRules,
+    context_of,
+    parse_template,
+)
 from evorec.runtime._forecast import Calls
 from evorec.runtime._model_factory import ModelFactory
 from evorec.settings import ProtocolName, SearchSettings
@@ -23,13 +31,26 @@ def make_search(
     trials: int,
     seeds: Sequence[str] = (DEFAULT_PROMPT,),
     floors: Sequence[Floor] = (),
+    template: Template | None = None,
 ) -> Search[str]:
     world, start = problem.evaluators["search"].world, seeds[0]
     aims = {objective.name: objective.aim or objective.name.replace("_", " ") for objective in problem.searched}
-    longest = longest_prompt(settings, seeds)
+    texts = [region for each in seeds for region in parse_template(each).regions] if template else seeds
+    longest = longest_prompt(settings, texts)
+    flaw: Callable[[str], str | None] = PromptRules(longest, world.split.dataset.titles, "\n".join(texts)).flaw
+
+    def operator(example: str, context: str = "") -> Variation[str]:
+        return factory.variation(example if method.example else None, aims, longest, world.booking, context)
+
+    variation: Variation[str]
+    if template:
+        operators = [operator(region, context_of(template, at)) for at, region in enumerate(template.regions)]
+        variation, flaw = RegionVariation(template, operators), TemplateRules(template, flaw).flaw
+    else:
+        variation = operator(start)
     return Search(
         make_algorithm(method, settings.population, len(aims)),
-        factory.variation(start if method.example else None, aims, longest, world.booking),
+        variation,
         Archive(problem, floors),
         start,
         trials,
@@ -37,13 +58,23 @@ def make_search(
         others=seeds[1:],
         feedback=method.feedback,
         inherit=method.inherit,
-        flaw=PromptRules(longest, world.split.dataset.titles, "\n".join(seeds)).flaw,
+        flaw=flaw,
     )
 
 
 def longest_prompt(settings: SearchSettings, seeds: Sequence[str]) -> int:
     """A long seed must leave its children room."""
     return max(settings.max_prompt_length, max(map(len, seeds)) * 3 // 2)
+
+
+def seed_template(sources: Sequence[str]) -> Template:
+    """The first, of which any others must be variants."""
+    template = parse_template(sources[0])
+    if not template.regions:
+        raise InputError("The template has nothing that may change. Put <evolve> and </evolve> around a part of it.")
+    if any(map(template.objection, sources[1:])):
+        raise InputError("Seed templates may differ only in their regions' words. To compare others, use simulate.")
+    return template
 
 
 def check_budget(settings: SearchSettings, protocol: ProtocolName, rankings_per_trial: int) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -11,11 +11,20 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from pydantic import BaseModel, ValidationError
 
 from evorec.concurrency import run_sync
-from evorec.data import Item, Query
+from evorec.data import Item, Query, plain_name
 from evorec.errors import EvorecError, InputError, RunStopped
 from evorec.models import UNUSABLE, Booking, Caller, ChatModel, ChatReply, ChatRequest, Gateway, Seat, Usage
-from evorec.prompts import EXPORT_NAME, VERSION, ExportFile, Header, RankerSettings
-from evorec.recommenders import ChatRecommender, Display, LikelihoodRecommender, Shuffled, ranked
+from evorec.prompts import EXPORT_NAME, VERSION, ExportFile, Header, ItemFormat, RankerSettings, is_template
+from evorec.recommenders import (
+    ChatRecommender,
+    Display,
+    LikelihoodRecommender,
+    OwnTemplateRecommender,
+    Pipeline,
+    Recommender,
+    Shuffled,
+    ranked,
+)
 from evorec.runs import Journal
 from evorec.runtime import PREFIX, ModelFactory, Plugins
 from evorec.settings import NO_KEY, ModelSettings, parse, read_text
@@ -41,6 +50,7 @@ _EXAMPLE = Query(
 
 class _Overrides(TypedDict, total=False):
     model: str | ChatModel
+    recommender: Pipeline
     base_url: str | None
     key_variable: str | None
     request_options: Sequence[str] | str
@@ -66,22 +76,41 @@ class ExportedRanker:
         self._settings = file.settings
         self._models = models
         self._plugins = plugins
+        self._item_columns = ItemFormat.of(file.settings.item_format, file.settings.answer).columns
 
-    def rank(self, history: Iterable[Item | str], candidates: Iterable[C], *, user: str = "") -> list[C]:
+    def rank(
+        self,
+        history: Iterable[Item | str],
+        candidates: Iterable[C],
+        *,
+        user: str = "",
+        user_attributes: Mapping[str, object] | None = None,
+    ) -> list[C]:
         """The candidates, best first, for someone who chose `history`, oldest first.
 
         Any that the model leaves out are left out here. `user` only seeds the shuffles, if the run used them.
+        `user_attributes` fill a template's other placeholders.
         """
-        return run_sync(self.arank(history, candidates, user=user))
+        return run_sync(self.arank(history, candidates, user=user, user_attributes=user_attributes))
 
-    async def arank(self, history: Iterable[Item | str], candidates: Iterable[C], *, user: str = "") -> list[C]:
+    async def arank(
+        self,
+        history: Iterable[Item | str],
+        candidates: Iterable[C],
+        *,
+        user: str = "",
+        user_attributes: Mapping[str, object] | None = None,
+    ) -> list[C]:
         """`rank`, to be awaited."""
         past, offered = _listed(history, "history"), _listed(candidates, "candidates")
         if len(offered) > _MOST_CANDIDATES:
             raise InputError(f"{len(offered):,} candidates are too many. Shortlist at most {_MOST_CANDIDATES:,}.")
         if not offered:
             return []
-        query = Query(str(user), tuple(map(_item, past)), tuple(map(_item, offered)))
+        items = [tuple(_item(each, self._item_columns) for each in listed) for listed in (past, offered)]
+        query = Query(
+            str(user), items[0], items[1], user_attributes=_attributes(user_attributes, self._settings.user_columns)
+        )
         # A journal for each ranking: a lasting one would grow for ever, and repeat a bad answer.
         journal = Journal()
         factory = ModelFactory(Gateway(self._models, journal, diagnose=False), self._settings.seed, self._plugins)
@@ -116,6 +145,7 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
         raise InputError(f"An export's {unknown[0]} cannot be changed. Choose from {', '.join(known)}.")
     file, plugins = _read(Path(path, EXPORT_NAME) if Path(path).is_dir() else Path(path)), Plugins()
     values = {**_model_values(file.settings), "model": file.model, "stop_unusable": 1, **plugins.take(overrides)}
+    values["model"] = values.pop("recommender", values["model"])
     models = parse(ModelSettings, values)
     for name in ("key_variable", "item_encoder_key_variable"):
         variable = getattr(models, name)
@@ -124,8 +154,10 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
             raise InputError(
                 f"{path} would send the variable {variable} to its server. If it is the key, pass {name}={variable!r}."
             )
-    if models.model.startswith(PREFIX) and models.model not in plugins.models:
-        raise InputError(f"{models.model} is a Python object. Pass it again, as load_export(path, model=...).")
+    if models.model.startswith(PREFIX) and models.model not in plugins.models | plugins.recommenders:
+        raise InputError(
+            f"{models.model} is a Python object. Give it to load_export as model=, or a pipeline as recommender=."
+        )
     request, stored = first_request(file.prompt, file.model, file.settings), file.template
     if (request.system, request.user, request.schema) != (stored.system, stored.example_request, file.answer_schema):
         warnings.warn(
@@ -140,7 +172,11 @@ def first_request(prompt: str, model: str, settings: RankerSettings) -> ChatRequ
     """What the recommender asks about the example. The embedded model asks nothing, and gets a chat model's."""
     listener = _Listener()
     caller = Caller(Gateway(parse(ModelSettings, _model_values(settings)), Journal()), Seat(listener, "recommender"))
-    kind = LikelihoodRecommender if model.startswith("local:") else ChatRecommender
+    kind: Callable[[str, Caller, Display], Recommender] = (
+        LikelihoodRecommender if model.startswith("local:") else ChatRecommender
+    )
+    if is_template(prompt) and settings.request_version > 1:
+        kind = OwnTemplateRecommender
     run_sync(ranked(kind(prompt, caller, _display(settings)), _EXAMPLE))
     return listener.requests[0]
 
@@ -179,7 +215,7 @@ def _model_values(settings: RankerSettings) -> dict[str, Any]:
 
 
 def _display(settings: RankerSettings) -> Display:
-    return Display(settings.show, settings.history_length, settings.strategy)
+    return Display.of(settings, settings.user_columns)
 
 
 def _listed(items: Iterable[C], name: str) -> list[C]:
@@ -188,7 +224,17 @@ def _listed(items: Iterable[C], name: str) -> list[C]:
     return list(items)
 
 
-def _item(item: Item | str) -> Item:
+def _attributes(given: Mapping[str, object] | None, columns: Sequence[str]) -> dict[str, str]:
+    """As text, and under the run's spelling of each column."""
+    if not isinstance(given or {}, Mapping):
+        raise InputError("Attributes must be a dict from a column's name to its value.")
+    spellings = {plain_name(name): name for name in columns}
+    return {
+        spellings.get(plain_name(name), name): str(value) for name, value in (given or {}).items() if value is not None
+    }
+
+
+def _item(item: Item | str, columns: Sequence[str]) -> Item:
     """With the types that the data's own items have: a caller's may hold a list, or a number for an id."""
     if isinstance(item, str):
         return Item(item, item)
@@ -198,4 +244,11 @@ def _item(item: Item | str) -> Item:
     popularity = item.popularity or 0
     if not isinstance(popularity, Real) or not 0 <= popularity < math.inf:
         raise InputError(f"The popularity of {one_line(item.title, 60)!r} is not a count. Give one, or leave it out.")
-    return Item(str(item.id), item.title, categories, int(popularity), bool(item.head), dict(item.attributes))
+    return Item(
+        str(item.id),
+        item.title,
+        categories,
+        int(popularity),
+        bool(item.head),
+        _attributes(item.attributes, columns),
+    )

@@ -24,7 +24,7 @@ from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
 from evorec.settings._probes import Probe, ProbeSettings
 from evorec.settings._request_options import OMIT, RequestOptions
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
-from evorec.settings._simulation import AgentSettings, RankingSettings, SessionSettings
+from evorec.settings._simulation import AgentSettings, AnswerKind, RankingSettings, SessionSettings
 
 __all__ = [
     "CHANGEABLE",
@@ -38,6 +38,7 @@ __all__ = [
     "VENDOR_HOSTS",
     "AgentSettings",
     "AlgorithmName",
+    "AnswerKind",
     "AudienceName",
     "AuditSettings",
     "BenchSettings",

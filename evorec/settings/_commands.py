@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from evorec.settings._base import Settings
+from evorec.settings._base import PYTHON_ONLY, Settings
 from evorec.settings._data import DataSettings
 from evorec.settings._models import ENDPOINT_SETTINGS, ModelSettings
 from evorec.settings._probes import ProbeSettings
@@ -21,7 +21,7 @@ CHANGEABLE = frozenset(
         *("budget", "max_cost", "max_tokens", "price", "stop_unusable", "skip_failing"),
         *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
         *ENDPOINT_SETTINGS,
-        *("cluster", "out", "data", "test_data", "items", "users", "impressions", "responses"),
+        *("cluster", "out", "data", "test_data", "items", "users", "impressions", "responses", "against"),
     }
 )
 
@@ -67,6 +67,9 @@ class EvolveSettings(RunSettings):
     prompt: tuple[str, ...] = Field(
         (), description="the seed prompt (default: a four-step example); any further ones join the first population"
     )
+    template: tuple[str, ...] = Field((), description="a file with your whole request; only <evolve> regions change")
+    recommender: str | None = Field(None, description="your own pipeline", json_schema_extra=PYTHON_ONLY)
+    segment: tuple[str, ...] = Field((), description="also give results by the values of this column of the users")
     objectives: tuple[str, ...] = Field((), description="what to optimise (default: engagement,ild,fairness)")
     algorithm: AlgorithmName | PluginName = Field("nsga2", description="how prompts are selected")
     protocol: ProtocolName = Field("robust", description="how users are sampled and the front is chosen")
@@ -76,14 +79,29 @@ class EvolveSettings(RunSettings):
     audit: bool = Field(False, description="also audit the seed and the front on the test users")
 
 
+class ComparedModelSettings(ModelSettings):
+    """Models and spending"""
+
+    compare_model: tuple[str, ...] = Field((), description="a further model for the prompts; or repeat --model")
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        return self.compare_model
+
+
 class SimulateSettings(RunSettings):
     """Score prompts or other recommenders on ranked lists and browsing sessions."""
 
+    models: ComparedModelSettings
     training: AgentSettings
     ranking: RankingSettings
     sessions: SessionSettings
 
     prompt: tuple[str, ...] = Field((), description="a prompt to score; repeat it to compare")
+    template: tuple[str, ...] = Field((), description="a file with a whole request to score; repeat it to compare")
+    against: str | None = Field(None, description="a finished run whose scores stand first, and are not paid for again")
+    require: tuple[str, ...] = Field((), description="exit with 4 unless this surely holds, as in accuracy>=seed-0.05")
+    segment: tuple[str, ...] = Field((), description="also give differences by the values of this column of the users")
     recommender: tuple[str, ...] = Field((), description="baselines to score, such as popularity")
     objectives: tuple[str, ...] = Field((), description="what to measure (default: the main five, and sessions)")
     audience: AudienceName = Field("test", description="all also draws on search and selection users")
@@ -119,6 +137,7 @@ class AuditSettings(RunSettings):
 
     prompt: str | None = Field(None, description="the prompt to audit (default: a four-step example)")
     recommender: str | None = Field(None, description="audit this baseline instead, such as popularity")
+    template: tuple[str, ...] = Field((), max_length=1, description="audit the whole request in this file instead")
     from_run: str | None = Field(None, description="audit a prompt from this evolve run, on its test users")
     prompt_id: int | None = Field(None, ge=0, description="which of its prompts (default: the recommended one)")
     baselines: tuple[str, ...] = Field((), description="to compare with, on the same users")

@@ -1,5 +1,7 @@
 """Settings in files: prompts, and TOML configs."""
 
+import json
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,11 +14,12 @@ from evorec.settings._parsing import PATHS, as_list, is_found
 from evorec.text import one_line
 
 _LARGEST_FILE = 1_000_000  # bytes
+_CONTENTS = ("template", "answer_schema")  # given as files and stored as text, so that a run outlives an edit
 
 
-def read_text(path: str | Path) -> str:
+def read_text(path: str | Path, newline: str | None = None) -> str:
     try:
-        with Path(str(path)).open(encoding="utf-8-sig") as file:
+        with Path(str(path)).open(encoding="utf-8-sig", newline=newline) as file:
             text = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
@@ -37,11 +40,25 @@ def read_config(path: str | Path) -> dict[str, Any]:
     for name in PATHS:
         if isinstance(values.get(name), str) and values[name] and is_found(beside := Path(path).parent / values[name]):
             values[name] = str(beside)
+    for name in values.keys() & _CONTENTS:
+        found = [Path(path).parent / each if _names_a_file(each) else each for each in as_list(values[name])]
+        values[name] = found if isinstance(values[name], list) else found[0]
     return values
 
 
+def _names_a_file(value: object) -> bool:
+    return isinstance(value, os.PathLike) or (isinstance(value, str) and "{" not in value and "\n" not in value)
+
+
+def _content(value: object) -> object:
+    """Line ends are kept as they are, since a template is sent byte for byte."""
+    if isinstance(value, Mapping):
+        return json.dumps(value)
+    return read_text(str(value), newline="") if _names_a_file(value) else value
+
+
 def with_files(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings with `config` and `prompt_file` read. What is given directly wins over the config."""
+    """The settings with their files read, and a list of models taken apart. What is given wins over the config."""
     given = dict(values)
     config = given.pop("config", None)
     layers = [{} if config is None else read_config(config), given]
@@ -49,6 +66,14 @@ def with_files(values: Mapping[str, Any]) -> dict[str, Any]:
         if (files := layer.pop("prompt_file", None)) is not None:
             prompts = [*as_list(layer.get("prompt", [])), *map(read_text, as_list(files))]
             layer["prompt"] = prompts
+        for name in layer.keys() & _CONTENTS:
+            layer[name] = (
+                list(map(_content, layer[name])) if isinstance(layer[name], list | tuple) else _content(layer[name])
+            )
+        for name in ("model", "recommender_model"):
+            if isinstance(models := layer.get(name), list | tuple) and models:
+                layer[name], *further = models
+                layer |= {"compare_model": [*further, *as_list(layer.get("compare_model", []))]} if further else {}
     return layers[0] | layers[1]
 
 

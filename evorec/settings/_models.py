@@ -116,6 +116,11 @@ class ModelSettings(Settings):
         RequestOptions.read(options)
         return options
 
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """Further models that take the recommender's role in turn."""
+        return ()
+
     def model_for(self, role: Role) -> str:
         """The model's name, or "own" where the user's policy or operator plays the role."""
         if (role == "agent" and self.policy) or (role == "operator" and self.variation):

@@ -19,7 +19,18 @@ from evorec.text import one_line, printable
 S = TypeVar("S", bound=Settings)
 
 LONGEST_PROMPT = 20_000  # characters
-PATHS = ("data", "test_data", "items", "users", "impressions", "responses", "agents", "encoder", "prompt_file")
+PATHS = (
+    "data",
+    "test_data",
+    "items",
+    "users",
+    "impressions",
+    "responses",
+    "agents",
+    "encoder",
+    "prompt_file",
+    "against",
+)
 
 
 def is_found(path: Path) -> bool:
@@ -39,6 +50,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
+        if name == "compare_model" and name not in known:
+            raise InputError("This command takes one model for each role. To compare several, use simulate.")
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             mend = f"Did you mean {close[0]}?" if close else "The command's --help lists its settings."
@@ -70,6 +83,8 @@ def _normalised(field: FieldInfo, name: str, value: Any) -> Any:
         parts = as_list(value)
         if name == "prompt":
             return [_prompt(part) for part in parts if part is not None]
+        if name == "template":
+            return parts
         split = (part.split(",") if isinstance(part, str) else [part] for part in parts)
         return [each.strip() if isinstance(each, str) else each for part in split for each in part if each != ""]
     if name == "prompt" and value is not None:

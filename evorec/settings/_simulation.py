@@ -6,6 +6,8 @@ from pydantic import Field
 
 from evorec.settings._base import Settings
 
+AnswerKind = Literal["ids", "numbers", "titles"]
+
 
 class RankingSettings(Settings):
     """Ranking"""
@@ -22,6 +24,11 @@ class RankingSettings(Settings):
         "plain", description="how a language model is shown the history"
     )
     shuffles: int = Field(1, ge=1, le=20, description="merge the rankings of this many shuffles; each costs one")
+    item_format: str | None = Field(
+        None, max_length=2000, description="an item's line in a template, as in '{id}: {title} ({price})'"
+    )
+    answer: AnswerKind | None = Field(None, description="how the answer to a template names items (default: ids)")
+    answer_schema: str | None = Field(None, description="a file with the JSON schema that a template's answer keeps to")
 
 
 class AgentSettings(Settings):

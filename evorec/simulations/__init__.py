@@ -17,6 +17,7 @@ from evorec.simulations._fidelity import (
     taste_scores,
     unbeaten_controls,
 )
+from evorec.simulations._goals import goal, is_goal
 from evorec.simulations._objective import Need, Objective, measured, needs_agents, needs_of, scaled, unscaled
 from evorec.simulations._records import Outcome, Page, Session, Step
 from evorec.simulations._response_fidelity import (
@@ -80,6 +81,8 @@ __all__ = [
     "built_in",
     "control_forecasts",
     "gains",
+    "goal",
+    "is_goal",
     "judge_page",
     "known_lists",
     "losses_to_controls",

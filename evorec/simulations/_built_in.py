@@ -1,7 +1,7 @@
 """The built-in objectives."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean
 
@@ -96,7 +96,11 @@ def _smooth_hit(outcome: Outcome) -> float:
     """A hit with a soft edge: tenth place and eleventh are nearly the same evidence."""
     if not (ranks := target_ranks(outcome.ranking, outcome.targets, len(outcome.ranking))):
         return 0.0
-    return 0.5 - 0.5 * math.tanh((ranks[0] + 0.5 - outcome.k) / (2 * _SOFTNESS))
+    return smooth_hit(ranks[0], outcome.k)
+
+
+def smooth_hit(rank: int, k: int) -> float:
+    return 0.5 - 0.5 * math.tanh((rank + 0.5 - k) / (2 * _SOFTNESS))
 
 
 def _diversity(outcome: Outcome) -> float:
@@ -111,11 +115,13 @@ def _fairness(outcome: Outcome) -> float:
     return long_tail_share([item.head for item in outcome.top], outcome.k)
 
 
+def acceptance(response: Response, k: int) -> Sequence[float]:
+    """Whether the agent accepts each of the top k or, if its chances are calibrated, is expected to."""
+    return response.appeal if response.calibrated else [place in response.ratings for place in range(k)]
+
+
 def engagement_of(response: Response, k: int) -> float:
-    """The share of the top k that the agent accepts or, if its chances are calibrated, is expected to."""
-    return discounted_share(
-        response.appeal if response.calibrated else [place in response.ratings for place in range(k)], k
-    )
+    return discounted_share(acceptance(response, k), k)
 
 
 def _engagement(outcome: Outcome) -> float:

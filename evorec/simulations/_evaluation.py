@@ -28,7 +28,7 @@ class Evaluator:
     async def scores(self, units: Sequence[tuple[int, Trial]]) -> list[ScoreRow]:
         """Scores for each (user, trial), from the run's record where it has them."""
         user_id = self.world.split.user_id
-        known = {unit: self.run.score(*unit[1].contender, unit[1].group, user_id(unit[0])) for unit in units}
+        known = {unit: self.run.score(*unit[1].contender.key, unit[1].group, user_id(unit[0])) for unit in units}
         # One user's trials side by side, so that they share cached work and travel together.
         # A row that an earlier release stored may lack a measure; the journal then answers its calls.
         names = {objective.name for objective in self.world.objectives}

@@ -21,6 +21,8 @@ _CACHED_RECOMMENDERS = 512
 class Models(Protocol):
     """The models in their roles. Which kind plays which is decided once, by the runtime."""
 
+    def for_model(self, model: str) -> "Models": ...
+
     def policy(self, calibration: Calibration, booking: Booking) -> AgentPolicy: ...
 
     def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender: ...
@@ -32,7 +34,7 @@ class Simulator:
     def __init__(self, world: World, models: Models) -> None:
         self.world = world
         self.models = models
-        self.display = Display(world.task.show, world.task.history_length, world.task.strategy)
+        self.display = Display.of(world.task, world.split.dataset.user_attributes.names)
         self.case = functools.lru_cache(maxsize=_CACHED_CASES)(self._case)
         self.recommender = functools.lru_cache(maxsize=_CACHED_RECOMMENDERS)(self._recommender)
 
@@ -51,11 +53,17 @@ class Simulator:
     def _case(self, user: int, negatives: Negatives | None = None) -> Case:
         return self.world.split.case(user, negatives or self.world.negatives, self.world.task.candidates)
 
-    def _recommender(self, contender: Contender, display: Display | None = None) -> Recommender:
+    def _recommender(
+        self, contender: Contender, display: Display | None = None, *, for_pages: bool = False
+    ) -> Recommender:
+        """Pages stay off the contender's account, which is to show what a ranking of the candidates costs."""
         if contender.kind == "recommender":
             recommender = self.world.recommenders[contender.text]
         else:
-            recommender = self.models.recommender(contender.text, display or self.display, self.world.booking)
+            booking = self.world.booking._replace(account="" if for_pages else contender.account)
+            recommender = self.models.for_model(contender.model).recommender(
+                contender.text, display or self.display, booking
+            )
         return Shuffled(recommender, self.world.task.shuffles) if self.world.task.shuffles > 1 else recommender
 
 

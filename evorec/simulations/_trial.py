@@ -31,7 +31,7 @@ def moved(case: Case, place: int) -> Case:
 
 
 async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
-    world, (kind, text) = simulator.world, trial.contender
+    world, (kind, text, _) = simulator.world, trial.contender
     needs, case, recommender = needs_of(world.objectives), simulator.case(user), simulator.recommender(trial.contender)
     query, ranking = case.query, await ranked(recommender, case.query)
     outcome = Outcome(
@@ -49,11 +49,14 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
     if "target_first" in needs:
         outcome = replace(outcome, target_first=(await ranked(recommender, moved(case, 0).query)).order)
     if environment and "sessions" in needs:
-        sessions = [await serve(environment, recommender, query.user) for _ in range(world.sessions.visits)]
+        pager = simulator.recommender(trial.contender, for_pages=True)
+        sessions = [await serve(environment, pager, query.user) for _ in range(world.sessions.visits)]
         outcome = replace(outcome, sessions=tuple(sessions))
     values = {each.name: measured(each, each.measure, outcome) for each in world.objectives}
     signals = {each.name: measured(each, each.signal, outcome) for each in world.objectives if each.signal}
-    return ScoreRow(kind, text, trial.group, query.user, values, _detail(outcome, trial) | {"signals": signals})
+    return ScoreRow(
+        *trial.contender.key, trial.group, query.user, values, _detail(outcome, trial) | {"signals": signals}
+    )
 
 
 def _detail(outcome: Outcome, trial: Trial) -> dict[str, Any]:

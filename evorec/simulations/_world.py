@@ -8,6 +8,7 @@ import numpy as np
 
 from evorec.data import Negatives, Split
 from evorec.errors import InputError
+from evorec.keyed import stable_hash
 from evorec.memory import Snapshot
 from evorec.models import Booking
 from evorec.recommenders import Recommender
@@ -18,10 +19,24 @@ _MANY_SHORT_LISTS = 0.2
 
 
 class Contender(NamedTuple):
-    """A prompt by its text, or a baseline or the user's own recommender by its name."""
+    """A prompt or template by its text, or a baseline or the user's own recommender by its name.
 
-    kind: Literal["prompt", "recommender"]
+    `model` follows the prompt in place of the run's own. A `stored` one was scored by another run.
+    """
+
+    kind: Literal["prompt", "recommender", "stored"]
     text: str
+    model: str = ""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """Under which its scores are kept."""
+        return f"{self.kind}@{self.model}" if self.model else self.kind, self.text
+
+    @property
+    def account(self) -> str:
+        """Under which its calls are charged."""
+        return f"{stable_hash(*self):x}/"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,73 @@
+"""Limits as a gate: each must be met with confidence, and not on average alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evorec.decisions._limits import Limit
+from evorec.errors import InputError
+from evorec.metrics import Estimate, mean_estimate, paired_estimate
+from evorec.results import Gate, GateCheck, GateStatus
+from evorec.simulations import ScoreTable
+
+_MULTIPLES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 500, 1000)
+_MOST_USERS = 500_000
+# A sample at which the same figures would just decide does so only half the time. Twice that does four times in five.
+_FOR_POWER = 2
+_ROUNDING = 1e-12
+
+
+def refuse_lone_seed(limits: Sequence[Limit], contenders: int) -> None:
+    if contenders < 2 and (relative := [limit.text for limit in limits if limit.from_seed]):
+        raise InputError(
+            f"--require '{relative[0]}' compares with the first prompt or recommender, and there is no other. "
+            "Name a second, or a stored run with --against."
+        )
+
+
+def gate(table: ScoreTable, limits: Sequence[Limit]) -> Gate:
+    """Every contender but the first is held to every limit; a lone one is itself.
+
+    Passing takes all the checks, so their number does not raise the chance of a false pass.
+    """
+    contenders = range(1, len(table.values)) or range(1)
+    checks = [_check(table, contender, limit) for contender in contenders for limit in limits]
+    return Gate(passed=all(check.status == "met" for check in checks), checks=checks)
+
+
+def _check(table: ScoreTable, contender: int, limit: Limit) -> GateCheck:
+    at = [each.name for each in table.objectives].index(limit.measure)
+    bounds, scores = table.objectives[at].bounds, table.values[[contender, 0], :, at]
+
+    def estimate(times: int) -> Estimate:
+        own, first = np.tile(scores, times)
+        return paired_estimate(own, first, bounds) if limit.from_seed else mean_estimate(own, bounds)
+
+    found, users = estimate(1), scores.shape[1]
+    status, needed = _status(found, limit), None
+    if status == "undecided":
+        possible = (times for times in _MULTIPLES if times * users <= _MOST_USERS)
+        enough = next((times for times in possible if _status(estimate(times), limit) != "undecided"), None)
+        needed = enough and _FOR_POWER * enough * users
+    return GateCheck(result=contender, limit=limit.text, status=status, estimate=found, users_needed=needed)
+
+
+def _status(found: Estimate, limit: Limit) -> GateStatus:
+    low, high = found.low - limit.number, found.high - limit.number
+    worst, best = (low, high) if limit.at_least else (-high, -low)
+    return "met" if worst >= -_ROUNDING else "regression" if best < -_ROUNDING else "undecided"
+
+
+def gate_line(check: GateCheck, label: str) -> str:
+    by = check.estimate
+    figure = f"{by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]" if "seed" in check.limit.lower() else str(by)
+    if check.status == "met":
+        return f"Met: {label} keeps to {check.limit}, at {figure}."
+    if check.status == "regression":
+        return f"Regression: {label} surely misses {check.limit}, at {figure}."
+    mend = (
+        f"About {check.users_needed:,} users would decide it (--test-users)"
+        if check.users_needed
+        else "It lies so near the limit that more users would hardly decide it. Allow a margin, as in seed-0.02"
+    )
+    return f"Needs more users: {label} may or may not keep to {check.limit}, at {figure}. {mend}."

@@ -1,0 +1,59 @@
+"""Variation of a template. An operator only ever writes the inside of one region."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from evorec.concurrency import resolved
+from evorec.evolution import Feedback, Variation
+from evorec.keyed import keyed_rng
+from evorec.prompts._template import Template, parse_template
+
+REGION_MARK = "[[THE GUIDANCE GOES HERE]]"
+
+
+def context_of(template: Template, region: int) -> str:
+    """The request as an operator is shown it."""
+    marked = [REGION_MARK if at == region else text for at, text in enumerate(template.regions)]
+    return Template(template.frozen, tuple(marked)).unmarked
+
+
+@dataclass(frozen=True)
+class RegionVariation:
+    """Each region has its operator. A child has one region newly written, and each other from either parent."""
+
+    seed: Template
+    operators: Sequence[Variation[str]]
+
+    async def initial(self, draw: str) -> str | None:
+        at = int(keyed_rng("region", draw).integers(len(self.operators)))
+        return self._with(self.seed.regions, at, await resolved(self.operators[at].initial(draw)))
+
+    async def child(self, parents: tuple[str, str], feedback: Feedback | None, draw: str) -> str | None:
+        rng = keyed_rng("region", draw)
+        pairs = list(zip(*(parse_template(parent).regions for parent in parents), strict=True))
+        at = int(rng.integers(len(pairs)))
+        written = await resolved(self.operators[at].child((pairs[at][0], pairs[at][1]), feedback, draw))
+        return self._with([pair[rng.integers(2)] for pair in pairs], at, written)
+
+    def _with(self, regions: Sequence[str], at: int, written: str | None) -> str | None:
+        if not isinstance(written, str):
+            return written  # None, or a mistake that the rules will name
+        return self.seed.with_regions([*regions[:at], written.strip(), *regions[at + 1 :]])
+
+
+@dataclass(frozen=True)
+class TemplateRules:
+    """Whatever an operator wrote, only a variant of the seed passes, and only if each new region is a fit prompt."""
+
+    seed: Template
+    region_flaw: Callable[[str], str | None]
+
+    def flaw(self, source: str) -> str | None:
+        if not isinstance(source, str):
+            return self.region_flaw(source)
+        if objection := self.seed.objection(source):
+            return objection
+        changed = (
+            new for old, new in zip(self.seed.regions, parse_template(source).regions, strict=True) if new != old
+        )
+        return next(filter(None, map(self.region_flaw, changed)), None)

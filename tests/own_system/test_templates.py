@@ -1,0 +1,212 @@
+import asyncio
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import evorec
+from evorec.prompts import ItemFormat, ListReader, RegionVariation, TemplateRules, parse_template
+from tests.runs import CLI
+
+FEW = {"objectives": "accuracy", "test_users": 3}
+
+
+def test_the_manuals_page_gives_a_better_template_its_evidence_and_a_gate(shop, server, cli):
+    page, seed = (CLI.parent / "docs" / "own-system.md").read_text(), Path("ranker.txt").read_text()
+    assert f"```text\n{seed}```" in page
+    printed = []
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+        program, *words = shlex.split(line.replace("openai:NAME", f"openai:scripted --base-url {server.url()}"))
+        if program == "cp":
+            shutil.copy(*words)
+            continue
+        before = len(server.requests)
+        printed.append(cli(*words))
+        assert printed[-1].code == 0, (line, printed[-1])
+
+    frozen = [re.escape(each) for each in re.split(r"<evolve>.*</evolve>|\{\w+\}", seed.split("</system>\n")[1])]
+    for asked in (each for each in server.requests if not each.kind):
+        assert asked.system == seed.splitlines()[1] and "response_format" not in asked.body
+        assert re.fullmatch("([^{}<>]*)".join(frozen), asked.user)[1] in ("UK", "France", "Germany")
+    assert all("On offer:" in each.system for each in server.requests[2:] if each.kind == "PromptAnswer")
+    evolved = Path("ranker.txt").read_text()
+    assert re.sub("<evolve>.*<", "", evolved) == re.sub("<evolve>.*<", "", seed)
+    assert "Match what they bought." in evolved and "Only what is in stock." in evolved
+    assert "gains value:price" in printed[1].stdout and "country: France" in printed[1].stdout
+    assert "country: France" in Path("run/report.html").read_text()
+    assert "The gate is passed" in Path("check/summary.md").read_text()
+    assert len(server.requests) - before == evorec.resume("check").test_users
+
+    split, scored = evorec.load_data(config=None, **shop_data()), server.requests[-1]
+    asked_about = []
+    for user in split.test.tolist():
+        query = split.case(user, "given").query
+        if all(f"{item.id} | " in scored.user for item in (*query.history, *query.candidates)):
+            evorec.load_export("run").rank(query.history, query.candidates, user_attributes=query.user_attributes)
+            asked_about.append(server.requests[-1].body)
+    assert scored.body in asked_about
+
+
+def shop_data():
+    return {"data": "orders.csv", "items": "products.csv", "users": "customers.csv", "impressions": "impressions.csv"}
+
+
+def test_a_template_is_sent_byte_for_byte_and_data_is_never_expanded(shop, server, out):
+    products = Path("products.csv")
+    products.write_text(products.read_text().replace(" Mug,", " {history} {price} <evolve>,"))
+    Path("own.txt").write_bytes(
+        b'\xef\xbb\xbf  {"a": {}} {typo}\r\nOn offer:\r\n{candidates}\r\n<EVOLVE> Go. </EVOLVE>\r\n\r\n'
+    )
+    schema = {"type": "object", "properties": {"skus": {"type": "array", "items": {"type": "string"}}}}
+    Path("schema.json").write_text(json.dumps({"name": "x", "schema": schema}))
+    result = evorec.simulate(template="own.txt", answer_schema="schema.json", out=out(), **shop, **FEW)
+    for asked in server.requests:
+        [message] = asked.body["messages"]
+        head, tail = '  {"a": {}} {typo}\r\nOn offer:\r\n', "\r\n Go. \r\n\r\n"
+        assert message["content"].startswith(head) and message["content"].endswith(tail)
+        assert len(message["content"][len(head) : -len(tail)].split("\n")) == 12
+        assert asked.body["response_format"]["json_schema"]["schema"] == schema
+    assert any("{history} {price} <evolve> | " in asked.user for asked in server.requests)
+    assert any("{typo} is sent as it stands" in warning for warning in result.warnings)
+    Path("own.txt").unlink()
+    again = evorec.simulate(config=Path(result.out, "config.toml"), out=out())
+    assert again.results[0].prompt == result.results[0].prompt
+
+
+FROZEN = ("<system>Rules {\n", "\n</system>{history}<", "}{candidates}\r\n")
+NASTY = [
+    "<evolve>",
+    "</evolve>",
+    "</EVOLVE>",
+    "</system>",
+    "<system>",
+    "{history}",
+    "{country}",
+    "history}",
+    "{",
+    " \n",
+]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(NASTY) | st.text(max_size=3), max_size=4).map("".join), min_size=1, max_size=4)
+)
+def test_no_answer_of_an_operator_can_change_frozen_text(answers):
+    class Operator:
+        def child(self, parents, feedback, draw):
+            return answers[int(draw)]
+
+    source = f"{FROZEN[0]}<evolve>One.</evolve>{FROZEN[1]}<evolve>In {{country}}.</evolve>{FROZEN[2]}"
+    seed, parent = parse_template(source), source
+    variation, rules = RegionVariation(seed, [Operator()] * 2), TemplateRules(seed, lambda _: None)
+    for draw in range(len(answers)):
+        child = asyncio.run(variation.child((parent, source), None, str(draw)))
+        if rules.flaw(child) is None:
+            parent = child
+            system, user = parse_template(child).fill({"history": "\0H", "candidates": "\0C", "country": "\0U"})
+            assert system.startswith("Rules {\n") and user.startswith("\0H<") and user.endswith("}\0C\r\n")
+            assert [(system + user).count(mark) for mark in ("\0H", "\0C", "\0U")] == [1, 1, 1]
+            assert "evolve>" not in (system + user).lower()
+    assert rules.flaw(seed.with_regions(["Two.", "Abroad, in {country}."])) is None
+    assert rules.flaw(seed.with_regions(["Two.", "Abroad."])) == "changes_placeholders"
+
+
+ITEMS = [evorec.Item("85123A", "Blue Mug"), evorec.Item("2", "Alien (1979)"), evorec.Item("007", "Salt, Fine")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "order", "faults"),
+    [
+        ("ids", '{"ids": ["007", 2, "85123a"]}', (2, 1, 0), ()),
+        ("ids", 'Sure!\n```json\n["2", "007", "85123A"]\n```', (1, 2, 0), ("wrapped",)),
+        ("ids", '{"excluded": ["2", "007"], "out": {"top": ["85123A"]}}', (0,), ("missing",)),
+        ("ids", '{"picks": [{"rank": 2, "sku": "007"}, {"rank": 3, "sku": "85123A"}]}', (2, 0), ("missing",)),
+        ("ids", "My ranking:\n1. 007\n2. **85123A**: Blue Mug\n3. 2", (2, 0, 1), ()),
+        ("ids", "007, 85123A, 2", (2, 0, 1), ()),
+        ("ids", '{"ids": ["2", "2", "7"]}', (1,), ("out_of_range", "repeated", "missing")),
+        ("ids", '{"ids": ["2",\n"007"', (), ("malformed", "unusable")),
+        ("ids", "I cannot help with that.", (), ("malformed", "unusable")),
+        ("ids", "[" * 100_000 + "]" * 100_000, (), ("malformed", "unusable")),
+        ("numbers", "3\n1\n2", (2, 0, 1), ()),
+        ("numbers", "3. Salt, Fine\n1. Blue Mug\n2. Alien (1979)", (2, 0, 1), ()),
+        ("numbers", "[3] Salt, Fine\n[1] Blue Mug", (2, 0), ("missing",)),
+        ("numbers", "[3, 0, -1]", (2,), ("out_of_range", "missing")),
+        ("titles", "- salt, fine\n- Alien (1979) - a classic\n- Red Mug", (2, 1), ("out_of_range", "missing")),
+        ("titles", '{"list": [{"name": "Blue Mug", "why": "Salt, Fine"}]}', (0,), ("missing",)),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_an_answer_is_read_in_any_usual_form(kind, text, order, faults):
+    ranking = ListReader(ITEMS, ItemFormat.of(None, kind)).ranking(text, None)
+    assert (ranking.order, ranking.faults) == (order, faults)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"prompt": "Given {history}, rank."}, "--template"),
+        ({"template": "absent.txt"}, "absent.txt cannot be read"),
+        ({"template": "{history} alone"}, "has no {candidates}"),
+        ({"template": "{candidates} <evolve>Go."}, "do not pair up"),
+        ({"template": "<system>Hello {candidates}"}, "never ends"),
+        ({"template": "{candidates}"}, "nothing that may change"),
+        ({"template": "ranker.txt", "item_format": "{id} {cost}"}, "no column 'cost'"),
+        ({"template": "ranker.txt", "item_format": "{title}", "answer": "ids"}, "Add {id}"),
+        ({"template": "ranker.txt", "answer_schema": "{oops"}, "not valid JSON"),
+        ({"template": "ranker.txt", "segment": "tier"}, "no column 'tier'"),
+        ({"template": "ranker.txt", "objectives": "value:in_store"}, "no column 'in_store'"),
+        ({}, "--item-format describes a request of your own"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_any_call(shop, server, cli, settings, said):
+    printed = cli("evolve", **shop, **settings)
+    assert printed.code == 2 and said in printed.stderr and not server.requests
+
+
+def test_the_embedded_model_reads_the_regions_and_says_so(shop, cli, out):
+    Path("own.txt").write_text(
+        "Strongly prefer niche items.\n{history}{candidates}<evolve>Prefer popular items.</evolve>"
+    )
+    printed = cli("simulate", config="shop.toml", prompt="Prefer popular items.", template="own.txt", json=True, **FEW)
+    first, second = printed.json["results"]
+    assert first["test"] == second["test"] and "reads only the <evolve> regions" in printed.stderr
+
+
+class Shop:
+    def __init__(self, fail_after=None):
+        self.asked, self.fail_after = [], fail_after
+
+    def rank(self, query, prompt):
+        if len(self.asked) == self.fail_after:
+            raise ConnectionError
+        self.asked.append((prompt, query.user))
+        order = sorted(range(len(query.candidates)), key=lambda at: query.candidates[at].popularity)
+        return evorec.Ranked(order[:: 1 if "niche" in prompt else -1], evorec.Usage(100, 10))
+
+
+def test_a_pipeline_is_evolved_resumed_without_repeats_and_exported(out):
+    search = {"data": "synthetic:60", "objectives": "fairness", "population": 3, "budget": 120, "recommend": "knee"}
+    first, second, folder = Shop(fail_after=40), Shop(), out()
+    with pytest.raises(evorec.RunStopped):
+        evorec.evolve(recommender=first, prompt="Rank {candidates} well.", retries=0, out=folder, **search)
+    result = evorec.resume(folder, recommender=second)
+    assert len(first.asked) == 40 and not set(first.asked) & set(second.asked)
+    assert "niche" in result.recommended.prompt and any("cannot see" in each for each in result.warnings)
+    assert result.usage.input_tokens == 100 * len(first.asked + second.asked)
+    evorec.export(folder)
+    items = [evorec.Item("a", "A", popularity=9), evorec.Item("b", "B", popularity=1)]
+    assert evorec.load_export(folder, recommender=second).rank([], items) == items[::-1]
+    audit = evorec.audit_recommender(from_run=folder, recommender=second, probes="none", out=out())
+    assert audit.subject == result.recommended.prompt
+
+
+@pytest.mark.cluster
+def test_templates_and_models_give_the_same_on_a_cluster(shop, out):
+    settings = {**shop, **FEW, "template": "ranker.txt", "model": ["embedded", shop["model"]]}
+    alone, spread = (evorec.simulate(cluster=cluster, out=out(), **settings) for cluster in (None, "local:1"))
+    assert alone.results == spread.results and spread.usage.calls == 3
