@@ -5,20 +5,25 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
-
-from evorec.cli._parser import parse_arguments
 from evorec.errors import InputError, RunStopped
 from evorec.text import one_line
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 
 def main(arguments: list[str] | None = None) -> int:
     folder = "DIR"
     try:
-        values = parse_arguments(arguments)
+        with _starting_up():
+            from evorec.cli._parser import parse_arguments
+
+            values = parse_arguments(arguments)
         folder = values.get("folder") or values.get("out") or folder
         command, as_json = values.pop("command"), values.pop("json", False)
         result = _execute(command, values)
@@ -43,12 +48,34 @@ def main(arguments: list[str] | None = None) -> int:
     return 0
 
 
-def _execute(command: str, values: dict[str, Any]) -> BaseModel:
+@contextmanager
+def _starting_up() -> Iterator[None]:
+    """Ctrl-C ends the process at once: inside an import, a library may swallow it or turn it into its own error."""
+
+    def leave(*_: object) -> None:
+        os.write(2, b"Stopped: interrupted before anything was begun.\n")
+        os._exit(3)
+
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    ):
+        yield
+        return
+    signal.signal(signal.SIGINT, leave)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _execute(command: str, values: dict[str, Any]) -> "BaseModel":
     # At Python's own threshold, the collector keeps walking the SDKs' many classes and every call in flight.
     gc.set_threshold(50_000)
     # Imported here, so that --help and a mistyped flag are answered at once.
-    from evorec import commands
-    from evorec.cli._progress import progress_bars
+    with _starting_up():
+        from evorec import commands
+        from evorec.cli._progress import progress_bars
 
     if command == "data":
         return commands.describe_data(**values)
@@ -67,7 +94,7 @@ def _execute(command: str, values: dict[str, Any]) -> BaseModel:
         return commands.start_run(command, values, progress)
 
 
-def _print(result: BaseModel, values: dict[str, Any], *, as_json: bool) -> None:
+def _print(result: "BaseModel", values: dict[str, Any], *, as_json: bool) -> None:
     if as_json:
         print(result.model_dump_json(indent=2, ensure_ascii=True))
     else:

@@ -1,5 +1,6 @@
 """The report and export commands, which read a run and call no model."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ def report(folder: str | Path, /) -> ReportResult:
 
 def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
     wanted = parse(ExportSettings, values)
+    if wanted.to is None and folder.is_dir() and not os.access(folder, os.W_OK):
+        raise InputError(f"{folder} is read-only. Name a folder for the export with --to.")
     with read_run(folder) as run:
         result = finished_search(run)
         chosen = choose(result, wanted)

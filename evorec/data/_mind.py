@@ -17,14 +17,17 @@ from evorec.text import one_line
 
 _BEHAVIORS = ("request", "user", "time", "history", "shown")
 _NEWS = ("item", "category", "subcategory", "title", "abstract", "url")
-_LIST = re.compile(r"\S+-[01]( +\S+-[01])+|N\d+( N\d+)+")
+_BEHAVIOR = re.compile(  # an id, a user, a time, a history and the list shown
+    rb"^[^\t,;\n]+([\t,;])[^\t,;\n]+\1[^\t,;\n]+:\d\d[^\t,;\n]*\1[^\t,;\n]*\1"
+    rb'"?(\w+-[01]( \w+-[01])+|N\d+( N\d+)+)[" ]*\1?$',
+    re.MULTILINE,
+)
 
 
 def is_behaviors(file: File, reader: TableReader) -> bool:
-    if file.suffix not in (".tsv", ".txt", ".csv") or reader.columns.given("user"):
+    if reader.columns.first_release or file.suffix not in (".tsv", ".txt", ".csv") or reader.columns.given("user"):
         return False
-    rows = [line.split("\t") for line in file.peek().decode(errors="replace").splitlines()[:3]]
-    return any(len(row) == len(_BEHAVIORS) and ":" in row[2] and _LIST.fullmatch(row[4].strip()) for row in rows)
+    return bool(_BEHAVIOR.search(file.peek().replace(b"\0", b"").replace(b"\r", b"\n")))
 
 
 def read_mind(source: Source, files: list[File], reader: TableReader) -> Log:
@@ -70,7 +73,7 @@ def read_news(file: File, reader: TableReader) -> Table:
 
 def _read_behaviors(file: File, reader: TableReader) -> Table:
     content = file.read_utf8(reader.encoding)
-    header = find_header(content, lambda names: len(names) == len(_BEHAVIORS) and names[3].lower() == "history")
+    header = find_header(content, lambda names: len(names) >= len(_BEHAVIORS) and names[3].lower() == "history")
     return Table.of(
-        str(file), read_cells(content, str(file), "\t", _BEHAVIORS, skip_lines=header.lines or 0, quoted=False)
+        str(file), read_cells(content, str(file), header.separator, _BEHAVIORS, skip_lines=header.lines or 0)
     )

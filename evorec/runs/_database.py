@@ -1,11 +1,17 @@
 """Opening evorec's SQLite files: versioned, migrated, and safe against a killed process."""
 
+import os
+import shutil
 import sqlite3
+import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
 from evorec.errors import InputError
+
+_ANSWERS = ("calls", "text")
 
 
 def create_database(path: Path | None, migrations: Migrations) -> Database:
@@ -16,14 +22,19 @@ def create_database(path: Path | None, migrations: Migrations) -> Database:
 
 
 def open_database(path: Path, migrations: Migrations, kind: str) -> Database:
-    """An existing database, brought up to the current version."""
+    """An existing database, checked and brought up to the current version. A read-only one is copied into memory."""
     if not path.is_file():
         raise InputError(f"There is no {kind} at {path}. Check the path.")
     try:
-        db = Database(path)
+        db = Database(path) if is_writable(path) else _copied(path)
         applied = {migration.name for migration in migrations.applied(db)}
+        if applied and not _is_whole(db):
+            db.close()
+            raise _damaged(path)
     except sqlite3.DatabaseError as error:
-        raise InputError(f"{path} cannot be read as {kind} ({error}). Check the path.") from error
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
+            raise _damaged(path) from error
+        raise InputError(f"{path} cannot be read as {kind} ({error}). Check the path, or restore the file.") from error
     if not applied:
         raise InputError(f"{path} is not an evorec {kind}. Check the path.")
     if applied - {migration.name for migration in migrations.pending(Database(memory=True))}:
@@ -32,6 +43,40 @@ def open_database(path: Path, migrations: Migrations, kind: str) -> Database:
         migrations.apply(db)
     db.execute("PRAGMA synchronous = NORMAL")
     return db
+
+
+def is_writable(path: Path) -> bool:
+    """SQLite also writes beside the file, even to read it."""
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+def _copied(path: Path) -> Database:
+    """With the write-ahead log, which holds the latest answers of a run that was killed."""
+    db = Database(memory=True)
+    with tempfile.TemporaryDirectory() as folder:
+        for file in filter(Path.exists, (path, path.with_name(f"{path.name}-wal"))):
+            shutil.copyfile(file, Path(folder, file.name))
+        with closing(sqlite3.connect(Path(folder, path.name))) as copy:
+            copy.backup(db.conn)
+    return db
+
+
+def _is_whole(db: Database) -> bool:
+    if db.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok":
+        return False
+    # SQLite cannot tell that the last page of a long row was zeroed. Only a model's answer could end so by itself.
+    for table in db.tables:
+        names = [name for name, kind in table.columns_dict.items() if kind is str]
+        zeroed = [f"substr(CAST([{name}] AS BLOB), -1) = x'00'" for name in names if (table.name, name) != _ANSWERS]
+        if zeroed and table.count_where(" OR ".join(zeroed)):
+            return False
+    return True
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(
+        f"{path} is damaged. Restore it from a copy, or repeat the run with --config and its config.toml."
+    )
 
 
 def _connect(path: Path) -> Database:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
 from evorec.errors import InputError
-from evorec.runs._database import create_database, open_database
+from evorec.runs._database import create_database, is_writable, open_database
 from evorec.runs._journal import CHECK, Journal
 from evorec.runs._schema import migrations
 
@@ -142,8 +142,11 @@ def create_run(folder: Path, facts: Mapping[str, Any]) -> Iterator[Run]:
 
 @contextmanager
 def continue_run(folder: Path) -> Iterator[Run]:
-    with read_run(folder) as run, _sole_writer(folder):
-        yield run
+    with read_run(folder) as run:
+        if not all(map(is_writable, folder.glob("*.db"))):
+            raise InputError(f"{folder} is read-only. Make it writable, or copy it and resume the copy.")
+        with _sole_writer(folder):
+            yield run
 
 
 def read_run(folder: Path) -> closing[Run]:

@@ -36,6 +36,8 @@ def read_config(path: str | Path) -> dict[str, Any]:
         table = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML ({one_line(str(error), 100)}). Correct it.") from error
+    except ValueError:  # Python's limit on the digits of a whole number
+        raise InputError(f"{path} holds a number with thousands of digits. Correct it.") from None
     values = {key.lower().replace("-", "_"): value for key, value in table.items()}
     for name in PATHS:
         if isinstance(values.get(name), str) and values[name] and is_found(beside := Path(path).parent / values[name]):

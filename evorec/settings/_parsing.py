@@ -19,6 +19,7 @@ from evorec.text import one_line, printable
 S = TypeVar("S", bound=Settings)
 
 LONGEST_PROMPT = 20_000  # characters
+_MOST_BITS = 1000  # a longer whole number is no float, and soon cannot even be printed
 PATHS = (
     "data",
     "test_data",
@@ -75,6 +76,8 @@ def parse(kind: type[S], values: Mapping[str, Any]) -> S:
 
 
 def _normalised(field: FieldInfo, name: str, value: Any) -> Any:
+    if any(isinstance(part, int) and part.bit_length() > _MOST_BITS for part in as_list(value)):
+        raise InputError(f"{flag(name)} is far too large a number. Correct it.")
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if name.endswith("request_options"):

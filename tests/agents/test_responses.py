@@ -124,7 +124,8 @@ def test_unclicked_items_are_rejections_and_no_choices():
     )
     summary, liked = evorec.describe_data(data=clicks), evorec.describe_data(data=KNOWN, min_rating=4)
     assert (summary.kept, summary.rejections) == (liked.kept, (KNOWN["rating"] < 4).sum())
-    assert evorec.describe_data(data=clicks, rejections=False).kept.interactions == len(KNOWN)
+    ignored = evorec.describe_data(data=clicks, rejections=False)
+    assert (ignored.kept, ignored.rejections) == (liked.kept, 0)
 
 
 def test_chat_agents_reflect_on_rejections_and_their_engagement_is_calibrated(shop, server, out):
