@@ -1,5 +1,7 @@
 """Pareto fronts of points whose objectives are all maximised, with the origin as reference."""
 
+import heapq
+
 import moocore
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,13 +33,30 @@ def best_subset(points: ArrayLike, size: int) -> list[int]:
     ranks = pareto_ranks(array)
     chosen: list[int] = []
     for rank in range(min(size, ranks.max() + 1)):
-        waiting: list[int] = np.flatnonzero(ranks == rank).tolist()
-        taken: list[int] = []
-        while waiting and len(chosen) + len(taken) < size:
-            taken.append(max(waiting, key=lambda index: hypervolume(array[[*taken, index]])))
-            waiting.remove(taken[-1])
-        chosen += taken
+        front = np.flatnonzero(ranks == rank)
+        chosen += front[_greedy(np.maximum(array[front], 0), size - len(chosen))].tolist()
     return chosen
+
+
+def _greedy(points: NDArray[np.float64], size: int) -> list[int]:
+    """What a point adds only shrinks as others are taken, so few need measuring again (Minoux's lazy greedy)."""
+    boxes = points.prod(axis=1)
+    unit = float(boxes.max()) or 1.0
+
+    def entry(index: int) -> tuple[float, int, int]:
+        # Within the point's own box most of the others are dominated, which makes their volume cheap.
+        covered = hypervolume(np.minimum(points[taken], points[index]))
+        return -round((float(boxes[index]) - covered) / unit, 12), index, len(taken)
+
+    taken: list[int] = []
+    heap = sorted(map(entry, range(len(points))))
+    while heap and len(taken) < size:
+        _, index, measured_against = heapq.heappop(heap)
+        if measured_against == len(taken):
+            taken.append(index)
+        else:
+            heapq.heappush(heap, entry(index))
+    return taken
 
 
 def knee(points: ArrayLike, eligible: ArrayLike = True) -> int:

@@ -16,6 +16,8 @@ from evorec.text import one_line
 _PACKED_TOKENS = 512  # of continuations behind one prefix; attention's memory grows with its square
 # Taking all of it away would also cancel popularity, which is real evidence. Tuned on RSBench Movie's search file.
 _PRIOR_WEIGHT = 0.75
+# Families whose layers all obey a 4D mask and position ids. Recurrent, convolution and ALiBi layers do not.
+_PACKABLE = {"gpt2", "gpt_neox", "granite", "llama", "mistral", "olmo2", "phi", "phi3", "qwen2", "qwen3", "smollm3"}
 
 # One call at a time: each already uses every core, and sampling draws on torch's global generator.
 _THREAD = ThreadPoolExecutor(max_workers=1)
@@ -90,9 +92,22 @@ class LocalModel:
         return ids
 
     def _likelihoods(self, prefix: list[int], endings: Sequence[list[int]]) -> list[float]:
+        if not _can_pack(_load(self._source)[1].config):
+            return [self._alone(prefix, ending) for ending in endings]
         per_pass = max(1, _PACKED_TOKENS * len(endings) // max(1, sum(map(len, endings))))
         groups = (endings[start : start + per_pass] for start in range(0, len(endings), per_pass))
         return [score for group in groups for score in self._packed(prefix, group)]
+
+    def _alone(self, prefix: list[int], ending: list[int]) -> float:
+        import torch
+
+        if not ending:
+            return 0.0
+        _, model = _load(self._source)
+        ids = torch.tensor([prefix + ending], device=model.device)
+        with torch.inference_mode():
+            logits = model(ids[:, :-1], logits_to_keep=len(ending), use_cache=False).logits[0, -len(ending) :]
+            return float(logits.float().log_softmax(-1).gather(1, ids[0, -len(ending) :, None]).sum())
 
     def _packed(self, prefix: list[int], endings: Sequence[list[int]]) -> list[float]:
         """One forward pass, in which each ending sees the prefix and itself and no other ending."""
@@ -119,6 +134,13 @@ class LocalModel:
             ).logits[0, -len(wanted) :]
             each = logits.float().log_softmax(-1).gather(1, wanted[:, None])[:, 0]
         return [float(part.sum()) for part in each.split([len(ending) for ending in endings])]
+
+
+def _can_pack(config: Any) -> bool:
+    """A mask of our own would also replace that of a sliding window."""
+    layers = getattr(config, "layer_types", None)
+    is_full = set(layers) == {"full_attention"} if layers else not getattr(config, "sliding_window", None)
+    return config.model_type in _PACKABLE and is_full
 
 
 @functools.cache

@@ -4,12 +4,13 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
 from evorec.errors import InputError
+from evorec.runs._journal_mode import journal_mode
 
 _ANSWERS = ("calls", "text")
 
@@ -41,7 +42,9 @@ def open_database(path: Path, migrations: Migrations, kind: str) -> Database:
         raise InputError(f"{path} was written by a newer evorec. Upgrade to open it.")
     if migrations.pending(db):
         migrations.apply(db)
-    db.execute("PRAGMA synchronous = NORMAL")
+    # It may have been moved onto a network. While another process has it open, or it is read-only, it stays as it is.
+    with suppress(sqlite3.OperationalError):
+        _set_journal(db, path)
     return db
 
 
@@ -81,7 +84,14 @@ def _damaged(path: Path) -> InputError:
 
 def _connect(path: Path) -> Database:
     db = Database(path)
-    db.enable_wal()
-    # In WAL mode a commit then survives the death of the process without waiting for the disk.
-    db.execute("PRAGMA synchronous = NORMAL")
+    _set_journal(db, path)
     return db
+
+
+def _set_journal(db: Database, path: Path) -> None:
+    if journal_mode(path) == "delete":
+        db.disable_wal()
+    elif db.journal_mode == "wal" or not db.table_names():
+        db.enable_wal()
+        # In WAL mode a commit then survives the death of the process without waiting for the disk.
+        db.execute("PRAGMA synchronous = NORMAL")
