@@ -75,6 +75,8 @@ def shuffler(asked):
     why = "reasoning" if '"reasoning"' in asked.system else "explanation"
     return {
         "RankingAnswer": {why: "RECOMMENDER-WORDS", "ranking": order},
+        "BareRankingAnswer": {"ranking": order},
+        "PromptsAnswer": {"prompts": [f"Prefer {phrase} items, {word}." for word in WORDS[:4]]},
         "PreferenceAnswer": {why: phrase, "ranking": order},
         "TitlesAnswer": {why: phrase, "titles": [asked.titles[number - 1] for number in order]},
         "ProfileAnswer": {"profile": f"Likes {phrase} things."},

@@ -11,6 +11,7 @@ from evorec.settings import (
     RUN_SETTINGS,
     DataSettings,
     EnvironmentSettings,
+    ExamplesSettings,
     ExportSettings,
     MemorySettings,
     Settings,
@@ -28,6 +29,7 @@ from pathlib import Path
 from typing import Literal, cast
 
 from evorec.agents import AgentPolicy
+from evorec.commands._examples import write_examples
 from evorec.commands._export import export_run
 from evorec.commands._keywords import (
     DEFAULT,
@@ -53,6 +55,7 @@ from evorec.results import (
     BenchResult,
     DryRun,
     EvolveResult,
+    ExamplesResult,
     FidelityResult,
     Generation,
     MemoryResult,
@@ -88,7 +91,7 @@ COMMANDS = {
     "audit": "The audit command: how a `prompt` or `recommender` fails, beside `baselines`.",
     "bench": "Runs RSBench's instances beside controls.",
 }
-NOT_FOR_ENVIRONMENTS = ("dry_run", "cluster", "variation", "operator_model", "recommender_model")
+NOT_FOR_ENVIRONMENTS = ("dry_run", "cluster", "variation", "operator_model", "recommender_model", "rank_by")
 
 
 def alternatives(name: str, annotation: Any) -> list[str]:
@@ -187,6 +190,14 @@ def source() -> str:
             "MemoryResult",
             "Shows a `user`'s or an `item`'s memory, or searches all of them.",
             "return inspect_memory(given(locals()))",
+        ),
+        function(
+            "export_examples",
+            "",
+            keywords(ExamplesSettings),
+            "ExamplesResult",
+            "Writes conversations to fine-tune a chat model on, `to` a JSON Lines file. They hold search users' items.",
+            "return write_examples(given(locals()))",
         ),
         function(
             "export",

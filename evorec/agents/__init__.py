@@ -4,7 +4,7 @@ from evorec.agents._audience import OWNED_ITEMS, Audience, RankingStrategy
 from evorec.agents._calibrated import CalibratedPolicy
 from evorec.agents._chat import ITEM_NOTES_LENGTH, USER_MEMORY_LENGTH, ChatPolicy
 from evorec.agents._companions import companion_notes
-from evorec.agents._local import LikelihoodPolicy
+from evorec.agents._local import LikelihoodPolicy, PointwisePolicy
 from evorec.agents._notes import (
     AVOIDS,
     CACHED_MEMORIES,
@@ -67,6 +67,7 @@ __all__ = [
     "LikelihoodPolicy",
     "Note",
     "Notes",
+    "PointwisePolicy",
     "RankingStrategy",
     "Reflection",
     "Response",

@@ -1,4 +1,4 @@
-"""Agents played by a local model: it writes their memories, and chooses by likelihood."""
+"""Agents played by a small model: it writes their memories, and chooses by the odds of Yes or by likelihood."""
 
 from collections.abc import Sequence
 
@@ -17,22 +17,15 @@ _MEMORY_TOKENS = 48
 _ITEM_LENGTH = 160
 _SENTENCE_LENGTH = 160
 _REVIEW_LENGTH = 200
+_QUESTION = "You are this person. Would you like the following item? Answer Yes or No."
 
 
-class LikelihoodPolicy(ScoringPolicy):
+class _PlainTextPolicy(ScoringPolicy):
+    """Reflects in single sentences."""
+
     def __init__(self, caller: Caller, calibration: Calibration) -> None:
         super().__init__(calibration)
         self._caller = caller
-
-    async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
-        texts = [one_line(told(item.memory)[1].replace("\n", ". "), _ITEM_LENGTH) for item in items]
-        fixed = sorted(set(texts))  # so that not even rounding depends on the order given
-        scores = await self._caller.likelihoods(
-            "", lambda detail: f"{describe(user, detail)}\nYou chose next:\n-", fixed, subject=user.id
-        )
-        # By the token, roughly: an item with a longer memory must not win or lose by its length.
-        by_text = {text: score / len(text.split()) ** 0.5 for text, score in zip(fixed, scores, strict=True)}
-        return np.array([by_text[text] for text in texts])
 
     async def reflect(self, user: UserAgent, feedback: ChoiceFeedback, occasion: str) -> Reflection:
         """A small model cannot be trusted to keep what still holds, so its sentence goes before the old memory."""
@@ -67,3 +60,32 @@ class LikelihoodPolicy(ScoringPolicy):
             sample=occasion,
         )
         return one_line(text, _SENTENCE_LENGTH)
+
+
+class PointwisePolicy(_PlainTextPolicy):
+    """An item that gets neither Yes nor No scores as the worst of its page."""
+
+    async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
+        odds, _ = await self._caller.odds(
+            lambda detail: f"{describe(user, detail)}\n\n{_QUESTION}",
+            [f"Item: {_text(item)}" for item in items],
+            subject=user.id,
+        )
+        worst = min((each for each in odds if each is not None), default=0.0)
+        return np.array([worst if each is None else each for each in odds])
+
+
+class LikelihoodPolicy(_PlainTextPolicy):
+    async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
+        texts = [_text(item) for item in items]
+        fixed = sorted(set(texts))  # so that not even rounding depends on the order given
+        scores = await self._caller.likelihoods(
+            "", lambda detail: f"{describe(user, detail)}\nYou chose next:\n-", fixed, subject=user.id
+        )
+        # By the token, roughly: an item with a longer memory must not win or lose by its length.
+        by_text = {text: score / len(text.split()) ** 0.5 for text, score in zip(fixed, scores, strict=True)}
+        return np.array([by_text[text] for text in texts])
+
+
+def _text(item: ItemAgent) -> str:
+    return one_line(told(item.memory)[1].replace("\n", ". "), _ITEM_LENGTH)

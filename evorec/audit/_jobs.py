@@ -77,4 +77,5 @@ def _writer(simulator: Simulator, contender: Contender) -> Any:
     """The recommender itself, where the simulator would hand out a merger of its shuffles."""
     if contender.kind == "recommender":
         return simulator.world.recommenders[contender.text]
-    return simulator.models.recommender(contender.text, simulator.display, simulator.world.booking)
+    models, wording, display = simulator.request(contender)
+    return models.recommender(wording, display, simulator.world.booking)

@@ -81,6 +81,8 @@ def _execute(command: str, values: dict[str, Any]) -> "BaseModel":
         return commands.describe_data(**values)
     if command == "memory":
         return commands.read_memory(**values)
+    if command == "examples":
+        return commands.export_examples(**values)
     if command == "report":
         return commands.report(values["folder"])
     if command == "export":

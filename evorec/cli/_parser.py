@@ -12,6 +12,7 @@ from evorec.settings import (
     PYTHON_ONLY,
     RUN_SETTINGS,
     DataSettings,
+    ExamplesSettings,
     ExportSettings,
     MemorySettings,
     Settings,
@@ -69,6 +70,7 @@ def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
     add("memory", MemorySettings.__doc__, [MemorySettings])
     add("report", "Write report.html for a run, finished or not.", [])
     add("export", ExportSettings.__doc__, [ExportSettings])
+    add("examples", ExamplesSettings.__doc__, [ExamplesSettings])
 
     parsed, unknown = parser.parse_known_args(arguments)
     if parsed.command is None and not unknown:

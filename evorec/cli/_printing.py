@@ -31,6 +31,7 @@ from evorec.results import (
     BenchResult,
     DryRun,
     EvolveResult,
+    ExamplesResult,
     FidelityResult,
     FrontPrompt,
     MemoryResult,
@@ -232,6 +233,11 @@ def _memory(result: MemoryResult) -> None:
 @body.register
 def _report(result: ReportResult) -> None:
     line(f"Report{'' if result.finished else ' of an unfinished run'}: {result.report}")
+
+
+@body.register
+def _examples(result: ExamplesResult) -> None:
+    line(f"Wrote {result.examples:,} examples to {result.file}. Each holds the items of one search user.")
 
 
 @body.register

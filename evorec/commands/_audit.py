@@ -10,7 +10,7 @@ from evorec.audit import ABSENT, SIGNIFICANCE, Auditor, Comparison, Findings, Me
 from evorec.errors import InputError
 from evorec.keyed import keyed_rng
 from evorec.metrics import chance_of_hit, mean_estimate
-from evorec.prompts import DEFAULT_PROMPT
+from evorec.prompts import DEFAULT_PROMPT, read_shape
 from evorec.recommenders import Display, Recommender, check_baseline
 from evorec.results import AuditResult
 from evorec.runs import read_run
@@ -50,6 +50,7 @@ class Audit(Experiment[AuditSettings]):
         super().__init__(source.fill_in(settings) if source else settings, plugins, revision)
         prompts = (self.settings.prompt,) if self.settings.prompt else ()
         self.take_requests(prompts, self.settings.template, [pipeline] if pipeline else [])
+        self.take_shapes((*prompts, *self.settings.template))
         settings, split = self.settings, self.split
         baseline = None if pipeline else settings.recommender
         self._caveats = source.caveats(settings, self.fingerprint) if source else []
@@ -224,7 +225,9 @@ class _Source:
                 front = ", ".join(str(each["id"]) for each in result["front"])
                 raise InputError(f"{folder} has no prompt {chosen}. Its front is {front}, and 0 is the seed.")
             stored, fingerprint = as_begun(run, run.fact("settings")), run.fact("data")["fingerprint"]
-            return cls(folder, chosen, prompts[chosen], stored, stored_models(run), fingerprint)
+            (wording, shape), models = read_shape(prompts[chosen]), stored_models(run)
+        models = models.changed(recommender_model=shape.model) if shape.model else models
+        return cls(folder, chosen, shape.model_copy(update={"model": None}).on(wording), stored, models, fingerprint)
 
     def fill_in(self, settings: AuditSettings) -> AuditSettings:
         """Settings that stand on their own, so that the audit resumes and repeats without the run."""
@@ -233,6 +236,8 @@ class _Source:
         before = self.models.model_for("recommender")
         model = given.get("recommender_model") or given.get("model") or before
         inherited |= {"model": model, "recommender_model": None, "request_version": self.models.request_version}
+        if model == before:
+            inherited["rank_by"] = self.models.rank_by
         # One provider's key must not travel to an address that was meant for another.
         if model.partition(":")[0] == before.partition(":")[0]:
             inherited |= self.models.alone("recommender")

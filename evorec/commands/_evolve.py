@@ -1,23 +1,29 @@
 """The evolve command: train, search, and confirm the front on users whom the search never met."""
 
 from dataclasses import replace
+from functools import partial
 from typing import cast, get_args
 
 from evorec.commands._audit import audit_calls, audit_prompts
 from evorec.commands._fidelity import quick_fidelity
+from evorec.data import Show
 from evorec.decisions import Criteria, ceilings, confirm, groups_of, unscored
 from evorec.errors import InputError
 from evorec.evolution import PROTOCOLS, SEED, Archive, Fitness, Group, Method, Search
 from evorec.metrics import mean_estimate, paired_estimate
-from evorec.prompts import DEFAULT_PROMPT
+from evorec.prompts import DEFAULT_PROMPT, read_shape
+from evorec.recommenders import worked_examples
 from evorec.results import EvolveResult, RealCheck
 from evorec.runtime import (
+    ANY_MODEL,
     PREFIX,
+    SERVING_OBJECTIVES,
     AgentSource,
     BudgetController,
     Calls,
     Experiment,
     Plugins,
+    RequestLimits,
     ResponseCheck,
     RunContext,
     TrialCost,
@@ -33,7 +39,7 @@ from evorec.runtime import (
     seed_template,
 )
 from evorec.settings import AlgorithmName, EvolveSettings, ProbeSettings
-from evorec.simulations import Contender, Objective, PromptProblem, World, built_in, goal, is_goal, needs_agents
+from evorec.simulations import Contender, Objective, PromptProblem, World, built_in, is_goal, needs_agents
 
 DEFAULT_OBJECTIVES = ("engagement", "ild", "fairness")
 _MOST_OBJECTIVES = 6  # hypervolume's cost grows exponentially with their number
@@ -61,19 +67,23 @@ class Evolve(Experiment[EvolveSettings]):
         if self._template:
             longest = len(self._seeds[0]) + longest * len(self._template.regions)
         default = default_objectives("evolve", revision) or DEFAULT_OBJECTIVES
-        self._searched = choose_objectives(settings.objectives, default, split, settings.sessions, longest, plugins)
+        self.take_shapes(self._seeds, search.vary)
+        serving = RequestLimits(settings.models, settings.ranking, self.own_request)
+        choose = partial(
+            choose_objectives, split=split, sessions=settings.sessions, longest_prompt=longest, plugins=plugins
+        )
+        self._searched = choose(settings.objectives, default, serving=serving)
         if len(self._searched) > _MOST_OBJECTIVES:
             raise InputError(f"A search takes at most {_MOST_OBJECTIVES} objectives. Name fewer.")
         scored = [*self._searched, *self._reported(longest), *(fault for fault, _ in ceilings(settings.choice))]
-        scored += [
-            goal(name, split) for name in unscored(settings.choice.require, [o.name for o in scored]) if is_goal(name)
-        ]
+        limited = unscored(settings.choice.require, [each.name for each in scored])
+        scored += choose([name for name in limited if is_goal(name) or name in SERVING_OBJECTIVES], (), serving=serving)
         self.reads_attributes |= bool(settings.segment) or any(is_goal(each.name) for each in scored)
         self._criteria = Criteria(settings, scored, [each.name for each in self._searched])
         self._method = self._search_method()
 
         self._world = World(split, settings.ranking, settings.sessions, objectives=scored)
-        self._cost = TrialCost(self._world, self._world.candidate_count(), longest)
+        self._cost = TrialCost(self._world, self._world.candidate_count(), longest, "examples" in search.vary)
         self._trials = search.budget // self._cost.rankings
         self._test_users = self._world.test_users()
         groups_of(split, self._test_users, settings.segment)  # to refuse an unknown column before anything is spent
@@ -108,6 +118,8 @@ class Evolve(Experiment[EvolveSettings]):
         calls.append(operator_calls(settings.search, settings.protocol, self._trials, longest))
         if settings.audit:
             calls += audit_calls(self._world, prompts, users, longest, _AUDIT_PROBES)
+        if settings.models.compared:
+            calls = [each._replace(model=ANY_MODEL) if each.role == "recommender" else each for each in calls]
         if self._agents:
             calls += [*self._agents.calls(), agent_calls(len(self._fidelity_users), self._cost.candidates)]
         return [*calls, self._agents_check.calls()] if self._agents_check else calls
@@ -119,6 +131,9 @@ class Evolve(Experiment[EvolveSettings]):
     async def run(self, context: RunContext) -> EvolveResult:
         settings, progress, rankings = self.settings, context.progress, self._cost.rankings
         world = replace(self._world, recommenders=self.recommenders(settings.baselines, progress))
+        if "examples" in settings.search.vary or any(read_shape(seed)[1].examples for seed in self._seeds):
+            # So that an export needs no data.
+            context.run.note({"examples": {show: worked_examples(self.split, show) for show in get_args(Show)}})
         fidelity = responses = None
         if self._agents:
             world = replace(world, snapshot=(await self._agents.snapshot(context.run, context.factory, progress))[1])

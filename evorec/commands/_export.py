@@ -6,10 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from evorec.errors import InputError
-from evorec.prompts import PLAIN_VERSION, VERSION, ExportedRequest, ExportFile, RankerSettings, parse_template
+from evorec.prompts import (
+    PLAIN_VERSION,
+    VERSION,
+    ExportedRequest,
+    ExportFile,
+    RankerSettings,
+    parse_template,
+    read_shape,
+)
 from evorec.reports import ExportResult, ReportResult, choose, evidence, finished_search, write_export, write_report
 from evorec.runs import read_run
-from evorec.runtime import stored_models
+from evorec.runtime import answering, stored_models
 from evorec.serving import first_request
 from evorec.settings import RUN_SETTINGS, ExportSettings, parse
 
@@ -18,7 +26,8 @@ _NOTES = {
     "template": "text is your template with its evolved words. example_request is what it gives for made-up items.",
     "recommender": "Hand the prompt to your own pipeline. This request was never sent.",
     "embedded": "The embedded model reads the prompt itself. This request is what a chat model would be sent instead.",
-    "local": "Candidates are ranked by how much system and example_request raise the likelihood of each continuation.",
+    "pointwise": "Send example_request with each continuation as its last line. Rank by the odds of Yes.",
+    "likelihood": "Rank by how much system and example_request raise the likelihood of each continuation.",
 }
 
 
@@ -40,22 +49,35 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
         chosen = choose(result, wanted)
         stored, models, grounds = run.fact("settings"), stored_models(run), evidence(run, result, chosen)
         stored["user_columns"] = run.fact("user_columns") or []
+        wording, shape = read_shape(chosen.prompt)
+        examples = run.fact("examples")[shape.show or stored["show"]][: shape.examples] if shape.examples else []
+    if examples:
+        grounds.warnings.append(f"The export holds items that {len(examples)} real users chose, in settings.examples.")
+    stored |= shape.model_dump(exclude_none=True) | {"examples": examples}
+    models = models.changed(recommender_model=shape.model) if shape.model else models
     model = models.model_for("recommender")
+    method = answering(models, "recommender")
     ranker = RankerSettings.model_validate(
-        stored | models.alone("recommender") | {"request_version": models.request_version}
+        stored
+        | models.alone("recommender")
+        | {
+            "request_version": models.request_version,
+            "rank_by": method if model.startswith("local:") else models.rank_by,
+        }
     )
-    request = first_request(chosen.prompt, model, ranker)
-    kind = next((name for name in ("template", "recommender") if stored.get(name)), model.partition(":")[0])
+    request = first_request(wording, model, ranker)
+    own = next((name for name in ("template", "recommender") if stored.get(name)), None)
+    is_plain = own != "template" and ranker.explain and not examples and ranker.rank_by in (None, "likelihood")
     file = ExportFile(
         format="evorec-export",
-        version=VERSION if stored.get("template") else PLAIN_VERSION,
+        version=PLAIN_VERSION if is_plain else VERSION,
         prompt_id=chosen.id,
-        prompt=chosen.prompt,
+        prompt=wording,
         model=model,
         settings=ranker,
         template=ExportedRequest(
-            text=parse_template(chosen.prompt).unmarked if stored.get("template") else None,
-            note=_NOTES.get(kind, _CHAT_NOTE),
+            text=parse_template(wording).unmarked if own == "template" else None,
+            note=_NOTES.get(own or (model if model == "embedded" else method), _CHAT_NOTE),
             system=request.system,
             example_request=request.user,
             continuations=list(request.continuations),

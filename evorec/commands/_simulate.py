@@ -19,6 +19,7 @@ from evorec.runtime import (
     Calls,
     Experiment,
     Plugins,
+    RequestLimits,
     RunContext,
     TrialCost,
     choose_objectives,
@@ -54,9 +55,11 @@ class Simulate(Experiment[SimulateSettings]):
         self.check_recommenders(self._baselines)
         longest = max(map(len, prompts), default=1)
         default = default_objectives("simulate", revision) or DEFAULT_OBJECTIVES
-        objectives = choose_objectives(settings.objectives, default, split, sessions, longest, plugins)
+        self.take_shapes(prompts)
+        serving = RequestLimits(settings.models, settings.ranking, self.own_request)
+        objectives = choose_objectives(settings.objectives, default, split, sessions, longest, plugins, serving)
         limited = unscored(settings.require, [each.name for each in objectives])
-        objectives += choose_objectives(limited, (), split, sessions, longest, plugins)
+        objectives += choose_objectives(limited, (), split, sessions, longest, plugins, serving)
         if "accuracy" not in [objective.name for objective in objectives]:
             objectives.append(built_in(split, sessions, longest)["accuracy"])
         self._world = World(split, settings.ranking, sessions, objectives=objectives).during("test")
@@ -165,9 +168,8 @@ class Simulate(Experiment[SimulateSettings]):
         if contender.kind == "recommender":
             return {"kind": contender.kind}
         model = contender.model or self.settings.models.model_for("recommender")
-        charges = [
-            each for each in attempts if each.confirmed and each.tokens and each.id.startswith(contender.account)
-        ]
+        billed = (each for each in attempts if each.confirmed and each.tokens)
+        charges = [each for each in billed if each.id.startswith(contender.account)]
         return {"kind": contender.kind, "model": model, "serving": self._serving(charges) if charges else None}
 
     def _serving(self, charges: Sequence[Attempt]) -> Serving:

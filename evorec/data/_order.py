@@ -48,6 +48,8 @@ def _sorted_order(first: NDArray[np.uint32], keys: Iterable[Callable[[Places], K
     a row's group, the leading bits of a key and the row's place. Only rows that still tie enter the next.
     """
     order = np.arange(len(first))
+    if len(order) < 2:
+        return order
     tied, rows, groups = order.copy(), order, first.astype(np.int64)
     for key in keys:
         values = key(rows)

@@ -102,7 +102,7 @@ class Split:
         if (log := self.dataset.responses) is None:
             return None
         held_out = {self.user_id(user): self.dataset.item_ids[self.target(user)] for user in range(self.user_count)}
-        return log.responses(self.catalogue, held_out)
+        return log.responses(self.catalogue, held_out) or None
 
     def training_items(self, user: int) -> NDArray[np.int32]:
         return self.dataset.items[self.dataset.offsets[user] : self._ends[user]]

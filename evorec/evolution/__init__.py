@@ -4,7 +4,16 @@ from evorec.evolution._archive import SEED, Archive
 from evorec.evolution._checked import refuse_incomplete
 from evorec.evolution._choice import contenders, costly_gains
 from evorec.evolution._ibea import IBEA
-from evorec.evolution._interfaces import Algorithm, Feedback, Fitness, Floor, Group, Observation, Variation
+from evorec.evolution._interfaces import (
+    Algorithm,
+    BroodVariation,
+    Feedback,
+    Fitness,
+    Floor,
+    Group,
+    Observation,
+    Variation,
+)
 from evorec.evolution._methods import PROTOCOLS, Method, make_algorithm
 from evorec.evolution._moead import MOEAD
 from evorec.evolution._nsga2 import NSGA2
@@ -20,6 +29,7 @@ __all__ = [
     "SEED",
     "Algorithm",
     "Archive",
+    "BroodVariation",
     "Feedback",
     "Fitness",
     "Floor",

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -48,6 +48,7 @@ class Feedback:
     scores: Mapping[str, float]
     push: str
     notes: tuple[str, ...] = ()
+    misses: tuple[str, ...] = ()  # each a user's history, the list that they got, and what they really chose
 
 
 class Variation(Protocol[G]):
@@ -63,18 +64,27 @@ class Variation(Protocol[G]):
         """A genome made from both parents, or None."""
 
 
+@runtime_checkable
+class BroodVariation(Protocol[G]):
+    """An operator that can write several genomes at one go."""
+
+    async def brood(self, parents: tuple[G, G] | None, feedback: Feedback | None, draw: str, count: int, /) -> list[G]:
+        """Up to `count` children of these parents, or initial genomes if there are none."""
+
+
 @dataclass(frozen=True, slots=True)
 class Observation:
     """One genome on one user.
 
     `signals` are smooth stand-ins for `values`, used to select. `watched` holds the measures that a search's floors
-    apply to. `note` is the user's reason, in words.
+    apply to. `note` is the user's reason, in words, and `miss` describes the case if the genome failed on it.
     """
 
     values: tuple[float, ...]
     signals: tuple[float, ...]
     watched: tuple[float, ...] = ()
     note: str = ""
+    miss: str = ""
 
 
 @dataclass(frozen=True, slots=True)

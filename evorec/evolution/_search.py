@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from typing import Generic
 
 from evorec.concurrency import gather_map, resolved
 from evorec.evolution._archive import Archive
-from evorec.evolution._interfaces import Algorithm, Feedback, Fitness, G, Mating, Variation
+from evorec.evolution._interfaces import Algorithm, BroodVariation, Feedback, Fitness, G, Mating, Variation
 from evorec.keyed import keyed_rng
 
 DRAWS = 4  # attempts at each child
@@ -49,6 +50,8 @@ class Search(Generic[G]):
     flaw: Callable[[G], str | None] = lambda genome: None
     monitor: Monitor = field(default_factory=Monitor)
     rejected: Counter[str] = field(default_factory=Counter)
+    misses: int = 0  # that feedback holds
+    brood: int = 1  # children asked of one call, where the operator can; they share the first one's parents
 
     def __post_init__(self) -> None:
         self.archive.add(self.start, 0, "seed")
@@ -66,15 +69,21 @@ class Search(Generic[G]):
     async def _draw(self, matings: Sequence[Mating | None], generation: int, batch: str) -> list[int | None]:
         # In waves, so that which of two identical children is kept never depends on timing.
         children: list[int | None] = [None] * len(matings)
+        size = self.brood if isinstance(self.variation, BroodVariation) else 1
         for attempt in range(DRAWS):
             slots = [slot for slot, child in enumerate(children) if child is None]
-            genomes = await gather_map(partial(self._write, matings, f"{batch}.{attempt}"), slots)
-            for slot, genome in zip(slots, genomes, strict=True):
+            broods = [slots[start : start + size] for start in range(0, len(slots), size)]
+            written = await gather_map(partial(self._write, matings, f"{batch}.{attempt}"), broods)
+            for slot, mating, genome in (
+                (slot, matings[brood[0]], genome)
+                for brood, genomes in zip(broods, written, strict=True)
+                for slot, genome in zip_longest(brood, genomes[: len(brood)])
+            ):
                 if genome is None:
                     self.rejected["unusable"] += 1
                 elif reason := self._objection(genome):
                     self.rejected[reason] += 1
-                elif mating := matings[slot]:
+                elif mating:
                     children[slot] = self.archive.add(genome, generation, "child", tuple(dict.fromkeys(mating)))
                 else:
                     children[slot] = self.archive.add(genome, generation, "initial", (0,))
@@ -85,13 +94,15 @@ class Search(Generic[G]):
         flaw = self.flaw(genome)
         return "duplicate" if genome in self.archive else flaw
 
-    async def _write(self, matings: Sequence[Mating | None], wave: str, slot: int) -> G | None:
-        draw, mating = f"{self.seed}.{wave}.{slot}", matings[slot]
-        if mating is None:
-            return await resolved(self.variation.initial(draw))
-        parents = self.archive[mating[0]].genome, self.archive[mating[1]].genome
-        feedback = self._feedback(mating[0], draw) if self.feedback else None
-        return await resolved(self.variation.child(parents, feedback, draw))
+    async def _write(self, matings: Sequence[Mating | None], wave: str, slots: Sequence[int]) -> Sequence[G | None]:
+        draw, mating = f"{self.seed}.{wave}.{slots[0]}", matings[slots[0]]
+        parents = (self.archive[mating[0]].genome, self.archive[mating[1]].genome) if mating else None
+        feedback = self._feedback(mating[0], draw) if mating and self.feedback else None
+        if len(slots) > 1 and isinstance(self.variation, BroodVariation):
+            return await self.variation.brood(parents, feedback, draw, len(slots))
+        if parents is None:
+            return [await resolved(self.variation.initial(draw))]
+        return [await resolved(self.variation.child(parents, feedback, draw))]
 
     def _feedback(self, parent: int, draw: str) -> Feedback:
         """Drawn from search users alone. The notes are those of the users served worst."""
@@ -100,4 +111,5 @@ class Search(Generic[G]):
         worst_first = sorted(individual.seen("search"), key=lambda observation: observation.signals[push])
         notes = tuple(dict.fromkeys(observation.note for observation in worst_first if observation.note))
         scores: Mapping[str, float] = dict(zip(names, individual.mean("search"), strict=True))
-        return Feedback(scores, names[push], notes[:_NOTES])
+        misses = tuple(observation.miss for observation in worst_first if observation.miss)
+        return Feedback(scores, names[push], notes[:_NOTES], misses[: self.misses])

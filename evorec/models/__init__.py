@@ -10,6 +10,7 @@ from evorec.models._failures import RequestFails, WrongSetting
 from evorec.models._gateway import Experience, Gateway
 from evorec.models._ledger import NOTHING, UNLIMITED, CapReached, Spend
 from evorec.models._local import LocalModel
+from evorec.models._meter import Meter
 from evorec.models._onnx_encoder import OnnxEncoder, encoder_name, load_encoder
 from evorec.models._openai import OpenAIModel
 from evorec.models._providers import Provider
@@ -39,6 +40,7 @@ __all__ = [
     "Faults",
     "Gateway",
     "LocalModel",
+    "Meter",
     "OnnxEncoder",
     "OpenAIModel",
     "Provider",

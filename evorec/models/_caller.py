@@ -6,10 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from evorec.concurrency import gather_map
 from evorec.errors import InputError
 from evorec.models._answers import UNUSABLE, A, Answer, read_json, read_text
 from evorec.models._chat import ChatRequest, input_bytes, likely_tokens
 from evorec.models._gateway import Gateway
+from evorec.models._odds import read_odds
 from evorec.models._seat import Seat
 
 T = TypeVar("T")
@@ -119,6 +121,27 @@ class Caller:
         request = replace(self.request(system, write, None), max_tokens=0, continuations=tuple(continuations))
         scores, _ = await self.gateway.call(self.seat, subject, request, lambda text, _: (json.loads(text), ()))
         return list(scores)
+
+    async def odds(
+        self, write: Writer, cases: Sequence[str], *, subject: str = ""
+    ) -> tuple[list[float | None], Faults]:
+        """The log-odds of Yes against No, with each case as the request's last line; None where it gave neither.
+
+        A local model takes all the cases in one call, and a server takes one in each.
+        """
+        longest = max(cases, key=len, default="")
+        fitted = self.request("", lambda detail: f"{write(detail)}\n{longest}", None, temperature=0.0)
+        question = replace(fitted, user=fitted.user.removesuffix(f"\n{longest}"), max_tokens=1, yes_or_no=True)
+        distinct = sorted(set(cases))  # so that not even rounding depends on the order given
+
+        async def ask(batch: Sequence[str]) -> tuple[Sequence[float | None], Faults]:
+            request = replace(question, continuations=tuple(batch))
+            return await self.gateway.call(self.seat, subject, request, functools.partial(read_odds, len(batch)))
+
+        together = distinct and self.seat.model.name.startswith("local:")
+        answers = await gather_map(ask, [distinct] if together else [[case] for case in distinct])
+        by_case = dict(zip(distinct, (each for odds, _ in answers for each in odds), strict=True))
+        return [by_case[case] for case in cases], tuple(dict.fromkeys(each for _, found in answers for each in found))
 
     def request(
         self,

@@ -18,6 +18,7 @@ class ChatRequest:
 
     `schema` is the JSON schema of the answer. `sample` tells apart requests that are to be drawn
     independently. `continuations` asks a local model for their log-likelihoods instead of for text.
+    With `yes_or_no`, each is instead a last line for `user`, and the answer is a JSON list of the log-odds of Yes.
     """
 
     system: str
@@ -27,6 +28,7 @@ class ChatRequest:
     temperature: float = 0.0
     sample: str = ""
     continuations: tuple[str, ...] = ()
+    yes_or_no: bool = False
 
 
 @dataclass(frozen=True, slots=True)

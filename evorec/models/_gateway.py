@@ -73,7 +73,7 @@ class Gateway:
 
     async def call(self, seat: Seat, subject: str, request: ChatRequest, read: Reader[T]) -> tuple[T, tuple[str, ...]]:
         """The answer as `read` understands it. A request is paid for once, however often it is made."""
-        key, host = _key(seat.model.name, seat.booking.scope, subject, request), self._host(seat)
+        key, host = call_key(seat, subject, request), self._host(seat)
         while twin := self._pending.get(key):
             await twin.wait()
         if known := self.journal.find(key):
@@ -89,7 +89,8 @@ class Gateway:
                 may_miss = self._diagnose and not request.continuations
                 text, finish, reserved, charge = await (delivery.diagnosed() if may_miss else delivery.undiagnosed())
             answer, faults = read(text, finish)
-            call = Call(key, subject, seat.role, seat.booking.phase, text, finish, " ".join(faults))
+            billed = (charge.input_tokens, charge.output_tokens) if charge and charge.confirmed else (0, 0)
+            call = Call(key, subject, seat.role, seat.booking.phase, text, finish, " ".join(faults), *billed)
             if reserved and charge:
                 self.ledger.settle(reserved, [charge], [call])
             else:
@@ -152,6 +153,7 @@ class Gateway:
             warmed.set()
 
 
-def _key(model: str, scope: str, subject: str, request: ChatRequest) -> str:
-    parts = [getattr(request, name) for name in request.__slots__]
-    return hashlib.sha256(json.dumps([model, scope, subject, *parts]).encode()).hexdigest()[:32]
+def call_key(seat: Seat, subject: str, request: ChatRequest) -> str:
+    # The first release's keys have no part for `yes_or_no`.
+    parts = [getattr(request, name) for name in request.__slots__ if name != "yes_or_no" or request.yes_or_no]
+    return hashlib.sha256(json.dumps([seat.model.name, seat.booking.scope, subject, *parts]).encode()).hexdigest()[:32]

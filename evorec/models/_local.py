@@ -6,25 +6,24 @@ import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
+from itertools import takewhile
 from typing import Any
 
 from evorec.errors import InputError
 from evorec.keyed import stable_hash
 from evorec.models._chat import ChatReply, ChatRequest, Usage
+from evorec.models._packing import ending_logits
 from evorec.text import one_line
 
-_PACKED_TOKENS = 512  # of continuations behind one prefix; attention's memory grows with its square
 # Taking all of it away would also cancel popularity, which is real evidence. Tuned on RSBench Movie's search file.
 _PRIOR_WEIGHT = 0.75
-# Families whose layers all obey a 4D mask and position ids. Recurrent, convolution and ALiBi layers do not.
-_PACKABLE = {"gpt2", "gpt_neox", "granite", "llama", "mistral", "olmo2", "phi", "phi3", "qwen2", "qwen3", "smollm3"}
 
 # One call at a time: each already uses every core, and sampling draws on torch's global generator.
 _THREAD = ThreadPoolExecutor(max_workers=1)
 
 
 class LocalModel:
-    """Writes text, or says how much a request raises the likelihood of each of its continuations."""
+    """Writes text, or scores a request's continuations: by the odds of Yes, or by their likelihood."""
 
     def __init__(self, source: str) -> None:
         self.name = f"local:{source}"
@@ -33,8 +32,11 @@ class LocalModel:
     def check(self) -> None:
         _load(self._source)
 
+    def is_instruction_tuned(self) -> bool:
+        return bool(_tokenizer(self._source).chat_template)
+
     async def complete(self, request: ChatRequest) -> ChatReply:
-        work = self._score if request.continuations else self._generate
+        work = self._odds if request.yes_or_no else self._score if request.continuations else self._generate
         return await asyncio.get_running_loop().run_in_executor(_THREAD, work, request)
 
     def _generate(self, request: ChatRequest) -> ChatReply:
@@ -81,7 +83,7 @@ class LocalModel:
             text = text.replace(special, " ")
         if templated := chat and tokenizer.chat_template:
             text = tokenizer.apply_chat_template(
-                [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False
+                [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False, enable_thinking=False
             )
         elif chat:
             text += "\n"
@@ -92,74 +94,64 @@ class LocalModel:
         return ids
 
     def _likelihoods(self, prefix: list[int], endings: Sequence[list[int]]) -> list[float]:
-        if not _can_pack(_load(self._source)[1].config):
-            return [self._alone(prefix, ending) for ending in endings]
-        per_pass = max(1, _PACKED_TOKENS * len(endings) // max(1, sum(map(len, endings))))
-        groups = (endings[start : start + per_pass] for start in range(0, len(endings), per_pass))
-        return [score for group in groups for score in self._packed(prefix, group)]
-
-    def _alone(self, prefix: list[int], ending: list[int]) -> float:
-        import torch
-
-        if not ending:
-            return 0.0
         _, model = _load(self._source)
-        ids = torch.tensor([prefix + ending], device=model.device)
-        with torch.inference_mode():
-            logits = model(ids[:, :-1], logits_to_keep=len(ending), use_cache=False).logits[0, -len(ending) :]
-            return float(logits.float().log_softmax(-1).gather(1, ids[0, -len(ending) :, None]).sum())
-
-    def _packed(self, prefix: list[int], endings: Sequence[list[int]]) -> list[float]:
-        """One forward pass, in which each ending sees the prefix and itself and no other ending."""
-        import torch
-
-        _, model = _load(self._source)
-        tensor = functools.partial(torch.tensor, device=model.device)
         # Each ending brings its own copy of the prefix's last token, which predicts its first.
-        shared, runs = prefix[:-1], [[prefix[-1], *ending][: len(ending)] for ending in endings]
-        owner = tensor([-1] * len(shared) + [n for n, run in enumerate(runs) for _ in run])
-        positions = [*range(len(shared)), *(len(shared) + step for run in runs for step in range(len(run)))]
-        visible = ((owner[:, None] == owner[None, :]) | (owner[None, :] == -1)).tril()
-        mask = torch.zeros(visible.shape, dtype=model.dtype, device=model.device).masked_fill(
-            ~visible, torch.finfo(model.dtype).min
-        )
-        wanted = tensor([token for ending in endings for token in ending])
-        with torch.inference_mode():
-            logits = model(
-                tensor([shared + [token for run in runs for token in run]]),
-                attention_mask=mask[None, None],
-                position_ids=tensor([positions]),
-                logits_to_keep=len(wanted),
-                use_cache=False,
-            ).logits[0, -len(wanted) :]
-            each = logits.float().log_softmax(-1).gather(1, wanted[:, None])[:, 0]
-        return [float(part.sum()) for part in each.split([len(ending) for ending in endings])]
+        runs = [[prefix[-1], *ending[:-1]] for ending in endings]
+        return [
+            float(logits.log_softmax(-1)[range(len(ending)), ending].sum())
+            for logits, ending in zip(ending_logits(model, prefix[:-1], runs, last_only=False), endings, strict=True)
+        ]
+
+    def _odds(self, request: ChatRequest) -> ChatReply:
+        """The log-odds of Yes against No, for the request with each continuation as its last line."""
+        tokenizer, model = _load(self._source)
+        whole = [
+            self._prompt(request.system, f"{request.user}\n{line}", 1, chat=True) for line in request.continuations
+        ]
+        # Cut after tokenising, so that each question has the very tokens that it would have alone.
+        columns = zip(*(ids[:-1] for ids in whole), strict=False)
+        shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
+        endings = [ids[shared:] for ids in whole]
+        yes, no = (_first_tokens(tokenizer, word) for word in ("Yes", "No"))
+        odds = [
+            round(float(logits[0, yes].logsumexp(0) - logits[0, no].logsumexp(0)), 4)
+            for logits in ending_logits(model, whole[0][:shared], endings, last_only=True)
+        ]
+        return ChatReply(json.dumps(odds), usage=Usage(shared + sum(map(len, endings)), 0))
 
 
-def _can_pack(config: Any) -> bool:
-    """A mask of our own would also replace that of a sliding window."""
-    layers = getattr(config, "layer_types", None)
-    is_full = set(layers) == {"full_attention"} if layers else not getattr(config, "sliding_window", None)
-    return config.model_type in _PACKABLE and is_full
+def _first_tokens(tokenizer: Any, word: str) -> list[int]:
+    """Those that begin the word, however it is spaced or capitalised."""
+    spellings = (word, word.lower(), f" {word}", f" {word.lower()}")
+    firsts = {tokenizer.encode(each, add_special_tokens=False)[0] for each in spellings}
+    return sorted(token for token in firsts if tokenizer.decode([token]).strip())
+
+
+@functools.cache
+def _tokenizer(source: str) -> Any:
+    return _pretrained("AutoTokenizer", source)
 
 
 @functools.cache
 def _load(source: str) -> tuple[Any, Any]:
+    tokenizer = _tokenizer(source)
+    import torch
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model = _pretrained("AutoModelForCausalLM", source, dtype="auto" if device == "cuda" else torch.float32)
+    return tokenizer, model.to(device).eval()
+
+
+def _pretrained(kind: str, source: str, **options: Any) -> Any:
     if not (find_spec("torch") and find_spec("transformers")):
         raise InputError(f"local:{source} needs PyTorch. In evorec's folder, run: pip install '.[torch]'")
-    import torch
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            source, dtype="auto" if device == "cuda" else torch.float32, trust_remote_code=False
-        )
+        return getattr(transformers, kind).from_pretrained(source, trust_remote_code=False, **options)
     except Exception as error:  # the hub's client lets its transport's errors through
         raise InputError(
             f"local:{source} cannot be loaded ({one_line(str(error), 140)}). Give a causal model's hub id or folder."
         ) from error
-    return tokenizer, model.to(device).eval()

@@ -7,10 +7,14 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from evorec.errors import InputError
 from evorec.models._chat import ChatRequest, Usage
+from evorec.models._finishes import known_finish
+from evorec.models._odds import log_odds
 from evorec.models._providers import CACHEABLE_CHARACTERS, Completion, Provider, Tokens
 from evorec.settings import OMIT
 
+_ALTERNATIVES = 20  # the most that OpenAI and vLLM list
 _MOST_BRACES = 200  # that are tried as the start of an answer
 
 
@@ -31,7 +35,21 @@ class _Message(BaseModel):
         return [_Part(text=part) if isinstance(part, str) else part for part in given]
 
 
+class _Alternative(BaseModel):
+    token: str
+    logprob: float | None = None
+
+
+class _Token(BaseModel):
+    top_logprobs: list[_Alternative] | None = None
+
+
+class _Logprobs(BaseModel):
+    content: list[_Token] | None = None
+
+
 class _Choice(BaseModel):
+    logprobs: _Logprobs | object = Field(None, union_mode="left_to_right")
     message: _Message | None = None
     finish_reason: str | None = None
 
@@ -85,8 +103,10 @@ class OpenAIModel(Provider):
         messages = [{"role": "system", "content": shared or system}] if system else []
         body: dict[str, Any] = {
             "model": self.endpoint.model,
-            "messages": [*messages, {"role": "user", "content": request.user}],
+            "messages": [*messages, {"role": "user", "content": "\n".join([request.user, *request.continuations])}],
         }
+        if request.yes_or_no:
+            body |= {"logprobs": True, "top_logprobs": _ALTERNATIVES}
         if request.schema and options.json == "schema":
             name = re.sub(r"[^A-Za-z0-9_-]", "_", str(request.schema.get("title") or "answer"))[:64]
             schema = {"name": name, "schema": request.schema, "strict": _is_closed(request.schema)}
@@ -117,7 +137,22 @@ class OpenAIModel(Provider):
         tier = read.service_tier if isinstance(read.service_tier, str) and read.service_tier else ""
         usage = read.usage.counted(tier) if isinstance(read.usage, _Usage) else None
         refusal = message.refusal or "".join(part.refusal or "" for part in parts)
+        if request.yes_or_no and not refusal and known_finish(choice.finish_reason or "") in ("stop", "length"):
+            return Completion(self._odds(choice, text), "stop", usage)
         return Completion(text, choice.finish_reason, usage, refusal)
+
+    def _odds(self, choice: _Choice, text: str) -> str:
+        """Or the token itself, if neither word is among the likeliest."""
+        tokens = choice.logprobs.content if isinstance(choice.logprobs, _Logprobs) else None
+        if not tokens or not tokens[0].top_logprobs:
+            if not text.strip():
+                return "(no token)"
+            raise InputError(
+                f"{self.name} returns no log-probabilities, which pointwise answers need. Use a server that does, "
+                "such as llama.cpp or vLLM, or leave out --rank-by and --judge-by."
+            )
+        odds = log_odds([(each.token, each.logprob) for each in tokens[0].top_logprobs if each.logprob is not None])
+        return f"({text})" if odds is None else json.dumps([odds])
 
 
 def _is_closed(schema: object) -> bool:

@@ -112,7 +112,8 @@ class Sender:
     async def _failed(self, host: Host, seat: Seat, worst: Attempt, failure: BaseException) -> None:
         charges = [worst]
         if isinstance(failure, CallFailed) and failure.usage:
-            charges = [self._charge(seat, failure.usage, worst.id, confirmed=True)]
+            # Off the account, which shows what an answer costs.
+            charges = [self._charge(seat, failure.usage, worst.id.removeprefix(seat.booking.account), confirmed=True)]
         elif isinstance(failure, CallFailed) and not failure.billed:
             charges = []
         self._ledger.settle(worst, charges)

@@ -16,12 +16,15 @@ from evorec.prompts._listed_answer import STRAY, ListReader
 from evorec.prompts._local_variation import LocalVariation
 from evorec.prompts._region_variation import RegionVariation, TemplateRules, context_of
 from evorec.prompts._rules import DEFAULT_PROMPT, PromptRules
+from evorec.prompts._shape import MOST_EXAMPLES, Shape, has_shape, read_shape
+from evorec.prompts._shape_variation import ShapeVariation, shaped_flaw
 from evorec.prompts._template import LISTS, Template, changeable_text, is_template, parse_template
 
 __all__ = [
     "DEFAULT_PROMPT",
     "EXPORT_NAME",
     "LISTS",
+    "MOST_EXAMPLES",
     "PLAIN_VERSION",
     "STRAY",
     "VERSION",
@@ -36,11 +39,16 @@ __all__ = [
     "PromptRules",
     "RankerSettings",
     "RegionVariation",
+    "Shape",
+    "ShapeVariation",
     "Template",
     "TemplateRules",
     "as_the_data_spells_it",
     "changeable_text",
     "context_of",
+    "has_shape",
     "is_template",
     "parse_template",
+    "read_shape",
+    "shaped_flaw",
 ]

@@ -8,7 +8,7 @@ from evorec.metrics import Estimate
 
 EXPORT_NAME = "export.json"
 VERSION = 2
-PLAIN_VERSION = 1  # of an export without a user's template, which the first release can still serve
+PLAIN_VERSION = 1  # of an export that uses nothing which the first release would ignore
 
 
 class Header(BaseModel):
@@ -41,6 +41,9 @@ class RankerSettings(BaseModel):
     key_variable: str | None = None
     request_options: list[str] = []
     request_version: int = 1
+    explain: bool = True
+    examples: list[str] = []  # each holds a real user's items
+    rank_by: Literal["list", "pointwise", "likelihood"] | None = None
 
 
 class ExportedRequest(BaseModel):

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from evorec.concurrency import resolved
 from evorec.evolution import Feedback, Variation
 from evorec.keyed import keyed_rng
+from evorec.prompts._brood import Brooding, written
 from evorec.prompts._template import Template, parse_template
 
 REGION_MARK = "[[THE GUIDANCE GOES HERE]]"
@@ -18,27 +18,26 @@ def context_of(template: Template, region: int) -> str:
 
 
 @dataclass(frozen=True)
-class RegionVariation:
+class RegionVariation(Brooding):
     """Each region has its operator. A child has one region newly written, and each other from either parent."""
 
     seed: Template
     operators: Sequence[Variation[str]]
 
-    async def initial(self, draw: str) -> str | None:
-        at = int(keyed_rng("region", draw).integers(len(self.operators)))
-        return self._with(self.seed.regions, at, await resolved(self.operators[at].initial(draw)))
-
-    async def child(self, parents: tuple[str, str], feedback: Feedback | None, draw: str) -> str | None:
+    async def brood(
+        self, parents: tuple[str, str] | None, feedback: Feedback | None, draw: str, count: int
+    ) -> list[str]:
         rng = keyed_rng("region", draw)
-        pairs = list(zip(*(parse_template(parent).regions for parent in parents), strict=True))
+        first, second = (parse_template(each).regions for each in parents) if parents else (self.seed.regions,) * 2
+        pairs = list(zip(first, second, strict=True))
         at = int(rng.integers(len(pairs)))
-        written = await resolved(self.operators[at].child((pairs[at][0], pairs[at][1]), feedback, draw))
-        return self._with([pair[rng.integers(2)] for pair in pairs], at, written)
+        texts = await written(self.operators[at], parents and pairs[at], feedback, draw, count)
+        return [self._with([pair[rng.integers(2)] for pair in pairs], at, text) for text in texts if text is not None]
 
-    def _with(self, regions: Sequence[str], at: int, written: str | None) -> str | None:
-        if not isinstance(written, str):
-            return written  # None, or a mistake that the rules will name
-        return self.seed.with_regions([*regions[:at], written.strip(), *regions[at + 1 :]])
+    def _with(self, regions: Sequence[str], at: int, text: str) -> str:
+        if not isinstance(text, str):
+            return text  # a mistake that the rules will name
+        return self.seed.with_regions([*regions[:at], text.strip(), *regions[at + 1 :]])
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from evorec.errors import InputError
+from evorec.prompts._shape import read_shape
 from evorec.text import one_line
 
 LONGEST_TEMPLATE = 100_000  # characters
@@ -117,7 +118,8 @@ def _parts(source: str) -> tuple[str, str]:
 
 
 def changeable_text(text: str) -> str:
-    """A template's instructions, or a plain prompt as it is."""
+    """A template's instructions, with the line of its shape, or a plain prompt as it is."""
     with suppress(InputError):
-        return parse_template(text).instructions
+        source, shape = read_shape(text)
+        return shape.on(parse_template(source).instructions)
     return text

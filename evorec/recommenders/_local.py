@@ -5,34 +5,19 @@ import re
 from evorec.data import Query, card, name
 from evorec.keyed import stable_hash
 from evorec.models import Caller
-from evorec.recommenders._chat import Display
+from evorec.recommenders._display import Display
 
 _LIST_MARKER = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s*")
 _TOKENS_PER_TITLE = 20
 
 
-class LikelihoodRecommender:
-    """Each candidate is scored on its own, so their order cannot matter."""
+class PlainTextRecommender:
+    """What an audit asks of a model that is too small to write JSON."""
 
     def __init__(self, prompt: str, caller: Caller, display: Display) -> None:
         self._prompt = prompt
         self._caller = caller
         self._display = display
-
-    async def rank(self, query: Query, profile: str = "") -> list[int]:
-        items = query.candidates
-        # In a fixed order, so that not even rounding depends on the order given.
-        places = sorted(range(len(items)), key=lambda place: stable_hash(items[place].id))
-
-        def open_list(detail: float) -> str:
-            lines = self._display.user_lines(query, detail, profile)
-            heading = [] if lines[-1].startswith("- ") else ["The user chose next:"]
-            return "\n".join([*lines, *heading, "-"])
-
-        scores = await self._caller.likelihoods(
-            self._prompt, open_list, [name(items[place], self._display.show) for place in places], subject=query.user
-        )
-        return [place for _, place in sorted(zip(scores, places, strict=True), key=lambda pair: -pair[0])]
 
     async def name_titles(self, query: Query) -> list[str] | None:
         """The titles that the model writes when it is asked to, unrepaired."""
@@ -58,3 +43,22 @@ class LikelihoodRecommender:
 
     def _about(self, query: Query, detail: float, task: str) -> str:
         return "\n".join([*self._display.user_lines(query, detail), task])
+
+
+class LikelihoodRecommender(PlainTextRecommender):
+    """Each candidate is scored on its own, so their order cannot matter."""
+
+    async def rank(self, query: Query, profile: str = "") -> list[int]:
+        items = query.candidates
+        # In a fixed order, so that not even rounding depends on the order given.
+        places = sorted(range(len(items)), key=lambda place: stable_hash(items[place].id))
+
+        def open_list(detail: float) -> str:
+            lines = self._display.user_lines(query, detail, profile)
+            heading = [] if lines[-1].startswith("- ") else ["The user chose next:"]
+            return "\n".join([*lines, *heading, "-"])
+
+        scores = await self._caller.likelihoods(
+            self._prompt, open_list, [name(items[place], self._display.show) for place in places], subject=query.user
+        )
+        return [place for _, place in sorted(zip(scores, places, strict=True), key=lambda pair: -pair[0])]

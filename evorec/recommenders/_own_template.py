@@ -6,7 +6,8 @@ import json
 from evorec.data import Query, plain_name
 from evorec.models import UNUSABLE, Caller, Faults, Ranking
 from evorec.prompts import STRAY, ItemFormat, ListReader, parse_template
-from evorec.recommenders._chat import Display, TemplatedRecommender
+from evorec.recommenders._chat import TemplatedRecommender
+from evorec.recommenders._display import Display
 from evorec.text import one_line
 
 

@@ -337,3 +337,11 @@ class MemoryResult(BaseModel):
     items: int
     memories: list[AgentMemory]
     changes: list[MemoryChange]
+
+
+class ExamplesResult(BaseModel):
+    """Where the training examples are. Each holds the items of one of the `search_users`."""
+
+    file: str
+    examples: int
+    search_users: int

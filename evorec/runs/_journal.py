@@ -22,6 +22,8 @@ class Call(NamedTuple):
     text: str
     finish: str
     faults: str  # separated by spaces
+    input_tokens: int = 0  # as billed; 0 where the host did not say
+    output_tokens: int = 0
 
 
 class Attempt(NamedTuple):
@@ -81,7 +83,7 @@ class Journal:
         """In one transaction: adds answers, adds or corrects charges, and drops the charges in `void`."""
         connection = self._db.conn
         with self._db.atomic():
-            connection.executemany("INSERT OR IGNORE INTO calls VALUES (?,?,?,?,?,?,?)", calls)
+            connection.executemany("INSERT OR IGNORE INTO calls VALUES (?,?,?,?,?,?,?,?,?)", calls)
             connection.executemany("INSERT OR REPLACE INTO attempts VALUES (?,?,?,?,?,?,?,?,?)", attempts)
             connection.executemany("DELETE FROM attempts WHERE id = ?", [(name,) for name in void])
 

@@ -37,3 +37,9 @@ def m001_first_tables(db: Database) -> None:
         },
         pk="id",
     )
+
+
+@migrations()
+def m002_tokens_of_calls(db: Database) -> None:
+    for name in ("input_tokens", "output_tokens"):
+        db.table("calls").add_column(name, int, not_null_default=0)

@@ -3,20 +3,24 @@
 from evorec.runtime._agent_source import AgentSource, save_snapshot
 from evorec.runtime._budget import BudgetController
 from evorec.runtime._experiment import Experiment, RunContext, load_split
-from evorec.runtime._forecast import Calls, agent_calls, rankings
+from evorec.runtime._forecast import ANY_MODEL, Calls, agent_calls, rankings
 from evorec.runtime._lifecycle import Runner
 from evorec.runtime._live_environment import LiveEnvironment
 from evorec.runtime._local_executor import LocalExecutor
-from evorec.runtime._model_factory import ModelFactory
+from evorec.runtime._model_factory import RECOMMENDERS, ModelFactory, answering
 from evorec.runtime._objectives import choose_objectives
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._response_check import ResponseCheck, lost_to_controls
 from evorec.runtime._revisions import as_begun, default_objectives, stored_models, stored_settings
 from evorec.runtime._searching import check_budget, longest_prompt, make_search, operator_calls, seed_template
+from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits
 from evorec.runtime._trial_cost import TrialCost
 
 __all__ = [
+    "ANY_MODEL",
     "PREFIX",
+    "RECOMMENDERS",
+    "SERVING_OBJECTIVES",
     "AgentSource",
     "BudgetController",
     "Calls",
@@ -25,11 +29,13 @@ __all__ = [
     "LocalExecutor",
     "ModelFactory",
     "Plugins",
+    "RequestLimits",
     "ResponseCheck",
     "RunContext",
     "Runner",
     "TrialCost",
     "agent_calls",
+    "answering",
     "as_begun",
     "check_budget",
     "choose_objectives",

@@ -73,10 +73,10 @@ class AgentSource:
         )
 
     def calls(self, plan: TrainingPlan | None = None) -> list[Calls]:
-        """A choice and a reflection, twice after a miss; a local model reflects in two calls and calibrates in one."""
+        """A choice and a reflection, twice after a miss; a model that scores reflects in two, and calibrates in one."""
         plan = plan or self.plan
         choices, rejections = (sum(map(len, rounds)) for rounds in (plan.choices, plan.rejections))
-        local = self._models.model_for("agent").startswith("local:")
+        local = self._models.answering("agent") != "list"
         most = (3 * ROUNDS + 1) * choices + 2 * rejections if local else 2 * ROUNDS * choices + rejections
         calls = [agent_calls(most, _ITEMS_IN_A_STEP, _USUAL_CALLS_IN_A_STEP * choices + rejections, _REFLECTION_TOKENS)]
         return [*calls, agent_calls(*plan.judged)] if self._split.dataset.responses else calls
@@ -92,8 +92,8 @@ class AgentSource:
     async def _given_or_trained(
         self, run: Run, factory: ModelFactory, progress: Progress
     ) -> tuple[int | None, Snapshot]:
-        kind = self._models.model_for("agent").partition(":")[0]
-        base = fitted_to(self._base, factory.agent_model(), by_scores=kind in ("embedded", "local"))
+        judging = factory.judging(self._base.calibration)
+        base = fitted_to(self._base, factory.agent_model(), judging)
         if run.folder and not (path := run.folder / "agents.db").exists():
             if self._settings.agents is None:
                 create_store(path)
@@ -105,7 +105,8 @@ class AgentSource:
         if run.folder and (number := _saved(run, run.folder, "trained")):
             with open_store(run.folder) as store:
                 return number, store.load(number)
-        base = replace(base, calibration={**base.calibration, "model": factory.agent_model()})
+        made_by = {"model": factory.agent_model()} | ({} if self._models.is_free("agent") else {"judge_by": judging})
+        base = replace(base, calibration={**base.calibration, **made_by})
         trained = await train(self._split, base, _in_training(factory), self.plan, progress)
         right = trained.first_choices_right
         run.note({"first_choice": mean_estimate(right, (0, 1)).model_dump() if right else None})
@@ -116,7 +117,8 @@ class AgentSource:
     ) -> Snapshot:
         """Agents trained from nothing, on other data or with one part of AgentCF left out. They are not stored."""
         split, plan = split or self._split, self.plan_from(Snapshot(), split)
-        return (await train(split, Snapshot(), _in_training(factory), plan, progress, ablation)).snapshot
+        blank = Snapshot(calibration={"judge_by": factory.judging({})})
+        return (await train(split, blank, _in_training(factory), plan, progress, ablation)).snapshot
 
     def _read_given(self, given: Path) -> None:
         copy = Path(self._out or "", "agents.db")

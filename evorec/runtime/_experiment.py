@@ -9,20 +9,23 @@ from typing import ClassVar, Generic, TypeVar, cast
 from evorec.data import Responses, Split, load_dataset, read_responses
 from evorec.errors import InputError
 from evorec.progress import Progress
+from evorec.prompts import read_shape
 from evorec.recommenders import Recommender, accepts, check_baseline, fit_baseline
 from evorec.results import Result
 from evorec.runs import Run
 from evorec.runtime._forecast import Calls, OwnRequest
-from evorec.runtime._model_factory import ModelFactory
+from evorec.runtime._model_factory import ModelFactory, answering
 from evorec.runtime._own_request import measure, reads_attributes, refuse_placeholders, settled, template_warnings
 from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
 from evorec.runtime._revisions import REVISION
-from evorec.settings import DataSettings, RankingSettings, RunSettings, flag
+from evorec.settings import DataSettings, ModelSettings, RankingSettings, RunSettings, flag
 from evorec.simulations import Evaluator, Executor, Job, World
 
 S = TypeVar("S", bound=RunSettings)
 T = TypeVar("T")
 R = TypeVar("R")
+
+_PARTS = {"history_length": "history", "show": "cards", "explain": "explanation", "examples": "examples"}
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Experiment(ABC, Generic[S]):
     def take_requests(self, prompts: tuple[str, ...], templates: tuple[str, ...], pipelines: Sequence[str]) -> None:
         """Checks the user's own request or pipeline against the data, and may change the settings to suit."""
         settings, ranking = self.settings, cast(RankingSettings, getattr(self.settings, "ranking"))  # noqa: B009
+        _refuse_shared_address(settings.models)
+        prompts, templates = (tuple(read_shape(text)[0] for text in texts) for texts in (prompts, templates))
         if pipelines:
             self._take_pipelines(pipelines, templates)
         elif settings.models.request_version > 1:
@@ -100,6 +105,24 @@ class Experiment(ABC, Generic[S]):
             "The caps and the estimate cannot see a pipeline's own calls, unless it returns evorec.Ranked with their "
             f"usage. For --max-cost it also needs --price {names[0]}=INPUT/OUTPUT."
         )
+
+    def take_shapes(self, prompts: Sequence[str], varied: Sequence[str] = ()) -> None:
+        """Refuses a part of a request, fixed by a prompt or to be varied, that this run cannot honour."""
+        models, shapes = self.settings.models, [read_shape(prompt)[1] for prompt in prompts]
+        for name in {shape.model for shape in shapes} - {None, models.model_for("recommender"), *models.compared}:
+            raise InputError(f"A prompt asks to be ranked by {name}. Name it with a further --model.")
+        fixed = (field for shape in shapes for field in shape.model_dump(exclude_none=True))
+        wanted = {*varied, *(_PARTS[field] for field in fixed if field in _PARTS)}
+        if models.model_for("recommender") in self.plugins.recommenders:
+            able, cause = set(), "A pipeline writes its own request"
+        elif self.own_request:
+            able, cause = {"history"}, "A template fixes what is shown and asked"
+        elif wanted and answering(models, "recommender") != "list":
+            able, cause = {"history", "cards", "examples"}, "A model that scores candidates writes no explanation"
+        else:
+            return
+        if unable := sorted(wanted - able):
+            raise InputError(f"{cause}, so {unable[0]} cannot vary. Leave it out of --vary, or the prompt's last line.")
 
     def load(self) -> Split:
         return load_split(self.settings.dataset, self.plugins, self.revision)
@@ -155,3 +178,14 @@ def load_split(settings: DataSettings, plugins: Plugins, revision: int = REVISIO
         if str(getattr(settings, name)).startswith(PREFIX) and name not in plugins.frames:
             raise InputError(f"{flag(name)} was a data frame. Pass it again from Python, as {name}=.")
     return Split(load_dataset(settings, plugins.frames, first_release=revision == 1), settings.seed)
+
+
+def _refuse_shared_address(models: ModelSettings) -> None:
+    """One provider's key must not travel to another's address."""
+    kinds = {name.partition(":")[0] for name in (models.model_for("recommender"), *models.compared)}
+    is_set = any(getattr(models, role + name) for role in ("", "recommender_") for name in ("base_url", "key_variable"))
+    if is_set and kinds >= {"openai", "anthropic"}:
+        raise InputError(
+            "The compared models would share one --base-url and --key-variable, but not one protocol. Name only "
+            "openai: or only anthropic: models, or leave those settings out."
+        )

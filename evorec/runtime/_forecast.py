@@ -1,5 +1,6 @@
 """What a run will spend, worked out with no call."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _MEMORY_USED = 0.75  # of its limit, by a usual user
 _CARD_USED = 0.7  # a past item is named without its popularity
 _ITEMS_WITH_NOTES = 0.1  # a paid training sample reaches few of the items
 
+ANY_MODEL = "*"  # a search may choose any of the compared models, so the dearest is reckoned with
+
 
 class Calls(NamedTuple):
     """Calls of one kind. Each request names `items` items and holds up to `text` characters besides."""
@@ -33,6 +36,7 @@ class Calls(NamedTuple):
     text: int
     answer_tokens: int
     text_used: float = 0.25  # the likely share of `text`
+    judged: int = 0  # how many of the items an answer is about
     model: str = ""  # if not the role's own
 
 
@@ -46,18 +50,26 @@ class OwnRequest(NamedTuple):
 
 def rankings(count: int, history: int, candidates: int, prompt: int, likely: float | None = None) -> Calls:
     answer = _WORDS_OF_REASONING + 3 * candidates
-    return Calls("recommender", count if likely is None else likely, count, history + candidates, prompt, answer)
+    likely = count if likely is None else likely
+    return Calls("recommender", likely, count, history + candidates, prompt, answer, judged=candidates)
 
 
 def agent_calls(count: int, items: int, likely: float | None = None, answer_tokens: int = 70) -> Calls:
     text = USER_MEMORY_LENGTH + ITEM_NOTES_LENGTH * items
     used = (_MEMORY_USED * USER_MEMORY_LENGTH + _ITEMS_WITH_NOTES * ITEM_NOTES_LENGTH * items) / text
-    return Calls("agent", count if likely is None else likely, count, items, text, answer_tokens, used)
+    return Calls("agent", count if likely is None else likely, count, items, text, answer_tokens, used, items)
 
 
 def forecast(calls: Sequence[Calls], split: Split, factory: ModelFactory, own: OwnRequest | None = None) -> DryRun:
     settings = factory.gateway.settings
-    paid = [each for each in calls if each.most and not factory.for_model(each.model).is_free(each.role)]
+    if any(each.model == ANY_MODEL for each in calls):
+        choices = (
+            [each._replace(model=name) if each.model == ANY_MODEL else each for each in calls]
+            for name in ("", *settings.compared)
+        )
+        return max((forecast(each, split, factory, own) for each in choices), key=_dearness)
+    asked = (_as_asked(each, factory.for_model(each.model)) for each in calls if each.most)
+    paid = [each for each in asked if not factory.for_model(each.model).is_free(each.role)]
     sample = keyed_rng("forecast").integers(split.item_count, size=_SAMPLED_ITEMS).tolist()
     typical_card = float(np.mean([len(card(split.item(number), "cards").encode()) for number in sample]))
     largest_card = LONGEST_CARD * max(1, min(_BYTES_PER_CHARACTER, _widest_character(split))) if paid else 0
@@ -92,6 +104,20 @@ def forecast(calls: Sequence[Calls], split: Split, factory: ModelFactory, own: O
         )
 
     return DryRun(estimate=total([*map(likely, paid)]), upper_bound=total([*map(most, paid)]))
+
+
+def _dearness(plan: DryRun) -> tuple[float, int]:
+    most = plan.upper_bound
+    return math.inf if most.cost is None else most.cost, most.input_tokens
+
+
+def _as_asked(calls: Calls, factory: ModelFactory) -> Calls:
+    if not (calls.judged and factory.asks_per_item(calls.role)):
+        return calls
+    times = calls.judged
+    return calls._replace(
+        likely=calls.likely * times, most=calls.most * times, items=calls.items - times + 1, answer_tokens=1
+    )
 
 
 def _widest_character(split: Split) -> int:

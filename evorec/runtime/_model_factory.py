@@ -1,10 +1,13 @@
 """The one place that decides which kind of model plays each role."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 from typing import cast
 
-from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LikelihoodPolicy
+from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LikelihoodPolicy, PointwisePolicy
+from evorec.data import Query
 from evorec.embedded import EmbeddedPolicy, EmbeddedRecommender, EmbeddedVariation, load_reader
 from evorec.errors import InputError
 from evorec.evolution import Variation
@@ -15,6 +18,7 @@ from evorec.models import (
     ChatModel,
     Gateway,
     LocalModel,
+    Meter,
     OpenAIModel,
     Provider,
     Seat,
@@ -30,14 +34,38 @@ from evorec.recommenders import (
     Pipeline,
     PipelineModel,
     PipelineRecommender,
+    PointwiseRecommender,
     Recommender,
+    Shuffled,
+    ranked,
 )
+from evorec.runtime._fit_for_model import judged_by
 from evorec.runtime._item_encoder import ItemEncoderSource
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
-from evorec.settings import Endpoint, ModelSettings, Role, parse
+from evorec.settings import Answering, Endpoint, ModelSettings, Role, parse
 from evorec.text import one_line
 
 _PROVIDERS: dict[str, Callable[[Endpoint, int], Provider]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
+_NOBODY = cast(ChatModel, SimpleNamespace(name="embedded"))  # a meter sends nothing
+_POLICIES: dict[Answering, Callable[[Caller, Calibration], AgentPolicy]] = {
+    "list": ChatPolicy,
+    "pointwise": PointwisePolicy,
+    "likelihood": LikelihoodPolicy,
+}
+RECOMMENDERS: dict[Answering, Callable[[str, Caller, Display], Recommender]] = {
+    "list": ChatRecommender,
+    "pointwise": PointwiseRecommender,
+    "likelihood": LikelihoodRecommender,
+}
+
+
+def answering(settings: ModelSettings, role: Role) -> Answering:
+    """A local model that has no chat template cannot be asked a question, and continues a list instead."""
+    if known := settings.answering(role):
+        return known
+    return (
+        "pointwise" if LocalModel(settings.model_for(role).partition(":")[2]).is_instruction_tuned() else "likelihood"
+    )
 
 
 class ModelFactory:
@@ -53,19 +81,25 @@ class ModelFactory:
 
     def for_model(self, model: str) -> "ModelFactory":
         """With another recommender, behind the same gateway. With none named, this one."""
-        if model and model not in self._variants:
+        if model in ("", self._settings.model_for("recommender")):
+            return self
+        if model not in self._variants:
             shared = self._settings.model_dump(include=set(ModelSettings.model_fields))
             settings = parse(ModelSettings, shared | {"recommender_model": model})
             self._variants[model] = ModelFactory(self.gateway, self.seed, self.plugins, settings)
             self._variants[model].items = self.items
-        return self._variants[model] if model else self
+        return self._variants[model]
 
     @property
     def variants(self) -> list["ModelFactory"]:
-        return [self, *map(self.for_model, self._settings.compared)]
+        return list(dict.fromkeys([self, *map(self.for_model, self._settings.compared)]))
 
     def is_free(self, role: Role) -> bool:
         return self._settings.is_free(role)
+
+    def asks_per_item(self, role: Role) -> bool:
+        """A server that is asked pointwise takes one item in each call."""
+        return self._settings.answering(role) == "pointwise" and self._kind(role) != "local"
 
     def is_pipeline(self, role: Role = "recommender") -> bool:
         spec = self._settings.model_for(role)
@@ -77,32 +111,48 @@ class ModelFactory:
                 return plugged(self.plugins.policies, str(self._settings.policy))
             case "embedded":
                 return EmbeddedPolicy(self.items.encoder, calibration)
-            case "local":
-                return LikelihoodPolicy(self._caller("agent", booking), calibration)
             case _:
-                return ChatPolicy(self._caller("agent", booking), calibration)
+                return _POLICIES[self.judging(calibration)](self._caller("agent", booking), calibration)
 
     def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender:
-        # The first release knew no templates, so a prompt of its runs is never one.
-        is_own = is_template(prompt) and self._settings.request_version > 1
         if self.is_pipeline():
             caller = self._caller("recommender", booking)
             return PipelineRecommender(prompt, cast(PipelineModel, caller.seat.model), caller)
-        if is_own and self._kind("recommender") != "embedded":
-            return OwnTemplateRecommender(prompt, self._caller("recommender", booking), display)
-        match self._kind("recommender"):
-            case "embedded":
-                return EmbeddedRecommender(
-                    changeable_text(prompt) if is_own else prompt,
-                    load_encoder(self._settings.encoder),
-                    self.items.encoder,
-                    display.show,
-                    display.history_length,
-                )
-            case "local":
-                return LikelihoodRecommender(prompt, self._caller("recommender", booking), display)
-            case _:
-                return ChatRecommender(prompt, self._caller("recommender", booking), display)
+        if self._kind("recommender") == "embedded":
+            return EmbeddedRecommender(
+                changeable_text(prompt) if self._is_template(prompt) else prompt,
+                load_encoder(self._settings.encoder),
+                self.items.encoder,
+                display.show,
+                display.history_length,
+            )
+        return self._asking(prompt, self._caller("recommender", booking), display)
+
+    async def serving(
+        self, prompt: str, display: Display, query: Query, shuffles: int, booking: Booking | None
+    ) -> tuple[int, float]:
+        """The tokens and dollars of a ranking that was made under this booking, or with None the most it could take.
+
+        The embedded model sends nothing, and gets the size of a chat model's requests. No cache lowers the price.
+        """
+        meter = Meter(self.gateway, None if booking is None else query.top or len(query.candidates))
+        model = _NOBODY if self._kind("recommender") == "embedded" else self._model("recommender")
+        asking = self._asking(
+            prompt, Caller(meter, Seat(model, "recommender", booking or Booking()), self.seed), display
+        )
+        await ranked(Shuffled(asking, shuffles) if shuffles > 1 else asking, query)
+        usages = [replace(each, tier=self.tier("recommender")) for each in meter.usages]
+        tokens = sum(each.input_tokens + each.output_tokens for each in usages)
+        return tokens, sum(self.cost("recommender", each) or 0.0 for each in usages)
+
+    def _is_template(self, prompt: str) -> bool:
+        """The first release knew no templates, so a prompt of its runs is never one."""
+        return is_template(prompt) and self._settings.request_version > 1
+
+    def _asking(self, prompt: str, caller: Caller, display: Display) -> Recommender:
+        if self._is_template(prompt):
+            return OwnTemplateRecommender(prompt, caller, display)
+        return RECOMMENDERS[answering(self._settings, "recommender")](prompt, caller, display)
 
     def variation(
         self, example: str | None, aims: Mapping[str, str], longest: int, booking: Booking, context: str = ""
@@ -116,6 +166,12 @@ class ModelFactory:
                 return LocalVariation(self._caller("operator", booking), example, aims)
             case _:
                 return ChatVariation(self._caller("operator", booking), example, aims, longest, context)
+
+    def judging(self, calibration: Calibration) -> Answering:
+        """Trained agents of a local model go on as they were calibrated, unless told otherwise."""
+        if self._kind("agent") == "local" and not self._settings.judge_by and (trained := judged_by(calibration)):
+            return trained
+        return answering(self._settings, "agent")
 
     def agent_model(self) -> str:
         """A name for whatever plays the agents, which is the same on every machine."""
@@ -132,6 +188,7 @@ class ModelFactory:
     def check(self, roles: Iterable[Role]) -> None:
         """Refuses a role that could not be played: a missing key, extra, encoder or model."""
         for role in roles:
+            self._settings.answering(role)
             if self._kind(role) == "embedded":
                 load_encoder(self._settings.encoder)
             elif self._kind(role) == "own":
@@ -152,12 +209,15 @@ class ModelFactory:
 
     def check_prices(self, roles: Iterable[Role]) -> None:
         for role in roles:
-            if self._settings.max_cost and not self.is_pipeline(role) and self.cost(role, Usage(1, 1)) is None:
-                name = self._model(role).name
+            if self._settings.max_cost and not self.is_pipeline(role) and (name := self.unpriced(role)):
                 raise InputError(
                     f"--max-cost cannot be kept, because {name} has no known price. Add --price {name}=INPUT/OUTPUT "
                     "(dollars per million tokens), or use --max-tokens."
                 )
+
+    def unpriced(self, role: Role) -> str | None:
+        """The role's model, if it has no known price."""
+        return self._model(role).name if self.cost(role, Usage(1, 1)) is None else None
 
     def cost(self, role: Role, usage: Usage) -> float | None:
         return 0.0 if self._settings.is_free(role) else self.gateway.prices.cost(self._model(role), usage)

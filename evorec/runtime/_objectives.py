@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from evorec.data import Split
 from evorec.errors import InputError
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
+from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits, serving_objective
 from evorec.settings import SessionSettings, suggestion
 from evorec.simulations import Objective, built_in, goal, is_goal
 from evorec.text import one_line
@@ -19,6 +20,7 @@ def choose_objectives(
     sessions: SessionSettings,
     longest_prompt: int,
     plugins: Plugins,
+    serving: RequestLimits | None = None,
 ) -> list[Objective]:
     """The named objectives, or else those of the default that the data allows."""
     known = built_in(split, sessions, longest_prompt)
@@ -39,8 +41,11 @@ def choose_objectives(
             objective = goal(name, split)
         elif (key := name.lower().replace("-", "_")) in known:
             objective = known[key]
+        elif serving and key in SERVING_OBJECTIVES:
+            objective = serving_objective(key, split, serving, longest_prompt, plugins)
         else:
-            raise InputError(f"There is no objective called {one_line(name, 40)!r}. {suggestion(name, known)}")
+            close = suggestion(name, [*known, *(SERVING_OBJECTIVES if serving else ())])
+            raise InputError(f"There is no objective called {one_line(name, 40)!r}. {close}")
         if chosen.setdefault(objective.name, objective) is not objective or names.count(name) > 1:
             raise InputError(f"--objectives names {objective.name} twice. Name it once.")
     return list(chosen.values())

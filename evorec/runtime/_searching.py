@@ -6,20 +6,27 @@ from evorec.errors import InputError
 from evorec.evolution import DRAWS, PROTOCOLS, Archive, Floor, Method, Search, Variation, make_algorithm
 from evorec.prompts import (
     DEFAULT_PROMPT,
+    MOST_EXAMPLES,
     PromptRules,
     RegionVariation,
+    ShapeVariation,
     Template,
     TemplateRules,
     context_of,
+    has_shape,
     parse_template,
+    read_shape,
+    shaped_flaw,
 )
 from evorec.runtime._forecast import Calls
 from evorec.runtime._model_factory import ModelFactory
-from evorec.settings import ProtocolName, SearchSettings
+from evorec.settings import ModelSettings, ProtocolName, RankingSettings, SearchSettings
 from evorec.simulations import PromptProblem
 
 _OPERATOR_RETRIES = 1.05  # calls for each child, in a usual run
 _FEEDBACK_LENGTH = 720
+_ITEMS_IN_A_MISS = 7
+_HISTORY_LENGTHS = (0, 1, 2, 3, 5, 10, 20, 50, 100)
 _LEAST_BUDGETS = 3  # how many times the smallest budget a useful search takes
 
 
@@ -47,7 +54,10 @@ def make_search(
         operators = [operator(region, context_of(template, at)) for at, region in enumerate(template.regions)]
         variation, flaw = RegionVariation(template, operators), TemplateRules(template, flaw).flaw
     else:
-        variation = operator(start)
+        variation = operator(read_shape(start)[0])
+    choices = shape_choices(settings, world.task, factory.gateway.settings)
+    if is_shaped := bool(choices) or any(map(has_shape, seeds)):
+        variation = ShapeVariation(variation, choices, read_shape(start)[1])
     return Search(
         make_algorithm(method, settings.population, len(aims)),
         variation,
@@ -58,8 +68,23 @@ def make_search(
         others=seeds[1:],
         feedback=method.feedback,
         inherit=method.inherit,
-        flaw=flaw,
+        flaw=shaped_flaw(flaw, varied=is_shaped),
+        misses=settings.misses,
+        brood=settings.brood,
     )
+
+
+def shape_choices(settings: SearchSettings, task: RankingSettings, models: ModelSettings) -> dict[str, list[object]]:
+    """The run's own history and cards are the most that is shown, so that its estimate of tokens still holds."""
+    parts: dict[str, tuple[str, list[object]]] = {
+        "history": ("history_length", [length for length in _HISTORY_LENGTHS if length < task.history_length]),
+        "cards": ("show", ["titles"] if task.show == "cards" else []),
+        "explanation": ("explain", [False]),
+        "examples": ("examples", [*range(1, MOST_EXAMPLES + 1)]),
+    }
+    wanted = dict(part for name, part in parts.items() if name in settings.vary)
+    wanted["model"] = [name for name in dict.fromkeys(models.compared) if name != models.model_for("recommender")]
+    return {field: [None, *values] for field, values in wanted.items() if values}
 
 
 def longest_prompt(settings: SearchSettings, seeds: Sequence[str]) -> int:
@@ -69,6 +94,7 @@ def longest_prompt(settings: SearchSettings, seeds: Sequence[str]) -> int:
 
 def seed_template(sources: Sequence[str]) -> Template:
     """The first, of which any others must be variants."""
+    sources = [read_shape(source)[0] for source in sources]
     template = parse_template(sources[0])
     if not template.regions:
         raise InputError("The template has nothing that may change. Put <evolve> and </evolve> around a part of it.")
@@ -92,6 +118,6 @@ def check_budget(settings: SearchSettings, protocol: ProtocolName, rankings_per_
 
 def operator_calls(settings: SearchSettings, protocol: ProtocolName, trials: int, longest: int) -> Calls:
     children = PROTOCOLS[protocol].generations(trials, settings.population) * settings.population
-    return Calls(
-        "operator", _OPERATOR_RETRIES * children, DRAWS * children, 3, 2 * longest + _FEEDBACK_LENGTH, longest // 10
-    )
+    likely, text = _OPERATOR_RETRIES * children / settings.brood, 2 * longest + _FEEDBACK_LENGTH
+    items = 3 + _ITEMS_IN_A_MISS * settings.misses
+    return Calls("operator", likely, DRAWS * children, items, text, settings.brood * (longest // 10))

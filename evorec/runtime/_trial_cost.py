@@ -6,6 +6,7 @@ from evorec.runtime._forecast import Calls, agent_calls, rankings
 from evorec.simulations import Need, World, needs_of
 
 _CLICKS_SHOWN = 12
+_ITEMS_IN_EXAMPLES = 12
 _PAGES_RANKED = 0.7  # of the most that a visit allows, by a usual user
 _PAGES_ANSWERED = 0.9  # the review at the end included
 _PAGE_ANSWER_TOKENS = 60
@@ -18,6 +19,7 @@ class TrialCost:
     world: World
     candidates: int
     longest_prompt: int
+    with_examples: bool = False
 
     def needs(self, need: Need) -> bool:
         return need in needs_of(self.world.objectives)
@@ -28,7 +30,7 @@ class TrialCost:
 
     def calls(self, prompt_trials: int, baseline_trials: int = 0) -> list[Calls]:
         task, sessions, trials = self.world.task, self.world.sessions, prompt_trials + baseline_trials
-        pages, history = self._pages, task.history_length + 1
+        pages, history = self._pages, task.history_length + 1 + _ITEMS_IN_EXAMPLES * self.with_examples
         calls = [rankings(prompt_trials * self._lists, history, self.candidates, self.longest_prompt)]
         if self.needs("response"):
             calls.append(agent_calls(trials, task.top_k))

@@ -3,7 +3,7 @@
 import json
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -15,18 +15,9 @@ from evorec.data import Item, Query, plain_name
 from evorec.errors import EvorecError, InputError, RunStopped
 from evorec.models import UNUSABLE, Booking, Caller, ChatModel, ChatReply, ChatRequest, Gateway, Seat, Usage
 from evorec.prompts import EXPORT_NAME, VERSION, ExportFile, Header, ItemFormat, RankerSettings, is_template
-from evorec.recommenders import (
-    ChatRecommender,
-    Display,
-    LikelihoodRecommender,
-    OwnTemplateRecommender,
-    Pipeline,
-    Recommender,
-    Shuffled,
-    ranked,
-)
+from evorec.recommenders import Display, OwnTemplateRecommender, Pipeline, Shuffled, ranked
 from evorec.runs import Journal
-from evorec.runtime import PREFIX, ModelFactory, Plugins
+from evorec.runtime import PREFIX, RECOMMENDERS, ModelFactory, Plugins
 from evorec.settings import NO_KEY, ModelSettings, parse, read_text
 from evorec.text import one_line
 
@@ -172,9 +163,7 @@ def first_request(prompt: str, model: str, settings: RankerSettings) -> ChatRequ
     """What the recommender asks about the example. The embedded model asks nothing, and gets a chat model's."""
     listener = _Listener()
     caller = Caller(Gateway(parse(ModelSettings, _model_values(settings)), Journal()), Seat(listener, "recommender"))
-    kind: Callable[[str, Caller, Display], Recommender] = (
-        LikelihoodRecommender if model.startswith("local:") else ChatRecommender
-    )
+    kind = RECOMMENDERS[settings.rank_by or ("likelihood" if model.startswith("local:") else "list")]
     if is_template(prompt) and settings.request_version > 1:
         kind = OwnTemplateRecommender
     run_sync(ranked(kind(prompt, caller, _display(settings)), _EXAMPLE))
@@ -184,7 +173,7 @@ def first_request(prompt: str, model: str, settings: RankerSettings) -> ChatRequ
 class _Listener:
     """Takes a model's place, to hear a request as the recommender really words it."""
 
-    name = "listener"
+    name = "local:listener"  # a local model hears of all candidates in one pointwise request
 
     def __init__(self) -> None:
         self.requests: list[ChatRequest] = []

@@ -9,6 +9,7 @@ from evorec.settings._commands import (
     BenchSettings,
     EnvironmentSettings,
     EvolveSettings,
+    ExamplesSettings,
     ExportSettings,
     FidelitySettings,
     MemorySettings,
@@ -19,7 +20,7 @@ from evorec.settings._commands import (
 from evorec.settings._data import DataSettings, DateOrder
 from evorec.settings._endpoints import NO_KEY, VENDOR_HOSTS, Endpoint, is_address, is_vendors, usual_key_variable
 from evorec.settings._files import config_text, read_config, read_text, with_files
-from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, ModelSettings, Role
+from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, Answering, ModelSettings, Role
 from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
 from evorec.settings._probes import Probe, ProbeSettings
 from evorec.settings._request_options import OMIT, RequestOptions
@@ -39,6 +40,7 @@ __all__ = [
     "AgentSettings",
     "AlgorithmName",
     "AnswerKind",
+    "Answering",
     "AudienceName",
     "AuditSettings",
     "BenchSettings",
@@ -48,6 +50,7 @@ __all__ = [
     "Endpoint",
     "EnvironmentSettings",
     "EvolveSettings",
+    "ExamplesSettings",
     "ExportSettings",
     "FidelitySettings",
     "MemorySettings",

@@ -55,9 +55,20 @@ class EnvironmentSettings(RunSettings):
     sessions: SessionSettings
 
 
+class ComparedModelSettings(ModelSettings):
+    """Models and spending"""
+
+    compare_model: tuple[str, ...] = Field((), description="a further model for the prompts; or repeat --model")
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        return self.compare_model
+
+
 class EvolveSettings(RunSettings):
     """Evolve prompts, and confirm the front on held-out users."""
 
+    models: ComparedModelSettings
     search: SearchSettings
     choice: ChoiceSettings
     training: AgentSettings
@@ -77,16 +88,6 @@ class EvolveSettings(RunSettings):
     baselines: tuple[str, ...] = Field(("popularity", "random"), description="scored beside the front")
     responses: str | None = Field(None, description="held-out ratings or clicks, to confirm the recommendation on")
     audit: bool = Field(False, description="also audit the seed and the front on the test users")
-
-
-class ComparedModelSettings(ModelSettings):
-    """Models and spending"""
-
-    compare_model: tuple[str, ...] = Field((), description="a further model for the prompts; or repeat --model")
-
-    @property
-    def compared(self) -> tuple[str, ...]:
-        return self.compare_model
 
 
 class SimulateSettings(RunSettings):
@@ -201,6 +202,20 @@ class ExportSettings(Settings):
     prompt_id: int | None = Field(None, ge=0, description="a prompt of the front, or 0 for the seed")
     require: tuple[str, ...] = Field((), description="take the best prompt within limits, as in 'accuracy>=seed'")
     to: str | None = Field(None, description="folder for export.json and front.csv (default: the run's)")
+
+
+class ExamplesSettings(Settings):
+    """Write conversations to fine-tune a chat model on, from search users alone."""
+
+    dataset: DataSettings
+    ranking: RankingSettings
+
+    to: str = Field("examples.jsonl", min_length=1, description="the file to write, in JSON Lines")
+    prompt: str | None = Field(None, description="the prompt that they follow (default: a four-step example)")
+    count: int | None = Field(None, ge=1, description="most examples (default: one for each search user)")
+    answers: tuple[Literal["numbers", "titles"], ...] = Field(
+        ("numbers",), min_length=1, description="how answers name the candidates; both take turns"
+    )
 
 
 RUN_SETTINGS: dict[str, type[RunSettings]] = {

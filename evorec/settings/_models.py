@@ -14,6 +14,8 @@ from evorec.settings._request_options import RequestOptions
 
 Role = Literal["agent", "recommender", "operator"]
 
+Answering = Literal["list", "pointwise", "likelihood"]
+
 ROLES: tuple[Role, ...] = get_args(Role)
 
 
@@ -22,6 +24,12 @@ def _for_each_role(name: str) -> tuple[str, ...]:
 
 
 ENDPOINT_SETTINGS = (*_for_each_role("base_url"), *_for_each_role("key_variable"), *_for_each_role("request_options"))
+
+_ANSWERERS = {
+    "list": ("openai", "anthropic", "local", "python"),
+    "pointwise": ("openai", "local", "python"),
+    "likelihood": ("local",),
+}
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 
@@ -33,6 +41,10 @@ class ModelSettings(Settings):
     agent_model: str | None = Field(None, description="model for the user and item agents")
     recommender_model: str | None = Field(None, description="model that follows the prompt")
     operator_model: str | None = Field(None, description="model that writes new prompts")
+    rank_by: Answering | None = Field(
+        None, description="pointwise asks yes or no of each candidate (default: that for local:, otherwise list)"
+    )
+    judge_by: Answering | None = Field(None, description="the same, for the agents")
     policy: str | None = Field(None, description="your own agent policy", json_schema_extra=PYTHON_ONLY)
     variation: str | None = Field(None, description="your own variation operator", json_schema_extra=PYTHON_ONLY)
     base_url: str | None = Field(None, description="address of a compatible server")
@@ -126,6 +138,21 @@ class ModelSettings(Settings):
         if (role == "agent" and self.policy) or (role == "operator" and self.variation):
             return "own"
         return getattr(self, f"{role}_model") or self.model
+
+    def answering(self, role: Role) -> Answering | None:
+        """How the role is asked about items; None where that depends on what kind of local model plays it."""
+        name = {"recommender": "rank_by", "agent": "judge_by"}.get(role)
+        chosen: Answering | None = getattr(self, name) if name else None
+        kind = self.model_for(role).partition(":")[0]
+        if chosen and kind not in _ANSWERERS[chosen]:
+            able = " or ".join(f"{each}:" for each in _ANSWERERS[chosen] if each != "python")
+            raise InputError(
+                f"--{str(name).replace('_', '-')} {chosen} needs a model that begins with {able}, and the {role}'s is "
+                f"{self.model_for(role)}. Leave it out, or set --{role}-model."
+            )
+        if kind == "local":
+            return chosen or ("likelihood" if self.request_version == 1 else None)
+        return chosen or "list"
 
     def is_free(self, role: Role) -> bool:
         """Whether the role makes no call that we pay for, so that it needs no journal."""

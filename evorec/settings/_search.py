@@ -17,6 +17,11 @@ class SearchSettings(Settings):
     budget: int = Field(2100, ge=1, le=10**8, description="rankings that search and selection may spend")
     neighbours: int = Field(3, ge=2, description="size of MOEA/D's neighbourhoods")
     max_prompt_length: int = Field(1200, ge=50, le=20000, description="most characters in a new prompt")
+    vary: tuple[Literal["history", "cards", "explanation", "examples"], ...] = Field(
+        (), description="what else of a request to search: history, cards, explanation or examples"
+    )
+    misses: int = Field(0, ge=0, le=10, description="show the operator this many search users whose item was missed")
+    brood: int = Field(1, ge=1, le=10, description="prompts that one call to the operator writes")
 
 
 class ChoiceSettings(Settings):

@@ -112,4 +112,5 @@ class PromptProblem:
             tuple(scaled(each, signals[each.name]) for each in self.searched),
             tuple(scaled(each, (signals if smooth else row.objectives)[each.name]) for each, smooth in self.watched),
             row.detail.get("note", ""),
+            row.detail.get("miss", ""),
         )

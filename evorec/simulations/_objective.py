@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from evorec.errors import InputError
 from evorec.simulations._records import Outcome
 
-Need = Literal["response", "sessions", "target_first"]
+Need = Literal["response", "sessions", "target_first", "request"]
 Invariance = Literal["order_below_k", "relabelling"]
 Measure = Callable[[Outcome], float]
 

@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from evorec.agents import AgentPolicy, Audience, Calibration
-from evorec.data import Case, Negatives
+from evorec.data import Case, Negatives, Query
 from evorec.models import Booking
+from evorec.prompts import read_shape
 from evorec.recommenders import Display, Recommender, Shuffled
 from evorec.simulations._environment import BaseEnvironment
 from evorec.simulations._world import Contender, World
@@ -27,6 +29,10 @@ class Models(Protocol):
 
     def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender: ...
 
+    async def serving(
+        self, prompt: str, display: Display, query: Query, shuffles: int, booking: Booking | None
+    ) -> tuple[int, float]: ...
+
 
 class Simulator:
     """A world with its models. No evaluation writes to it, so none can sway another."""
@@ -46,6 +52,12 @@ class Simulator:
         )
         return BaseEnvironment(users, self.world.sessions, items)
 
+    def request(self, contender: Contender) -> tuple[Models, str, Display]:
+        """The models that follow a prompt, its wording, and how it shows a query."""
+        wording, shape = read_shape(contender.text)
+        models = self.models.for_model(contender.model or shape.model or "")
+        return models, wording, self.display.shaped(shape, self.world.split)
+
     @functools.cached_property
     def _policy(self) -> AgentPolicy:
         return self.models.policy(self.world.snapshot.calibration, self.world.booking)
@@ -60,10 +72,11 @@ class Simulator:
         if contender.kind == "recommender":
             recommender = self.world.recommenders[contender.text]
         else:
+            models, wording, shaped = self.request(contender)
+            if display:  # a probe of the history's length
+                shaped = replace(shaped, history_length=display.history_length, strategy=display.strategy)
             booking = self.world.booking._replace(account="" if for_pages else contender.account)
-            recommender = self.models.for_model(contender.model).recommender(
-                contender.text, display or self.display, booking
-            )
+            recommender = models.recommender(wording, shaped, booking)
         return Shuffled(recommender, self.world.task.shuffles) if self.world.task.shuffles > 1 else recommender
 
 

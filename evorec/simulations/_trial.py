@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from evorec.agents import Response
-from evorec.data import Case, Item
+from evorec.data import Case, Item, name
+from evorec.prompts import read_shape
 from evorec.recommenders import ranked
 from evorec.runs import ScoreRow
 from evorec.simulations._environment import serve
@@ -13,6 +14,9 @@ from evorec.simulations._objective import measured, needs_agents, needs_of
 from evorec.simulations._records import Outcome, Session
 from evorec.simulations._simulator import Simulator
 from evorec.simulations._world import Contender
+
+_MISS_ITEMS = 3  # of the history, and of the list
+_MISS_DETAIL = 0.4
 
 
 class Trial(NamedTuple):
@@ -39,7 +43,7 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
         ranking.order,
         case.target,
         min(world.task.top_k, len(query.candidates)),
-        text if kind == "prompt" else "",
+        read_shape(text)[0] if kind == "prompt" else "",
         ranking.faults,
         other_targets=case.other_targets,
     )
@@ -48,6 +52,10 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
         outcome = replace(outcome, response=await environment.respond(query.user, outcome.top))
     if "target_first" in needs:
         outcome = replace(outcome, target_first=(await ranked(recommender, moved(case, 0).query)).order)
+    if "request" in needs and kind == "prompt":
+        models, wording, display = simulator.request(trial.contender)
+        tokens, cost = await models.serving(wording, display, query, world.task.shuffles, world.booking)
+        outcome = replace(outcome, tokens=tokens, cost=cost)
     if environment and "sessions" in needs:
         pager = simulator.recommender(trial.contender, for_pages=True)
         sessions = [await serve(environment, pager, query.user) for _ in range(world.sessions.visits)]
@@ -70,6 +78,8 @@ def _detail(outcome: Outcome, trial: Trial) -> dict[str, Any]:
             detail["note"] = page.response.reason
     if response and top:
         detail["note"] = response.reason
+    if trial.group == "search" and top and outcome.target not in outcome.ranking[: outcome.k]:
+        detail["miss"] = _miss(outcome)
     if trial.memory:
         detail["memory"] = outcome.sessions[-1].memory
     if trial.transcript:
@@ -77,6 +87,17 @@ def _detail(outcome: Outcome, trial: Trial) -> dict[str, Any]:
     if trial.transcript and outcome.sessions:
         detail["visits"] = [_transcript(session) for session in outcome.sessions]
     return detail
+
+
+def _miss(outcome: Outcome) -> str:
+    def listed(items: Sequence[Item]) -> str:
+        return "; ".join(name(item, "cards", _MISS_DETAIL) for item in items) or "nothing"
+
+    query = outcome.query
+    return (
+        f"After {listed(query.history[-_MISS_ITEMS:])}, the list began {listed(outcome.top[:_MISS_ITEMS])}, "
+        f"but the user chose {listed([query.candidates[outcome.target]])}."
+    )
 
 
 def _ids_and_stars(items: Sequence[Item], response: Response | None) -> tuple[list[str], list[int] | None]:

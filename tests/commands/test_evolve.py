@@ -156,7 +156,8 @@ def test_the_printed_front_keeps_hostile_text_inert(cli, out):
     ],
 )
 def test_bad_input_gets_one_line_before_any_work(cli, out, arguments, cause):
-    printed = cli("evolve", "--data", DATA["data"], *arguments.split(), out=(folder := out()))
+    data = () if "--data" in arguments else ("--data", DATA["data"])
+    printed = cli("evolve", *data, *arguments.split(), out=(folder := out()))
     assert (printed.code, printed.stdout) == (2, "")
     assert len(printed.stderr.splitlines()) == 1
     assert cause in printed.stderr

@@ -50,7 +50,12 @@ def test_spellings_of_an_attribute_are_merged(load_csv):
     dataset = load_csv(
         "user,item,country\na,1,Italy\na,2, ITALY.\nb,1,Spain\nb,2,Spain\nc,1,italy\nc,2,Italy\nd,1,italy.\nd,2,\n"
     )
-    assert dataset.user_attributes.cells["country"].to_list() == ["Italy", "Italy", "Spain", "Italy"]
+    assert dict(zip(dataset.user_ids, dataset.user_attributes.cells["country"], strict=True)) == {
+        "a": "Italy",
+        "b": "Spain",
+        "c": "Italy",
+        "d": "Italy",
+    }
 
 
 def test_tables_of_items_and_users_give_attributes(write, load):

@@ -233,7 +233,7 @@ def test_each_aim_points_the_operator_the_right_way():
         "categories": {"diversity", "ild"},
         "fewer words": {"prompt_length"},
     }
-    told["taste"].add("serendipity")
+    told["taste"] |= {"serendipity", "recall"}
     for words, names in told.items():
         assert {name for name, objective in objectives().items() if words in objective.aim} == names
 

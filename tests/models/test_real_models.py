@@ -43,7 +43,12 @@ def test_packed_continuations_score_as_they_do_alone_and_follow_the_context():
 @pytest.mark.torch
 @pytest.mark.parametrize(
     ("family", "more"),
-    [("lfm2", {"layer_types": ["conv", "full_attention"]}), ("mamba", {}), ("bloom", {}), ("mistral", {"sliding_window": 4})],
+    [
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}),
+        ("mamba", {}),
+        ("bloom", {}),
+        ("mistral", {"sliding_window": 4}),
+    ],
 )
 def test_candidates_do_not_leak_into_each_other_whatever_the_layers(tmp_path, family, more):
     import torch
@@ -52,7 +57,9 @@ def test_candidates_do_not_leak_into_each_other_whatever_the_layers(tmp_path, fa
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
     tokenizer.save_pretrained(tmp_path)
     sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 2}
-    config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), initializer_range=0.5, **sizes, **more)
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=len(tokenizer), initializer_range=0.5, **sizes, **more
+    )
     torch.manual_seed(0)
     (model := transformers.AutoModelForCausalLM.from_config(config).eval()).save_pretrained(tmp_path)
 

@@ -60,7 +60,9 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def ollama(home):
     port, weights = free_port(), home / "weights"
-    shutil.copytree(snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors"], ignore_patterns="*/*"), weights)
+    shutil.copytree(
+        snapshot_download(MODEL, allow_patterns=["*.json", "*.safetensors"], ignore_patterns="*/*"), weights
+    )
     # One thread, since threads that wait for each other crawl on a busy machine.
     (home / "Modelfile").write_text(f"FROM {weights}\nPARAMETER num_thread 1\n")
     env = os.environ | {"HOME": str(home), "OLLAMA_MODELS": str(home / "models"), "OLLAMA_NO_CLOUD": "1"}
@@ -92,7 +94,9 @@ def test_evolve_and_audit_finish_with_answers_that_fit_the_schema(kind, request,
         # Under an enforced schema, an answer that ends by itself is well formed.
         faults = usage["faults"].get("recommender", {})
         assert not faults.keys() & {"malformed", "refused", "wrapped", "too_long"}
-        assert faults.get("truncated", 0) < sum(line["calls"] for line in usage["lines"] if line["role"] == "recommender")
+        assert faults.get("truncated", 0) < sum(
+            line["calls"] for line in usage["lines"] if line["role"] == "recommender"
+        )
 
 
 def test_llama_cpp_s_short_context_is_found_at_once(llama_cpp, cli, out):

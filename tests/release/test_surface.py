@@ -81,7 +81,8 @@ def test_flags_and_their_choices_are_accepted(release, command, cli):
     assert expected.code == release["exit_codes"]["refused"]
     assert cli(*start, "--no-such-flag", **obstacle).stderr != expected.stderr
     # A dry run would pass the obstacle, and has a case of its own among the JSON keys.
-    flags = {flag: values for flag, values in release["flags"][command].items() if flag != "--dry-run"}
+    elsewhere = {"--dry-run", *(f"--{name}" for name in obstacle)}
+    flags = {flag: values for flag, values in release["flags"][command].items() if flag not in elsewhere}
     for turn in range(max(2, *map(len, flags.values()))):
         left_out = ("--prompt", "--feedback") if turn % 2 else ("--prompt-file", "--no-feedback")
         given = [

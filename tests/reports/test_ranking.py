@@ -79,7 +79,7 @@ def test_a_model_of_ones_own_is_passed_again(shop, tmp_path):
             return evorec.ChatReply(json.dumps({"reasoning": "", "ranking": list(range(8, 0, -1))}))
 
     cases = evolved(shop, tmp_path, recommender_model=Backwards())
-    with pytest.raises(evorec.InputError, match="Pass it again"):
+    with pytest.raises(evorec.InputError, match="Give it to load_export as model="):
         evorec.load_export(tmp_path)
     assert_reproduces(evorec.load_export(tmp_path, model=Backwards()), cases)
 
@@ -148,7 +148,7 @@ def test_bad_arguments_are_refused_before_any_call(server, ranker, history, cand
     [
         ("{", "not a whole evorec export"),
         ('{"format": "evorec-export", "version": 1}', "prompt_id field required"),
-        ('{"format": "evorec-export", "version": 2}', "newer evorec"),
+        ('{"format": "evorec-export", "version": 3}', "newer evorec"),
     ],
 )
 def test_other_files_are_refused(tmp_path, text, said):

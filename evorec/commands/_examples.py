@@ -1,0 +1,58 @@
+"""The examples command: conversations to fine-tune a chat model on, from search users alone."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from evorec.data import Case, name
+from evorec.errors import InputError
+from evorec.keyed import stable_hash
+from evorec.prompts import DEFAULT_PROMPT
+from evorec.recommenders import Display, request_text
+from evorec.results import ExamplesResult
+from evorec.runtime import Plugins, load_split
+from evorec.settings import ExamplesSettings, parse, with_files
+from evorec.simulations import World
+
+
+def write_examples(values: Mapping[str, Any]) -> ExamplesResult:
+    plugins = Plugins()
+    settings = parse(ExamplesSettings, plugins.take(with_files(values)))
+    path = Path(settings.to)
+    if path.exists():
+        raise InputError(f"{path} exists already. Name a new file with --to.")
+    split, task = load_split(settings.dataset, plugins), settings.ranking
+    world = World(split, task)
+    world.candidate_count()
+    if not (users := split.search[: settings.count].tolist()):
+        raise InputError("Every user is a test user, which leaves none to learn from. Give --data its own users.")
+    display = Display(task.show, task.history_length, task.strategy)
+    prompt = DEFAULT_PROMPT if settings.prompt is None else settings.prompt
+    lines = [
+        json.dumps({"messages": _messages(split.case(user, world.negatives, task.candidates), prompt, display, form)})
+        for user, form in zip(users, itertools.cycle(settings.answers))
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return ExamplesResult(file=str(path), examples=len(lines), search_users=len(split.search))
+
+
+def _messages(case: Case, prompt: str, display: Display, form: str) -> list[dict[str, str]]:
+    """The true item comes first. A log says nothing of the rest, which go by popularity and never by their place."""
+    items = case.query.candidates
+    order = sorted(
+        range(len(items)), key=lambda at: (at != case.target, -items[at].popularity, stable_hash(items[at].id))
+    )
+    answer: dict[str, object] = {"explanation": ""}
+    if form == "titles":
+        answer["titles"] = [name(items[at], "titles") for at in order]
+    else:
+        answer["ranking"] = [at + 1 for at in order]
+    system, user = request_text(prompt, display, case.query, titles=form == "titles")
+    return [
+        {"role": "system", "content": system},
+        {"role": "user", "content": user},
+        {"role": "assistant", "content": json.dumps(answer, ensure_ascii=False)},
+    ]

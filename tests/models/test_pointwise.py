@@ -1,0 +1,107 @@
+"""Yes or no about one candidate at a time: through a server, and packed in this process."""
+
+import asyncio
+import json
+import math
+
+import pytest
+
+import evorec
+from evorec.models import LocalModel
+from tests.loopback import Raw, shuffler
+from tests.runs import DATA, SEARCH
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+RANKED = {**DATA, "objectives": "fairness", "candidates": 6, "top_k": 1, "test_users": 4, "rank_by": "pointwise"}
+
+
+def token(text, **chances):
+    likeliest = [{"token": word, "logprob": math.log(chance)} for word, chance in chances.items()]
+    choice = {
+        "message": {"content": text},
+        "finish_reason": "length",
+        "logprobs": {"content": [{"top_logprobs": likeliest}]},
+    }
+    return Raw({"choices": [choice], "usage": {"prompt_tokens": 50, "completion_tokens": 1}})
+
+
+def likes_niche(asked):
+    if not asked.body.get("logprobs"):
+        return shuffler(asked) if asked.kind else "I like things."
+    # No is the likelier word for every item, so that only the odds can tell them apart.
+    return token("No", No=0.6, Yes=0.2, yes=0.15) if asked.user.endswith("(niche)") else token("No", No=0.7, Yes=0.25)
+
+
+def test_a_server_ranks_by_the_odds_of_yes_within_the_estimate(server, out):
+    server.script = likes_niche
+    result = evorec.simulate(out=out(), **RANKED, **server.settings())
+    assert result.results[0].test["fairness"].mean == 1
+    assert {asked.body.get("max_tokens") or asked.body["max_completion_tokens"] for asked in server.requests} == {1}
+    assert result.usage.calls == evorec.dry_run("simulate", **RANKED, **server.settings()).upper_bound.calls == 24
+
+
+def test_an_export_keeps_the_method(server, out):
+    server.script = likes_niche
+    settings = SEARCH | RANKED | {"population": 2, "budget": 34, "candidates": 3}
+    result = evorec.evolve(out=out(), **settings, **server.settings())
+    items = [evorec.Item("1", "Hit", (), 99, True), evorec.Item("2", "Gem")]
+    assert evorec.load_export(evorec.export(result.out).export).rank([], items) == items[::-1]
+
+
+def test_agents_judge_pointwise_and_their_calibration_is_not_lent(server, out):
+    server.script = likes_niche
+    settings = {**DATA, **server.settings(), "judge_by": "pointwise", "train_users": 2, "train_steps": 1}
+    evorec.train(out=(folder := out()), **settings)
+    assert any("Would you like" in asked.user for asked in server.requests)
+    evorec.train(out=(listed := out()), **settings | {"judge_by": "list"})
+    scored = {"recommender": "random", "objectives": "engagement", "test_users": 2, "top_k": 2}
+    assert evorec.simulate(agents=folder, out=out(), **settings, **scored).usage.calls == 4
+    with pytest.raises(evorec.InputError, match="trained with --judge-by list"):
+        evorec.simulate(agents=listed, out=out(), **settings, **scored)
+
+
+def test_neither_word_is_a_miss_and_no_probabilities_an_error(server, out, cli):
+    server.script = lambda asked: token("The", The=0.9)
+    result = evorec.simulate(out=out(), stop_unusable=1, **RANKED, **server.settings())
+    assert result.results[0].test["accuracy"].mean == 0
+    server.script = lambda asked: "Yes"
+    assert "returns no log-probabilities" in cli("simulate", out=out(), **RANKED, **server.settings()).stderr
+    assert "--rank-by pointwise needs" in cli("simulate", out=out(), **RANKED, **server.settings("anthropic")).stderr
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize(
+    ("kind", "sizes"),
+    [
+        ("llama", {}),
+        ("mistral", {"sliding_window": 8, "num_key_value_heads": 2}),
+        ("bloom", {}),  # ALiBi
+        ("lfm2", {"layer_types": ["conv", "full_attention"], "num_key_value_heads": 2}),
+    ],
+)
+def test_any_architecture_scores_a_case_as_it_does_alone(kind, sizes, tmp_path):
+    import transformers
+
+    transformers.set_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+    tiny = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), initializer_range=0.5, **tiny, **sizes)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+
+    def odds(*cases):
+        request = evorec.ChatRequest("", "Is it a fruit?", None, 1, continuations=cases, yes_or_no=True)
+        return json.loads(asyncio.run(LocalModel(str(tmp_path)).complete(request)).text)
+
+    cases = ("Item: an apple", "Item: an apple tree in bloom", "Item: rain")
+    assert odds(*cases) == pytest.approx([odds(case)[0] for case in cases], abs=2e-3)
+    assert len(set(odds(*cases))) == 3
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize(("version", "method"), [(1, "likelihood"), (2, "pointwise")])
+def test_a_local_model_is_asked_pointwise_except_in_old_runs(version, method, out):
+    settings = {**RANKED, "model": f"local:{MODEL}", "test_users": 2, "candidates": 3, "history_length": 1}
+    usual = evorec.simulate(out=out(), request_version=version, **settings | {"rank_by": None})
+    named = evorec.simulate(out=out(), **settings | {"rank_by": method})
+    assert (usual.usage.input_tokens, usual.results) == (named.usage.input_tokens, named.results)
