@@ -33,6 +33,8 @@ from .results import (
     ExamplesResult,
     FidelityResult,
     Generation,
+    LongRun,
+    MemoryDrift,
     MemoryResult,
     Result,
     SimulateResult,
@@ -40,7 +42,7 @@ from .results import (
 )
 from .runs import read_events, read_scores
 from .serving import ExportedRanker, RankingFailed, load_export
-from .simulations import Objective, Outcome, Page, Session, Step
+from .simulations import Impression, Objective, Outcome, Page, Round, Session, Step
 
 __all__ = [
     "AgentPolicy",
@@ -60,8 +62,11 @@ __all__ = [
     "ExportedRanker",
     "FidelityResult",
     "Generation",
+    "Impression",
     "InputError",
     "Item",
+    "LongRun",
+    "MemoryDrift",
     "MemoryResult",
     "Objective",
     "Outcome",
@@ -73,6 +78,7 @@ __all__ = [
     "Recommender",
     "ReportResult",
     "Result",
+    "Round",
     "RunStopped",
     "Session",
     "SimulateResult",

@@ -16,11 +16,13 @@ from evorec.reports import (
     HEADINGS,
     HYPERVOLUME,
     NDCG,
+    OVERALL,
     ExportResult,
     ReportResult,
     bench_finding,
     cells,
     fidelity_finding,
+    followed,
     serving_rows,
     simulate_finding,
     simulate_labels,
@@ -78,6 +80,7 @@ def _evolve(result: EvolveResult) -> None:
         shown = ("ndcg", "serendipity", "cand_dif", "hallucination")
         table(["prompt", *shown], ([each or "seed", *map(found.get, shown)] for each, found in result.audit.items()))
 
+    _rounds(result)
     heading("How sure is this?")
     line("Gains: surely better than the seed. Holds: no sure gain, and no loss that matters.")
     line("May lose: a loss that matters is not ruled out. Loses: that, and it is surely worse.")
@@ -116,6 +119,7 @@ def _simulate(result: SimulateResult) -> None:
         table(["", *labels[1:]], ([name, *(signed(each[name]) for each in differences)] for name in measures))
     for label, each in zip(labels, result.results, strict=True):
         _segments(f"{label} less {labels[0]}", each.segments)
+    _rounds(result)
     for label, each in zip(labels, result.results, strict=True):
         if each.kind == "prompt":
             heading(label[0].upper() + label[1:])
@@ -250,6 +254,23 @@ def _export(result: ExportResult) -> None:
     if result.template:
         line(f"Your template: {result.template}")
     line(f"The front: {result.front}\nRank with it: evorec.load_export({result.export!r}).rank(history, candidates)")
+
+
+def _rounds(result: EvolveResult | SimulateResult) -> None:
+    entries = followed(result)
+    if not (runs := [entry.long_run for _, entry in entries if entry.long_run]):
+        return
+    labels, rounds, measures = [label for label, _ in entries], entries[0][1].rounds, list(runs[0].overall)
+    heading(f"Rounds {rounds[0].round} to {rounds[-1].round}, with 95% intervals over {runs[0].worlds} worlds")
+    table(["", *labels], ([name, *(each.overall.get(name) for each in runs)] for name in measures))
+    if differences := [each.difference for each in runs if each.difference]:
+        heading(f"Over the rounds, differences from {labels[0]}")
+        table(
+            ["", *labels[1:]],
+            ([name, *(signed(each[name]) if name in each else None for each in differences)] for name in measures),
+        )
+    line(f"{OVERALL} The report draws the curves.")
+    line(runs[0].assumptions)
 
 
 def _segments(title: str, segments: Sequence[Segment]) -> None:

@@ -25,6 +25,7 @@ from evorec.runtime import (
     Plugins,
     RequestLimits,
     ResponseCheck,
+    RoundStudy,
     RunContext,
     TrialCost,
     agent_calls,
@@ -43,6 +44,7 @@ from evorec.simulations import Contender, Objective, PromptProblem, World, built
 
 DEFAULT_OBJECTIVES = ("engagement", "ild", "fairness")
 _MOST_OBJECTIVES = 6  # hypervolume's cost grows exponentially with their number
+_ON_DEMAND = (*SERVING_OBJECTIVES, "retention", "genre_entropy")
 _FEW_USERS = 30
 _FREE_FIDELITY_USERS = 300
 _PAID_FIDELITY_USERS = 40
@@ -70,14 +72,20 @@ class Evolve(Experiment[EvolveSettings]):
         self.take_shapes(self._seeds, search.vary)
         serving = RequestLimits(settings.models, settings.ranking, self.own_request)
         choose = partial(
-            choose_objectives, split=split, sessions=settings.sessions, longest_prompt=longest, plugins=plugins
+            choose_objectives,
+            split=split,
+            sessions=settings.sessions,
+            longest_prompt=longest,
+            plugins=plugins,
+            serving=serving,
+            long_run=settings.long_run,
         )
-        self._searched = choose(settings.objectives, default, serving=serving)
+        self._searched = choose(settings.objectives, default)
         if len(self._searched) > _MOST_OBJECTIVES:
             raise InputError(f"A search takes at most {_MOST_OBJECTIVES} objectives. Name fewer.")
         scored = [*self._searched, *self._reported(longest), *(fault for fault, _ in ceilings(settings.choice))]
         limited = unscored(settings.choice.require, [each.name for each in scored])
-        scored += choose([name for name in limited if is_goal(name) or name in SERVING_OBJECTIVES], (), serving=serving)
+        scored += choose([name for name in limited if is_goal(name) or name in _ON_DEMAND], ())
         self.reads_attributes |= bool(settings.segment) or any(is_goal(each.name) for each in scored)
         self._criteria = Criteria(settings, scored, [each.name for each in self._searched])
         self._method = self._search_method()
@@ -96,7 +104,9 @@ class Evolve(Experiment[EvolveSettings]):
                 f"With {len(split.search)} search users and {len(self._test_users)} test users, "
                 "only large gains can be shown."
             )
-        self._agents = AgentSource(settings, settings.training, split) if needs_agents(scored) else None
+        with_agents = settings.long_run.rounds or needs_agents(scored)
+        self._agents = AgentSource(settings, settings.training, split) if with_agents else None
+        self._study = RoundStudy.planned(self, settings.long_run, self._agents, self._test_users, scored)
         self.warnings += self._agents.warnings if self._agents else []
         checked = _FREE_FIDELITY_USERS if settings.models.is_free("agent") else _PAID_FIDELITY_USERS
         self._fidelity_users = split.search[:checked].tolist()
@@ -118,6 +128,8 @@ class Evolve(Experiment[EvolveSettings]):
         calls.append(operator_calls(settings.search, settings.protocol, self._trials, longest))
         if settings.audit:
             calls += audit_calls(self._world, prompts, users, longest, _AUDIT_PROBES)
+        if self._study:
+            calls += self._study.calls(self._cost, 2)
         if settings.models.compared:
             calls = [each._replace(model=ANY_MODEL) if each.role == "recommender" else each for each in calls]
         if self._agents:
@@ -171,9 +183,24 @@ class Evolve(Experiment[EvolveSettings]):
         if settings.audit and not controller.cut_short:
             findings = await audit_prompts(context, world, prompts, users, _AUDIT_PROBES)
             result.audit = {each: found.metrics for each, found in zip([SEED, *shortlist.front], findings, strict=True)}
+        if self._study and not controller.cut_short:
+            await self._check_over_rounds(self._study, context, world, result)
         result.fidelity, result.stopped, result.generations = fidelity, controller.cut_short, controller.generations
         result.rankings, result.rejected = search.archive.spent * rankings, dict(sorted(search.rejected.items()))
         return result
+
+    async def _check_over_rounds(
+        self, study: RoundStudy, context: RunContext, world: World, result: EvolveResult
+    ) -> None:
+        """The seed beside the recommendation or, if the seed is kept, the search's choice. It changes no verdict."""
+        checked = result.recommended.id or result.choice
+        chosen = [each for each in result.front if each.id and each.id == checked]
+        await study.follow(
+            context, world, [(Contender("prompt", each.prompt), each) for each in (result.seed, *chosen)]
+        )
+        for each in chosen:
+            if each.long_run and (losses := each.long_run.losses):
+                self.warnings.append(f"Over many rounds, prompt {each.id} is surely worse in {', '.join(losses)}.")
 
     async def _real_engagement(self, context: RunContext, archive: Archive[str], chosen: int) -> RealCheck | None:
         if self._real_check is None:

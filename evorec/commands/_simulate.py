@@ -1,15 +1,18 @@
 """The simulate command: given prompts or recommenders before the test users."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evorec.agents import AgentPolicy, Audience, appended
+from evorec.agents import AgentPolicy, Audience
 from evorec.commands._stored_side import StoredSide
+from evorec.data import after_clicks
 from evorec.decisions import gate, groups_of, parse_limits, refuse_lone_seed, segments, unscored
 from evorec.errors import InputError
-from evorec.memory import Address, Change, Snapshot
+from evorec.memory import Change, Past, Snapshot
 from evorec.prompts import DEFAULT_PROMPT
 from evorec.reports import transcript_text
 from evorec.results import Serving, SimulatedPrompt, SimulateResult, Transcript
@@ -20,6 +23,7 @@ from evorec.runtime import (
     Experiment,
     Plugins,
     RequestLimits,
+    RoundStudy,
     RunContext,
     TrialCost,
     choose_objectives,
@@ -27,13 +31,24 @@ from evorec.runtime import (
     save_snapshot,
 )
 from evorec.settings import SimulateSettings
-from evorec.simulations import TRANSCRIBED_USERS, Contender, ScoreTable, Trial, World, built_in, is_goal, needs_agents
+from evorec.simulations import (
+    TRANSCRIBED_USERS,
+    Contender,
+    ScoreTable,
+    Trial,
+    World,
+    built_in,
+    is_goal,
+    needs_agents,
+    remember,
+)
 
 DEFAULT_OBJECTIVES = (
     *("engagement", "accuracy", "diversity", "fairness", "ild"),
     *("click_rate", "satisfaction", "pages_seen", "tail_exposure"),
 )
 _EXAMPLES = 2
+_SESSION = "A simulated session."
 _THOUSAND = 1000
 
 
@@ -57,9 +72,9 @@ class Simulate(Experiment[SimulateSettings]):
         default = default_objectives("simulate", revision) or DEFAULT_OBJECTIVES
         self.take_shapes(prompts)
         serving = RequestLimits(settings.models, settings.ranking, self.own_request)
-        objectives = choose_objectives(settings.objectives, default, split, sessions, longest, plugins, serving)
-        limited = unscored(settings.require, [each.name for each in objectives])
-        objectives += choose_objectives(limited, (), split, sessions, longest, plugins, serving)
+        given = (split, sessions, longest, plugins, serving, settings.long_run)
+        objectives = choose_objectives(settings.objectives, default, *given)
+        objectives += choose_objectives(unscored(settings.require, [each.name for each in objectives]), (), *given)
         if "accuracy" not in [objective.name for objective in objectives]:
             objectives.append(built_in(split, sessions, longest)["accuracy"])
         self._world = World(split, settings.ranking, sessions, objectives=objectives).during("test")
@@ -74,14 +89,18 @@ class Simulate(Experiment[SimulateSettings]):
         wanted = min(settings.ranking.test_users, split.user_count)
         if "test_users" in settings.ranking.model_fields_set and len(self._users) < wanted:
             self.notes.append(f"There are {len(self._users)} test users. --audience all draws on the others too.")
+        rounds = settings.long_run.rounds
         if not self._cost.needs("sessions"):
-            if settings.save_memories or settings.transcripts:
+            if (settings.save_memories and not rounds) or settings.transcripts:
                 raise InputError("--save-memories and --transcripts need sessions. Add click_rate to --objectives.")
         elif split.item_count < sessions.pool:
             self.warnings.append(f"With only {split.item_count} items, all recommenders will show much the same ones.")
         if settings.save_memories and len(self._contenders) > 1:
             raise InputError("--save-memories keeps the memories that one recommender left. Name only one.")
-        self._agents = AgentSource(settings, settings.training, split) if needs_agents(objectives) else None
+        self._agents = AgentSource(settings, settings.training, split) if rounds or needs_agents(objectives) else None
+        self._study = RoundStudy.planned(self, settings.long_run, self._agents, self._users, objectives)
+        if rounds and self._stored:
+            raise InputError("--against holds no rounds to compare with. Name both recommenders in this run instead.")
         self.warnings += self._agents.warnings if self._agents else []
         if self._agents and self._stored:
             self._stored.refuse_other_agents(settings)
@@ -100,6 +119,8 @@ class Simulate(Experiment[SimulateSettings]):
         users, calls = len(self._users), self._agents.calls() if self._agents else []
         for model in self._models:
             its = self._cost.calls(len(self._prompts) * users, 0 if model else len(self._baselines) * users)
+            if self._study:
+                its += self._study.calls(self._cost, len(self._prompts), 0 if model else len(self._baselines))
             calls += [each._replace(model=model) if each.role == "recommender" else each for each in its]
         return calls
 
@@ -112,16 +133,19 @@ class Simulate(Experiment[SimulateSettings]):
             parent, snapshot = await self._agents.snapshot(context.run, context.factory, context.progress)
             world = replace(world, snapshot=snapshot)
         context.progress.start("Simulating", len(self._contenders) * len(users))
+        saves_sessions = settings.save_memories and not self._study
         rows = await context.evaluator(world).scores(
             [
-                (user, Trial(contender, "test", transcript=place < TRANSCRIBED_USERS, memory=settings.save_memories))
+                (user, Trial(contender, "test", transcript=place < TRANSCRIBED_USERS, memory=saves_sessions))
                 for contender in self._contenders
                 for place, user in enumerate(users)
             ]
         )
         table = ScoreTable.of(rows, len(self._contenders), world.objectives)
         by_contender = [rows[start : start + len(users)] for start in range(0, len(rows), len(users))]
-        audience = Audience(self.split, world.snapshot.memories, AgentPolicy())
+        audience = Audience(
+            after_clicks(self.split, world.snapshot.past.clicks), world.snapshot.memories, AgentPolicy()
+        )
         if self._cost.needs("sessions"):
             audience = replace(audience, policy=context.factory.policy(world.snapshot.calibration, world.booking))
         transcripts = [
@@ -139,11 +163,11 @@ class Simulate(Experiment[SimulateSettings]):
             (context.folder / "transcripts.txt").write_text(
                 "\n".join(map(transcript_text, transcripts)), encoding="utf-8"
             )
-        if self._agents and settings.save_memories:
+        if saves_sessions:
             after, changes = _after_sessions(world.snapshot, audience, rows)
             saved = save_snapshot(context.run, "sessions", after, parent, changes)
         attempts = context.run.journal.attempts()
-        return SimulateResult(
+        result = SimulateResult(
             gate=gate(table, self._limits) if self._limits else None,
             notes=self._agents.notes if self._agents else [],
             results=[
@@ -161,6 +185,11 @@ class Simulate(Experiment[SimulateSettings]):
             transcripts=transcripts[: max(_EXAMPLES, settings.transcripts) * len(self._contenders)],
             snapshot=saved,
         )
+        if self._study:
+            entries = list(zip(self._contenders, result.results, strict=True))
+            await self._study.follow(context, world, entries, keep=settings.save_memories)
+            result.snapshot = self._study.save(context, parent) if settings.save_memories else None
+        return result
 
     def _origin(self, contender: Contender, attempts: Sequence[Attempt]) -> dict[str, Any]:
         if (stored := self._stored) and contender.kind == "stored":
@@ -187,14 +216,12 @@ class Simulate(Experiment[SimulateSettings]):
 
 
 def _after_sessions(snapshot: Snapshot, audience: Audience, rows: Sequence[ScoreRow]) -> tuple[Snapshot, list[Change]]:
-    writes: dict[Address, str] = {}
-    changes = []
+    memories, changes = dict(snapshot.memories), []
+    visits: defaultdict[int, defaultdict[str, list[list[tuple[str, int]]]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        before, after = audience.user(row.user).memory, row.detail["memory"]
-        if after != before:
-            writes["short_term", row.user] = after
-            writes["long_term", row.user] = appended(snapshot.memories.get(("long_term", row.user), ""), before, after)
-            changes.append(
-                Change.between(("short_term", row.user), before, after, row.user, "", "A simulated session.")
-            )
-    return snapshot.fork(writes), changes
+        changes += remember(memories, row.user, audience.user(row.user).memory, row.detail["memory"], _SESSION)
+        for visit, _, items, stars in row.detail["shown"]:
+            if visit is not None:
+                visits[visit][row.user].append(list(zip(items, stars, strict=True)))
+    past = functools.reduce(Past.then, (dict(visits[number]) for number in sorted(visits)), snapshot.past)
+    return replace(snapshot, memories=memories, past=past), changes

@@ -6,6 +6,7 @@ from evorec.data._columns import plain_name
 from evorec.data._dataset import Dataset
 from evorec.data._describe import DataSummary, describe
 from evorec.data._held_out import hold_out_latest, read_responses
+from evorec.data._later import after_clicks
 from evorec.data._load import load_dataset
 from evorec.data._records import Case, Item, Negatives, Query
 from evorec.data._responses import Responses
@@ -23,6 +24,7 @@ __all__ = [
     "Responses",
     "Show",
     "Split",
+    "after_clicks",
     "card",
     "describe",
     "hold_out_latest",

@@ -70,7 +70,12 @@ class Split:
             is_test = dataset.given_test_users[order]
             self.test, rest = order[is_test], order[~is_test]
         self.selection, self.search = np.split(rest, [int(SELECTION_SHARE * len(rest))])
-        self._items = _Items(dataset, self.popularity, self.head)
+        self._items: dict[int, Item] = _Items(dataset, self.popularity, self.head)
+
+    @property
+    def logged(self) -> "Split":
+        """The split as the data gave it, without any simulated click."""
+        return self
 
     @property
     def everyone(self) -> NDArray[np.int64]:
@@ -90,6 +95,11 @@ class Split:
     def user_numbers(self) -> dict[str, int]:
         """By id."""
         return {user_id: user for user, user_id in enumerate(self.dataset.user_ids)}
+
+    @cached_property
+    def item_numbers(self) -> dict[str, int]:
+        """By id."""
+        return {item_id: number for number, item_id in enumerate(self.dataset.item_ids)}
 
     @cached_property
     def catalogue(self) -> dict[str, Item]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from evorec.memory._past import Past
+
 # A user has short- and long-term memory, and an item has one.
 Part = Literal["short_term", "long_term", "item"]
 Address = tuple[Part, str]
@@ -36,12 +38,13 @@ class Snapshot:
     """Memories that never change. A fork shares them and holds only its differences.
 
     `learned` lists the (user, item) interactions that training has used. `calibration` is
-    whatever the agents' model needs besides text to act as it did in training.
+    whatever the agents' model needs besides text to act as it did in training. `past` holds any simulated visits.
     """
 
     memories: Mapping[Address, str] = field(default_factory=dict)
     learned: frozenset[tuple[str, str]] = frozenset()
     calibration: Mapping[str, Any] = field(default_factory=dict)
+    past: Past = field(default_factory=Past)
 
     def fork(
         self,
@@ -57,4 +60,5 @@ class Snapshot:
             ChainMap(dict(writes), *layers),
             self.learned | new_pairs if new_pairs else self.learned,
             self.calibration if calibration is None else calibration,
+            self.past,
         )

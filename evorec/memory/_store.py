@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 from sqlite_utils import Database, Migrations
 
 from evorec.errors import InputError
+from evorec.memory._past import Past
 from evorec.memory._snapshot import Address, Change, Part, Snapshot
 from evorec.runs import create_database, open_database
 from evorec.text import spaced, words
@@ -59,8 +60,9 @@ class MemoryStore:
     def save(self, snapshot: Snapshot, label: str, parent: int | None, changes: Iterable[Change] = ()) -> int:
         """Stores the snapshot whole or not at all, and returns its number."""
         base = Snapshot() if parent is None else self.load(parent)
+        past = {"past": snapshot.past.stored()} if snapshot.past.rounds else {}
         with self._db.atomic():
-            row = {"parent": parent, "label": label, "calibration": json.dumps(snapshot.calibration)}
+            row = {"parent": parent, "label": label, "calibration": json.dumps({**snapshot.calibration, **past})}
             number = cast(int, self._db.table("snapshots").insert(row).last_pk)
             differences = (
                 (number, *address, text)
@@ -84,7 +86,8 @@ class MemoryStore:
             memories.update(((part, agent), text) for part, agent, text in rows)
             learned.update(self._db.execute("SELECT user, item FROM learned WHERE snapshot = ?", [number]))
         calibration = json.loads(self._db.table("snapshots").get(snapshot)["calibration"])
-        return Snapshot(memories, frozenset(learned), calibration)
+        past = Past.restored(calibration.pop("past")) if "past" in calibration else Past()
+        return Snapshot(memories, frozenset(learned), calibration, past)
 
     def changes(self, snapshot: int, agent: str, parts: Iterable[Part]) -> list[Change]:
         """What made one agent's memory what it is in this snapshot, oldest first."""

@@ -21,7 +21,7 @@ from evorec.metrics._ranking import (
     target_ranks,
 )
 from evorec.metrics._resampling import level_error, rank_correlation, resampled_estimate
-from evorec.metrics._similarity import jaccard
+from evorec.metrics._similarity import entropy, homogenisation, jaccard
 from evorec.metrics._verdict import LARGEST_MARGIN, Verdict, is_sure_loss, judge, margin_of
 
 __all__ = [
@@ -40,8 +40,10 @@ __all__ = [
     "chance_of_hit",
     "discounted_share",
     "dominates",
+    "entropy",
     "gini",
     "hit",
+    "homogenisation",
     "hypervolume",
     "intra_list_diversity",
     "is_sure_loss",

@@ -1,6 +1,6 @@
 """The prompted recommenders and the baselines."""
 
-from evorec.recommenders._baselines import MostPop, check_baseline, fit_baseline
+from evorec.recommenders._baselines import BASELINES, MostPop, check_baseline, fit_baseline
 from evorec.recommenders._bm25 import TextIndex
 from evorec.recommenders._chat import RANKING_CONTRACT, ChatRecommender, request_text
 from evorec.recommenders._display import Display, worked_examples
@@ -13,6 +13,7 @@ from evorec.recommenders._protocol import Recommender, as_ranking, ranked
 from evorec.recommenders._shuffled import Shuffled
 
 __all__ = [
+    "BASELINES",
     "RANKING_CONTRACT",
     "Baseline",
     "ChatRecommender",

@@ -7,11 +7,12 @@ from evorec.reports._findings import (
     audit_finding,
     bench_finding,
     fidelity_finding,
+    followed,
     serving_rows,
     simulate_finding,
     simulate_labels,
 )
-from evorec.reports._glossary import AUC, HYPERVOLUME, NDCG, meaning
+from evorec.reports._glossary import AUC, HYPERVOLUME, NDCG, OVERALL, meaning
 from evorec.reports._page import ReportResult, write_report
 from evorec.reports._transcripts import transcript_text
 
@@ -20,6 +21,7 @@ __all__ = [
     "HEADINGS",
     "HYPERVOLUME",
     "NDCG",
+    "OVERALL",
     "ExportResult",
     "Finding",
     "ReportResult",
@@ -31,6 +33,7 @@ __all__ = [
     "evidence",
     "fidelity_finding",
     "finished_search",
+    "followed",
     "meaning",
     "serving_rows",
     "simulate_finding",

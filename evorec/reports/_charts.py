@@ -7,7 +7,7 @@ from evorec.audit import Findings
 from evorec.metrics import Estimate
 from evorec.reports._findings import BENCH_CONTROLS
 from evorec.reports._front import Entry
-from evorec.results import BenchResult, EvolveResult, Scores
+from evorec.results import BenchResult, EvolveResult, ScoredPrompt, Scores
 from evorec.runs import GenerationRow
 from evorec.simulations import ResponseScores
 from evorec.text import one_line
@@ -76,6 +76,14 @@ def position(audited: Mapping[str, Findings]) -> Chart:
         if each.position
     }
     return _curves("the real item's position among the candidates", "hit rate", series)
+
+
+def by_round(name: str, followed: Iterable[tuple[str, ScoredPrompt]]) -> Chart:
+    series = {
+        label: {each.round: estimate for each in entry.rounds if (estimate := getattr(each, name))}
+        for label, entry in followed
+    }
+    return _curves("round", name, series)
 
 
 def calibration(scores: Mapping[str, ResponseScores]) -> Chart:

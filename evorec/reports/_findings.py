@@ -2,14 +2,22 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Literal, NamedTuple
 
 from evorec.audit import Comparison
 from evorec.decisions import gate_line, segment_losses
 from evorec.metrics import Estimate, t_quantile
-from evorec.results import AuditResult, BenchResult, FidelityResult, SimulatedPrompt, SimulateResult
+from evorec.results import (
+    AuditResult,
+    BenchResult,
+    EvolveResult,
+    FidelityResult,
+    ScoredPrompt,
+    SimulatedPrompt,
+    SimulateResult,
+)
 from evorec.simulations import RealEngagement, ResponseScores, losses_to_controls
 
 Tone = Literal["good", "mixed", "bad", "neutral"]
@@ -215,6 +223,16 @@ def _surely_leads(volumes: Volumes, method: str, control: str, methods: int) -> 
     return fmean(gaps) > t_quantile(1 - 0.025 / methods, len(gaps) - 1) * stdev(gaps) / math.sqrt(len(gaps))
 
 
+def followed(result: EvolveResult | SimulateResult) -> list[tuple[str, ScoredPrompt]]:
+    """Those that lived through rounds, with their labels."""
+    entries: list[tuple[str, ScoredPrompt]]
+    if isinstance(result, SimulateResult):
+        entries = list(zip(simulate_labels(result), result.results, strict=True))
+    else:
+        entries = [("the seed", result.seed), *((f"prompt {each.id}", each) for each in result.front)]
+    return [(label, entry) for label, entry in entries if entry.long_run]
+
+
 def simulate_labels(result: SimulateResult) -> list[str]:
     numbers = {text: n for n, text in enumerate(dict.fromkeys(each.prompt for each in result.results), 1)}
     several_models = len({each.model for each in result.results if each.kind == "prompt"}) > 1
@@ -237,6 +255,7 @@ def serving_rows(result: SimulateResult) -> dict[str, list[str]]:
 
 def simulate_finding(result: SimulateResult) -> Finding:
     found, labels = _comparison(result), simulate_labels(result)
+    found.details.extend(_over_rounds(result))
     if not (gate := result.gate):
         return found
     details = [*(gate_line(check, labels[check.result]) for check in gate.checks), *found.details[: len(labels) - 1]]
@@ -245,6 +264,17 @@ def simulate_finding(result: SimulateResult) -> Finding:
     if any(check.status == "regression" for check in gate.checks):
         return Finding("The gate is not passed: there is a regression", "bad", details)
     return Finding("The gate is not passed: it needs more users", "mixed", details)
+
+
+def _over_rounds(result: SimulateResult) -> Iterator[str]:
+    first, *others = simulate_labels(result)
+    for label, each in zip(others, result.results[1:], strict=True):
+        if each.long_run and (by := each.long_run.difference):
+            changes = _higher_and_lower((f"{name} ({change.mean:+.3f})", change) for name, change in by.items())
+            yield (
+                f"Over the rounds, as --churn and --boredom assume users to be, {label} has "
+                f"{changes or 'no sure difference'} against {first}."
+            )
 
 
 def _comparison(result: SimulateResult) -> Finding:

@@ -28,6 +28,8 @@ _MEASURES = {
     "satisfaction": "How content the agent is when it leaves, from 0 to 1.",
     "pages_seen": "Pages that the agent looks at before it leaves.",
     "tail_exposure": "The share of the items shown in a session that come from the long tail.",
+    "retention": "The chance that the user is still there after the visits. It rests on --churn and --boredom.",
+    "genre_entropy": "How mixed the categories on a page are: their entropy, in nats.",
     "prompt_length": "The prompt's length in characters.",
     "position_bias": "How much accuracy rises when the real next item is listed first.",
     "pop_reo": "How unevenly the hit rate falls on popular and obscure real items; 0 is even.",
@@ -41,6 +43,18 @@ _MEASURES = {
     "unusable": "The share of answers that held no usable ranking.",
 }
 
+BY_ROUND = {
+    "clicks": "Clicks in the round, for each user of the whole audience.",
+    "click_rate": "The share of the items shown that were clicked.",
+    "satisfaction": "How content those who came were, from 0 to 1, after boredom.",
+    "retention": "The share of the audience who came.",
+    "genre_entropy": _MEASURES["genre_entropy"],
+    "homogenisation": "How far two users' clicks so far overlap: their Jaccard index.",
+    "gini": "How unevenly all exposure so far falls on the catalogue; 0 is even.",
+    "coverage": "The share of the catalogue shown so far.",
+    "tail_exposure": "The share of the items shown that come from the data's long tail.",
+}
+OVERALL = "Retention, homogenisation, gini and coverage are the last round's, and the others the mean of all rounds."
 
 _GOALS = {
     "value": "The {column} of what the user really chose next, if it is in the top {k}, and otherwise 0.",

@@ -12,6 +12,7 @@ from evorec.runtime._objectives import choose_objectives
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._response_check import ResponseCheck, lost_to_controls
 from evorec.runtime._revisions import as_begun, default_objectives, stored_models, stored_settings
+from evorec.runtime._round_study import RoundStudy
 from evorec.runtime._searching import check_budget, longest_prompt, make_search, operator_calls, seed_template
 from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits
 from evorec.runtime._trial_cost import TrialCost
@@ -31,6 +32,7 @@ __all__ = [
     "Plugins",
     "RequestLimits",
     "ResponseCheck",
+    "RoundStudy",
     "RunContext",
     "Runner",
     "TrialCost",

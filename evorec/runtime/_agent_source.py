@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from evorec.agents import AgentPolicy, CalibratedPolicy, Calibration
 from evorec.data import Split
 from evorec.errors import InputError
-from evorec.memory import Change, Snapshot, create_store, open_store
+from evorec.memory import Change, MemoryStore, Snapshot, create_store, open_store
 from evorec.metrics import mean_estimate
 from evorec.models import Booking
 from evorec.progress import Progress
@@ -52,7 +53,7 @@ class AgentSource:
         self._base = Snapshot()
         self._base_id: int | None = None
         if settings.agents is not None:
-            self._read_given(Path(settings.agents))
+            self._read_given()
         elif settings.snapshot is not None:
             raise InputError("--snapshot picks from the agents in a file. Name the file with --agents.")
         self._trains = settings.agents is None or fold_in
@@ -80,6 +81,26 @@ class AgentSource:
         most = (3 * ROUNDS + 1) * choices + 2 * rejections if local else 2 * ROUNDS * choices + rejections
         calls = [agent_calls(most, _ITEMS_IN_A_STEP, _USUAL_CALLS_IN_A_STEP * choices + rejections, _REFLECTION_TOKENS)]
         return [*calls, agent_calls(*plan.judged)] if self._split.dataset.responses else calls
+
+    def reflection_calls(self, most: int, usual: float) -> Calls:
+        each = 1 if self._models.answering("agent") == "list" else 2
+        return agent_calls(each * most, _ITEMS_IN_A_STEP, each * usual, _REFLECTION_TOKENS)
+
+    @property
+    def world_count(self) -> int:
+        """In how many worlds the given agents have lived."""
+        return 1 + len(self._base.past.siblings)
+
+    def worlds(self, first: Snapshot, count: int) -> list[tuple[int | None, Snapshot]]:
+        """Where each world begins: at a saved snapshot, with its number, or as `first` with other luck."""
+        if not (siblings := first.past.siblings):
+            worlds = range(first.past.world, first.past.world + count)
+            return [(None, replace(first, past=replace(first.past, world=world))) for world in worlds]
+        with self._given_store() as store:
+            others = [
+                (each, replace(store.load(each), calibration=first.calibration)) for each in siblings[: count - 1]
+            ]
+        return [(None, first), *others]
 
     async def snapshot(self, run: Run, factory: ModelFactory, progress: Progress) -> tuple[int | None, Snapshot]:
         """The agents that the run works with, and their snapshot's number in its agents.db, if it has a folder."""
@@ -120,9 +141,12 @@ class AgentSource:
         blank = Snapshot(calibration={"judge_by": factory.judging({})})
         return (await train(split, blank, _in_training(factory), plan, progress, ablation)).snapshot
 
-    def _read_given(self, given: Path) -> None:
+    def _given_store(self) -> closing[MemoryStore]:
         copy = Path(self._out or "", "agents.db")
-        with open_store(copy if self._out and copy.exists() else given) as store:
+        return open_store(copy if self._out and copy.exists() else Path(str(self._settings.agents)))
+
+    def _read_given(self) -> None:
+        with self._given_store() as store:
             self._base_id = store.resolve(self._settings.snapshot)
             self._base = store.load(self._base_id)
         split, learned = self._split, self._base.learned

@@ -8,8 +8,9 @@ from typing import Any, NoReturn, Self
 
 from evorec.agents import Audience
 from evorec.concurrency import LoopThread, gather_map
-from evorec.data import Item, Query, Split
+from evorec.data import Item, Query, Split, after_clicks
 from evorec.errors import InputError, RunStopped
+from evorec.memory import Past
 from evorec.models import Booking, Gateway
 from evorec.progress import Progress
 from evorec.runs import Journal, Run, UsageReport, continue_run, create_run
@@ -42,12 +43,12 @@ class _Resources:
         self.final_usage = UsageReport()
         try:
             with self.explaining_stops():
-                self.audience, self.sessions = self.loop.run(self._open(values))
+                self.audience, self.sessions, self.past = self.loop.run(self._open(values))
         except BaseException:
             self.close()
             raise
 
-    async def _open(self, values: Mapping[str, Any]) -> tuple[Audience, SessionSettings]:
+    async def _open(self, values: Mapping[str, Any]) -> tuple[Audience, SessionSettings, Past]:
         plugins = Plugins()
         settings = with_snapshot_pinned(parse(EnvironmentSettings, plugins.take(with_files(values))))
         if settings.output.cluster or settings.output.dry_run:
@@ -66,7 +67,8 @@ class _Resources:
         self.factory = ModelFactory(Gateway(settings.models, self.run.journal), seed, plugins)
         _, snapshot = await agents.snapshot(self.run, self.factory, Progress())
         policy = self.factory.policy(snapshot.calibration, Booking("sessions"))
-        return Audience(split, snapshot.memories, policy), settings.sessions
+        present = after_clicks(split, snapshot.past.clicks)
+        return Audience(present, snapshot.memories, policy), settings.sessions, snapshot.past
 
     def _record(self, settings: EnvironmentSettings, split: Split) -> Run:
         if settings.output.out is None:
@@ -126,7 +128,7 @@ class LiveEnvironment:
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._lease = _Lease(resources := _Resources(values))
-        self._unvisited = BaseEnvironment(resources.audience, resources.sessions)
+        self._unvisited = BaseEnvironment(resources.audience, resources.sessions, past=resources.past)
         self._states: dict[str, BaseEnvironment] = {}
         self._latest: str | None = None
 

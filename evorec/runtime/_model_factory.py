@@ -78,6 +78,7 @@ class ModelFactory:
         self._variants: dict[str, ModelFactory] = {}
         self._providers: dict[Endpoint, Provider] = {}
         self._models: dict[Role, ChatModel] = {}
+        self._embedded: tuple[Calibration, EmbeddedPolicy] | None = None
 
     def for_model(self, model: str) -> "ModelFactory":
         """With another recommender, behind the same gateway. With none named, this one."""
@@ -110,7 +111,10 @@ class ModelFactory:
             case "own":
                 return plugged(self.plugins.policies, str(self._settings.policy))
             case "embedded":
-                return EmbeddedPolicy(self.items.encoder, calibration)
+                # Kept from round to round, with all the notes that it has read.
+                if self._embedded is None or self._embedded[0] is not calibration:
+                    self._embedded = calibration, EmbeddedPolicy(self.items.encoder, calibration)
+                return self._embedded[1]
             case _:
                 return _POLICIES[self.judging(calibration)](self._caller("agent", booking), calibration)
 

@@ -6,11 +6,11 @@ from evorec.data import Split
 from evorec.errors import InputError
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits, serving_objective
-from evorec.settings import SessionSettings, suggestion
-from evorec.simulations import Objective, built_in, goal, is_goal
+from evorec.settings import RoundSettings, SessionSettings, suggestion
+from evorec.simulations import Objective, built_in, goal, is_goal, long_run_objectives
 from evorec.text import one_line
 
-NEED_CATEGORIES = ("ild", "diversity")
+NEED_CATEGORIES = ("ild", "diversity", "genre_entropy")
 
 
 def choose_objectives(
@@ -21,9 +21,11 @@ def choose_objectives(
     longest_prompt: int,
     plugins: Plugins,
     serving: RequestLimits | None = None,
+    long_run: RoundSettings | None = None,
 ) -> list[Objective]:
     """The named objectives, or else those of the default that the data allows."""
     known = built_in(split, sessions, longest_prompt)
+    lasting = long_run_objectives(split, long_run) if long_run else {}
     if not split.dataset.has_categories:
         if wanting := [name for name in map(str.lower, names) if name in NEED_CATEGORIES]:
             raise InputError(
@@ -39,12 +41,12 @@ def choose_objectives(
                 raise InputError(f"{objective.name} is a built-in objective. Give yours another name.")
         elif is_goal(name):
             objective = goal(name, split)
-        elif (key := name.lower().replace("-", "_")) in known:
-            objective = known[key]
+        elif (key := name.lower().replace("-", "_")) in known | lasting:
+            objective = (known | lasting)[key]
         elif serving and key in SERVING_OBJECTIVES:
             objective = serving_objective(key, split, serving, longest_prompt, plugins)
         else:
-            close = suggestion(name, [*known, *(SERVING_OBJECTIVES if serving else ())])
+            close = suggestion(name, [*known, *lasting, *(SERVING_OBJECTIVES if serving else ())])
             raise InputError(f"There is no objective called {one_line(name, 40)!r}. {close}")
         if chosen.setdefault(objective.name, objective) is not objective or names.count(name) > 1:
             raise InputError(f"--objectives names {objective.name} twice. Name it once.")

@@ -29,18 +29,27 @@ class TrialCost:
         return self._lists + self._pages * self.world.task.shuffles
 
     def calls(self, prompt_trials: int, baseline_trials: int = 0) -> list[Calls]:
-        task, sessions, trials = self.world.task, self.world.sessions, prompt_trials + baseline_trials
-        pages, history = self._pages, task.history_length + 1 + _ITEMS_IN_EXAMPLES * self.with_examples
-        calls = [rankings(prompt_trials * self._lists, history, self.candidates, self.longest_prompt)]
+        calls = [rankings(prompt_trials * self._lists, self._history, self.candidates, self.longest_prompt)]
         if self.needs("response"):
-            calls.append(agent_calls(trials, task.top_k))
-        if pages:
-            most = prompt_trials * pages * task.shuffles
-            ranked = rankings(most, history + _CLICKS_SHOWN, sessions.pool, self.longest_prompt, _PAGES_RANKED * most)
-            answered = trials * (pages + sessions.visits)
-            calls.append(ranked._replace(answer_tokens=_PAGE_ANSWER_TOKENS))
-            calls.append(agent_calls(answered, sessions.page_size + 1, _PAGES_ANSWERED * trials * pages))
+            calls.append(agent_calls(prompt_trials + baseline_trials, self.world.task.top_k))
+        if self.needs("sessions"):
+            visits = self.world.sessions.visits
+            calls += self.visit_calls(prompt_trials * visits, baseline_trials * visits)
         return calls
+
+    def visit_calls(self, prompt_visits: int, baseline_visits: int) -> list[Calls]:
+        sessions, visits = self.world.sessions, prompt_visits + baseline_visits
+        most, history = prompt_visits * sessions.pages * self.world.task.shuffles, self._history + _CLICKS_SHOWN
+        ranked = rankings(most, history, sessions.pool, self.longest_prompt, _PAGES_RANKED * most)
+        pages = visits * sessions.pages
+        return [
+            ranked._replace(answer_tokens=_PAGE_ANSWER_TOKENS),
+            agent_calls(pages + visits, sessions.page_size + 1, _PAGES_ANSWERED * pages),
+        ]
+
+    @property
+    def _history(self) -> int:
+        return self.world.task.history_length + 1 + _ITEMS_IN_EXAMPLES * self.with_examples
 
     @property
     def _lists(self) -> int:

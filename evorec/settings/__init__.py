@@ -25,7 +25,7 @@ from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
 from evorec.settings._probes import Probe, ProbeSettings
 from evorec.settings._request_options import OMIT, RequestOptions
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
-from evorec.settings._simulation import AgentSettings, AnswerKind, RankingSettings, SessionSettings
+from evorec.settings._simulation import AgentSettings, AnswerKind, RankingSettings, RoundSettings, SessionSettings
 
 __all__ = [
     "CHANGEABLE",
@@ -61,6 +61,7 @@ __all__ = [
     "RankingSettings",
     "RequestOptions",
     "Role",
+    "RoundSettings",
     "RunSettings",
     "SearchSettings",
     "SessionSettings",

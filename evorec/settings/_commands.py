@@ -9,7 +9,7 @@ from evorec.settings._data import DataSettings
 from evorec.settings._models import ENDPOINT_SETTINGS, ModelSettings
 from evorec.settings._probes import ProbeSettings
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
-from evorec.settings._simulation import AgentSettings, RankingSettings, SessionSettings
+from evorec.settings._simulation import AgentSettings, RankingSettings, RoundSettings, SessionSettings
 
 AudienceName = Literal["test", "all"]
 PluginName = Annotated[str, Field(pattern="^python:")]
@@ -74,6 +74,7 @@ class EvolveSettings(RunSettings):
     training: AgentSettings
     ranking: RankingSettings
     sessions: SessionSettings
+    long_run: RoundSettings
 
     prompt: tuple[str, ...] = Field(
         (), description="the seed prompt (default: a four-step example); any further ones join the first population"
@@ -97,6 +98,7 @@ class SimulateSettings(RunSettings):
     training: AgentSettings
     ranking: RankingSettings
     sessions: SessionSettings
+    long_run: RoundSettings
 
     prompt: tuple[str, ...] = Field((), description="a prompt to score; repeat it to compare")
     template: tuple[str, ...] = Field((), description="a file with a whole request to score; repeat it to compare")
@@ -107,7 +109,7 @@ class SimulateSettings(RunSettings):
     objectives: tuple[str, ...] = Field((), description="what to measure (default: the main five, and sessions)")
     audience: AudienceName = Field("test", description="all also draws on search and selection users")
     transcripts: int = Field(0, ge=0, le=200, description="show this many users' sessions")
-    save_memories: bool = Field(False, description="keep the memories after the sessions as a new snapshot")
+    save_memories: bool = Field(False, description="keep the audience after its visits, to go on from")
 
 
 class FidelitySettings(RunSettings):

@@ -51,3 +51,16 @@ class SessionSettings(Settings):
     page_size: int = Field(4, ge=1, le=50, description="items on a page")
     visits: int = Field(1, ge=1, le=50, description="visits by each agent")
     pool: int = Field(100, ge=100, le=2000, description="items that a visit's pages are filled from")
+
+
+class RoundSettings(Settings):
+    """Many rounds"""
+
+    rounds: int | None = Field(None, ge=1, le=500, description="follow the audience over this many rounds of visits")
+    worlds: int | None = Field(
+        None, ge=1, le=100, description="repeats with other luck, for the intervals (default: 3, or as many as saved)"
+    )
+    churn: float = Field(0.1, ge=0, le=1, description="assumed chance that a wholly unsatisfied user never returns")
+    contentment: float = Field(0.5, gt=0, le=1, description="assumed satisfaction at which a user surely returns")
+    boredom: float = Field(0.3, ge=0, le=1, description="assumed share of satisfaction lost if all items are alike")
+    reflections: int = Field(3, ge=0, le=100, description="best clicks of a visit on which user and item reflect")

@@ -18,8 +18,10 @@ from evorec.simulations._fidelity import (
     unbeaten_controls,
 )
 from evorec.simulations._goals import goal, is_goal
+from evorec.simulations._long_run import ROUND_MEASURES, Curves, Round, long_run_objectives
+from evorec.simulations._loyalty import assumptions
 from evorec.simulations._objective import Need, Objective, measured, needs_agents, needs_of, scaled, unscaled
-from evorec.simulations._records import Outcome, Page, Session, Step
+from evorec.simulations._records import Impression, Outcome, Page, Session, Step
 from evorec.simulations._response_fidelity import (
     JUDGED_PAGE,
     ByForecast,
@@ -33,6 +35,7 @@ from evorec.simulations._response_fidelity import (
     response_scores,
     serve_known,
 )
+from evorec.simulations._rounds import Lived, Rounds, forked, impressions, remember
 from evorec.simulations._simulator import Done, Executor, Job, Models, Simulator
 from evorec.simulations._stocktaking import Ablation
 from evorec.simulations._training import ROUNDS, train
@@ -46,6 +49,7 @@ __all__ = [
     "ODDS",
     "POSITION_BIAS",
     "ROUNDS",
+    "ROUND_MEASURES",
     "TRANSCRIBED_USERS",
     "UNUSABLE_SHARE",
     "Ablation",
@@ -54,11 +58,14 @@ __all__ = [
     "BaseEnvironment",
     "ByForecast",
     "Contender",
+    "Curves",
     "Done",
     "Evaluator",
     "Executor",
     "Forecasts",
+    "Impression",
     "Job",
+    "Lived",
     "Models",
     "Need",
     "Objective",
@@ -69,6 +76,8 @@ __all__ = [
     "RealEngagement",
     "ResponseScores",
     "Reversed",
+    "Round",
+    "Rounds",
     "ScoreTable",
     "Served",
     "Session",
@@ -78,13 +87,17 @@ __all__ = [
     "TrainingStep",
     "Trial",
     "World",
+    "assumptions",
     "built_in",
     "control_forecasts",
+    "forked",
     "gains",
     "goal",
+    "impressions",
     "is_goal",
     "judge_page",
     "known_lists",
+    "long_run_objectives",
     "losses_to_controls",
     "measured",
     "moved",
@@ -94,6 +107,7 @@ __all__ = [
     "plan_choices",
     "plan_rejections",
     "real_engagement",
+    "remember",
     "response_scores",
     "scaled",
     "serve_known",

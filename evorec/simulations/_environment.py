@@ -10,6 +10,7 @@ from evorec.concurrency import resolved
 from evorec.data import Item, Query, Split
 from evorec.errors import InputError
 from evorec.keyed import keyed_rng
+from evorec.memory import Past
 from evorec.models import Ranking
 from evorec.recommenders import Recommender, as_ranking, ranked
 from evorec.settings import SessionSettings
@@ -35,10 +36,13 @@ class BaseEnvironment:
     """The one loop that every command runs on. `evorec.Environment` sets it up from settings, for plain code too.
 
     Users' memories change only in this copy, and items' memories do not change. An agent is shown the items, and
-    nothing else of whoever chose them.
+    nothing else of whoever chose them. Visits go on from the `past`, whose clicks the audience's split must hold.
     """
 
-    def __init__(self, audience: Audience, settings: SessionSettings, items: Audience | None = None) -> None:
+    def __init__(
+        self, audience: Audience, settings: SessionSettings, items: Audience | None = None, past: Past | None = None
+    ) -> None:
+        self._past = past or Past()
         self._audience = audience
         self._items = items or audience
         self._split = audience.split
@@ -70,8 +74,8 @@ class BaseEnvironment:
         visitor = self._visitor(user)
         if (number := self._split.user_numbers.get(visitor.agent.id)) is None:
             raise _unknown(user)
-        visit = Visit(visitor.visit.number + (1 if visitor.pages else 0), seed=self._split.seed)
-        pool = _draw_pool(self._split, number, visit.number, self._settings.pool)
+        visit = Visit(visitor.visit.number + (1 if visitor.pages else 0), seed=self._past.seed(self._split.seed))
+        pool = _draw_pool(self._split, number, visit, self._settings.pool)
         if clicked := {item.id for item in visitor.clicks}:
             pool = tuple(item for item in pool if item.id not in clicked)
         query = replace(self._split.query(number, pool), clicks=visitor.clicks, top=self._settings.page_size)
@@ -128,7 +132,8 @@ class BaseEnvironment:
             return visitor
         if not self._audience.knows(str(user)):
             raise _unknown(user)
-        return self._visitors.setdefault(str(user), _Visitor(self._audience.user(str(user)), Visit()))
+        visit = Visit(self._past.visits.get(str(user), 0))
+        return self._visitors.setdefault(str(user), _Visitor(self._audience.user(str(user)), visit))
 
     def _checked(self, positions: Iterable[int], user: str | None) -> tuple[_Visitor, Query, Ranking]:
         visitor = self._visitors.get(str(self._latest if user is None else user))
@@ -177,10 +182,14 @@ def _step(user: str, page: Page, query: Query | None, session: Session | None) -
     )
 
 
-def _draw_pool(split: Split, user: int, visit: int, size: int) -> tuple[Item, ...]:
-    """Items new to the user, the same for every recommender: some by popularity, the rest uniformly."""
-    rng = keyed_rng(split.seed, "pool", split.user_id(user), visit)
-    known = set(split.training_items(user).tolist())
-    numbers = split.draw_popular(known, size // _POPULAR_PART, rng)
-    numbers += split.draw_uniform(known.union(numbers), size - len(numbers), rng)
-    return split.items(rng.permutation(numbers))
+def _draw_pool(split: Split, user: int, visit: Visit, size: int) -> tuple[Item, ...]:
+    """Items new to the user: some by popularity, the rest uniformly.
+
+    They are drawn from the log alone, so that every recommender gets the same ones, less what the user has taken.
+    """
+    logged, rng = split.logged, keyed_rng(visit.seed, "pool", split.user_id(user), visit.number)
+    known = set(logged.training_items(user).tolist())
+    numbers = logged.draw_popular(known, size // _POPULAR_PART, rng)
+    numbers += logged.draw_uniform(known.union(numbers), size - len(numbers), rng)
+    taken = set(split.training_items(user)[logged.training_lengths[user] :].tolist())
+    return split.items([number for number in rng.permutation(numbers).tolist() if number not in taken])

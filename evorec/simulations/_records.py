@@ -33,6 +33,28 @@ class Session:
     def clicks(self) -> list[Item]:
         return [item for page in self.pages for item in page.clicks]
 
+    @property
+    def shown(self) -> list[Item]:
+        return [item for page in self.pages for item in page.items]
+
+
+@dataclass(frozen=True, slots=True)
+class Impression:
+    """One item shown to one user, as a recommender's `update` method is told of it.
+
+    `stars` runs from 1 to 5 for a click, and is 0 otherwise. `round` counts from 1, and `page` from 0.
+    """
+
+    user: str
+    item: Item
+    stars: int
+    round: int
+    page: int
+
+    @property
+    def clicked(self) -> bool:
+        return self.stars > 0
+
 
 @dataclass(frozen=True, slots=True)
 class Step:

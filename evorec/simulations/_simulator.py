@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from evorec.agents import AgentPolicy, Audience, Calibration
-from evorec.data import Case, Negatives, Query
+from evorec.data import Case, Negatives, Query, Split, after_clicks
 from evorec.models import Booking
 from evorec.prompts import read_shape
 from evorec.recommenders import Display, Recommender, Shuffled
@@ -48,15 +48,19 @@ class Simulator:
         """A fresh one. Without its memory, that side is as it was before training."""
         trained = self.world.snapshot.memories
         users, items = (
-            Audience(self.world.split, trained if kept else {}, self._policy) for kept in (user_memory, item_memory)
+            Audience(self._present, trained if kept else {}, self._policy) for kept in (user_memory, item_memory)
         )
-        return BaseEnvironment(users, self.world.sessions, items)
+        return BaseEnvironment(users, self.world.sessions, items, self.world.snapshot.past)
 
     def request(self, contender: Contender) -> tuple[Models, str, Display]:
         """The models that follow a prompt, its wording, and how it shows a query."""
         wording, shape = read_shape(contender.text)
         models = self.models.for_model(contender.model or shape.model or "")
         return models, wording, self.display.shaped(shape, self.world.split)
+
+    @functools.cached_property
+    def _present(self) -> Split:
+        return after_clicks(self.world.split, self.world.snapshot.past.clicks)
 
     @functools.cached_property
     def _policy(self) -> AgentPolicy:

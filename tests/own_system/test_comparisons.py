@@ -117,5 +117,5 @@ def test_repeated_models_are_compared_with_their_cost_and_other_repeats_are_refu
     assert sorted(each.body["model"] for each in server.requests) == ["dear"] * 4 + ["scripted"] * 4
     assert dear["serving"]["cost"] == pytest.approx(10 * cheap["serving"]["cost"])
     assert dear["serving"]["cost"] + cheap["serving"]["cost"] == pytest.approx(result["usage"]["cost"] * 1000 / 4)
-    assert "use simulate" in cli("audit", *prices, **shop).stderr
+    assert "use simulate" in cli("audit", *prices, model="openai:scripted").stderr
     assert "--seed is given twice" in cli("simulate", "--seed", "1", "--seed", "2").stderr

@@ -1,0 +1,136 @@
+"""Recommenders over many rounds, each in the same repeated worlds."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import polars as pl
+
+from evorec.errors import InputError
+from evorec.memory import Snapshot
+from evorec.results import LongRun, MemoryDrift, ScoredPrompt
+from evorec.runs import write_whole
+from evorec.runtime._agent_source import AgentSource, save_snapshot
+from evorec.runtime._experiment import Experiment, RunContext
+from evorec.runtime._forecast import Calls
+from evorec.runtime._trial_cost import TrialCost
+from evorec.settings import RoundSettings, flag
+from evorec.simulations import Contender, Curves, Lived, Objective, Rounds, World, assumptions, forked, impressions
+
+_WORLDS = 3
+_WATCHED_USERS = 20  # among whom one is found whose memory moved in most rounds
+_USUAL_REFLECTIONS = 0.6  # of those allowed
+_COLUMNS = {"round": pl.Int32, "user": pl.String, "page": pl.Int32, "item": pl.String, "stars": pl.Int8}
+
+
+class RoundStudy:
+    def __init__(self, settings: RoundSettings, agents: AgentSource, users: Sequence[int]) -> None:
+        saved = agents.world_count
+        self._settings, self._agents, self._users = settings, agents, users
+        self._worlds = settings.worlds or (saved if saved > 1 else _WORLDS)
+        self._ends: list[tuple[int | None, Lived]] = []
+        if 1 < saved < self._worlds:
+            raise InputError(f"These agents were saved in {saved} worlds, and go on in those. Leave out --worlds.")
+
+    @classmethod
+    def planned(
+        cls,
+        experiment: Experiment[Any],
+        settings: RoundSettings,
+        agents: AgentSource | None,
+        users: Sequence[int],
+        objectives: Sequence[Objective],
+    ) -> Self | None:
+        """None without rounds. Whenever a figure rests on assumptions, the experiment's notes say so."""
+        if not (settings.rounds and agents):
+            if any(each.name == "retention" for each in objectives):
+                experiment.notes.append(assumptions(settings))
+            elif unused := [name for name, value in settings if value != getattr(RoundSettings(), name)]:
+                experiment.warnings.append(f"{flag(unused[0])} does nothing without --rounds.")
+            return None
+        for name, recommender in experiment.plugins.recommenders.items():
+            if not experiment.plugins.is_pipeline(name):
+                forked(recommender)
+            elif hasattr(recommender, "update"):
+                experiment.warnings.append(f"{name} follows a prompt, so its update method is not called.")
+        if settings.worlds == 1:
+            experiment.warnings.append("One world says nothing of luck, so its intervals span all. Raise --worlds.")
+        return cls(settings, agents, users)
+
+    def calls(self, cost: TrialCost, prompts: int, baselines: int = 0) -> list[Calls]:
+        """As if nobody left."""
+        visits = self._worlds * (self._settings.rounds or 0) * len(self._users)
+        sessions = cost.world.sessions
+        most = (prompts + baselines) * visits * min(self._settings.reflections, sessions.pages * sessions.page_size)
+        return [
+            *cost.visit_calls(prompts * visits, baselines * visits),
+            self._agents.reflection_calls(most, _USUAL_REFLECTIONS * most),
+        ]
+
+    async def follow(
+        self,
+        context: RunContext,
+        world: World,
+        entries: Sequence[tuple[Contender, ScoredPrompt]],
+        *,
+        keep: bool = False,
+    ) -> None:
+        """Fills in each entry's rounds, and compares it with the first. `keep` is for `save`."""
+        split, settings = world.split, self._settings
+        rounds = Rounds(settings, self._users, context.factory, context.executor, context.progress)
+        starts = self._agents.worlds(world.snapshot, self._worlds)
+        watched = [*map(split.user_id, self._users[:_WATCHED_USERS])]
+        first_round = len(world.snapshot.past.rounds) + 1
+        context.progress.start("Living rounds", len(entries) * len(starts) * (settings.rounds or 0) * len(self._users))
+        compared, shown = None, []
+        for place, (contender, entry) in enumerate(entries):
+            figures, drift = [], list[MemoryDrift]()
+            for number, (parent, start) in enumerate(starts):
+                its_world = replace(world.during("rounds"), snapshot=start)
+                lived = await rounds.live(its_world, contender, watched=None if keep else watched)
+                figures.append(lived.figures)
+                drift = drift if number else _drift(lived, watched, first_round)
+                shown.append(_frame(its_world, lived.snapshot).with_columns(result=place, world=number))
+                self._ends += [(parent, lived)] if keep else []
+            curves = Curves(figures, split, world.sessions)
+            entry.rounds = curves.by_round(first_round)
+            entry.long_run = LongRun(
+                worlds=len(starts),
+                assumptions=assumptions(settings),
+                overall=curves.overall(),
+                difference=curves.less(compared) if compared else None,
+                drift=drift,
+            )
+            compared = compared or curves
+        pl.concat(shown).write_parquet(buffer := io.BytesIO())
+        write_whole(context.folder / "rounds.parquet", buffer.getvalue())
+
+    def save(self, context: RunContext, parent: int | None) -> int | None:
+        """Each world becomes a snapshot. The first is saved last, to be the latest, and names the others."""
+
+        def saved(world: int, siblings: tuple[int, ...] = ()) -> int | None:
+            own_parent, lived = self._ends[world]
+            snapshot = replace(lived.snapshot, past=replace(lived.snapshot.past, siblings=siblings))
+            changes = (change for edits in lived.edits for change in edits)
+            return save_snapshot(context.run, f"world {world} after rounds", snapshot, own_parent or parent, changes)
+
+        return saved(0, tuple(number for world in range(1, len(self._ends)) if (number := saved(world))))
+
+
+def _drift(lived: Lived, watched: Sequence[str], first_round: int) -> list[MemoryDrift]:
+    edits = [
+        MemoryDrift(round=number, user=edit.agent, added=edit.added.splitlines(), removed=edit.removed.splitlines())
+        for number, its_edits in enumerate(lived.edits, first_round)
+        for edit in its_edits
+        if edit.part != "item" and edit.agent in watched
+    ]
+    user = max(watched, key=Counter(edit.user for edit in edits).__getitem__)
+    return [edit for edit in edits if edit.user == user]
+
+
+def _frame(world: World, end: Snapshot) -> pl.DataFrame:
+    new = impressions(world.split, end.past, len(world.snapshot.past.rounds))
+    rows = ([(each.round, each.user, each.page, each.item.id, each.stars) for each in seen] for seen in new)
+    return pl.concat(pl.DataFrame(its, _COLUMNS, orient="row") for its in rows)
