@@ -43,10 +43,8 @@ if __name__ == "__main__":
         began, folder = time.process_time(), out / name
         result = evorec.resume(folder, **own) if folder.exists() else evorec.evolve(out=folder, **settings, **own)
         print(f"{name}: {result.rankings} rankings, {result.verdict}, {time.process_time() - began:.0f} s of CPU")
-        for each in (result.seed, *result.front):
-            print(
-                f"  {each.id}", *(f"{measure} {value}" for measure, value in each.test.items()), each.prompt, sep=" | "
-            )
+        for label, each in (("seed", result.seed), *((each.id, each) for each in result.front)):
+            print(f"  {label}", *(f"{name} {value}" for name, value in each.test.items()), each.prompt, sep=" | ")
         fronts.append(scores(result))
     users = fronts[0].shape[1]
     samples = [np.arange(users), *np.random.default_rng(0).integers(users, size=(2000, users))]

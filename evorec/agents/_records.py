@@ -46,6 +46,7 @@ class ChoiceFeedback:
     explanation: str
     review: str = ""
     repeated: bool = False  # the second round over the same pair
+    simulated: bool = False  # the agent's own click in a round, and no logged choice
 
 
 @dataclass(frozen=True, slots=True)

@@ -124,7 +124,9 @@ class EmbeddedPolicy(ScoringPolicy):
             dropped=[AVOIDS + name, DRAWN_TO + name, *outdated],
         )
         rest = [line for line in feedback.taken.memory.splitlines()[1:] if not line.startswith(CHOSEN_BY)]
-        counted = "\n".join([name, f"{CHOSEN_BY}{parse_memory(feedback.taken.memory).times_chosen + 1}", *rest])
+        # An agent's own click is no evidence of an item's worth: counted, it would make every item more appealing.
+        times = parse_memory(feedback.taken.memory).times_chosen + (not feedback.simulated)
+        counted = "\n".join([name, f"{CHOSEN_BY}{times}", *rest])
         return Reflection(user_memory, with_notes(counted, {FANS_LIKE: [n for n in liked if n != name][:_PASSED_ON]}))
 
     @functools.cached_property

@@ -27,7 +27,7 @@ async def reflect(
 
     async def learn(click: _Click) -> dict[Address, str]:
         taken = audience.item(click.taken)
-        feedback = ChoiceFeedback(taken, audience.item(click.passed), True, click.reason)
+        feedback = ChoiceFeedback(taken, audience.item(click.passed), True, click.reason, simulated=True)
         after = await resolved(
             audience.policy.reflect(audience.user(click.user), feedback, f"{occasion}/{click.taken.id}")
         )
