@@ -37,7 +37,7 @@ from evorec.simulations import Contender, Evaluator, PromptProblem, World, built
 
 NAMES = ("accuracy", "diversity", "fairness")
 CALLS = 300
-FEW = SearchSettings(population=8, budget=260)
+FEW = SearchSettings(budget=260)
 
 
 class Movie:

@@ -1,4 +1,4 @@
-"""A run in which one small language model plays every role, beside random search at the same budget."""
+"""A run in which small language models play every role, beside random search at the same budget."""
 
 import argparse
 import time
@@ -15,6 +15,7 @@ from evorec.runtime import ModelFactory, Plugins
 from evorec.settings import ModelSettings, with_files
 
 CONFIG = Path(__file__).parents[1] / "examples" / "small_language_run.toml"
+LARGER = {"population": 4, "budget": 130, "candidates": 8, "top_k": 3, "train_users": 8, "test_users": 30}
 
 
 class Unbred:
@@ -36,9 +37,13 @@ def scores(result: evorec.EvolveResult) -> np.ndarray:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="ml-latest-small")
     parser.add_argument("out", type=Path, help="a folder for the two runs; those that it holds are resumed")
-    out, settings, fronts = parser.parse_args().out, with_files({"config": CONFIG}), []
-    unbred = {"variation": Unbred(settings["model"], settings["prompt"]), "agents": out / "bred"}
+    parser.add_argument("--operator", default="local:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    arguments = parser.parse_args()
+    out, fronts = arguments.out, []
+    settings = with_files({"config": CONFIG, "data": arguments.data, "operator_model": arguments.operator, **LARGER})
+    unbred = {"variation": Unbred(arguments.operator, settings["prompt"]), "agents": out / "bred"}
     for name, own in (("bred", {}), ("random", unbred)):
         began, folder = time.process_time(), out / name
         result = evorec.resume(folder, **own) if folder.exists() else evorec.evolve(out=folder, **settings, **own)

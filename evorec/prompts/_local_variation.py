@@ -12,6 +12,7 @@ from evorec.text import one_line, sentences
 
 _MOST_TOKENS = 160
 _NUMBERED = re.compile(r"^ *\d+[.)] +(.+)$", re.MULTILINE)
+_LABEL = re.compile(r"\b(?:New |Merged )?[Ii]nstruction(?: [AB])?: *")
 _REPLY = "Reply with the new instruction only, in at most three sentences."
 
 
@@ -22,6 +23,7 @@ class LocalVariation:
     caller: Caller
     example: str | None
     aims: Mapping[str, str]
+    first_release: bool = False  # its runs resume with its words, which small models echo
 
     async def initial(self, draw: str) -> str | None:
         return await self._write(self._task(None, None, draw), draw)
@@ -40,17 +42,26 @@ class LocalVariation:
         return [prompt for entry in entries[: None if whole else -1] if (prompt := one_line(entry).strip('"*'))]
 
     def _task(self, parents: tuple[str, str] | None, feedback: Feedback | None, draw: str) -> str:
+        if parents is None and self.example is None:
+            return "Write an instruction for ranking items to recommend to a user."
+        # A small model follows one concrete request, and copies scores and remarks into its answer.
+        aim = keyed_rng("aim", draw).choice(self.aims[feedback.push].split("; ")) if feedback else None
+        if self.first_release:
+            return self._first_task(parents, aim)
+        ours, theirs = parents or (self.example, self.example)
+        lines = [f'A recommender ranks items for a user by this instruction: "{ours}"']
+        lines += [f"It made this mistake. {miss}" for miss in (feedback.misses if feedback else ())]
+        lines += [f'You may borrow an idea from this one: "{theirs}"'] * (theirs != ours)
+        change = (
+            f"so that it also asks for this: {aim}" if aim else "with one new idea" if parents else "in other words"
+        )
+        return "\n\n".join([*lines, f"Rewrite {'it' if theirs == ours else 'the first instruction'} {change}."])
+
+    def _first_task(self, parents: tuple[str, str] | None, aim: str | None) -> str:
         if parents is None:
-            if self.example is None:
-                return "Write an instruction for ranking items to recommend to a user."
             return f"Instruction: {self.example}\n\nRewrite this instruction in other words."
         task = f"Instruction A: {parents[0]}\n\nInstruction B: {parents[1]}\n\nMerge A and B into one instruction"
-        if feedback is None:
-            return f"{task}, and change one idea."
-        # A small model follows one concrete request, and copies scores and remarks into its answer.
-        aim = keyed_rng("aim", draw).choice(self.aims[feedback.push].split("; "))
-        misses = "".join(f"A mistake made with instruction A: {miss}\n\n" for miss in feedback.misses)
-        return f"{misses}{task} that also asks for this: {aim}."
+        return f"{task} that also asks for this: {aim}." if aim else f"{task}, and change one idea."
 
     async def _write(self, task: str, draw: str) -> str | None:
         text, whole = await self.caller.write(
@@ -58,4 +69,5 @@ class LocalVariation:
         )
         # A line that ends in a colon introduces the answer and is no part of it.
         prompt = one_line(" ".join(part for part in sentences(text) if not part.endswith(":"))).strip('"')
+        prompt = prompt if self.first_release else _LABEL.sub("", prompt).strip('"')
         return prompt if whole and prompt else None

@@ -167,7 +167,9 @@ class ModelFactory:
             case "embedded":
                 return EmbeddedVariation(load_encoder(self._settings.encoder), example, aims)
             case "local":
-                return LocalVariation(self._caller("operator", booking), example, aims)
+                return LocalVariation(
+                    self._caller("operator", booking), example, aims, self._settings.request_version == 1
+                )
             case _:
                 return ChatVariation(self._caller("operator", booking), example, aims, longest, context)
 

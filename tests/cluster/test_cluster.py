@@ -118,3 +118,9 @@ def test_a_killed_process_loses_at_most_the_chunks_under_way(cluster, server, cl
 def test_without_a_cluster_dask_is_not_imported(out):
     script = f"import sys, evorec; evorec.evolve(out={str(out())!r}, **{WITH_AGENTS}); assert 'dask' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", script], cwd=CLI.parent).returncode == 0
+
+
+def test_rounds_are_the_same_on_a_cluster(out):
+    settings = {**DATA, "prompt": "Be popular.", "recommender": "ease", "rounds": 3, "worlds": 2, "train_steps": 2}
+    alone = evorec.simulate(out=out(), **settings)
+    assert essence(evorec.simulate(out=out(), cluster="local:2", **settings)) == essence(alone)
