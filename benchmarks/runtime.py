@@ -1,12 +1,15 @@
-"""The paper's protocol against a loopback server, beside 4,410 serial calls through the same SDK."""
+"""The paper's protocol against a loopback server, beside the bare SDK: the same calls, and 4,410 in a row."""
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
 
 import openai
 
@@ -60,19 +63,37 @@ def serial(url: str) -> float:
     return time.perf_counter() - began
 
 
+def record_waves(data: str, file: Path) -> None:
+    """The search's own requests: the operator's and the recommender's take turns."""
+    with Server() as server:
+        _, calls = evolve(data, server.url())
+    waves = [[each.body for each in wave] for _, wave in itertools.groupby(server.requests, lambda each: each.kind)]
+    excess = sum(map(len, waves)) - calls
+    print(f"{calls:,} search calls and {excess} on test users, in {len(waves)} waves")
+    waves[-1] = waves[-1][: len(waves[-1]) - excess]
+    file.write_text(json.dumps(waves), encoding="utf-8")
+
+
+def floor(url: str, waves: Path) -> float:
+    began = time.perf_counter()
+    subprocess.run([sys.executable, ROOT / "benchmarks" / "_bare_sdk.py", url, waves], check=True)
+    return time.perf_counter() - began
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("movie", help="RSBench's movie folder")
-    data = parser.parse_args().movie
-    with server_process(0.05) as url:
-        runs = sorted(evolve(data, url) for _ in range(RUNS))
-        reference = serial(url)
-    seconds, calls = runs[RUNS // 2]
-    print(
-        f"50 ms: {calls:,} search calls; "
-        f"median {seconds:.1f} s ({runs[0][0]:.1f} to {runs[-1][0]:.1f}) against {reference:.0f} s, "
-        f"{reference / seconds:.1f} times faster"
-    )
+    parser.add_argument("--floor-only", action="store_true", help="skip the two parts that take minutes")
+    arguments = parser.parse_args()
+    data = arguments.movie
+    with scratch() as folder, server_process(0.05) as url:
+        record_waves(data, waves := folder / "waves.json")
+        pairs = [(evolve(data, url)[0], floor(url, waves)) for _ in range(RUNS)]
+        seconds, ratios = median(ours for ours, _ in pairs), sorted(ours / bare for ours, bare in pairs)
+        print(f"50 ms: {seconds:.1f} s, {median(ratios):.2f} times the bare SDK's ({ratios[0]:.2f} to {ratios[-1]:.2f})")
+        if arguments.floor_only:
+            return
+        print(f"{serial(url) / seconds:.1f} times as fast as the serial calls")
 
     arrivals = []
     with Server(lambda asked: arrivals.append(time.perf_counter()) or shuffler(asked), latency=1) as server:

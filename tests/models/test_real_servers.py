@@ -76,6 +76,8 @@ def ollama(home):
 def llama_cpp(ollama, home):
     """It serves the GGUF file into which Ollama has converted the weights."""
     port, gguf = free_port(), max((home / "models" / "blobs").iterdir(), key=lambda blob: blob.stat().st_size)
+    # conda-forge's build writes six times as fast from eight bits as from sixteen.
+    subprocess.run(["llama-quantize", gguf, gguf := home / "smol.gguf", "Q8_0"], check=True, capture_output=True)
     command = ["llama-server", "-m", gguf, "-c", str(CONTEXT), "-np", "1", "-t", "1", "--port", str(port)]
     with serving([*command, "--host", "127.0.0.1"], port, home / "llama.log") as url:
         yield url
