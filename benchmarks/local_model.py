@@ -1,4 +1,4 @@
-"""A small local model's hit rate at 10 on RSBench's held-out Movie sessions, from titles alone."""
+"""A small local model's hit rate at 10 on RSBench's held-out Movie sessions, by the likelihood of titles alone."""
 
 import argparse
 import time
@@ -14,7 +14,12 @@ if __name__ == "__main__":
     began = time.perf_counter()
     with scratch() as folder:
         result = evorec.simulate(
-            data=arguments.movie, model=arguments.model, objectives="accuracy", show="titles", out=folder
+            data=arguments.movie,
+            model=arguments.model,
+            rank_by="likelihood",
+            objectives="accuracy",
+            show="titles",
+            out=folder,
         )
     print(
         f"Hit rate {result.results[0].test['accuracy']} on {result.test_users} sessions, "

@@ -90,7 +90,9 @@ def main() -> None:
         record_waves(data, waves := folder / "waves.json")
         pairs = [(evolve(data, url)[0], floor(url, waves)) for _ in range(RUNS)]
         seconds, ratios = median(ours for ours, _ in pairs), sorted(ours / bare for ours, bare in pairs)
-        print(f"50 ms: {seconds:.1f} s, {median(ratios):.2f} times the bare SDK's ({ratios[0]:.2f} to {ratios[-1]:.2f})")
+        print(
+            f"50 ms: {seconds:.1f} s, {median(ratios):.2f} times the bare SDK's ({ratios[0]:.2f} to {ratios[-1]:.2f})"
+        )
         if arguments.floor_only:
             return
         print(f"{serial(url) / seconds:.1f} times as fast as the serial calls")
