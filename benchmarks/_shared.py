@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evorec.metrics import mean_estimate
+from evorec.metrics import mean_estimate, signed
 
 ROOT = Path(__file__).parents[1]
 
@@ -48,4 +48,4 @@ def timed_command(*arguments: Any, checkout: Path = ROOT) -> Timed:
 
 def paired(first: Sequence[float], second: Sequence[float]) -> str:
     gain = mean_estimate(np.subtract(first, second))
-    return f"{gain.mean:+.3f} [{gain.low:+.3f}, {gain.high:+.3f}]"
+    return signed(gain)

@@ -24,18 +24,19 @@ from .errors import EvorecError, InputError, RunStopped
 from .metrics import Estimate
 from .models import ChatModel, ChatReply, ChatRequest, Usage
 from .recommenders import Pipeline, Ranked, Recommender
-from .reports import ExportResult, ReportResult
 from .results import (
     AuditResult,
     BenchResult,
     DryRun,
     EvolveResult,
     ExamplesResult,
+    ExportResult,
     FidelityResult,
     Generation,
     LongRun,
     MemoryDrift,
     MemoryResult,
+    ReportResult,
     Result,
     SimulateResult,
     TrainResult,

@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from collections.abc import Iterable
 
 # Control characters, lone surrogates and the marks that reorder text on a screen.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
@@ -22,6 +23,11 @@ def one_line(text: str, limit: int | None = None) -> str:
     """The text on one line, cut to `limit` characters with an ellipsis."""
     line = " ".join(printable(text).split())
     return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def listed(names: Iterable[str], joint: str = "and") -> str:
+    *rest, last = list(names) or [""]
+    return f"{', '.join(rest)} {joint} {last}" if rest else last
 
 
 def sentences(text: str) -> list[str]:

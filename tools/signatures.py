@@ -49,7 +49,6 @@ from evorec.evolution import Algorithm, Variation
 from evorec.models import ChatModel
 from evorec.progress import Progress
 from evorec.recommenders import Pipeline, Recommender
-from evorec.reports import ExportResult
 from evorec.results import (
     AuditResult,
     BenchResult,

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from evorec.audit import Findings, Hallucinations, Variant
-from evorec.cli._layout import finding, heading, line, quoted, signed, table
+from evorec.cli._layout import finding, heading, line, quoted, table
+from evorec.metrics import signed
 from evorec.reports import audit_finding, meaning
 from evorec.results import AuditResult
 

@@ -10,7 +10,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evorec.metrics import Estimate
 from evorec.reports import Finding
 from evorec.text import printable
 
@@ -52,7 +51,3 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in rows:
         grid.add_row(*(Text("-" if cell is None else printable(str(cell))) for cell in row))
     _console().print(grid)
-
-
-def signed(estimate: Estimate) -> str:
-    return f"{estimate.mean:+.3f} [{estimate.low:+.3f}, {estimate.high:+.3f}]"

@@ -7,9 +7,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from evorec.cli._audit_printing import show_audit
-from evorec.cli._layout import finding, heading, line, quoted, signed, table
+from evorec.cli._layout import finding, heading, line, quoted, table
 from evorec.data import DataSummary
 from evorec.decisions import carry_over_line, real_line, standings
+from evorec.metrics import signed
 from evorec.prompts import changeable_text
 from evorec.reports import (
     AUC,
@@ -17,8 +18,6 @@ from evorec.reports import (
     HYPERVOLUME,
     NDCG,
     OVERALL,
-    ExportResult,
-    ReportResult,
     bench_finding,
     cells,
     fidelity_finding,
@@ -34,9 +33,11 @@ from evorec.results import (
     DryRun,
     EvolveResult,
     ExamplesResult,
+    ExportResult,
     FidelityResult,
     FrontPrompt,
     MemoryResult,
+    ReportResult,
     Result,
     Segment,
     SimulateResult,

@@ -28,13 +28,13 @@ from evorec.evolution import Algorithm, Variation
 from evorec.models import ChatModel
 from evorec.progress import Progress
 from evorec.recommenders import Pipeline, Recommender
-from evorec.reports import ExportResult
 from evorec.results import (
     AuditResult,
     BenchResult,
     DryRun,
     EvolveResult,
     ExamplesResult,
+    ExportResult,
     FidelityResult,
     Generation,
     MemoryResult,

@@ -15,7 +15,8 @@ from evorec.prompts import (
     parse_template,
     read_shape,
 )
-from evorec.reports import ExportResult, ReportResult, choose, evidence, finished_search, write_export, write_report
+from evorec.reports import choose, evidence, finished_search, write_export, write_report
+from evorec.results import ExportResult, ReportResult
 from evorec.runs import read_run
 from evorec.runtime import answering, stored_models
 from evorec.serving import first_request

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evorec.decisions._limits import parse_limits
-from evorec.decisions._wording import keep_seed, listed, real_veto, veto
+from evorec.decisions._wording import keep_seed, real_veto, veto
 from evorec.evolution import SEED, Archive, Fitness, Floor, contenders, costly_gains
 from evorec.metrics import LARGEST_MARGIN, knee, margin_of
 from evorec.results import FrontPrompt, RealCheck, Recommendation, ScoredPrompt
 from evorec.settings import ChoiceSettings, EvolveSettings
 from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Objective, scaled
+from evorec.text import listed
 
 GUARDED = ("engagement", "accuracy")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from evorec.decisions._limits import Limit
 from evorec.errors import InputError
-from evorec.metrics import Estimate, mean_estimate, paired_estimate
+from evorec.metrics import Estimate, mean_estimate, paired_estimate, signed
 from evorec.results import Gate, GateCheck, GateStatus
 from evorec.simulations import ScoreTable
 
@@ -60,7 +60,7 @@ def _status(found: Estimate, limit: Limit) -> GateStatus:
 
 def gate_line(check: GateCheck, label: str) -> str:
     by = check.estimate
-    figure = f"{by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]" if "seed" in check.limit.lower() else str(by)
+    figure = signed(by) if "seed" in check.limit.lower() else str(by)
     if check.status == "met":
         return f"Met: {label} keeps to {check.limit}, at {figure}."
     if check.status == "regression":

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import get_args
 
 from evorec.decisions._limits import Limit
+from evorec.metrics import signed
 from evorec.results import CarryOver, FrontPrompt, RealCheck, Recommendation, ScoredPrompt, Segment, Standing
-from evorec.text import one_line
+from evorec.text import listed, one_line
 
 
 def veto(prompt: FrontPrompt, seed: ScoredPrompt, limits: Sequence[Limit], guards: Mapping[str, float]) -> str | None:
@@ -24,17 +25,13 @@ def real_veto(real: RealCheck, margin: float) -> str | None:
     """By the same rule as for a simulated measure: a mean loss beyond the margin, or a sure one that may be."""
     by = real.difference
     lost = by.mean < -margin or (by.high < 0 and by.low < -margin)
-    return f"gave up real engagement {by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]" if lost else None
+    return f"gave up real engagement {signed(by)}" if lost else None
 
 
 def real_line(real: RealCheck) -> str:
     said = f"By the real responses of {real.users} test users, the seed's engagement is {real.seed}"
     by = real.difference
-    return (
-        f"{said}; prompt {real.id} changes it by {by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]."
-        if real.id
-        else f"{said}."
-    )
+    return f"{said}; prompt {real.id} changes it by {signed(by)}." if real.id else f"{said}."
 
 
 def keep_seed(seed: ScoredPrompt, limits: Sequence[Limit], because: str) -> Recommendation:
@@ -103,10 +100,6 @@ def standings(prompt: FrontPrompt) -> str:
     return "; ".join(f"{standing} {listed(names)}" for standing, names in _by_standing(prompt).items())
 
 
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
-
-
 def _by_standing(prompt: FrontPrompt) -> dict[Standing, list[str]]:
     named = {word: [name for name in prompt.difference if prompt.standing(name) == word] for word in get_args(Standing)}
     return {standing: names for standing, names in named.items() if names}
@@ -114,7 +107,7 @@ def _by_standing(prompt: FrontPrompt) -> dict[Standing, list[str]]:
 
 def _changes(prompt: FrontPrompt, names: Sequence[str]) -> str:
     shown = ((name, prompt.difference[name]) for name in names)
-    return listed([f"{name} {by.mean:+.3f} [{by.low:+.3f}, {by.high:+.3f}]" for name, by in shown])
+    return listed([f"{name} {signed(by)}" for name, by in shown])
 
 
 def carry_over(front: Sequence[FrontPrompt], objective: str | None) -> CarryOver | None:
@@ -135,5 +128,5 @@ def carry_over_line(carried: CarryOver) -> str:
     )
     return (
         f"The largest {carried.objective} gain, {carried.simulated.mean:+.3f} by prompt {carried.id}, {outcome}: "
-        f"logged accuracy {accuracy.mean:+.3f} [{accuracy.low:+.3f}, {accuracy.high:+.3f}]."
+        f"logged accuracy {signed(accuracy)}."
     )

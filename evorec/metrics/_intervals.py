@@ -23,6 +23,10 @@ class Estimate(BaseModel):
         return f"{self.mean:.3f} [{self.low:.3f}, {self.high:.3f}]"
 
 
+def signed(difference: Estimate) -> str:
+    return f"{difference.mean:+.3f} [{difference.low:+.3f}, {difference.high:+.3f}]"
+
+
 def t_quantile(probability: float, degrees: int) -> float:
     from scipy.special import stdtrit
 

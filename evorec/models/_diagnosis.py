@@ -26,7 +26,7 @@ from evorec.models._failures import (
 from evorec.models._host import Host
 from evorec.models._ledger import Ledger
 from evorec.models._seat import Seat
-from evorec.models._sender import Outcome, Sender
+from evorec.models._sender import Delivered, Sender
 from evorec.settings import ModelSettings
 
 _COMPARISONS = 2  # so that one failure lies between two answers
@@ -44,20 +44,20 @@ class Delivery:
     seat: Seat
     request: ChatRequest
 
-    async def undiagnosed(self) -> Outcome:
+    async def undiagnosed(self) -> Delivered:
         try:
             return await self.sender.send(self.host, self.seat, self.request)
         except CallFailed as failure:
             raise self._stop(failure, is_first=not self.host.trusted) from None
 
-    async def diagnosed(self, *, may_wait: bool = True) -> Outcome:
+    async def diagnosed(self, *, may_wait: bool = True) -> Delivered:
         host = self.host
         await host.take_turn()
         try:
             return await self.sender.send(host, self.seat, self.request)
         except TooLong as failure:
             if host.trusted:
-                return Outcome(str(failure), "too_long")
+                return Delivered(str(failure), "too_long")
             host.too_long += 1
             if not may_wait or host.too_long == _TOO_LONG_AT_FIRST:
                 raise self._stop(failure, is_first=True) from None
@@ -69,7 +69,7 @@ class Delivery:
         await asyncio.sleep(0)
         return await self.diagnosed(may_wait=False)
 
-    async def _compared(self, failure: CallFailed) -> Outcome:
+    async def _compared(self, failure: CallFailed) -> Delivered:
         first = failure
         for _ in range(_COMPARISONS):
             is_general = isinstance(failure, Unreachable | RateLimited) or (
@@ -87,9 +87,9 @@ class Delivery:
         if isinstance(failure, Unreachable | RateLimited):
             raise self._stop(failure, is_first=False) from None
         if isinstance(failure, Rejected):
-            return Outcome(str(failure), "too_long" if isinstance(failure, TooLong) else "refusal")
+            return Delivered(str(failure), "too_long" if isinstance(failure, TooLong) else "refusal")
         if self.settings.skip_failing:
-            return Outcome(str(failure), "failed")
+            return Delivered(str(failure), "failed")
         model, role, _ = self.seat
         said = f"{model.name} keeps failing on one request of the {role}'s, and answers others ({failure})."
         if isinstance(failure, TimedOut):

@@ -26,7 +26,7 @@ _ATTEMPTS_AT_A_NEW_ADDRESS = 5  # where nothing listens, it is more likely misty
 _BACKOFF = tenacity.wait_random_exponential(multiplier=0.25, max=12)
 
 
-class Outcome(NamedTuple):
+class Delivered(NamedTuple):
     """`reserved` is still open, and `charge` is to replace it. A request that was given up has neither."""
 
     text: str
@@ -45,7 +45,7 @@ class Sender:
         self._prices = prices
         self._limiter = Limiter(settings.concurrency, settings.requests_per_minute, settings.tokens_per_minute)
 
-    async def send(self, host: Host, seat: Seat, request: ChatRequest) -> Outcome:
+    async def send(self, host: Host, seat: Seat, request: ChatRequest) -> Delivered:
         """Raises the last failure, with its number of `attempts`."""
 
         def is_enough(state: tenacity.RetryCallState) -> bool:
@@ -62,7 +62,7 @@ class Sender:
             failure.attempts = retrying.statistics["attempt_number"]
             raise
 
-    async def attempt(self, host: Host, seat: Seat, request: ChatRequest) -> Outcome:
+    async def attempt(self, host: Host, seat: Seat, request: ChatRequest) -> Delivered:
         size = input_bytes(request)
         host.began()
         try:
@@ -88,7 +88,7 @@ class Sender:
         if seat.booking.phase != CHECK:
             host.trust()
         charge = self._charge(seat, reply.usage, worst.id, confirmed=True) if reply.usage else worst
-        return Outcome(reply.text, reply.finish, worst, charge)
+        return Delivered(reply.text, reply.finish, worst, charge)
 
     async def _complete(self, model: ChatModel, request: ChatRequest) -> ChatReply:
         try:

@@ -13,6 +13,7 @@ from evorec.text import one_line, sentences
 _MOST_TOKENS = 160
 _NUMBERED = re.compile(r"^ *\d+[.)] +(.+)$", re.MULTILINE)
 _LABEL = re.compile(r"\b(?:New |Merged )?[Ii]nstruction(?: [AB])?: *")
+_ECHO = re.compile(r'\A[^"]*\b[Rr]ewrit\w+[^"]*"([^"]+)"')  # as in: Rewrite the instruction as "..."
 _REPLY = "Reply with the new instruction only, in at most three sentences."
 
 
@@ -67,6 +68,7 @@ class LocalVariation:
         text, whole = await self.caller.write(
             "", lambda detail: f"{task} {_REPLY}", max_tokens=_MOST_TOKENS, sample=draw, temperature=TEMPERATURE
         )
+        text = text if self.first_release else _ECHO.sub(r"\1", text)
         # A line that ends in a colon introduces the answer and is no part of it.
         prompt = one_line(" ".join(part for part in sentences(text) if not part.endswith(":"))).strip('"')
         prompt = prompt if self.first_release else _LABEL.sub("", prompt).strip('"')

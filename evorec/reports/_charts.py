@@ -5,7 +5,7 @@ from typing import Any
 
 from evorec.audit import Findings
 from evorec.metrics import Estimate
-from evorec.reports._findings import BENCH_CONTROLS
+from evorec.reports._bench_finding import BENCH_CONTROLS
 from evorec.reports._front import Entry
 from evorec.results import BenchResult, EvolveResult, ScoredPrompt, Scores
 from evorec.runs import GenerationRow

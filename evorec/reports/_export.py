@@ -5,34 +5,19 @@ import io
 import unicodedata
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from evorec.decisions import best_on_test, listed, parse_limits, terms
+from evorec.decisions import best_on_test, parse_limits, terms
 from evorec.errors import InputError
 from evorec.prompts import EXPORT_NAME, Evidence, ExportFile
 from evorec.reports._front import Entry, entries
-from evorec.results import EvolveResult, Recommendation
+from evorec.results import EvolveResult, ExportResult, Recommendation
 from evorec.runs import Run, write_whole
 from evorec.settings import ExportSettings
-from evorec.text import printable
+from evorec.text import listed, printable
 
 _FRONT_NAME = "front.csv"
 _TEMPLATE_NAME = "evolved-template.txt"
 # What an earlier export's files hold near their start. No other file is overwritten.
 _SIGNATURES = {EXPORT_NAME: b'"evorec-export"', _FRONT_NAME: b'"prompt","id","role"'}
-
-
-class ExportResult(BaseModel):
-    """`export` and `front` are the paths of export.json and front.csv. `summary` compares the prompt with the seed."""
-
-    export: str
-    front: str
-    prompt_id: int
-    prompt: str
-    reason: str
-    summary: str
-    warnings: list[str]
-    template: str | None = None  # the path of a user's own template, as evolved
 
 
 def finished_search(run: Run) -> EvolveResult:

@@ -6,14 +6,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
-
 from evorec import decisions
 from evorec.errors import InputError
 from evorec.memory import Change
-from evorec.reports import _bench_tables, _changed_lists, _charts, _excerpts, _findings, _glossary
+from evorec.reports import _bench_tables, _changed_lists, _charts, _excerpts, _glossary
 from evorec.reports._ancestry import Ancestry, word_difference
+from evorec.reports._audit_finding import audit_finding
+from evorec.reports._bench_finding import bench_finding
+from evorec.reports._fidelity_finding import NEGATIVES, fidelity_finding
 from evorec.reports._front import entries, prompt_label
+from evorec.reports._simulate_finding import followed, serving_rows, simulate_finding, simulate_labels
 from evorec.reports._summary import SUMMARY_NAME, markdown_summary
 from evorec.results import AuditResult, BenchResult, EvolveResult, FidelityResult, Result, SimulateResult, TrainResult
 from evorec.runs import Run, write_whole
@@ -32,13 +34,6 @@ _RESULTS: dict[str, type[Result]] = {
     "audit": AuditResult,
     "bench": BenchResult,
 }
-
-
-class ReportResult(BaseModel):
-    """`report` is the page's path. `finished` says whether the run had a result to show."""
-
-    report: str
-    finished: bool
 
 
 def write_report(run: Run, folder: Path) -> Path:
@@ -82,7 +77,7 @@ def _environment() -> "jinja2.Environment":
         decision=decisions,
         entries=entries,
         excerpts=_excerpts,
-        findings=_findings,
+        NEGATIVES=NEGATIVES,
         memory_change=lambda before, after: Change.between(("short_term", ""), before, after, "", "", ""),
         plotly=_plotly,
         prompt_label=prompt_label,
@@ -90,6 +85,16 @@ def _environment() -> "jinja2.Environment":
         word_difference=word_difference,
         zip=zip,
     )
+    wording = (
+        audit_finding,
+        bench_finding,
+        fidelity_finding,
+        simulate_finding,
+        followed,
+        serving_rows,
+        simulate_labels,
+    )
+    environment.globals.update({each.__name__: each for each in wording})
     return environment
 
 

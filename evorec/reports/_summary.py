@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from evorec.reports._findings import serving_rows, simulate_finding, simulate_labels
+from evorec.reports._simulate_finding import serving_rows, simulate_finding, simulate_labels
 from evorec.results import SimulateResult
 from evorec.text import one_line
 

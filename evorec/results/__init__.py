@@ -1,41 +1,22 @@
 """What each command returns. As JSON it is what `--json` prints and what a run stores."""
 
+from evorec.results._agents import AgentMemory, FidelityResult, MemoryChange, MemoryResult, TrainResult
 from evorec.results._audit import AuditResult
-from evorec.results._commands import (
-    AgentMemory,
-    BenchResult,
-    BenchRow,
-    BenchRun,
+from evorec.results._base import LongRun, MemoryDrift, Result, ScoredPrompt, Scores, Segment
+from evorec.results._bench import BenchResult, BenchRow, BenchRun, Spread
+from evorec.results._dry_run import DryRun, Forecast
+from evorec.results._evolve import (
     CarryOver,
-    DryRun,
     EvolveResult,
-    ExamplesResult,
-    FidelityResult,
-    Forecast,
     FrontPrompt,
-    Gate,
-    GateCheck,
-    GateStatus,
     Generation,
     Hypervolumes,
-    LongRun,
-    MemoryChange,
-    MemoryDrift,
-    MemoryResult,
     RealCheck,
     Recommendation,
-    Result,
-    ScoredPrompt,
-    Scores,
-    Segment,
-    Serving,
-    SimulatedPrompt,
-    SimulateResult,
-    Spread,
     Standing,
-    TrainResult,
-    Transcript,
 )
+from evorec.results._files import ExamplesResult, ExportResult, ReportResult
+from evorec.results._simulate import Gate, GateCheck, GateStatus, Serving, SimulatedPrompt, SimulateResult, Transcript
 
 __all__ = [
     "AgentMemory",
@@ -47,6 +28,7 @@ __all__ = [
     "DryRun",
     "EvolveResult",
     "ExamplesResult",
+    "ExportResult",
     "FidelityResult",
     "Forecast",
     "FrontPrompt",
@@ -61,6 +43,7 @@ __all__ = [
     "MemoryResult",
     "RealCheck",
     "Recommendation",
+    "ReportResult",
     "Result",
     "ScoredPrompt",
     "Scores",

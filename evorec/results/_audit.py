@@ -4,7 +4,7 @@ from typing import Literal
 
 from evorec.audit import Comparison, Findings, Sample
 from evorec.metrics import Estimate
-from evorec.results._commands import Result
+from evorec.results._base import Result
 
 
 class AuditResult(Result, Findings):

@@ -18,7 +18,7 @@ from evorec.runtime._fit_for_model import fitted_to
 from evorec.runtime._forecast import Calls, agent_calls
 from evorec.runtime._model_factory import ModelFactory
 from evorec.settings import AgentSettings, RunSettings
-from evorec.simulations import ROUNDS, Ablation, TrainingPlan, plan_choices, plan_rejections, train, trainees
+from evorec.simulations import CHOICE_ATTEMPTS, Ablation, TrainingPlan, plan_choices, plan_rejections, train, trainees
 
 _FREE_SAMPLE = (2000, 30)  # users, and steps for each
 _PAID_SAMPLE = (50, 5)
@@ -78,7 +78,11 @@ class AgentSource:
         plan = plan or self.plan
         choices, rejections = (sum(map(len, rounds)) for rounds in (plan.choices, plan.rejections))
         local = self._models.answering("agent") != "list"
-        most = (3 * ROUNDS + 1) * choices + 2 * rejections if local else 2 * ROUNDS * choices + rejections
+        most = (
+            (3 * CHOICE_ATTEMPTS + 1) * choices + 2 * rejections
+            if local
+            else 2 * CHOICE_ATTEMPTS * choices + rejections
+        )
         calls = [agent_calls(most, _ITEMS_IN_A_STEP, _USUAL_CALLS_IN_A_STEP * choices + rejections, _REFLECTION_TOKENS)]
         return [*calls, agent_calls(*plan.judged)] if self._split.dataset.responses else calls
 

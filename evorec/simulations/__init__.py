@@ -38,17 +38,17 @@ from evorec.simulations._response_fidelity import (
 from evorec.simulations._rounds import Lived, Rounds, forked, impressions, remember
 from evorec.simulations._simulator import Done, Executor, Job, Models, Simulator
 from evorec.simulations._stocktaking import Ablation
-from evorec.simulations._training import ROUNDS, train
+from evorec.simulations._training import CHOICE_ATTEMPTS, train
 from evorec.simulations._training_plan import TrainingPlan, TrainingStep, plan_choices, plan_rejections, trainees
 from evorec.simulations._trial import Trial, moved
 from evorec.simulations._world import Contender, World
 
 __all__ = [
+    "CHOICE_ATTEMPTS",
     "JUDGED_PAGE",
     "MOST_CONTROLS",
     "ODDS",
     "POSITION_BIAS",
-    "ROUNDS",
     "ROUND_MEASURES",
     "TRANSCRIBED_USERS",
     "UNUSABLE_SHARE",

@@ -78,7 +78,7 @@ class Outcome:
 
     `ranking` holds positions in `query.candidates`, best first, and is short or empty if the answer was; `faults`
     says what was wrong with it. `target` is the position of what the user really chose next. `prompt` is empty for
-    a baseline. Three parts are filled in only if an objective `needs` them: the agent's `response` to the top k,
+    a baseline. Some parts are filled in only if an objective `needs` them: the agent's `response` to the top k,
     its `sessions` with the same recommender, the ranking given when the target was listed first, and the
     `tokens` and `cost` in dollars that the "request" is estimated at.
     """

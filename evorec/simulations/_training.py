@@ -29,7 +29,7 @@ from evorec.progress import Progress
 from evorec.simulations._stocktaking import Ablation, Stocktaking
 from evorec.simulations._training_plan import Rejection, TrainingPlan, TrainingStep
 
-ROUNDS = 2  # of choosing and reflecting, if the first choice is wrong
+CHOICE_ATTEMPTS = 2  # of choosing and reflecting, if the first choice is wrong
 _TYPICAL_ITEMS = 300
 _PREVIEWED_STEPS = 2000
 
@@ -132,7 +132,7 @@ class _Trainer:
         if step.last:
             self.trials[step.user] = (UserAgent(user_id, user_memory), ItemAgent(item, item_memory), passed)
 
-        for attempt in range(ROUNDS):
+        for attempt in range(CHOICE_ATTEMPTS):
             user, taken, occasion = (
                 UserAgent(user_id, user_memory),
                 ItemAgent(item, item_memory),

@@ -1,0 +1,46 @@
+"""What the bench command returns."""
+
+from pydantic import BaseModel
+
+from evorec.results._base import Result
+
+
+class BenchRun(BaseModel):
+    """One method on one instance with one seed. `variety` is the front's mean distance in wording."""
+
+    instance: int
+    method: str
+    seed: int
+    train_hypervolume: float | None
+    validation_hypervolume: float
+    seconds: float
+    tokens: int
+    rankings: int
+    variety: float | None
+    prompts: list[str]
+
+
+class Spread(BaseModel):
+    """Over seeds; the deviation is null for one."""
+
+    mean: float
+    sd: float | None
+
+
+class BenchRow(BaseModel):
+    instance: int
+    data: str
+    objectives: list[str]
+    method: str
+    train_hypervolume: Spread | None
+    validation_hypervolume: Spread
+    seconds: float
+    tokens: float
+    variety: float | None
+
+
+class BenchResult(Result):
+    """`rows` sum up the `runs` over seeds."""
+
+    rows: list[BenchRow]
+    runs: list[BenchRun]

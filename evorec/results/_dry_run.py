@@ -1,0 +1,20 @@
+"""What --dry-run returns."""
+
+from pydantic import BaseModel
+
+
+class Forecast(BaseModel):
+    """`cost` is in US dollars, and null where a model has no known price."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class DryRun(BaseModel):
+    """The upper bound assumes that no attempt fails, and leaves the caps aside."""
+
+    estimate: Forecast
+    upper_bound: Forecast
+    warnings: list[str] = []

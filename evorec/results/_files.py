@@ -1,0 +1,31 @@
+"""What the commands that only write a file return."""
+
+from pydantic import BaseModel
+
+
+class ExamplesResult(BaseModel):
+    """Where the training examples are. Each holds the items of one of the `search_users`."""
+
+    file: str
+    examples: int
+    search_users: int
+
+
+class ExportResult(BaseModel):
+    """`export` and `front` are the paths of export.json and front.csv. `summary` compares the prompt with the seed."""
+
+    export: str
+    front: str
+    prompt_id: int
+    prompt: str
+    reason: str
+    summary: str
+    warnings: list[str]
+    template: str | None = None  # the path of a user's own template, as evolved
+
+
+class ReportResult(BaseModel):
+    """`report` is the page's path. `finished` says whether the run had a result to show."""
+
+    report: str
+    finished: bool

@@ -1,0 +1,84 @@
+"""What the simulate command returns."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from evorec.metrics import Estimate
+from evorec.results._base import Result, ScoredPrompt, Scores, Segment
+
+GateStatus = Literal["met", "regression", "undecided"]
+
+
+class Serving(BaseModel):
+    """What a thousand rankings take. `cost` is in US dollars, and null for an unpriced model."""
+
+    tokens: float
+    cost: float | None
+
+
+class SimulatedPrompt(ScoredPrompt):
+    """`difference` is paired against the first result. `coverage` is the share of the catalogue ever shown.
+
+    `model` followed the prompt, and `stored` says that another run scored it.
+    """
+
+    kind: str
+    difference: Scores | None
+    coverage: float | None
+    model: str | None = None
+    stored: bool = False
+    serving: Serving | None = None
+    segments: list[Segment] = []
+
+
+class GateCheck(BaseModel):
+    """One limit on `results[result]`. `estimate` is of its mean or, if the limit names the seed, of the difference.
+
+    `users_needed` would decide an undecided limit four times in five, if the figures hold.
+    """
+
+    result: int
+    limit: str
+    status: GateStatus
+    estimate: Estimate
+    users_needed: int | None
+
+
+class Gate(BaseModel):
+    passed: bool
+    checks: list[GateCheck]
+
+
+class ShownItem(BaseModel):
+    title: str
+    rating: int | None  # None if it was skipped
+
+
+class ShownPage(BaseModel):
+    items: list[ShownItem]
+    reason: str
+    left: bool
+
+
+class ShownVisit(BaseModel):
+    pages: list[ShownPage]
+    satisfaction: float
+    memory: str
+
+
+class Transcript(BaseModel):
+    recommender: str
+    user: str
+    memory: str  # before the first visit
+    visits: list[ShownVisit]
+
+
+class SimulateResult(Result):
+    """`transcripts` are a few examples; the run's transcripts.txt has more."""
+
+    results: list[SimulatedPrompt]
+    test_users: int
+    transcripts: list[Transcript]
+    snapshot: int | None = None
+    gate: Gate | None = None
