@@ -55,6 +55,7 @@ from evorec.results import (
     DryRun,
     EvolveResult,
     ExamplesResult,
+    ExportResult,
     FidelityResult,
     Generation,
     MemoryResult,

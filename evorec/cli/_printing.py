@@ -74,7 +74,7 @@ def _evolve(result: EvolveResult) -> None:
             line(f"    It {standings(each)}.", "dim")
 
     if choice := next((each for each in result.front if each.id and each.id == result.choice), None):
-        _segments(f"Prompt {choice.id} less the seed", choice.segments)
+        _segments(f"prompt {choice.id} less the seed", choice.segments)
 
     if result.audit:
         heading("Audit")
@@ -249,6 +249,8 @@ def _examples(result: ExamplesResult) -> None:
 def _export(result: ExportResult) -> None:
     heading(f"Exported: {f'prompt {result.prompt_id}, ' if result.prompt_id else ''}{result.reason}")
     quoted(result.prompt)
+    if result.request:
+        line(f"It also sets {', '.join(f'{name} to {value}' for name, value in result.request.items())}.")
     line(f"{result.summary}\n")
     for warning in result.warnings:
         line(f"Warning: {warning}", "yellow")
@@ -262,7 +264,8 @@ def _rounds(result: EvolveResult | SimulateResult) -> None:
     if not (runs := [entry.long_run for _, entry in entries if entry.long_run]):
         return
     labels, rounds, measures = [label for label, _ in entries], entries[0][1].rounds, list(runs[0].overall)
-    heading(f"Rounds {rounds[0].round} to {rounds[-1].round}, with 95% intervals over {runs[0].worlds} worlds")
+    span = f"Rounds {rounds[0].round} to {rounds[-1].round}" if rounds[1:] else f"Round {rounds[0].round}"
+    heading(f"{span}, with 95% intervals over {runs[0].worlds} world{'s' * (runs[0].worlds > 1)}")
     table(["", *labels], ([name, *(each.overall.get(name) for each in runs)] for name in measures))
     if differences := [each.difference for each in runs if each.difference]:
         heading(f"Over the rounds, differences from {labels[0]}")
@@ -276,7 +279,7 @@ def _rounds(result: EvolveResult | SimulateResult) -> None:
 
 def _segments(title: str, segments: Sequence[Segment]) -> None:
     if segments:
-        heading(f"{title[0].upper()}{title[1:]}, by group of users")
+        heading(f"By group of users: {title}")
         table(
             ["", "users", *segments[0].difference],
             ([f"{each.column}: {each.group}", each.users, *map(signed, each.difference.values())] for each in segments),

@@ -19,7 +19,7 @@ from evorec.simulations import World
 
 def write_examples(values: Mapping[str, Any]) -> ExamplesResult:
     plugins = Plugins()
-    settings = parse(ExamplesSettings, plugins.take(with_files(values)))
+    settings = parse(ExamplesSettings, plugins.take(with_files(values, ExamplesSettings)))
     path = Path(settings.to)
     if path.exists():
         raise InputError(f"{path} exists already. Name a new file with --to.")

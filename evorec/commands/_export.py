@@ -53,7 +53,7 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
         wording, shape = read_shape(chosen.prompt)
         examples = run.fact("examples")[shape.show or stored["show"]][: shape.examples] if shape.examples else []
     if examples:
-        grounds.warnings.append(f"The export holds items that {len(examples)} real users chose, in settings.examples.")
+        grounds.warnings.append("The export holds items that real users chose, in settings.examples.")
     stored |= shape.model_dump(exclude_none=True) | {"examples": examples}
     models = models.changed(recommender_model=shape.model) if shape.model else models
     model = models.model_for("recommender")
@@ -86,4 +86,6 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
         answer_schema=dict(request.schema) if request.schema else None,
         evidence=grounds,
     )
-    return write_export(file, result, Path(wanted.to or folder))
+    written = write_export(file, result, Path(wanted.to or folder))
+    written.request = shape.model_dump(exclude_none=True)
+    return written

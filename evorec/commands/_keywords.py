@@ -70,9 +70,9 @@ def estimate(command: str, values: Mapping[str, Any]) -> DryRun:
 
 def summarise_data(values: Mapping[str, Any]) -> DataSummary:
     plugins = Plugins()
-    return describe(load_dataset(parse(DataSettings, plugins.take(with_files(values))), plugins.frames))
+    return describe(load_dataset(parse(DataSettings, plugins.take(with_files(values, DataSettings))), plugins.frames))
 
 
 def split_data(values: Mapping[str, Any]) -> Split:
     plugins = Plugins()
-    return load_split(parse(DataSettings, plugins.take(with_files(values))), plugins)
+    return load_split(parse(DataSettings, plugins.take(with_files(values, DataSettings))), plugins)

@@ -32,6 +32,7 @@ from evorec.runtime import (
 )
 from evorec.settings import SimulateSettings
 from evorec.simulations import (
+    ROUND_MEASURES,
     TRANSCRIBED_USERS,
     Contender,
     ScoreTable,
@@ -74,13 +75,15 @@ class Simulate(Experiment[SimulateSettings]):
         serving = RequestLimits(settings.models, settings.ranking, self.own_request)
         given = (split, sessions, longest, plugins, serving, settings.long_run)
         objectives = choose_objectives(settings.objectives, default, *given)
-        objectives += choose_objectives(unscored(settings.require, [each.name for each in objectives]), (), *given)
+        by_round = list(ROUND_MEASURES) if settings.long_run.rounds else []
+        limited = unscored(settings.require, [*(each.name for each in objectives), *by_round])
+        objectives += choose_objectives(limited, (), *given)
         if "accuracy" not in [objective.name for objective in objectives]:
             objectives.append(built_in(split, sessions, longest)["accuracy"])
         self._world = World(split, settings.ranking, sessions, objectives=objectives).during("test")
         self._cost = TrialCost(self._world, self._world.candidate_count(), longest)
         self._users = self._world.test_users(settings.audience)
-        self._limits = parse_limits(settings.require, [each.name for each in objectives])
+        self._limits = parse_limits(settings.require, [*(each.name for each in objectives), *by_round])
         refuse_lone_seed(self._limits, len(self._contenders))
         self._groups = groups_of(split, self._users, settings.segment)
         self.reads_attributes |= bool(settings.segment) or any(is_goal(each.name) for each in objectives)
@@ -168,7 +171,6 @@ class Simulate(Experiment[SimulateSettings]):
             saved = save_snapshot(context.run, "sessions", after, parent, changes)
         attempts = context.run.journal.attempts()
         result = SimulateResult(
-            gate=gate(table, self._limits) if self._limits else None,
             notes=self._agents.notes if self._agents else [],
             results=[
                 SimulatedPrompt(
@@ -189,6 +191,9 @@ class Simulate(Experiment[SimulateSettings]):
             entries = list(zip(self._contenders, result.results, strict=True))
             await self._study.follow(context, world, entries, keep=settings.save_memories)
             result.snapshot = self._study.save(context, parent) if settings.save_memories else None
+        if self._limits:
+            long_runs = [each.long_run for each in result.results if each.long_run]
+            result.gate = gate(table, self._limits, long_runs, self.split.user_count, stored=bool(self._stored))
         return result
 
     def _origin(self, contender: Contender, attempts: Sequence[Attempt]) -> dict[str, Any]:

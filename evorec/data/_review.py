@@ -35,7 +35,7 @@ def notes_on(dataset: Dataset) -> Iterator[str]:
             sizes = [len(each.items) for each in dataset.given_candidates.values()]
             yield (
                 f"Candidates are the logged lists: one of the {reading.candidate_lists:,} for each of {len(sizes):,} "
-                f"users, with {min(sizes):,} to {max(sizes):,} items."
+                f"users, with up to {max(sizes):,} items."
             )
     for attributes in (dataset.item_attributes, dataset.user_attributes):
         if attributes.names:

@@ -7,8 +7,8 @@ import numpy as np
 from evorec.decisions._limits import Limit
 from evorec.errors import InputError
 from evorec.metrics import Estimate, mean_estimate, paired_estimate, signed
-from evorec.results import Gate, GateCheck, GateStatus
-from evorec.simulations import ScoreTable
+from evorec.results import Gate, GateCheck, GateStatus, LongRun
+from evorec.simulations import ROUND_MEASURES, ScoreTable
 
 _MULTIPLES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 500, 1000)
 _MOST_USERS = 500_000
@@ -25,14 +25,50 @@ def refuse_lone_seed(limits: Sequence[Limit], contenders: int) -> None:
         )
 
 
-def gate(table: ScoreTable, limits: Sequence[Limit]) -> Gate:
+def gate(
+    table: ScoreTable, limits: Sequence[Limit], long_runs: Sequence[LongRun], most_users: int, *, stored: bool
+) -> Gate:
     """Every contender but the first is held to every limit; a lone one is itself.
 
     Passing takes all the checks, so their number does not raise the chance of a false pass.
     """
-    contenders = range(1, len(table.values)) or range(1)
-    checks = [_check(table, contender, limit) for contender in contenders for limit in limits]
+    checks = [
+        _check_over_rounds(long_runs[contender], contender, limit)
+        if long_runs and limit.measure in ROUND_MEASURES
+        else _check(table, contender, limit)
+        for contender in range(1, len(table.values)) or range(1)
+        for limit in limits
+    ]
+    for check in checks:
+        if check.status == "undecided" and not check.over_rounds:
+            check.advice = _advice(check.users_needed, most_users, stored=stored)
     return Gate(passed=all(check.status == "met" for check in checks), checks=checks)
+
+
+def _advice(needed: int | None, most_users: int, *, stored: bool) -> str:
+    if not needed:
+        return "It lies so near the limit that more users would hardly decide it. Allow a margin, as in seed-0.02."
+    if needed > most_users:
+        return (
+            f"About {needed:,} users would decide it, and the data has {most_users:,}. Add data, or loosen the limit."
+        )
+    first = " Score the stored side on as many first." if stored else ""
+    return f"About {needed:,} users would decide it (--test-users, with --audience all if need be).{first}"
+
+
+def _check_over_rounds(run: LongRun, contender: int, limit: Limit) -> GateCheck:
+    found = ((run.difference or {}) if limit.from_seed else run.overall).get(limit.measure)
+    # A measure is missing where nobody came, which shows nothing.
+    status = _status(found, limit) if found else "undecided"
+    return GateCheck(
+        result=contender,
+        limit=limit.text,
+        status=status,
+        estimate=found or Estimate(mean=0, low=0, high=0),
+        users_needed=None,
+        advice="More --worlds would narrow the interval." * (status == "undecided"),
+        over_rounds=True,
+    )
 
 
 def _check(table: ScoreTable, contender: int, limit: Limit) -> GateCheck:
@@ -61,13 +97,13 @@ def _status(found: Estimate, limit: Limit) -> GateStatus:
 def gate_line(check: GateCheck, label: str) -> str:
     by = check.estimate
     figure = signed(by) if "seed" in check.limit.lower() else str(by)
+    figure += " over the rounds" * check.over_rounds
     if check.status == "met":
         return f"Met: {label} keeps to {check.limit}, at {figure}."
     if check.status == "regression":
         return f"Regression: {label} surely misses {check.limit}, at {figure}."
-    mend = (
-        f"About {check.users_needed:,} users would decide it (--test-users)"
-        if check.users_needed
-        else "It lies so near the limit that more users would hardly decide it. Allow a margin, as in seed-0.02"
-    )
-    return f"Needs more users: {label} may or may not keep to {check.limit}, at {figure}. {mend}."
+    return f"Needs more {wanting(check)}: {label} may or may not keep to {check.limit}, at {figure}. {check.advice}"
+
+
+def wanting(check: GateCheck) -> str:
+    return "worlds" if check.over_rounds else "users"

@@ -14,6 +14,7 @@ class Past:
     """`rounds` holds each round's visits by user, and `clicks` and `visits` sum them up.
 
     A `world` is one repeat of a simulation, with luck of its own. The first lists the others' snapshots as `siblings`.
+    `conditions` holds digests of what the rounds were lived under.
     """
 
     rounds: tuple[Mapping[str, Pages], ...] = ()
@@ -22,6 +23,7 @@ class Past:
     visits: Mapping[str, int] = field(default_factory=dict)
     world: int = 0
     siblings: tuple[int, ...] = ()
+    conditions: Mapping[str, int] = field(default_factory=dict)
 
     def then(self, visited: Mapping[str, Pages], gone: Iterable[str] = ()) -> "Past":
         """One round later."""
@@ -40,11 +42,12 @@ class Past:
         return next((visited[user] for visited in reversed(self.rounds) if user in visited), ())
 
     def stored(self) -> dict[str, Any]:
-        return {"rounds": self.rounds, "gone": sorted(self.gone), "world": self.world, "siblings": self.siblings}
+        plain = {name: getattr(self, name) for name in ("rounds", "world", "siblings", "conditions")}
+        return plain | {"gone": sorted(self.gone)}
 
     @classmethod
     def restored(cls, stored: Mapping[str, Any]) -> "Past":
         past = cls(gone=frozenset(stored["gone"]), world=stored["world"])
         for visited in stored["rounds"]:
             past = past.then(visited)
-        return replace(past, siblings=tuple(stored["siblings"]))
+        return replace(past, siblings=tuple(stored["siblings"]), conditions=stored["conditions"])

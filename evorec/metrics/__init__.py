@@ -4,7 +4,7 @@ from evorec.metrics._beyond_utility import RankedCase, beyond_utility, cand_dif
 from evorec.metrics._exposure import gini
 from evorec.metrics._forecasts import CalibrationBin, ForecastScorer
 from evorec.metrics._fronts import best_subset, dominates, hypervolume, knee, pareto_ranks
-from evorec.metrics._intervals import Estimate, mean_estimate, signed, t_quantile
+from evorec.metrics._intervals import Estimate, mean_estimate, signed, t_quantile, wilson_estimate
 from evorec.metrics._novelty import average_popularity, self_information, serendipity
 from evorec.metrics._paired import paired_estimate
 from evorec.metrics._ranking import (
@@ -66,4 +66,5 @@ __all__ = [
     "signed",
     "t_quantile",
     "target_ranks",
+    "wilson_estimate",
 ]

@@ -41,11 +41,16 @@ def mean_estimate(values: ArrayLike, bounds: Sequence[float] = (-math.inf, math.
     sample = np.asarray(values, dtype=float)
     count, mean = len(sample), float(sample.mean())
     if tuple(bounds) == (0, 1) and np.isin(sample, (0, 1)).all():
-        centre = (mean + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
-        half = _Z * math.sqrt(mean * (1 - mean) / count + _Z**2 / (4 * count**2)) / (1 + _Z**2 / count)
-    elif count == 1:
+        return wilson_estimate(mean, count)
+    if count == 1:
         centre, half = mean, math.inf if math.isfinite(bounds[1] - bounds[0]) else 0.0
     else:
         centre, half = mean, t_quantile(0.975, count - 1) * float(sample.std(ddof=1)) / math.sqrt(count)
     low, high = max(bounds[0], centre - half), min(bounds[1], centre + half)
     return Estimate(mean=mean, low=min(low, mean), high=max(high, mean))
+
+
+def wilson_estimate(share: float, count: int) -> Estimate:
+    centre = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
+    half = _Z * math.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2)) / (1 + _Z**2 / count)
+    return Estimate(mean=share, low=min(max(0, centre - half), share), high=max(min(1, centre + half), share))

@@ -98,4 +98,5 @@ def _detectable(differences: NDArray[np.float64], tail: float) -> NDArray[np.flo
     errors = differences.std(axis=1, ddof=1) / math.sqrt(users)
     typical = np.array([np.median(column[column > 0]) if column.any() else 0.0 for column in errors.T])
     gains: NDArray[np.float64] = (t_quantile(1 - tail, users - 1) + t_quantile(_POWER, users - 1)) * typical
-    return gains.clip(max=1)
+    # Where nobody differed, no spread is known: enough users for the sign test would have to change wholly.
+    return np.where(differences.any(axis=(0, 1)), gains, -math.log2(tail) / users).clip(max=1)

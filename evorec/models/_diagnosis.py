@@ -100,7 +100,8 @@ class Delivery:
         """An outage has already had its retries."""
         send = self.sender.send if isinstance(failure, Rejected) else self.sender.attempt
         with suppress(CallFailed):
-            outcome = await send(self.host, self.seat, control)
+            # Off the account, which shows what a ranking costs.
+            outcome = await send(self.host, self.seat._replace(booking=self.seat.booking._replace(account="")), control)
             if outcome.reserved and outcome.charge:
                 self.ledger.settle(outcome.reserved, [outcome.charge])
 

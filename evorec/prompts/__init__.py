@@ -18,7 +18,7 @@ from evorec.prompts._region_variation import RegionVariation, TemplateRules, con
 from evorec.prompts._rules import DEFAULT_PROMPT, PromptRules
 from evorec.prompts._shape import MOST_EXAMPLES, Shape, has_shape, read_shape
 from evorec.prompts._shape_variation import ShapeVariation, shaped_flaw
-from evorec.prompts._template import LISTS, Template, changeable_text, is_template, parse_template
+from evorec.prompts._template import LISTS, Template, changeable_text, is_template, parse_template, placeholders
 
 __all__ = [
     "DEFAULT_PROMPT",
@@ -49,6 +49,7 @@ __all__ = [
     "has_shape",
     "is_template",
     "parse_template",
+    "placeholders",
     "read_shape",
     "shaped_flaw",
 ]

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from evorec.errors import InputError
-from evorec.prompts._template import is_template
+from evorec.prompts._template import is_template, placeholders
 from evorec.text import printable, words
 
 # The four steps of RSBench's example prompt: group, infer intents, pick one, rank by it.
@@ -24,7 +24,9 @@ class PromptRules:
     better than it is. Titles that the seed prompt already holds are allowed.
     """
 
-    def __init__(self, longest: int, titles: Iterable[str], seed_prompt: str) -> None:
+    def __init__(self, longest: int, titles: Iterable[str], seed_prompt: str, *, filled_in: bool = False) -> None:
+        """`filled_in` says that the user's own code gets the prompt, and may rely on its placeholders."""
+        self._placeholders = set(placeholders(seed_prompt)) if filled_in else None
         self._longest = longest
         self._seed_prompt = seed_prompt
         self._titles: dict[tuple[str, ...], set[tuple[str, ...]]] = defaultdict(set)  # by their first two words
@@ -42,6 +44,8 @@ class PromptRules:
         if printable(prompt) != prompt:
             return "unprintable"
         if is_template(prompt) and not is_template(self._seed_prompt):
+            return "changes_placeholders"
+        if self._placeholders not in (None, set(placeholders(prompt))):
             return "changes_placeholders"
         if len(prompt) > self._longest:
             return "overlong"

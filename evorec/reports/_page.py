@@ -19,7 +19,7 @@ from evorec.reports._simulate_finding import followed, serving_rows, simulate_fi
 from evorec.reports._summary import SUMMARY_NAME, markdown_summary
 from evorec.results import AuditResult, BenchResult, EvolveResult, FidelityResult, Result, SimulateResult, TrainResult
 from evorec.runs import Run, write_whole
-from evorec.text import printable
+from evorec.text import listed, printable
 
 if TYPE_CHECKING:
     import jinja2
@@ -77,6 +77,7 @@ def _environment() -> "jinja2.Environment":
         decision=decisions,
         entries=entries,
         excerpts=_excerpts,
+        listed=listed,
         NEGATIVES=NEGATIVES,
         memory_change=lambda before, after: Change.between(("short_term", ""), before, after, "", "", ""),
         plotly=_plotly,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from evorec.decisions import gate_line, segment_losses
+from evorec.decisions import gate_line, segment_losses, wanting
 from evorec.metrics import Estimate
 from evorec.reports._finding import Finding, clauses, side_of
 from evorec.results import (
@@ -55,7 +55,8 @@ def simulate_finding(result: SimulateResult) -> Finding:
         return Finding("The gate is passed", "good", details)
     if any(check.status == "regression" for check in gate.checks):
         return Finding("The gate is not passed: there is a regression", "bad", details)
-    return Finding("The gate is not passed: it needs more users", "mixed", details)
+    wanted = listed(sorted({wanting(check) for check in gate.checks if check.status == "undecided"}))
+    return Finding(f"The gate is not passed: it needs more {wanted}", "mixed", details)
 
 
 def _over_rounds(result: SimulateResult) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """A comparison in a few lines of Markdown, for a pull request."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from evorec.reports._simulate_finding import serving_rows, simulate_finding, simulate_labels
 from evorec.results import SimulateResult
@@ -16,9 +16,17 @@ def markdown_summary(result: SimulateResult) -> str:
     found, labels = simulate_finding(result), simulate_labels(result)
     rows = {name: [str(each.test[name]) for each in result.results] for name in result.results[0].test}
     rows |= serving_rows(result) if any(each.serving for each in result.results) else {}
-    table = [_row(["", *labels]), "|---" * (len(labels) + 1) + "|", *(_row([name, *its]) for name, its in rows.items())]
-    paragraphs = [f"### {_inert(found.headline)}", *map(_inert, found.details), "\n".join(table)]
-    return "\n\n".join([*paragraphs, f"On {result.test_users:,} users, with 95% intervals.\n"])
+    paragraphs = [f"### {_inert(found.headline)}", *map(_inert, found.details), _table(labels, rows)]
+    paragraphs.append(f"On {result.test_users:,} users, with 95% intervals.")
+    if runs := [each.long_run for each in result.results if each.long_run]:
+        overall = {name: [str(each.overall.get(name, "-")) for each in runs] for name in runs[0].overall}
+        paragraphs += ["Over the rounds:", _table(labels, overall), _inert(runs[0].assumptions)]
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _table(labels: Sequence[str], rows: Mapping[str, Sequence[str]]) -> str:
+    rule = "|---" * (len(labels) + 1) + "|"
+    return "\n".join([_row(["", *labels]), rule, *(_row([name, *cells]) for name, cells in rows.items())])
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -22,6 +22,7 @@ class ExportResult(BaseModel):
     summary: str
     warnings: list[str]
     template: str | None = None  # the path of a user's own template, as evolved
+    request: dict[str, bool | int | str] = {}  # what the search chose besides the wording
 
 
 class ReportResult(BaseModel):

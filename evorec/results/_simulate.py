@@ -35,7 +35,8 @@ class SimulatedPrompt(ScoredPrompt):
 class GateCheck(BaseModel):
     """One limit on `results[result]`. `estimate` is of its mean or, if the limit names the seed, of the difference.
 
-    `users_needed` would decide an undecided limit four times in five, if the figures hold.
+    `users_needed` would decide an undecided limit four times in five, if the figures hold, and `advice` says how to
+    decide it. A limit is checked `over_rounds` if the run has them and they measure it.
     """
 
     result: int
@@ -43,6 +44,8 @@ class GateCheck(BaseModel):
     status: GateStatus
     estimate: Estimate
     users_needed: int | None
+    advice: str = ""
+    over_rounds: bool = False
 
 
 class Gate(BaseModel):

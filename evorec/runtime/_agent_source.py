@@ -9,7 +9,7 @@ from pathlib import Path
 from evorec.agents import AgentPolicy, CalibratedPolicy, Calibration
 from evorec.data import Split
 from evorec.errors import InputError
-from evorec.memory import Change, MemoryStore, Snapshot, create_store, open_store
+from evorec.memory import Change, MemoryStore, Past, Snapshot, create_store, open_store
 from evorec.metrics import mean_estimate
 from evorec.models import Booking
 from evorec.progress import Progress
@@ -78,11 +78,8 @@ class AgentSource:
         plan = plan or self.plan
         choices, rejections = (sum(map(len, rounds)) for rounds in (plan.choices, plan.rejections))
         local = self._models.answering("agent") != "list"
-        most = (
-            (3 * CHOICE_ATTEMPTS + 1) * choices + 2 * rejections
-            if local
-            else 2 * CHOICE_ATTEMPTS * choices + rejections
-        )
+        attempts = CHOICE_ATTEMPTS * choices
+        most = 3 * attempts + choices + 2 * rejections if local else 2 * attempts + rejections
         calls = [agent_calls(most, _ITEMS_IN_A_STEP, _USUAL_CALLS_IN_A_STEP * choices + rejections, _REFLECTION_TOKENS)]
         return [*calls, agent_calls(*plan.judged)] if self._split.dataset.responses else calls
 
@@ -91,9 +88,9 @@ class AgentSource:
         return agent_calls(each * most, _ITEMS_IN_A_STEP, each * usual, _REFLECTION_TOKENS)
 
     @property
-    def world_count(self) -> int:
-        """In how many worlds the given agents have lived."""
-        return 1 + len(self._base.past.siblings)
+    def past(self) -> Past:
+        """What the given agents have lived through."""
+        return self._base.past
 
     def worlds(self, first: Snapshot, count: int) -> list[tuple[int | None, Snapshot]]:
         """Where each world begins: at a saved snapshot, with its number, or as `first` with other luck."""

@@ -206,7 +206,7 @@ def _resumable(folder: Path, plugins: Plugins) -> Iterator[None]:
         raise RunStopped(f"{stop} {again}") from None
     except WrongSetting as error:
         kept = f" The run is kept: give a new address or option to `evorec resume {folder}`, or choose another --out."
-        raise InputError(f"{error}{kept if (folder / 'run.db').exists() else ''}") from None
+        raise InputError(f"{error}{kept if (folder / 'run.db').exists() else ' Then start the run again.'}") from None
     except (sqlite3.OperationalError, OSError) as error:
         if isinstance(error, OSError) and error.errno not in _DISK_FAILURES:
             raise

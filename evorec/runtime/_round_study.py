@@ -2,13 +2,14 @@
 
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import polars as pl
 
 from evorec.errors import InputError
+from evorec.keyed import stable_hash
 from evorec.memory import Snapshot
 from evorec.results import LongRun, MemoryDrift, ScoredPrompt
 from evorec.runs import write_whole
@@ -18,16 +19,24 @@ from evorec.runtime._forecast import Calls
 from evorec.runtime._trial_cost import TrialCost
 from evorec.settings import RoundSettings, flag
 from evorec.simulations import Contender, Curves, Lived, Objective, Rounds, World, assumptions, forked, impressions
+from evorec.text import listed
 
 _WORLDS = 3
 _WATCHED_USERS = 20  # among whom one is found whose memory moved in most rounds
 _USUAL_REFLECTIONS = 0.6  # of those allowed
+_CONDITIONS = (
+    *("seed", "prompt", "template", "recommender", "pages", "page_size", "pool"),
+    *("churn", "contentment", "boredom", "reflections"),
+)
 _COLUMNS = {"round": pl.Int32, "user": pl.String, "page": pl.Int32, "item": pl.String, "stars": pl.Int8}
 
 
 class RoundStudy:
-    def __init__(self, settings: RoundSettings, agents: AgentSource, users: Sequence[int]) -> None:
-        saved = agents.world_count
+    def __init__(
+        self, settings: RoundSettings, agents: AgentSource, users: Sequence[int], conditions: Mapping[str, int]
+    ) -> None:
+        saved = 1 + len(agents.past.siblings)
+        self._conditions = conditions
         self._settings, self._agents, self._users = settings, agents, users
         self._worlds = settings.worlds or (saved if saved > 1 else _WORLDS)
         self._ends: list[tuple[int | None, Lived]] = []
@@ -44,11 +53,14 @@ class RoundStudy:
         objectives: Sequence[Objective],
     ) -> Self | None:
         """None without rounds. Whenever a figure rests on assumptions, the experiment's notes say so."""
+        scores_retention = any(each.name == "retention" for each in objectives)
+        if scores_retention and not settings.churn:
+            experiment.warnings.append("With --churn 0 nobody leaves, so retention is 1 for every prompt.")
         if not (settings.rounds and agents):
-            if any(each.name == "retention" for each in objectives):
+            if scores_retention:
                 experiment.notes.append(assumptions(settings))
-            elif unused := [name for name, value in settings if value != getattr(RoundSettings(), name)]:
-                experiment.warnings.append(f"{flag(unused[0])} does nothing without --rounds.")
+            elif unused := [flag(name) for name, value in settings if value != getattr(RoundSettings(), name)]:
+                experiment.warnings.append(f"Without --rounds, nothing comes of {listed(unused)}.")
             return None
         for name, recommender in experiment.plugins.recommenders.items():
             if not experiment.plugins.is_pipeline(name):
@@ -57,7 +69,10 @@ class RoundStudy:
                 experiment.warnings.append(f"{name} follows a prompt, so its update method is not called.")
         if settings.worlds == 1:
             experiment.warnings.append("One world says nothing of luck, so its intervals span all. Raise --worlds.")
-        return cls(settings, agents, users)
+        conditions, before = _conditions(experiment, users), agents.past.conditions
+        if changed := [name for name, digest in conditions.items() if before.get(name, digest) != digest]:
+            experiment.warnings.append(f"Since these agents' earlier rounds, {listed(changed)} changed.")
+        return cls(settings, agents, users, conditions)
 
     def calls(self, cost: TrialCost, prompts: int, baselines: int = 0) -> list[Calls]:
         """As if nobody left."""
@@ -94,7 +109,7 @@ class RoundStudy:
                 drift = drift if number else _drift(lived, watched, first_round)
                 shown.append(_frame(its_world, lived.snapshot).with_columns(result=place, world=number))
                 self._ends += [(parent, lived)] if keep else []
-            curves = Curves(figures, split, world.sessions)
+            curves = Curves(figures, split, world.sessions, len(self._users))
             entry.rounds = curves.by_round(first_round)
             entry.long_run = LongRun(
                 worlds=len(starts),
@@ -112,11 +127,19 @@ class RoundStudy:
 
         def saved(world: int, siblings: tuple[int, ...] = ()) -> int | None:
             own_parent, lived = self._ends[world]
-            snapshot = replace(lived.snapshot, past=replace(lived.snapshot.past, siblings=siblings))
+            past = replace(lived.snapshot.past, siblings=siblings, conditions=self._conditions)
+            snapshot = replace(lived.snapshot, past=past)
             changes = (change for edits in lived.edits for change in edits)
             return save_snapshot(context.run, f"world {world} after rounds", snapshot, own_parent or parent, changes)
 
         return saved(0, tuple(number for world in range(1, len(self._ends)) if (number := saved(world))))
+
+
+def _conditions(experiment: Experiment[Any], users: Sequence[int]) -> dict[str, int]:
+    settings = experiment.settings.flat()
+    conditions: dict[str, object] = {"the data": experiment.fingerprint, "the users": list(users)}
+    conditions |= {flag(name): settings[name] or None for name in _CONDITIONS}
+    return {name: stable_hash(repr(value)) for name, value in conditions.items()}
 
 
 def _drift(lived: Lived, watched: Sequence[str], first_round: int) -> list[MemoryDrift]:

@@ -44,7 +44,8 @@ def make_search(
     aims = {objective.name: objective.aim or objective.name.replace("_", " ") for objective in problem.searched}
     texts = [region for each in seeds for region in parse_template(each).regions] if template else seeds
     longest = longest_prompt(settings, texts)
-    flaw: Callable[[str], str | None] = PromptRules(longest, world.split.dataset.titles, "\n".join(texts)).flaw
+    rules = PromptRules(longest, world.split.dataset.titles, "\n".join(texts), filled_in=factory.is_pipeline())
+    flaw: Callable[[str], str | None] = rules.flaw
 
     def operator(example: str, context: str = "") -> Variation[str]:
         return factory.variation(example if method.example else None, aims, longest, world.booking, context)

@@ -14,7 +14,16 @@ from evorec.concurrency import run_sync
 from evorec.data import Item, Query, plain_name
 from evorec.errors import EvorecError, InputError, RunStopped
 from evorec.models import UNUSABLE, Booking, Caller, ChatModel, ChatReply, ChatRequest, Gateway, Seat, Usage
-from evorec.prompts import EXPORT_NAME, VERSION, ExportFile, Header, ItemFormat, RankerSettings, is_template
+from evorec.prompts import (
+    EXPORT_NAME,
+    VERSION,
+    ExportFile,
+    Header,
+    ItemFormat,
+    RankerSettings,
+    is_template,
+    placeholders,
+)
 from evorec.recommenders import Display, OwnTemplateRecommender, Pipeline, Shuffled, ranked
 from evorec.runs import Journal
 from evorec.runtime import PREFIX, RECOMMENDERS, ModelFactory, Plugins
@@ -68,6 +77,8 @@ class ExportedRanker:
         self._models = models
         self._plugins = plugins
         self._item_columns = ItemFormat.of(file.settings.item_format, file.settings.answer).columns
+        named = set(map(plain_name, placeholders(file.template.text or "")))
+        self._user_columns = [name for name in file.settings.user_columns if plain_name(name) in named]
 
     def rank(
         self,
@@ -102,6 +113,7 @@ class ExportedRanker:
         query = Query(
             str(user), items[0], items[1], user_attributes=_attributes(user_attributes, self._settings.user_columns)
         )
+        self._warn_of_blanks(query)
         # A journal for each ranking: a lasting one would grow for ever, and repeat a bad answer.
         journal = Journal()
         factory = ModelFactory(Gateway(self._models, journal, diagnose=False), self._settings.seed, self._plugins)
@@ -123,6 +135,16 @@ class ExportedRanker:
                 f"{one_line(journal.calls()[-1].text, 200)!r}. {mend}, or fall back on an order of your own."
             )
         return [offered[place] for place in ranking.order]
+
+    def _warn_of_blanks(self, query: Query) -> None:
+        """One item's cell may be empty, but a column that none has was most likely forgotten."""
+        missing = [name for name in self._item_columns if not any(name in item.attributes for item in query.candidates)]
+        if missing := missing + (self._user_columns if not query.user_attributes else []):
+            warnings.warn(
+                f"The request has blanks for {', '.join(missing)}, which it was scored with. Give them in each Item's "
+                "attributes, or in user_attributes.",
+                stacklevel=2,
+            )
 
 
 def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> ExportedRanker:

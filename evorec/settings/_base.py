@@ -46,3 +46,8 @@ class Settings(BaseModel):
 
     def changed(self, **values: Any) -> Self:
         return self.from_flat(self.flat(exclude_unset=True) | values)
+
+
+def is_setting(name: str, kind: type[Settings] = Settings) -> bool:
+    """Of any command."""
+    return name in kind.flat_fields() or any(is_setting(name, each) for each in kind.__subclasses__())

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evorec.errors import InputError
-from evorec.settings._base import Settings
+from evorec.settings._base import Settings, is_setting
 from evorec.settings._commands import OutputSettings
 from evorec.settings._parsing import PATHS, as_list, is_found
 from evorec.text import one_line
@@ -59,8 +59,11 @@ def _content(value: object) -> object:
     return read_text(str(value), newline="") if _names_a_file(value) else value
 
 
-def with_files(values: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings with their files read, and a list of models taken apart. What is given wins over the config."""
+def with_files(values: Mapping[str, Any], only: type[Settings] | None = None) -> dict[str, Any]:
+    """The settings with their files read, and a list of models taken apart. What is given wins over the config.
+
+    A command that makes no run can share a run's config, and takes `only` its own settings from it.
+    """
     given = dict(values)
     config = given.pop("config", None)
     layers = [{} if config is None else read_config(config), given]
@@ -76,6 +79,10 @@ def with_files(values: Mapping[str, Any]) -> dict[str, Any]:
             if isinstance(models := layer.get(name), list | tuple) and models:
                 layer[name], *further = models
                 layer |= {"compare_model": [*further, *as_list(layer.get("compare_model", []))]} if further else {}
+    if only:
+        layers[0] = {
+            name: each for name, each in layers[0].items() if name in only.flat_fields() or not is_setting(name)
+        }
     return layers[0] | layers[1]
 
 

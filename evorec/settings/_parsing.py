@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from evorec.errors import InputError
-from evorec.settings._base import Settings
+from evorec.settings._base import Settings, is_setting
 from evorec.settings._request_options import split_options
 from evorec.text import one_line, printable
 
@@ -53,6 +53,8 @@ def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
     for name in names:
         if name == "compare_model" and name not in known:
             raise InputError("This command takes one model for each role. To compare several, use simulate.")
+        if name not in known and is_setting(name):
+            raise InputError(f"{name} is a setting of another command, and means nothing to this one. Leave it out.")
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             mend = f"Did you mean {close[0]}?" if close else "The command's --help lists its settings."

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from evorec.data import Split
 from evorec.memory import Pages, Past
-from evorec.metrics import Estimate, entropy, gini, homogenisation, mean_estimate
+from evorec.metrics import Estimate, entropy, gini, homogenisation, mean_estimate, wilson_estimate
 from evorec.settings import RoundSettings, SessionSettings
 from evorec.simulations._loyalty import chance_of_leaving, satisfaction
 from evorec.simulations._objective import Objective
@@ -82,8 +82,11 @@ class Census:
 class Curves:
     """Figures by world and round. Users who share a world sway one another, so a world is one observation."""
 
-    def __init__(self, worlds: Sequence[Sequence[Figures]], split: Split, sessions: SessionSettings) -> None:
+    def __init__(
+        self, worlds: Sequence[Sequence[Figures]], split: Split, sessions: SessionSettings, users: int
+    ) -> None:
         self._worlds = worlds
+        self._users = users
         self._most = {"clicks": sessions.pages * sessions.page_size, "genre_entropy": _most_entropy(split)}
 
     def by_round(self, first: int) -> list[Round]:
@@ -113,8 +116,17 @@ class Curves:
         for name in ROUND_MEASURES:
             if values := _known(worlds, name):
                 most = self._most.get(name, 1)
-                estimates[name] = mean_estimate(values, (-most if signed else 0, most))
+                estimates[name] = self._estimate(values, -most if signed else 0, most)
         return estimates
+
+    def _estimate(self, values: Sequence[float], least: float, most: float) -> Estimate:
+        """Worlds that tie do not prove that luck plays no part, so each user in each then counts as a coin."""
+        if len(values) == 1 or max(values) > min(values):
+            return mean_estimate(values, (least, most))
+        coins, mean = self._users * len(values), values[0]
+        share = wilson_estimate(abs(mean) / most, coins)
+        half = most * max(share.high - share.mean, share.mean - share.low)
+        return Estimate(mean=mean, low=max(least, mean - half), high=min(most, mean + half))
 
 
 def long_run_objectives(split: Split, settings: RoundSettings) -> dict[str, Objective]:

@@ -35,7 +35,7 @@ def test_an_export_carries_the_whole_choice_and_says_that_it_holds_items(server,
     result = evorec.evolve(prompt=SHAPED, out=out(), **SEARCH, **RIVALS, **server.settings())
     scored = next(asked for asked in server.requests if "Fit the taste" in asked.system)
     exported = evorec.export(result.out, prompt_id=0)
-    assert any("items that 2 real users chose" in warning for warning in exported.warnings)
+    assert any("items that real users chose" in warning for warning in exported.warnings)
     evorec.load_export(exported.export).rank(["Old", "New"], ["A", "B"])
     served = server.requests[-1]
     assert (served.system, served.kind, served.body["model"]) == (scored.system, "BareRankingAnswer", "b")

@@ -137,6 +137,9 @@ def test_a_saved_audience_goes_on_as_if_it_had_never_stopped(agents, out, served
     assert {part for part, agent in after if after[part, agent] != before.get((part, agent))} == {
         *("short_term", "long_term", "item")
     }
+    assert not any("earlier rounds" in each for each in ended.warnings)
+    changed = evorec.dry_run("simulate", agents=begun.out, rounds=1, **settings | {"seed": 1, "churn": 0.9})
+    assert any(all(name in each for name in ("the data", "--seed", "--churn")) for each in changed.warnings)
     with pytest.raises(evorec.InputError, match="saved in 2 worlds"):
         evorec.simulate(agents=begun.out, rounds=1, out=out(), **settings | {"worlds": 3})
 
@@ -217,3 +220,20 @@ def test_a_recommender_that_cannot_be_forked_or_taught_is_refused_before_any_wor
         with pytest.raises(evorec.InputError, match=mend):
             evorec.simulate(recommender=recommender, rounds=2, out=(folder := out()), **SMALL)
         assert not folder.exists()
+
+
+def test_a_gate_holds_a_limit_to_the_figure_over_the_rounds(agents, out, cli):
+    settings = {"recommender": "random", "agents": agents, "rounds": 6, **SMALL, "churn": 0.5, "contentment": 1}
+    limits = ("--require", "retention>=0.6", "--require", "gini<=1", "--json")
+    printed = cli("simulate", *limits, out=(folder := out()), **settings | {"objectives": "retention", "worlds": 4})
+    scores, (retention, gini) = printed.json["results"][0], printed.json["gate"]["checks"]
+    assert scores["test"]["retention"]["low"] > 0.6 > retention["estimate"]["high"]
+    assert (printed.code, retention["status"], gini["status"]) == (4, "regression", "met")
+    assert all(words in (folder / "summary.md").read_text() for words in ("| gini |", "Who returns is assumed"))
+
+
+def test_worlds_that_tie_leave_room_for_luck(agents, out):
+    result = evorec.simulate(recommender=["random", "popularity"], agents=agents, rounds=2, churn=0, out=out(), **SMALL)
+    long_run, reach = result.results[1].long_run, 1.96**2 / (24 + 1.96**2)
+    assert long_run.overall["retention"].low == pytest.approx(1 - reach, abs=1e-4)
+    assert long_run.difference["retention"].high == pytest.approx(reach, abs=1e-4)

@@ -114,7 +114,7 @@ def test_the_smallest_detectable_gain_is_detected_four_times_in_five(chosen, lev
     detectable = judge(seed + errors[:, None] * standardised(30)[:, None], seed, 2, np.zeros(3), chosen).detectable
     power = stats.nct.sf(stats.t.isf(level, 29), 29, detectable[:2] / (0.002, 0.004))
     assert power == pytest.approx(0.8, abs=0.01)
-    assert detectable[2] == 0
+    assert 0.5 ** (30 * detectable[2]) == pytest.approx(level)  # where all tie, the sign test sets the limit
 
 
 def test_no_detectable_gain_exceeds_the_whole_range():

@@ -85,7 +85,12 @@ def test_a_request_that_always_fails_pauses_once_and_is_then_a_miss(server, cli,
     server.script = only_one("500", 3)
     stopped = cli("simulate", out=(folder := out()), retries=0, **SMALL, **server.settings())
     assert (stopped.code, "--skip-failing" in stopped.stderr) == (3, True)
-    assert cli("resume", folder, "--json").json["usage"]["faults"] == {"recommender": {"failed": 1, "unusable": 1}}
+    resumed = cli("resume", folder, "--json").json
+    assert resumed["usage"]["faults"] == {"recommender": {"failed": 1, "unusable": 1}}
+    server.script, failing = shuffler, server.script
+    clean = cli("simulate", "--json", out=out(), **SMALL, **server.settings()).json
+    assert resumed["results"][0]["serving"]["tokens"] == pytest.approx(clean["results"][0]["serving"]["tokens"], 0.03)
+    server.script = failing
     strict = cli("simulate", "--no-skip-failing", out=(folder := out()), retries=0, **SMALL, **server.settings())
     assert (strict.code, cli("resume", folder).code, cli("resume", folder, "--skip-failing").code) == (3, 3, 0)
 

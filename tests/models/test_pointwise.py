@@ -3,11 +3,13 @@
 import asyncio
 import json
 import math
+from types import SimpleNamespace
 
 import pytest
 
 import evorec
 from evorec.models import LocalModel
+from evorec.prompts import LocalVariation
 from tests.loopback import Raw, shuffler
 from tests.runs import DATA, SEARCH
 
@@ -105,3 +107,14 @@ def test_a_local_model_is_asked_pointwise_except_in_old_runs(version, method, ou
     usual = evorec.simulate(out=out(), request_version=version, **settings | {"rank_by": None})
     named = evorec.simulate(out=out(), **settings | {"rank_by": method})
     assert (usual.usage.input_tokens, usual.results) == (named.usage.input_tokens, named.results)
+
+
+@pytest.mark.parametrize(
+    "said", ['Rewrite the instruction as "Prefer new items."', "Here it is:\nPrefer new items.", '"Prefer new items."']
+)
+def test_a_small_operator_s_echo_of_its_task_is_no_part_of_the_prompt(said):
+    async def write(*_, **__):
+        return said, True
+
+    operator = LocalVariation(SimpleNamespace(write=write), "Be apt.", {})
+    assert asyncio.run(operator.initial("0")) == "Prefer new items."

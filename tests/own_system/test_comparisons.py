@@ -91,6 +91,7 @@ def test_a_gate_is_passed_only_with_confidence(targets, out, cli, lost_every, li
         loss = 18 / 240
         textbook = (1.96 + 0.84) ** 2 * loss * (1 - loss) / (0.1 - loss) ** 2
         assert textbook <= check.users_needed <= 2 * textbook
+        assert "the data has 240" in check.advice
 
 
 def test_the_command_line_exits_with_4_and_a_stored_side_is_not_paid_for(shop, server, cli):
@@ -119,3 +120,9 @@ def test_repeated_models_are_compared_with_their_cost_and_other_repeats_are_refu
     assert dear["serving"]["cost"] + cheap["serving"]["cost"] == pytest.approx(result["usage"]["cost"] * 1000 / 4)
     assert "use simulate" in cli("audit", *prices, model="openai:scripted").stderr
     assert "--seed is given twice" in cli("simulate", "--seed", "1", "--seed", "2").stderr
+
+
+def test_a_run_s_config_serves_the_commands_that_only_read_data(shop, cli):
+    assert cli("data", config="shop.toml", json=True).json["users"] == 240
+    assert cli("examples", config="shop.toml", count=2, json=True).json["examples"] == 2
+    assert "segment is a setting of another command" in cli("audit", config="shop.toml").stderr

@@ -50,6 +50,8 @@ def test_the_manuals_page_gives_a_better_template_its_evidence_and_a_gate(shop, 
             evorec.load_export("run").rank(query.history, query.candidates, user_attributes=query.user_attributes)
             asked_about.append(server.requests[-1].body)
     assert scored.body in asked_about
+    with pytest.warns(UserWarning, match="blanks for price, in_stock, country"):
+        evorec.load_export("run").rank([], ["A1", "B2"])
 
 
 def shop_data():
@@ -197,6 +199,7 @@ def test_a_pipeline_is_evolved_resumed_without_repeats_and_exported(out):
     result = evorec.resume(folder, recommender=second)
     assert len(first.asked) == 40 and not set(first.asked) & set(second.asked)
     assert "niche" in result.recommended.prompt and any("cannot see" in each for each in result.warnings)
+    assert all("{candidates}" in each.prompt for each in result.front) and result.rejected["changes_placeholders"]
     assert result.usage.input_tokens == 100 * len(first.asked + second.asked)
     evorec.export(folder)
     items = [evorec.Item("a", "A", popularity=9), evorec.Item("b", "B", popularity=1)]
