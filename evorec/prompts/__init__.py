@@ -1,5 +1,6 @@
 """The prompt as a genome: its rules, its variation by language models, and its export format."""
 
+from evorec.prompts._brood import written
 from evorec.prompts._chat_variation import ChatVariation
 from evorec.prompts._export_format import (
     EXPORT_NAME,
@@ -52,4 +53,5 @@ __all__ = [
     "placeholders",
     "read_shape",
     "shaped_flaw",
+    "written",
 ]

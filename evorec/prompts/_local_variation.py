@@ -13,8 +13,8 @@ from evorec.text import one_line, sentences
 _MOST_TOKENS = 160
 _NUMBERED = re.compile(r"^ *\d+[.)] +(.+)$", re.MULTILINE)
 _LABEL = re.compile(r"\b(?:New |Merged )?[Ii]nstruction(?: [AB])?: *")
-_ECHO = re.compile(r'\A[^"]*\b[Rr]ewrit\w+[^"]*"([^"]+)"')  # as in: Rewrite the instruction as "..."
-_REPLY = "Reply with the new instruction only, in at most three sentences."
+_FIRST_REPLY = "Reply with the new instruction only, in at most three sentences."
+_REPLY = 'Reply with that instruction only, in at most three sentences. Begin with "Recommend".'
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class LocalVariation:
     async def brood(
         self, parents: tuple[str, str] | None, feedback: Feedback | None, draw: str, count: int
     ) -> list[str]:
-        task = f"{self._task(parents, feedback, draw)} Reply with {count} different versions, as a numbered list."
+        task = f"{self._task(parents, feedback, draw)} Reply with {count} different instructions, as a numbered list."
         text, whole = await self.caller.write(
             "", lambda detail: task, max_tokens=count * _MOST_TOKENS, sample=draw, temperature=TEMPERATURE
         )
@@ -53,10 +53,8 @@ class LocalVariation:
         lines = [f'A recommender ranks items for a user by this instruction: "{ours}"']
         lines += [f"It made this mistake. {miss}" for miss in (feedback.misses if feedback else ())]
         lines += [f'You may borrow an idea from this one: "{theirs}"'] * (theirs != ours)
-        change = (
-            f"so that it also asks for this: {aim}" if aim else "with one new idea" if parents else "in other words"
-        )
-        return "\n\n".join([*lines, f"Rewrite {'it' if theirs == ours else 'the first instruction'} {change}."])
+        wanted = f"also considers this: {aim}" if aim else "adds one new idea"
+        return "\n\n".join([*lines, f"What would a better instruction say, one that {wanted}?"])
 
     def _first_task(self, parents: tuple[str, str] | None, aim: str | None) -> str:
         if parents is None:
@@ -65,10 +63,10 @@ class LocalVariation:
         return f"{task} that also asks for this: {aim}." if aim else f"{task}, and change one idea."
 
     async def _write(self, task: str, draw: str) -> str | None:
+        reply = _FIRST_REPLY if self.first_release else _REPLY
         text, whole = await self.caller.write(
-            "", lambda detail: f"{task} {_REPLY}", max_tokens=_MOST_TOKENS, sample=draw, temperature=TEMPERATURE
+            "", lambda detail: f"{task} {reply}", max_tokens=_MOST_TOKENS, sample=draw, temperature=TEMPERATURE
         )
-        text = text if self.first_release else _ECHO.sub(r"\1", text)
         # A line that ends in a colon introduces the answer and is no part of it.
         prompt = one_line(" ".join(part for part in sentences(text) if not part.endswith(":"))).strip('"')
         prompt = prompt if self.first_release else _LABEL.sub("", prompt).strip('"')

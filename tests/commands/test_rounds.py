@@ -224,10 +224,10 @@ def test_a_recommender_that_cannot_be_forked_or_taught_is_refused_before_any_wor
 
 def test_a_gate_holds_a_limit_to_the_figure_over_the_rounds(agents, out, cli):
     settings = {"recommender": "random", "agents": agents, "rounds": 6, **SMALL, "churn": 0.5, "contentment": 1}
-    limits = ("--require", "retention>=0.6", "--require", "gini<=1", "--json")
+    limits = ("--require", "retention>=0.4", "--require", "gini<=1", "--json")
     printed = cli("simulate", *limits, out=(folder := out()), **settings | {"objectives": "retention", "worlds": 4})
     scores, (retention, gini) = printed.json["results"][0], printed.json["gate"]["checks"]
-    assert scores["test"]["retention"]["low"] > 0.6 > retention["estimate"]["high"]
+    assert scores["test"]["retention"]["low"] > 0.4 > retention["estimate"]["high"]
     assert (printed.code, retention["status"], gini["status"]) == (4, "regression", "met")
     assert all(words in (folder / "summary.md").read_text() for words in ("| gini |", "Who returns is assumed"))
 

@@ -110,9 +110,9 @@ def test_a_local_model_is_asked_pointwise_except_in_old_runs(version, method, ou
 
 
 @pytest.mark.parametrize(
-    "said", ['Rewrite the instruction as "Prefer new items."', "Here it is:\nPrefer new items.", '"Prefer new items."']
+    "said", ["New instruction: Prefer new items.", "Here it is:\nPrefer new items.", '"Prefer new items."']
 )
-def test_a_small_operator_s_echo_of_its_task_is_no_part_of_the_prompt(said):
+def test_a_small_operator_s_preamble_is_no_part_of_the_prompt(said):
     async def write(*_, **__):
         return said, True
 

@@ -51,7 +51,7 @@ def test_the_manuals_page_gives_a_better_template_its_evidence_and_a_gate(shop, 
             asked_about.append(server.requests[-1].body)
     assert scored.body in asked_about
     with pytest.warns(UserWarning, match="blanks for price, in_stock, country"):
-        evorec.load_export("run").rank([], ["A1", "B2"])
+        evorec.load_export("run").rank([], [evorec.Item("A1", "A mug"), evorec.Item("B2", "A vase")])
 
 
 def shop_data():
