@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from evorec.cli import main
 from evorec.models import CACHE_VARIABLE
+from evorec.runtime import _experiment
 from tests.loopback import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -18,6 +19,26 @@ def pytest_configure(config):
     """All workers and child processes share one cache of embeddings, which is not the user's."""
     cache = getattr(config, "cache", None)
     os.environ[CACHE_VARIABLE] = str(cache.mkdir("embeddings")) if cache else "off"
+    # Workers already fill the cores.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+        os.environ.setdefault(name, "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def synthetic_data_is_made_once():
+    load, made = _experiment.load_dataset, {}
+
+    def shared(settings, frames, **options):
+        given = settings.model_dump(exclude_defaults=True).keys() - {"seed"}
+        if frames or given != {"data"} or not settings.data.startswith("synthetic"):
+            return load(settings, frames, **options)
+        if (key := (settings.data, settings.seed, *options.values())) not in made:
+            made[key] = load(settings, frames, **options)
+        return made[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_experiment, "load_dataset", shared)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,11 @@
 """What the two protocols share. A provider makes one attempt, through its SDK, and names its failure."""
 
+import functools
 import importlib
 import json
 import os
 import re
+import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,6 +25,7 @@ from evorec.text import one_line
 
 # Providers cache nothing shorter than 512 tokens or so.
 CACHEABLE_CHARACTERS = 2400
+_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
 _LONGEST_ERROR = 20_000  # characters that are searched for a cause
 
 Tokens = Annotated[int, Field(ge=0, le=10**9)]
@@ -181,7 +184,9 @@ class Provider(ABC):
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),
             default_headers=self._withheld_headers(sdk),
-            http_client=sdk.DefaultAioHttpClient(limits=limits),
+            http_client=sdk.DefaultAioHttpClient(
+                limits=limits, verify=_certificates(*map(os.environ.get, _CERTIFICATE_VARIABLES))
+            ),
         )
         # The SDK would parse a relative address anew for every call.
         self._url = str(self._client.base_url).rstrip("/") + self.path
@@ -196,6 +201,14 @@ class Provider(ABC):
         names = [line.partition(":")[0].strip() for line in lines if ":" in line]
         header, scheme = self.key_header
         return {name: scheme + (self._key or "none") if name.lower() == header else sdk.Omit() for name in names}
+
+
+@functools.cache
+def _certificates(*_settings: str | None) -> ssl.SSLContext:
+    """Loading them takes longer than a fast call, and an export connects anew for each ranking."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _error_within(reply: object) -> object | None:

@@ -33,6 +33,7 @@ def results(tmp_path_factory):
     added = [*(text for text, *_ in INSTRUCTIONS), *IRRELEVANT]
     result = evorec.simulate(
         data="synthetic",
+        test_users=100,
         prompt=[BASE, *(f"{BASE} {text}" for text in added)],
         objectives="accuracy,diversity,fairness",
         out=tmp_path_factory.mktemp("run"),

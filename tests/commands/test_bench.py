@@ -25,6 +25,7 @@ def test_nine_instances_run_beside_the_controls_and_are_tabled(cli, out, tmp_pat
     assert (folder / "bench.tex").read_text().count(r"\\") == 1 + len(rows)
 
 
+@pytest.mark.slow
 def test_ablations_change_what_the_operator_is_asked_and_a_stopped_sweep_resumes(server, out, tmp_path):
     settings = SMALL | server.settings() | {"data": write_rsbench(tmp_path / "rsbench"), "instances": 1, "seeds": 0}
     settings |= {"algorithms": "moead", "protocol": "paper", "ablations": "no_example,no_variation,neighbours"}

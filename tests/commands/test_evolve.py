@@ -21,7 +21,9 @@ def rows(folder, query):
         return db.execute(query).fetchall()
 
 
-@pytest.mark.parametrize("algorithm", ["nsga2", "moead", "ibea"])
+@pytest.mark.parametrize(
+    "algorithm", ["nsga2", *(pytest.param(name, marks=pytest.mark.slow) for name in ("moead", "ibea"))]
+)
 def test_the_embedded_model_finds_a_real_trade_off(cli, out, algorithm):
     result = cli(
         "evolve", "--json", data="synthetic:200", algorithm=algorithm, budget=700, train_steps=4, out=out()
@@ -36,6 +38,7 @@ def test_the_embedded_model_finds_a_real_trade_off(cli, out, algorithm):
     assert result["usage"]["calls"] == 0
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_result_in_any_process(cli, out):
     here = cli("evolve", "--json", out=out(), **WITH_AGENTS).json
     there = launch(

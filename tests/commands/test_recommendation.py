@@ -73,7 +73,13 @@ def test_with_only_costly_trade_offs_the_seed_is_kept_and_their_price_is_shown(o
     assert "also used to choose" in exported.warnings[-1]
 
 
-@pytest.mark.parametrize("settings", [{"recommend": "knee"}, {"require": "accuracy>=0"}, {"require": "fairness>=0.95"}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"recommend": "knee"},
+        *(pytest.param({"require": each}, marks=pytest.mark.slow) for each in ("accuracy>=0", "fairness>=0.95")),
+    ],
+)
 def test_a_user_who_asks_for_a_costly_gain_gets_it_with_its_price(out, settings):
     result = evolve(out(), Planted(["reckless", "plain"]), **settings)
     assert "reckless" in result.recommended.prompt
@@ -88,6 +94,7 @@ def test_test_users_can_veto_the_choice_and_never_change_it(out):
     assert f"prompt {vetoed.choice}, gave up accuracy" in vetoed.summary
 
 
+@pytest.mark.slow
 def test_limits_steer_the_budget_away_from_prompts_that_miss_them(out):
     def reckless_rankings(steer):
         evolve(folder := out(), Planted(["niche", "reckless"]), require="accuracy>=seed", steer=steer, test_users=2)

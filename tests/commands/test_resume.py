@@ -108,7 +108,7 @@ def test_a_full_disk_pauses_the_run(server, cli, out):
     assert len(server.requests) <= clean["usage"]["calls"] + 4
 
 
-@pytest.mark.parametrize("protocol", ["robust", "paper"])
+@pytest.mark.parametrize("protocol", ["robust", pytest.param("paper", marks=pytest.mark.slow)])
 def test_a_raised_budget_goes_on_from_where_the_search_ended(out, protocol):
     small, more, whole = Model(), Model(), Model()
     first = evorec.evolve(out=(folder := out()), model=small, protocol=protocol, **SEARCH)

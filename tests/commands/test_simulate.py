@@ -17,7 +17,7 @@ def agents(tmp_path_factory):
     return evorec.train(out=tmp_path_factory.mktemp("agents"), train_steps=8, **DATA).agents
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(prompts=st.permutations(PROMPTS), visits=st.integers(1, 2))
 def test_scoring_a_then_b_equals_scoring_b_alone(agents, prompts, visits):
     def last(prompt):

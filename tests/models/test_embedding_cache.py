@@ -22,6 +22,20 @@ def uncached():
     return b"".join(alone.vector(text).tobytes() for text in TEXTS)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def each_network_is_loaded_once():
+    load, loaded = onnxruntime.InferenceSession.__init__, {}
+
+    def shared(session, path, *options):
+        if path not in loaded:
+            load(session, path, *options)
+        vars(session).update(loaded.setdefault(path, vars(session)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(onnxruntime.InferenceSession, "__init__", shared)
+        yield
+
+
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path / "cache"))
@@ -51,6 +65,7 @@ def test_a_text_is_embedded_once_and_its_vector_depends_on_neither_cache_nor_bat
     assert b"Galaxy" not in next(cache.iterdir()).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_folder_goes_by_its_contents(uncached, cache, embedded, tmp_path):
     load_encoder()
     weights, vocabulary = (

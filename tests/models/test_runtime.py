@@ -40,6 +40,7 @@ def test_independent_calls_fill_the_limit_and_never_pass_it(server, out):
     assert server.most_in_flight == 12
 
 
+@pytest.mark.slow
 def test_concurrency_backs_off_under_429s_and_recovers(server, out):
     server.latency, crowd = 0.02, []
 

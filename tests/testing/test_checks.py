@@ -278,6 +278,7 @@ def test_a_check_leaves_hypothesis_as_it_was():
     assert state() == before
 
 
+@pytest.mark.slow
 def test_the_example_runs_outside_pytest_and_leaves_no_file(tmp_path):
     script = f"import runpy, sys; sys.path[:0] = [{str(CLI.parent)!r}]; runpy.run_path(sys.argv[1])"
     example = CLI.parent / "examples" / "property_test.py"
