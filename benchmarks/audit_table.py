@@ -42,6 +42,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     data = {"data": arguments.data, "min_rating": arguments.min_rating, "show": "titles", "history_length": 10}
+    data["hold_out"] = "item"
     ranking = {**data, "test_users": arguments.users, "negatives": "matched", "probes": "position", "positions": 1}
     print(f"| | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
     embedded = audit(**ranking, model="embedded", baselines=available_baselines())
@@ -49,7 +50,7 @@ def main() -> None:
         print_row(each.subject, each)
     print_row("embedded", embedded)
     for model in arguments.models:
-        print_row(model, audit(**ranking, model=model))
+        print_row(model, audit(**ranking, model=model, rank_by="likelihood"))
 
     # Writing is far slower than scoring, so titles are asked of fewer users.
     writing = ranking | {"test_users": arguments.title_users, "probes": "hallucination", "titles": 5}

@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("--baselines", nargs="+", choices=BASELINES, default=available_baselines())
     arguments = parser.parse_args()
 
-    dataset = load_dataset(DataSettings(data=arguments.data, min_rating=arguments.min_rating))
+    dataset = load_dataset(DataSettings(data=arguments.data, min_rating=arguments.min_rating, hold_out="item"))
     split = Split(dataset, arguments.seed)
     users = split.everyone[: arguments.users].tolist()
     matched = [split.case(user, "matched") for user in users]
