@@ -57,6 +57,12 @@ def column(table: Iterable[tuple[str, Scores]], name: str) -> list[tuple[str, Es
     return [(label, scores[name]) for label, scores in table]
 
 
+def by_measure(labels: Sequence[str], scores: Sequence[Scores], measures: Iterable[str]) -> list[tuple[str, Scores]]:
+    """A table turned so that many measures run down the page."""
+    columns = list(zip(labels, scores, strict=True))
+    return [(name, {label: its[name] for label, its in columns if name in its}) for name in measures]
+
+
 def progress(generations: Sequence[GenerationRow]) -> Chart:
     volumes = {row.rankings: _exact(row.hypervolume) for row in generations}
     return _curves("rankings spent", "estimated hypervolume", {"best prompts so far": volumes})
