@@ -1,5 +1,6 @@
 """From arguments to an exit code: 0 done, 2 bad input or settings, 3 stopped and resumable, 4 a gate not passed."""
 
+import atexit
 import gc
 import os
 import signal
@@ -72,6 +73,7 @@ def _starting_up() -> Iterator[None]:
 def _execute(command: str, values: dict[str, Any]) -> "BaseModel":
     # At Python's own threshold, the collector keeps walking the SDKs' many classes and every call in flight.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # and would walk them all once more on the way out
     # Imported here, so that --help and a mistyped flag are answered at once.
     with _starting_up():
         from evorec import commands
