@@ -58,15 +58,14 @@ def _advice(needed: int | None, most_users: int, *, stored: bool) -> str:
 
 def _check_over_rounds(run: LongRun, contender: int, limit: Limit) -> GateCheck:
     found = ((run.difference or {}) if limit.from_seed else run.overall).get(limit.measure)
-    # A measure is missing where nobody came, which shows nothing.
     status = _status(found, limit) if found else "undecided"
     return GateCheck(
         result=contender,
         limit=limit.text,
         status=status,
-        estimate=found or Estimate(mean=0, low=0, high=0),
+        estimate=found,
         users_needed=None,
-        advice="More --worlds would narrow the interval." * (status == "undecided"),
+        advice="More --worlds would narrow the interval." if found and status == "undecided" else "",
         over_rounds=True,
     )
 
@@ -95,7 +94,8 @@ def _status(found: Estimate, limit: Limit) -> GateStatus:
 
 
 def gate_line(check: GateCheck, label: str) -> str:
-    by = check.estimate
+    if (by := check.estimate) is None:
+        return f"Not measured: {check.limit} for {label}, since nothing was shown or the data has no categories."
     figure = signed(by) if "seed" in check.limit.lower() else str(by)
     figure += " over the rounds" * check.over_rounds
     if check.status == "met":

@@ -42,7 +42,7 @@ class GateCheck(BaseModel):
     result: int
     limit: str
     status: GateStatus
-    estimate: Estimate
+    estimate: Estimate | None  # null if the rounds could not measure it
     users_needed: int | None
     advice: str = ""
     over_rounds: bool = False

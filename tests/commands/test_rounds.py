@@ -237,3 +237,10 @@ def test_worlds_that_tie_leave_room_for_luck(agents, out):
     long_run, reach = result.results[1].long_run, 1.96**2 / (24 + 1.96**2)
     assert long_run.overall["retention"].low == pytest.approx(1 - reach, abs=1e-4)
     assert long_run.difference["retention"].high == pytest.approx(reach, abs=1e-4)
+
+
+def test_a_limit_on_what_the_rounds_cannot_measure_has_no_figure_and_is_not_met(agents, out):
+    silent = type("Silent", (), {"rank": lambda self, query: []})()
+    result = evorec.simulate(recommender=silent, agents=agents, rounds=1, require="click_rate<=1", out=out(), **SMALL)
+    assert (result.gate.passed, result.gate.checks[0].estimate) == (False, None)
+    assert "Not measured" in Path(result.out, "summary.md").read_text()
