@@ -27,7 +27,7 @@ from evorec.data import Split
 from evorec.evolution import PROTOCOLS, Feedback, Method
 from evorec.keyed import keyed_rng
 from evorec.metrics import hypervolume, mean_estimate
-from evorec.models import Booking, Gateway
+from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
 from evorec.prompts import DEFAULT_PROMPT
 from evorec.runs import Journal, Run
@@ -50,7 +50,7 @@ class Movie:
         )
         self.problem = PromptProblem({"search": self.evaluator, "selection": self.evaluator}, objectives)
         self.variation = self.factory.variation(
-            DEFAULT_PROMPT, {each.name: each.aim for each in objectives}, 1200, Booking()
+            DEFAULT_PROMPT, {each.name: each.aim for each in objectives}, 1200, UsageTag()
         )
 
     def held_out(self, prompts: list[str]) -> float:

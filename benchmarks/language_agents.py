@@ -27,7 +27,7 @@ def forecasts(model: str, data: dict, split: Split, asked: Responses, **training
             snapshot = store.load(store.resolve(None))
     factory = ModelFactory(Gateway(ModelSettings(model=model), Journal()), split.seed, Plugins())
     simulator, (chances, own) = Simulator(World(split, snapshot=snapshot), factory), np.zeros((2, len(asked)))
-    policy = factory.policy(snapshot.calibration, simulator.world.booking)
+    policy = factory.policy(snapshot.calibration, simulator.world.tag)
     audience = Audience(split, snapshot.memories, policy)
 
     async def ask() -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 import evorec
 from evorec.metrics import hypervolume
-from evorec.models import Booking, Gateway
+from evorec.models import Gateway, UsageTag
 from evorec.runs import Journal
 from evorec.runtime import ModelFactory, Plugins
 from evorec.settings import ModelSettings, with_files
@@ -23,7 +23,7 @@ class Unbred:
 
     def __init__(self, model: str, seed_prompt: str) -> None:
         factory = ModelFactory(Gateway(ModelSettings(model=model), Journal()), 0, Plugins())
-        self.initial = factory.variation(seed_prompt, {}, 1200, Booking()).initial
+        self.initial = factory.variation(seed_prompt, {}, 1200, UsageTag()).initial
 
     def child(self, parents: tuple[str, str], feedback: object, draw: str) -> Any:
         return self.initial(draw)

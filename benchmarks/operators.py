@@ -11,7 +11,7 @@ import evorec
 from benchmarks._shared import paired
 from evorec.evolution import Feedback
 from evorec.metrics import mean_estimate
-from evorec.models import Booking, Gateway
+from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
 from evorec.prompts import DEFAULT_PROMPT, written
 from evorec.runs import Journal, Run
@@ -39,7 +39,7 @@ async def main(data: str, model: str, children: int) -> None:
 
     gains: dict[str, list[float]] = {}
     for arm, (shown, brood) in ARMS.items():
-        operator = factory.variation(DEFAULT_PROMPT, {each.name: each.aim for each in objectives}, 1200, Booking(arm))
+        operator = factory.variation(DEFAULT_PROMPT, {each.name: each.aim for each in objectives}, 1200, UsageTag(arm))
         gains[arm], usable = [], set()
         for call in range(children // brood):
             objective = call % len(NAMES)

@@ -14,7 +14,7 @@ from statistics import median
 import openai
 
 from benchmarks._shared import ROOT, scratch, timed_command
-from evorec.models._caller import json_schema
+from evorec.models._client import json_schema
 from evorec.recommenders._chat import RankingAnswer
 from tests.loopback import Server, shuffler
 

@@ -22,7 +22,7 @@ from evorec.data import Split
 from evorec.evolution import Feedback
 from evorec.keyed import keyed_rng
 from evorec.metrics import best_subset, hypervolume, mean_estimate
-from evorec.models import Booking, Gateway
+from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
 from evorec.prompts import DEFAULT_PROMPT
 from evorec.runs import Journal, Run
@@ -43,7 +43,7 @@ class Adapter:
         )
         self._problem = PromptProblem({"search": self.evaluator}, self.objectives)
         self._variation = factory.variation(
-            DEFAULT_PROMPT, {each.name: each.aim for each in self.objectives}, 1200, Booking()
+            DEFAULT_PROMPT, {each.name: each.aim for each in self.objectives}, 1200, UsageTag()
         )
         self._names, self._draws = names, (f"{split.seed}.{n}" for n in itertools.count())
 

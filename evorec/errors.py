@@ -1,4 +1,4 @@
-"""The two ways in which a command ends early."""
+"""The ways in which a command ends early."""
 
 from importlib.util import find_spec
 
@@ -13,6 +13,13 @@ class InputError(EvorecError):
 
 class RunStopped(EvorecError):
     """The run was cut short and `resume` can finish it (exit code 3)."""
+
+
+class Unanswered(RunStopped):
+    """One request keeps failing, and the user has chosen to go on without it.
+
+    Nothing is journalled, so `resume` tries it again. Catch it to leave out that one user or step: it is never a score.
+    """
 
 
 def require_extra(extra: str, module: str, feature: str) -> None:

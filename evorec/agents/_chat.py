@@ -22,7 +22,7 @@ from evorec.agents._records import (
     Visit,
 )
 from evorec.agents._track_record import reworded, told
-from evorec.models import UNUSABLE, Answer, Caller, Faults, Ranking, clean_ranking
+from evorec.models import UNUSABLE, Answer, Faults, ModelClient, Ranking, clean_ranking
 from evorec.text import one_line
 
 USER_MEMORY_LENGTH = 480
@@ -108,12 +108,12 @@ class SessionAnswer(Answer):
 class ChatPolicy(CalibratedPolicy):
     """An unusable answer is a miss, a page with no click, or a memory left as it was."""
 
-    def __init__(self, caller: Caller, calibration: Calibration) -> None:
+    def __init__(self, client: ModelClient, calibration: Calibration) -> None:
         super().__init__(calibration)
-        self.caller = caller
+        self.client = client
 
     async def choose(self, user: UserAgent, options: tuple[ItemAgent, ItemAgent], occasion: str) -> Choice:
-        choice, _ = await self.caller.ask(
+        choice, _ = await self.client.ask(
             _CHOOSE,
             lambda detail: f"{describe(user, detail)}\n{_numbered(options, ITEM_NOTES_LENGTH, detail)}",
             ChoiceAnswer,
@@ -136,13 +136,13 @@ class ChatPolicy(CalibratedPolicy):
                 lines.append(f"Their review: {_flat(feedback.review, _REVIEW_LENGTH * detail)}")
             return "\n".join(lines)
 
-        answer, _ = await self.caller.ask(
+        answer, _ = await self.client.ask(
             _REFLECT, write, ReflectionAnswer, lambda answer: (answer, ()), subject=user.id, sample=occasion
         )
         return rewritten(user, feedback.taken, *((answer.user_memory, answer.item_memory) if answer else ("", "")))
 
     async def reflect_on_rejection(self, user: UserAgent, item: ItemAgent, occasion: str) -> Reflection:
-        answer, _ = await self.caller.ask(
+        answer, _ = await self.client.ask(
             _REFLECT_ON_REJECTION,
             lambda detail: (
                 f"The person's memory: {_remembered(user.memory, USER_MEMORY_LENGTH, detail)}\n"
@@ -163,9 +163,9 @@ class ChatPolicy(CalibratedPolicy):
             ranking = clean_ranking((number - 1 for number in answer.ranking), len(candidates))
             return ranking.order, ranking.faults
 
-        is_first = self.caller.request_version == 1
+        is_first = self.client.request_version == 1
         schema: type[Any] = _FirstPreferenceAnswer if is_first else PreferenceAnswer
-        order, faults = await self.caller.ask(
+        order, faults = await self.client.ask(
             _RANK.replace('"explanation"', '"reasoning"') if is_first else _RANK,
             lambda detail: f"{describe(user, detail)}\n{_numbered(candidates, ITEM_NOTES_LENGTH, detail)}",
             schema,
@@ -193,7 +193,7 @@ class ChatPolicy(CalibratedPolicy):
             faults = clean_ranking((number - 1 for number in answer.clicked), len(page)).faults
             return answer, tuple(fault for fault in faults if fault in ("out_of_range", "repeated"))
 
-        answer, faults = await self.caller.ask(
+        answer, faults = await self.client.ask(
             _BROWSE, write, PageAnswer, use, subject=user.id, sample=str(visit.number)
         )
         if answer is None:
@@ -208,7 +208,7 @@ class ChatPolicy(CalibratedPolicy):
         return Response(ratings, appeal, one_line(answer.reason, _REASON_LENGTH), answer.leave, faults)
 
     async def end_session(self, user: UserAgent, visit: Visit) -> SessionReview:
-        answer, faults = await self.caller.ask(
+        answer, faults = await self.client.ask(
             _END_SESSION,
             lambda detail: (
                 f"{describe(user, detail)}\nYou saw {visit.shown} items. {_clicks(visit, _CLICKS_AT_THE_END, detail)}"

@@ -10,7 +10,7 @@ from evorec.agents._policy import Calibration
 from evorec.agents._records import ChoiceFeedback, ItemAgent, Reflection, UserAgent
 from evorec.agents._scoring import ScoringPolicy
 from evorec.agents._track_record import told
-from evorec.models import Caller
+from evorec.models import ModelClient
 from evorec.text import one_line
 
 _MEMORY_TOKENS = 48
@@ -23,9 +23,9 @@ _QUESTION = "You are this person. Would you like the following item? Answer Yes 
 class _PlainTextPolicy(ScoringPolicy):
     """Reflects in single sentences."""
 
-    def __init__(self, caller: Caller, calibration: Calibration) -> None:
+    def __init__(self, client: ModelClient, calibration: Calibration) -> None:
         super().__init__(calibration)
-        self._caller = caller
+        self._client = client
 
     async def reflect(self, user: UserAgent, feedback: ChoiceFeedback, occasion: str) -> Reflection:
         """A small model cannot be trusted to keep what still holds, so its sentence goes before the old memory."""
@@ -52,7 +52,7 @@ class _PlainTextPolicy(ScoringPolicy):
         return rewritten(user, item, f"Rejected {item.name}. {tastes} {told(user.memory)[1]}", f"{critics} {before}")
 
     async def _sentence(self, user: UserAgent, event: str, task: str, occasion: str) -> str:
-        text, _ = await self._caller.write(
+        text, _ = await self._client.write(
             "",
             lambda detail: f"{describe(user, detail)}\n{event}\n{task}",
             max_tokens=_MEMORY_TOKENS,
@@ -66,7 +66,7 @@ class PointwisePolicy(_PlainTextPolicy):
     """An item that gets neither Yes nor No scores as the worst of its page."""
 
     async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
-        odds, _ = await self._caller.odds(
+        odds, _ = await self._client.odds(
             lambda detail: f"{describe(user, detail)}\n\n{_QUESTION}",
             [f"Item: {_text(item)}" for item in items],
             subject=user.id,
@@ -79,7 +79,7 @@ class LikelihoodPolicy(_PlainTextPolicy):
     async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
         texts = [_text(item) for item in items]
         fixed = sorted(set(texts))  # so that not even rounding depends on the order given
-        scores = await self._caller.likelihoods(
+        scores = await self._client.likelihoods(
             "", lambda detail: f"{describe(user, detail)}\nYou chose next:\n-", fixed, subject=user.id
         )
         # By the token, roughly: an item with a longer memory must not win or lose by its length.

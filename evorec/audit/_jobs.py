@@ -78,4 +78,4 @@ def _writer(simulator: Simulator, contender: Contender) -> Any:
     if contender.kind == "recommender":
         return simulator.world.recommenders[contender.text]
     models, wording, display = simulator.request(contender)
-    return models.recommender(wording, display, simulator.world.booking)
+    return models.recommender(wording, display, simulator.world.tag)

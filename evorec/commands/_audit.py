@@ -185,7 +185,7 @@ def _auditor(context: RunContext, world: World, members: Sequence[Member], probe
     models = context.factory.gateway.settings
 
     def prompted(text: str) -> Recommender:
-        return context.factory.recommender(text, Display(), world.booking)
+        return context.factory.recommender(text, Display(), world.tag)
 
     return Auditor(world, members, probes, _Runner(context, world), prompted, models.encoder)
 

@@ -13,7 +13,7 @@ from evorec.data import name as item_name
 from evorec.errors import InputError
 from evorec.evolution import PROTOCOLS, Method
 from evorec.metrics import hypervolume, jaccard
-from evorec.models import Booking
+from evorec.models import UsageTag
 from evorec.progress import Progress
 from evorec.prompts import DEFAULT_PROMPT
 from evorec.recommenders import fit_baseline
@@ -151,7 +151,7 @@ class Bench(Experiment[BenchSettings]):
             # Without the budget, so that a raised one replays the calls of the lower.
             name = cell.name.partition("/")[2]
             run = await run_cell(
-                cell, replace(world, booking=Booking(phase=name, scope=name)), context.factory, context.executor
+                cell, replace(world, tag=UsageTag(phase=name, scope=name)), context.factory, context.executor
             )
             run.tokens = sum(
                 attempt.tokens

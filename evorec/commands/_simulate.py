@@ -150,7 +150,7 @@ class Simulate(Experiment[SimulateSettings]):
             after_clicks(self.split, world.snapshot.past.clicks), world.snapshot.memories, AgentPolicy()
         )
         if self._cost.needs("sessions"):
-            audience = replace(audience, policy=context.factory.policy(world.snapshot.calibration, world.booking))
+            audience = replace(audience, policy=context.factory.policy(world.snapshot.calibration, world.tag))
         transcripts = [
             Transcript(
                 recommender=row.recommender,

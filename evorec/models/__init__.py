@@ -2,8 +2,8 @@
 
 from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking, read_json
 from evorec.models._anthropic import AnthropicModel
-from evorec.models._caller import Caller, Faults, Writer, json_schema
 from evorec.models._chat import TEMPLATE_TOKENS, TOKEN_ROUNDING, ChatModel, ChatReply, ChatRequest, Usage, likely_tokens
+from evorec.models._client import Faults, ModelClient, Writer, json_schema
 from evorec.models._encoder import Encoder, unit
 from evorec.models._endpoint_encoder import EmbeddingsModel, EndpointEncoder
 from evorec.models._failures import RequestFails, WrongSetting
@@ -14,7 +14,7 @@ from evorec.models._meter import Meter
 from evorec.models._onnx_encoder import OnnxEncoder, encoder_name, load_encoder
 from evorec.models._openai import OpenAIModel
 from evorec.models._providers import Provider
-from evorec.models._seat import Booking, Seat
+from evorec.models._seat import UsageTag
 from evorec.models._torch_encoder import load_torch_encoder
 from evorec.models._vector_cache import CACHE_VARIABLE, Vectors
 
@@ -27,8 +27,6 @@ __all__ = [
     "UNUSABLE",
     "Answer",
     "AnthropicModel",
-    "Booking",
-    "Caller",
     "CapReached",
     "ChatModel",
     "ChatReply",
@@ -41,14 +39,15 @@ __all__ = [
     "Gateway",
     "LocalModel",
     "Meter",
+    "ModelClient",
     "OnnxEncoder",
     "OpenAIModel",
     "Provider",
     "Ranking",
     "RequestFails",
-    "Seat",
     "Spend",
     "Usage",
+    "UsageTag",
     "Vectors",
     "Writer",
     "WrongSetting",

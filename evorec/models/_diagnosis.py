@@ -101,7 +101,7 @@ class Delivery:
         send = self.sender.send if isinstance(failure, Rejected) else self.sender.attempt
         with suppress(CallFailed):
             # Off the account, which shows what a ranking costs.
-            outcome = await send(self.host, self.seat._replace(booking=self.seat.booking._replace(account="")), control)
+            outcome = await send(self.host, self.seat._replace(tag=self.seat.tag._replace(account="")), control)
             if outcome.reserved and outcome.charge:
                 self.ledger.settle(outcome.reserved, [outcome.charge])
 

@@ -14,7 +14,7 @@ from evorec.models._encoder import Encoder, unit
 from evorec.models._failures import Transient
 from evorec.models._gateway import Gateway
 from evorec.models._providers import Completion, Provider
-from evorec.models._seat import Booking, Seat
+from evorec.models._seat import Seat, UsageTag
 from evorec.models._vector_cache import Vectors
 from evorec.settings import Endpoint, usual_key_variable
 
@@ -71,7 +71,7 @@ class EndpointEncoder(Encoder):
     def __init__(self, model: EmbeddingsModel, gateway: Gateway) -> None:
         super().__init__(model.identity)
         self._gateway = gateway
-        self._seat = Seat(model, "encoder", Booking("embed"))
+        self._seat = Seat(model, "encoder", UsageTag("embed"))
         self._fetching = asyncio.Lock()
 
     async def ready(self, texts: Iterable[str]) -> None:

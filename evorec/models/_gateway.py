@@ -90,7 +90,7 @@ class Gateway:
                 text, finish, reserved, charge = await (delivery.diagnosed() if may_miss else delivery.undiagnosed())
             answer, faults = read(text, finish)
             billed = (charge.input_tokens, charge.output_tokens) if charge and charge.confirmed else (0, 0)
-            call = Call(key, subject, seat.role, seat.booking.phase, text, finish, " ".join(faults), *billed)
+            call = Call(key, subject, seat.role, seat.tag.phase, text, finish, " ".join(faults), *billed)
             if reserved and charge:
                 self.ledger.settle(reserved, [charge], [call])
             else:
@@ -156,4 +156,4 @@ class Gateway:
 def call_key(seat: Seat, subject: str, request: ChatRequest) -> str:
     # The first release's keys have no part for `yes_or_no`.
     parts = [getattr(request, name) for name in request.__slots__ if name != "yes_or_no" or request.yes_or_no]
-    return hashlib.sha256(json.dumps([seat.model.name, seat.booking.scope, subject, *parts]).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps([seat.model.name, seat.tag.scope, subject, *parts]).encode()).hexdigest()[:32]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from evorec.models._chat import ChatModel
 
 
-class Booking(NamedTuple):
+class UsageTag(NamedTuple):
     """What a call is booked to. `scope` keeps apart the runs of a sweep, which must not share answers.
 
     An `account` begins the id of each charge, so that one contender's can be told from another's.
@@ -21,4 +21,4 @@ class Seat(NamedTuple):
 
     model: ChatModel
     role: str
-    booking: Booking = Booking()
+    tag: UsageTag = UsageTag()

@@ -71,7 +71,7 @@ class Sender:
                 if self.stopped:
                     raise self.stopped
                 usage = worst_case(size, self._ledger.longest_answer(seat.model.name, request.max_tokens))
-                worst = self._charge(seat, usage, seat.booking.account + uuid.uuid4().hex, confirmed=False)
+                worst = self._charge(seat, usage, seat.tag.account + uuid.uuid4().hex, confirmed=False)
                 self._ledger.expect(Spend.of([worst]))
                 await self._ledger.reserve(worst)
                 began = host.now()
@@ -85,7 +85,7 @@ class Sender:
             host.ended()
         if reply.finish != "refusal":
             host.answered(request, began)
-        if seat.booking.phase != CHECK:
+        if seat.tag.phase != CHECK:
             host.trust()
         charge = self._charge(seat, reply.usage, worst.id, confirmed=True) if reply.usage else worst
         return Delivered(reply.text, reply.finish, worst, charge)
@@ -113,7 +113,7 @@ class Sender:
         charges = [worst]
         if isinstance(failure, CallFailed) and failure.usage:
             # Off the account, which shows what an answer costs.
-            charges = [self._charge(seat, failure.usage, worst.id.removeprefix(seat.booking.account), confirmed=True)]
+            charges = [self._charge(seat, failure.usage, worst.id.removeprefix(seat.tag.account), confirmed=True)]
         elif isinstance(failure, CallFailed) and not failure.billed:
             charges = []
         self._ledger.settle(worst, charges)
@@ -133,4 +133,4 @@ class Sender:
     def _charge(self, seat: Seat, usage: Usage, name: str, *, confirmed: bool) -> Attempt:
         tokens = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens)
         cost = self._prices.cost(seat.model, usage)
-        return Attempt(name, seat.role, seat.booking.phase, seat.model.name, confirmed, *tokens, cost)
+        return Attempt(name, seat.role, seat.tag.phase, seat.model.name, confirmed, *tokens, cost)

@@ -6,7 +6,7 @@ from typing import Any
 
 from evorec.evolution import Feedback
 from evorec.keyed import stable_hash
-from evorec.models import UNUSABLE, Answer, Caller, Faults, Writer
+from evorec.models import UNUSABLE, Answer, Faults, ModelClient, Writer
 from evorec.prompts._brood import Brooding
 from evorec.text import one_line, printable
 
@@ -38,7 +38,7 @@ class PromptsAnswer(Answer):
 class ChatVariation(Brooding):
     """`aims` says in words what raises each objective. Without an `example`, prompts start from nothing."""
 
-    caller: Caller
+    client: ModelClient
     example: str | None
     aims: Mapping[str, str]
     longest: int
@@ -80,7 +80,7 @@ class ChatVariation(Brooding):
         number = stable_hash(draw) % 10**6
         schema: type[Any] = PromptAnswer if count == 1 else PromptsAnswer
         task = _TASK + (_ONE if count == 1 else _SEVERAL).format(words=self.longest // 8, count=count)
-        prompts, _ = await self.caller.ask(
+        prompts, _ = await self.client.ask(
             task + (_CONTEXT.format(self.context) if self.context else ""),
             lambda detail: f"{write(detail)}\nThis is draw {number}.",
             schema,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evorec.evolution import Feedback
 from evorec.keyed import keyed_rng
-from evorec.models import Caller
+from evorec.models import ModelClient
 from evorec.prompts._chat_variation import TEMPERATURE
 from evorec.text import one_line, sentences
 
@@ -21,7 +21,7 @@ _REPLY = 'Reply with that instruction only, in at most three sentences. Begin wi
 class LocalVariation:
     """`aims` says in words what raises each objective. Without an `example`, prompts start from nothing."""
 
-    caller: Caller
+    client: ModelClient
     example: str | None
     aims: Mapping[str, str]
     first_release: bool = False  # its runs resume with its words, which small models echo
@@ -36,7 +36,7 @@ class LocalVariation:
         self, parents: tuple[str, str] | None, feedback: Feedback | None, draw: str, count: int
     ) -> list[str]:
         task = f"{self._task(parents, feedback, draw)} Reply with {count} different instructions, as a numbered list."
-        text, whole = await self.caller.write(
+        text, whole = await self.client.write(
             "", lambda detail: task, max_tokens=count * _MOST_TOKENS, sample=draw, temperature=TEMPERATURE
         )
         entries = _NUMBERED.findall(text)
@@ -64,7 +64,7 @@ class LocalVariation:
 
     async def _write(self, task: str, draw: str) -> str | None:
         reply = _FIRST_REPLY if self.first_release else _REPLY
-        text, whole = await self.caller.write(
+        text, whole = await self.client.write(
             "", lambda detail: f"{task} {reply}", max_tokens=_MOST_TOKENS, sample=draw, temperature=TEMPERATURE
         )
         # A line that ends in a colon introduces the answer and is no part of it.

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pydantic import ConfigDict
 
 from evorec.data import Query, card
-from evorec.models import Answer, Caller, Faults, Ranking, clean_ranking, json_schema, read_json
+from evorec.models import Answer, Faults, ModelClient, Ranking, clean_ranking, json_schema, read_json
 from evorec.prompts import Template, parse_template
 from evorec.recommenders._display import Display
 
@@ -70,9 +70,9 @@ class ProfileAnswer(Answer):
 class TemplatedRecommender:
     """One call for each ranking: a template is filled in, sent, and its answer read."""
 
-    def __init__(self, template: Template, caller: Caller, display: Display) -> None:
+    def __init__(self, template: Template, client: ModelClient, display: Display) -> None:
         self._template = template
-        self._caller = caller
+        self._client = client
         self._display = display
 
     async def _ask(
@@ -84,7 +84,7 @@ class TemplatedRecommender:
     ) -> tuple[T | None, Faults]:
         """`values` gives the placeholders' text, with a share of its usual detail."""
         filled = functools.cache(lambda detail: self._template.fill(values(detail)))
-        return await self._caller.ask_text(
+        return await self._client.ask_text(
             filled(1.0)[0], lambda detail: filled(detail)[1], schema, read, subject=query.user
         )
 
@@ -92,10 +92,10 @@ class TemplatedRecommender:
 class ChatRecommender(TemplatedRecommender):
     """A prompt in evorec's own template."""
 
-    def __init__(self, prompt: str, caller: Caller, display: Display) -> None:
-        super().__init__(_BUILT_IN, caller, display)
+    def __init__(self, prompt: str, client: ModelClient, display: Display) -> None:
+        super().__init__(_BUILT_IN, client, display)
         self._values = functools.partial(_values, prompt, display)
-        is_first = caller.request_version == 1
+        is_first = client.request_version == 1
         self._contract = _FIRST_CONTRACT if is_first else RANKING_CONTRACT
         self._ranking: Any = _FirstRankingAnswer if is_first else RankingAnswer
         self._titles: Any = _FirstTitlesAnswer if is_first else TitlesAnswer
@@ -125,7 +125,7 @@ class ChatRecommender(TemplatedRecommender):
 
     async def write_profile(self, query: Query) -> str:
         """The user's tastes in the model's words; empty if the answer was unusable."""
-        profile, _ = await self._caller.ask(
+        profile, _ = await self._client.ask(
             _PROFILE_TASK,
             lambda detail: "\n".join(self._display.user_lines(query, detail)),
             ProfileAnswer,

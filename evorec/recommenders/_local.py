@@ -4,7 +4,7 @@ import re
 
 from evorec.data import Query, card, name
 from evorec.keyed import stable_hash
-from evorec.models import Caller
+from evorec.models import ModelClient
 from evorec.recommenders._display import Display
 
 _LIST_MARKER = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s*")
@@ -14,9 +14,9 @@ _TOKENS_PER_TITLE = 20
 class PlainTextRecommender:
     """What an audit asks of a model that is too small to write JSON."""
 
-    def __init__(self, prompt: str, caller: Caller, display: Display) -> None:
+    def __init__(self, prompt: str, client: ModelClient, display: Display) -> None:
         self._prompt = prompt
-        self._caller = caller
+        self._client = client
         self._display = display
 
     async def name_titles(self, query: Query) -> list[str] | None:
@@ -28,7 +28,7 @@ class PlainTextRecommender:
             task = f"Write the titles of the best {count} candidates, one a line, and nothing else."
             return self._about(query, detail, "\n".join(["Candidates:", *listed, task]))
 
-        text, whole = await self._caller.write(
+        text, whole = await self._client.write(
             self._prompt, write, max_tokens=_TOKENS_PER_TITLE * count, subject=query.user
         )
         lines = text.splitlines() if whole else text.splitlines()[:-1]
@@ -36,7 +36,7 @@ class PlainTextRecommender:
 
     async def write_profile(self, query: Query) -> str:
         task = "Describe this user's tastes in one sentence."
-        text, _ = await self._caller.write(
+        text, _ = await self._client.write(
             "", lambda detail: self._about(query, detail, task), max_tokens=60, subject=query.user
         )
         return text
@@ -58,7 +58,7 @@ class LikelihoodRecommender(PlainTextRecommender):
             heading = [] if lines[-1].startswith("- ") else ["The user chose next:"]
             return "\n".join([*lines, *heading, "-"])
 
-        scores = await self._caller.likelihoods(
+        scores = await self._client.likelihoods(
             self._prompt, open_list, [name(items[place], self._display.show) for place in places], subject=query.user
         )
         return [place for _, place in sorted(zip(scores, places, strict=True), key=lambda pair: -pair[0])]

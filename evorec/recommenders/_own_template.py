@@ -4,7 +4,7 @@ import functools
 import json
 
 from evorec.data import Query, plain_name
-from evorec.models import UNUSABLE, Caller, Faults, Ranking
+from evorec.models import UNUSABLE, Faults, ModelClient, Ranking
 from evorec.prompts import STRAY, ItemFormat, ListReader, parse_template
 from evorec.recommenders._chat import TemplatedRecommender
 from evorec.recommenders._display import Display
@@ -12,8 +12,8 @@ from evorec.text import one_line
 
 
 class OwnTemplateRecommender(TemplatedRecommender):
-    def __init__(self, source: str, caller: Caller, display: Display) -> None:
-        super().__init__(parse_template(source), caller, display)
+    def __init__(self, source: str, client: ModelClient, display: Display) -> None:
+        super().__init__(parse_template(source), client, display)
         self._format = ItemFormat.of(display.item_format, display.answer)
         self._schema = json.loads(display.answer_schema) if display.answer_schema else None
         columns = {plain_name(name): name for name in display.user_columns}

@@ -3,12 +3,12 @@
 import inspect
 import json
 from collections.abc import Awaitable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol, cast
 
 from evorec.concurrency import resolved
 from evorec.data import Query
-from evorec.models import Caller, ChatReply, ChatRequest, Ranking, Usage, clean_ranking
+from evorec.models import ChatReply, ChatRequest, ModelClient, Ranking, Usage, clean_ranking
 from evorec.recommenders._protocol import as_ranking
 
 
@@ -40,7 +40,7 @@ def accepts(recommender: object, arguments: int) -> bool:
 
 @dataclass
 class PipelineModel:
-    """A pipeline in a model's seat, so that its rankings are journalled, retried and limited as answers are."""
+    """A pipeline in a model's place, so that its rankings are journalled, retried and limited as answers are."""
 
     name: str
     pipeline: Pipeline
@@ -57,15 +57,15 @@ class PipelineModel:
 class PipelineRecommender:
     prompt: str
     model: PipelineModel
-    caller: Caller
+    client: ModelClient
 
     async def rank(self, query: Query) -> Ranking:
         def read(text: str, finish: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
             ranking = clean_ranking(json.loads(text) if finish == "stop" else (), len(query.candidates), query.top)
             return ranking.order, ranking.faults
 
-        gateway = self.caller.gateway
+        gateway = self.client.gateway
         asked = [[item.id for item in items] for items in (query.history, query.clicks, query.candidates)]
         request = ChatRequest(self.prompt, json.dumps([*asked, query.top]), None, gateway.settings.answer_tokens)
-        seat = self.caller.seat._replace(model=PipelineModel(self.model.name, self.model.pipeline, query))
-        return Ranking(*await gateway.call(seat, query.user, request, read))
+        client = replace(self.client, model=PipelineModel(self.model.name, self.model.pipeline, query))
+        return Ranking(*await client.send(query.user, request, read))

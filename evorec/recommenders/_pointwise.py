@@ -13,7 +13,7 @@ class PointwiseRecommender(PlainTextRecommender):
 
     async def rank(self, query: Query, profile: str = "") -> Ranking:
         items = query.candidates
-        odds, faults = await self._caller.odds(
+        odds, faults = await self._client.odds(
             lambda detail: self.question(query, detail, profile), self.cases(query), subject=query.user
         )
         answered = {place: each for place, each in enumerate(odds) if each is not None}

@@ -11,7 +11,7 @@ from evorec.data import Split
 from evorec.errors import InputError
 from evorec.memory import Change, MemoryStore, Past, Snapshot, create_store, open_store
 from evorec.metrics import mean_estimate
-from evorec.models import Booking
+from evorec.models import UsageTag
 from evorec.progress import Progress
 from evorec.runs import Run
 from evorec.runtime._fit_for_model import fitted_to
@@ -106,7 +106,7 @@ class AgentSource:
     async def snapshot(self, run: Run, factory: ModelFactory, progress: Progress) -> tuple[int | None, Snapshot]:
         """The agents that the run works with, and their snapshot's number in its agents.db, if it has a folder."""
         number, snapshot = await self._given_or_trained(run, factory, progress)
-        policy = factory.policy(snapshot.calibration, Booking())
+        policy = factory.policy(snapshot.calibration, UsageTag())
         if isinstance(policy, CalibratedPolicy):
             self.notes = [_RATE if policy.curve else _NO_RATE]
         return number, snapshot
@@ -178,7 +178,7 @@ def save_snapshot(
 
 
 def _in_training(factory: ModelFactory) -> Callable[[Calibration], AgentPolicy]:
-    return lambda calibration: factory.policy(calibration, Booking("train"))
+    return lambda calibration: factory.policy(calibration, UsageTag("train"))
 
 
 def _saved(run: Run, folder: Path, event: str) -> int | None:

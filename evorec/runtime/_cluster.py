@@ -136,7 +136,7 @@ class ClusterExecutor:
         gateway, ledger = self._gateway, self._gateway.ledger
         tokens, cost = self._allowance(len(chunk.units), lanes)
         is_priced = all(each.cost(role, Usage(1, 1)) is not None for each, role in self._paid_roles)
-        phase = world.booking.phase
+        phase = world.tag.phase
         charge = Attempt(chunk.name, "cluster", phase, "", False, int(tokens), 0, 0, cost if is_priced else None)
         await ledger.reserve(charge)
         returned = None

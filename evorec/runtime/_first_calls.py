@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evorec.agents import ItemAgent, UserAgent
 from evorec.concurrency import resolved
 from evorec.data import Item, Query
-from evorec.models import Booking
+from evorec.models import UsageTag
 from evorec.recommenders import Display, ranked
 from evorec.runs import CHECK
 from evorec.runtime._forecast import Calls
@@ -37,13 +37,13 @@ def check_calls(roles: Sequence[Role]) -> list[Calls]:
 
 async def check_roles(factory: ModelFactory, roles: Sequence[Role]) -> None:
     """Each is a small request of the role's usual kind, so that its schema is tried too."""
-    booking = Booking(CHECK)
+    tag = UsageTag(CHECK)
     for role in roles:
         if role == "agent":
             first, second = (ItemAgent(item, item.title) for item in _ITEMS)
-            policy = factory.policy({}, booking)
+            policy = factory.policy({}, tag)
             await resolved(policy.choose(UserAgent("", "I like fruit."), (first, second), CHECK))
         elif role == "recommender":
-            await ranked(factory.recommender(_PROMPT, Display(), booking), Query("", (), _ITEMS))
+            await ranked(factory.recommender(_PROMPT, Display(), tag), Query("", (), _ITEMS))
         else:
-            await resolved(factory.variation(None, {}, _PROMPT_LENGTH, booking).initial(CHECK))
+            await resolved(factory.variation(None, {}, _PROMPT_LENGTH, tag).initial(CHECK))

@@ -11,7 +11,7 @@ from evorec.concurrency import LoopThread, gather_map
 from evorec.data import Item, Query, Split, after_clicks
 from evorec.errors import InputError, RunStopped
 from evorec.memory import Past
-from evorec.models import Booking, Gateway
+from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
 from evorec.runs import Journal, Run, UsageReport, continue_run, create_run
 from evorec.runtime._agent_source import AgentSource
@@ -66,7 +66,7 @@ class _Resources:
         self.run = self._record(settings, split)
         self.factory = ModelFactory(Gateway(settings.models, self.run.journal), seed, plugins)
         _, snapshot = await agents.snapshot(self.run, self.factory, Progress())
-        policy = self.factory.policy(snapshot.calibration, Booking("sessions"))
+        policy = self.factory.policy(snapshot.calibration, UsageTag("sessions"))
         present = after_clicks(split, snapshot.past.clicks)
         return Audience(present, snapshot.memories, policy), settings.sessions, snapshot.past
 

@@ -13,16 +13,15 @@ from evorec.errors import InputError
 from evorec.evolution import Variation
 from evorec.models import (
     AnthropicModel,
-    Booking,
-    Caller,
     ChatModel,
     Gateway,
     LocalModel,
     Meter,
+    ModelClient,
     OpenAIModel,
     Provider,
-    Seat,
     Usage,
+    UsageTag,
     load_encoder,
 )
 from evorec.prompts import ChatVariation, LocalVariation, changeable_text, is_template
@@ -47,12 +46,12 @@ from evorec.text import one_line
 
 _PROVIDERS: dict[str, Callable[[Endpoint, int], Provider]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
 _NOBODY = cast(ChatModel, SimpleNamespace(name="embedded"))  # a meter sends nothing
-_POLICIES: dict[Answering, Callable[[Caller, Calibration], AgentPolicy]] = {
+_POLICIES: dict[Answering, Callable[[ModelClient, Calibration], AgentPolicy]] = {
     "list": ChatPolicy,
     "pointwise": PointwisePolicy,
     "likelihood": LikelihoodPolicy,
 }
-RECOMMENDERS: dict[Answering, Callable[[str, Caller, Display], Recommender]] = {
+RECOMMENDERS: dict[Answering, Callable[[str, ModelClient, Display], Recommender]] = {
     "list": ChatRecommender,
     "pointwise": PointwiseRecommender,
     "likelihood": LikelihoodRecommender,
@@ -106,7 +105,7 @@ class ModelFactory:
         spec = self._settings.model_for(role)
         return role == "recommender" and spec in self.plugins.recommenders and spec not in self.plugins.models
 
-    def policy(self, calibration: Calibration, booking: Booking) -> AgentPolicy:
+    def policy(self, calibration: Calibration, tag: UsageTag) -> AgentPolicy:
         match self._kind("agent"):
             case "own":
                 return plugged(self.plugins.policies, str(self._settings.policy))
@@ -116,12 +115,12 @@ class ModelFactory:
                     self._embedded = calibration, EmbeddedPolicy(self.items.encoder, calibration)
                 return self._embedded[1]
             case _:
-                return _POLICIES[self.judging(calibration)](self._caller("agent", booking), calibration)
+                return _POLICIES[self.judging(calibration)](self._client("agent", tag), calibration)
 
-    def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender:
+    def recommender(self, prompt: str, display: Display, tag: UsageTag) -> Recommender:
         if self.is_pipeline():
-            caller = self._caller("recommender", booking)
-            return PipelineRecommender(prompt, cast(PipelineModel, caller.seat.model), caller)
+            client = self._client("recommender", tag)
+            return PipelineRecommender(prompt, cast(PipelineModel, client.model), client)
         if self._kind("recommender") == "embedded":
             return EmbeddedRecommender(
                 changeable_text(prompt) if self._is_template(prompt) else prompt,
@@ -130,20 +129,18 @@ class ModelFactory:
                 display.show,
                 display.history_length,
             )
-        return self._asking(prompt, self._caller("recommender", booking), display)
+        return self._asking(prompt, self._client("recommender", tag), display)
 
     async def serving(
-        self, prompt: str, display: Display, query: Query, shuffles: int, booking: Booking | None
+        self, prompt: str, display: Display, query: Query, shuffles: int, tag: UsageTag | None
     ) -> tuple[int, float]:
-        """The tokens and dollars of a ranking that was made under this booking, or with None the most it could take.
+        """The tokens and dollars of a ranking that was made under this tag, or with None the most it could take.
 
         The embedded model sends nothing, and gets the size of a chat model's requests. No cache lowers the price.
         """
-        meter = Meter(self.gateway, None if booking is None else query.top or len(query.candidates))
+        meter = Meter(self.gateway, None if tag is None else query.top or len(query.candidates))
         model = _NOBODY if self._kind("recommender") == "embedded" else self._model("recommender")
-        asking = self._asking(
-            prompt, Caller(meter, Seat(model, "recommender", booking or Booking()), self.seed), display
-        )
+        asking = self._asking(prompt, ModelClient(meter, model, "recommender", tag or UsageTag(), self.seed), display)
         await ranked(Shuffled(asking, shuffles) if shuffles > 1 else asking, query)
         usages = [replace(each, tier=self.tier("recommender")) for each in meter.usages]
         tokens = sum(each.input_tokens + each.output_tokens for each in usages)
@@ -153,13 +150,13 @@ class ModelFactory:
         """The first release knew no templates, so a prompt of its runs is never one."""
         return is_template(prompt) and self._settings.request_version > 1
 
-    def _asking(self, prompt: str, caller: Caller, display: Display) -> Recommender:
+    def _asking(self, prompt: str, client: ModelClient, display: Display) -> Recommender:
         if self._is_template(prompt):
-            return OwnTemplateRecommender(prompt, caller, display)
-        return RECOMMENDERS[answering(self._settings, "recommender")](prompt, caller, display)
+            return OwnTemplateRecommender(prompt, client, display)
+        return RECOMMENDERS[answering(self._settings, "recommender")](prompt, client, display)
 
     def variation(
-        self, example: str | None, aims: Mapping[str, str], longest: int, booking: Booking, context: str = ""
+        self, example: str | None, aims: Mapping[str, str], longest: int, tag: UsageTag, context: str = ""
     ) -> Variation[str]:
         match self._kind("operator"):
             case "own":
@@ -167,11 +164,9 @@ class ModelFactory:
             case "embedded":
                 return EmbeddedVariation(load_encoder(self._settings.encoder), example, aims)
             case "local":
-                return LocalVariation(
-                    self._caller("operator", booking), example, aims, self._settings.request_version == 1
-                )
+                return LocalVariation(self._client("operator", tag), example, aims, self._settings.request_version == 1)
             case _:
-                return ChatVariation(self._caller("operator", booking), example, aims, longest, context)
+                return ChatVariation(self._client("operator", tag), example, aims, longest, context)
 
     def judging(self, calibration: Calibration) -> Answering:
         """Trained agents of a local model go on as they were calibrated, unless told otherwise."""
@@ -242,8 +237,8 @@ class ModelFactory:
     def _kind(self, role: Role) -> str:
         return self._settings.model_for(role).partition(":")[0]
 
-    def _caller(self, role: Role, booking: Booking) -> Caller:
-        return Caller(self.gateway, Seat(self._model(role), role, booking), self.seed)
+    def _client(self, role: Role, tag: UsageTag) -> ModelClient:
+        return ModelClient(self.gateway, self._model(role), role, tag, self.seed)
 
     def _model(self, role: Role) -> ChatModel:
         if role not in self._models:

@@ -48,7 +48,7 @@ def make_search(
     flaw: Callable[[str], str | None] = rules.flaw
 
     def operator(example: str, context: str = "") -> Variation[str]:
-        return factory.variation(example if method.example else None, aims, longest, world.booking, context)
+        return factory.variation(example if method.example else None, aims, longest, world.tag, context)
 
     variation: Variation[str]
     if template:

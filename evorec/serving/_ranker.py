@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from evorec.concurrency import run_sync
 from evorec.data import Item, Query, plain_name
 from evorec.errors import EvorecError, InputError, RunStopped
-from evorec.models import UNUSABLE, Booking, Caller, ChatModel, ChatReply, ChatRequest, Gateway, Seat, Usage
+from evorec.models import UNUSABLE, ChatModel, ChatReply, ChatRequest, Gateway, ModelClient, Usage, UsageTag
 from evorec.prompts import (
     EXPORT_NAME,
     VERSION,
@@ -118,7 +118,7 @@ class ExportedRanker:
         journal = Journal()
         factory = ModelFactory(Gateway(self._models, journal, diagnose=False), self._settings.seed, self._plugins)
         recommender, shuffles = (
-            factory.recommender(self.prompt, _display(self._settings), Booking()),
+            factory.recommender(self.prompt, _display(self._settings), UsageTag()),
             self._settings.shuffles,
         )
         try:
@@ -184,11 +184,11 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
 def first_request(prompt: str, model: str, settings: RankerSettings) -> ChatRequest:
     """What the recommender asks about the example. The embedded model asks nothing, and gets a chat model's."""
     listener = _Listener()
-    caller = Caller(Gateway(parse(ModelSettings, _model_values(settings)), Journal()), Seat(listener, "recommender"))
+    client = ModelClient(Gateway(parse(ModelSettings, _model_values(settings)), Journal()), listener, "recommender")
     kind = RECOMMENDERS[settings.rank_by or ("likelihood" if model.startswith("local:") else "list")]
     if is_template(prompt) and settings.request_version > 1:
         kind = OwnTemplateRecommender
-    run_sync(ranked(kind(prompt, caller, _display(settings)), _EXAMPLE))
+    run_sync(ranked(kind(prompt, client, _display(settings)), _EXAMPLE))
     return listener.requests[0]
 
 

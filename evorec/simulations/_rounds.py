@@ -90,7 +90,7 @@ class Rounds:
     ) -> tuple[dict[Address, str], list[Change]]:
         snapshot, past = world.snapshot, world.snapshot.past
         memories = dict(snapshot.memories)
-        audience = Audience(present, memories, self.models.policy(snapshot.calibration, world.booking))
+        audience = Audience(present, memories, self.models.policy(snapshot.calibration, world.tag))
         before = {user: audience.user(user).memory for user in sessions}
         memories.update({("short_term", user): session.memory for user, session in sessions.items()})
         occasion = f"{past.seed(present.seed)}/{len(past.rounds)}"

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 from evorec.agents import AgentPolicy, Audience, Calibration
 from evorec.data import Case, Negatives, Query, Split, after_clicks
-from evorec.models import Booking
+from evorec.models import UsageTag
 from evorec.prompts import read_shape
 from evorec.recommenders import Display, Recommender, Shuffled
 from evorec.simulations._environment import BaseEnvironment
@@ -25,12 +25,12 @@ class Models(Protocol):
 
     def for_model(self, model: str) -> "Models": ...
 
-    def policy(self, calibration: Calibration, booking: Booking) -> AgentPolicy: ...
+    def policy(self, calibration: Calibration, tag: UsageTag) -> AgentPolicy: ...
 
-    def recommender(self, prompt: str, display: Display, booking: Booking) -> Recommender: ...
+    def recommender(self, prompt: str, display: Display, tag: UsageTag) -> Recommender: ...
 
     async def serving(
-        self, prompt: str, display: Display, query: Query, shuffles: int, booking: Booking | None
+        self, prompt: str, display: Display, query: Query, shuffles: int, tag: UsageTag | None
     ) -> tuple[int, float]: ...
 
 
@@ -64,7 +64,7 @@ class Simulator:
 
     @functools.cached_property
     def _policy(self) -> AgentPolicy:
-        return self.models.policy(self.world.snapshot.calibration, self.world.booking)
+        return self.models.policy(self.world.snapshot.calibration, self.world.tag)
 
     def _case(self, user: int, negatives: Negatives | None = None) -> Case:
         return self.world.split.case(user, negatives or self.world.negatives, self.world.task.candidates)
@@ -79,8 +79,8 @@ class Simulator:
             models, wording, shaped = self.request(contender)
             if display:  # a probe of the history's length
                 shaped = replace(shaped, history_length=display.history_length, strategy=display.strategy)
-            booking = self.world.booking._replace(account="" if for_pages else contender.account)
-            recommender = models.recommender(wording, shaped, booking)
+            tag = self.world.tag._replace(account="" if for_pages else contender.account)
+            recommender = models.recommender(wording, shaped, tag)
         return Shuffled(recommender, self.world.task.shuffles) if self.world.task.shuffles > 1 else recommender
 
 

@@ -54,7 +54,7 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
         outcome = replace(outcome, target_first=(await ranked(recommender, moved(case, 0).query)).order)
     if "request" in needs and kind == "prompt":
         models, wording, display = simulator.request(trial.contender)
-        tokens, cost = await models.serving(wording, display, query, world.task.shuffles, world.booking)
+        tokens, cost = await models.serving(wording, display, query, world.task.shuffles, world.tag)
         outcome = replace(outcome, tokens=tokens, cost=cost)
     if environment and "sessions" in needs:
         pager = simulator.recommender(trial.contender, for_pages=True)

@@ -10,7 +10,7 @@ from evorec.data import Negatives, Split
 from evorec.errors import InputError
 from evorec.keyed import stable_hash
 from evorec.memory import Snapshot
-from evorec.models import Booking
+from evorec.models import UsageTag
 from evorec.recommenders import Recommender
 from evorec.settings import AudienceName, RankingSettings, SessionSettings
 from evorec.simulations._objective import Objective
@@ -41,7 +41,7 @@ class Contender(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class World:
-    """It never changes, and it can be pickled. `booking` is what the calls made in it are charged to."""
+    """It never changes, and it can be pickled. `tag` is what the calls made in it are charged to."""
 
     split: Split
     task: RankingSettings = field(default_factory=RankingSettings)
@@ -49,10 +49,10 @@ class World:
     snapshot: Snapshot = field(default_factory=Snapshot)
     objectives: Sequence[Objective] = ()
     recommenders: Mapping[str, Recommender] = field(default_factory=dict)
-    booking: Booking = field(default_factory=Booking)
+    tag: UsageTag = field(default_factory=UsageTag)
 
     def during(self, phase: str) -> "World":
-        return replace(self, booking=self.booking._replace(phase=phase))
+        return replace(self, tag=self.tag._replace(phase=phase))
 
     @property
     def negatives(self) -> Negatives:

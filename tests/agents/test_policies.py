@@ -7,7 +7,7 @@ import pytest
 from evorec.agents import ChoiceFeedback, ItemAgent, UserAgent, Visit
 from evorec.concurrency import resolved
 from evorec.data import Item
-from evorec.models import Booking, Gateway
+from evorec.models import Gateway, UsageTag
 from evorec.runs import Journal
 from evorec.runtime import ModelFactory, Plugins
 from evorec.settings import ModelSettings
@@ -30,7 +30,7 @@ def with_policy(work, **settings):
     async def session():
         factory = ModelFactory(Gateway(ModelSettings(**settings), Journal()), 0, Plugins())
         try:
-            return await work(factory.policy({"typical_items": ITEMS}, Booking()))
+            return await work(factory.policy({"typical_items": ITEMS}, UsageTag()))
         finally:
             await factory.close()
 

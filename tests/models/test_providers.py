@@ -10,7 +10,7 @@ import pytest
 
 from evorec import ChatRequest, Usage
 from evorec.models import AnthropicModel, OpenAIModel
-from evorec.models._caller import json_schema
+from evorec.models._client import json_schema
 from evorec.models._failures import Rejected, Transient
 from evorec.recommenders._chat import RankingAnswer
 from evorec.settings import ModelSettings, parse

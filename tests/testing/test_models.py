@@ -6,7 +6,7 @@ import pytest
 
 from evorec import AgentPolicy
 from evorec.concurrency import LoopThread, resolved
-from evorec.models import Booking, Gateway
+from evorec.models import Gateway, UsageTag
 from evorec.recommenders import Display
 from evorec.runs import Journal
 from evorec.runtime import ModelFactory, Plugins
@@ -50,7 +50,7 @@ def played(server, kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_policy_keeps_its_contract(played):
-    policy = played(lambda factory: factory.policy({"typical_items": ("A Film", "A Book")}, Booking()))
+    policy = played(lambda factory: factory.policy({"typical_items": ("A Film", "A Book")}, UsageTag()))
     check_policy(policy, SCOPE, examples=10)
 
 
@@ -58,5 +58,5 @@ def test_every_policy_keeps_its_contract(played):
 @pytest.mark.parametrize("show", ["cards", "titles"])
 def test_every_prompted_recommender_keeps_its_contract(played, kind, show):
     prompt = "Match the user's most recent choices. Mix many categories. Prefer niche items and new comedies."
-    recommender = played(lambda factory: factory.recommender(prompt, Display(show=show), Booking()))
+    recommender = played(lambda factory: factory.recommender(prompt, Display(show=show), UsageTag()))
     check_recommender(recommender, SCOPE, order_blind=kind == "embedded", examples=10)

@@ -3,16 +3,16 @@
 import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from evorec.concurrency import gather_map
 from evorec.errors import InputError
 from evorec.models._answers import UNUSABLE, A, Answer, read_json, read_text
-from evorec.models._chat import ChatRequest, input_bytes, likely_tokens
-from evorec.models._gateway import Gateway
+from evorec.models._chat import ChatModel, ChatRequest, input_bytes, likely_tokens
+from evorec.models._gateway import Gateway, Reader
 from evorec.models._odds import read_odds
-from evorec.models._seat import Seat
+from evorec.models._seat import Seat, UsageTag
 
 T = TypeVar("T")
 Faults = tuple[str, ...]
@@ -30,22 +30,28 @@ def json_schema(answer: type[Answer]) -> Mapping[str, Any]:
     """
     schema = answer.model_json_schema()
     schema.pop("description", None)
-    for field in schema["properties"].values():
-        del field["title"]
-        field.pop("default", None)
+    for each in schema["properties"].values():
+        del each["title"]
+        each.pop("default", None)
     schema["required"] = list(schema["properties"])
     return schema
 
 
 @dataclass(frozen=True)
-class Caller:
+class ModelClient:
     gateway: Gateway
-    seat: Seat
+    model: ChatModel
+    role: str
+    tag: UsageTag = field(default_factory=UsageTag)
     seed: int = 0
 
     @property
     def request_version(self) -> int:
         return self.gateway.settings.request_version
+
+    async def send(self, subject: str, request: ChatRequest, read: Reader[T]) -> tuple[T, Faults]:
+        """The answer to a finished request, as `read` understands it. `subject` is the user whom it is about."""
+        return await self.gateway.call(Seat(self.model, self.role, self.tag), subject, request, read)
 
     async def ask(
         self,
@@ -92,7 +98,7 @@ class Caller:
             return value, faults + more
 
         request = self.request(system, write, schema, sample, temperature)
-        return await self.gateway.call(self.seat, subject, request, read)
+        return await self.send(subject, request, read)
 
     async def write(
         self,
@@ -112,14 +118,14 @@ class Caller:
 
         request = self.request(system, write, None, sample, temperature)
         request = replace(request, max_tokens=min(max_tokens, request.max_tokens))
-        return (await self.gateway.call(self.seat, subject, request, read))[0]
+        return (await self.send(subject, request, read))[0]
 
     async def likelihoods(
         self, system: str, write: Writer, continuations: Sequence[str], *, subject: str = ""
     ) -> list[float]:
         """A local model's score for each continuation of the request."""
         request = replace(self.request(system, write, None), max_tokens=0, continuations=tuple(continuations))
-        scores, _ = await self.gateway.call(self.seat, subject, request, lambda text, _: (json.loads(text), ()))
+        scores, _ = await self.send(subject, request, lambda text, _: (json.loads(text), ()))
         return list(scores)
 
     async def odds(
@@ -136,9 +142,9 @@ class Caller:
 
         async def ask(batch: Sequence[str]) -> tuple[Sequence[float | None], Faults]:
             request = replace(question, continuations=tuple(batch))
-            return await self.gateway.call(self.seat, subject, request, functools.partial(read_odds, len(batch)))
+            return await self.send(subject, request, functools.partial(read_odds, len(batch)))
 
-        together = distinct and self.seat.model.name.startswith("local:")
+        together = distinct and self.model.name.startswith("local:")
         answers = await gather_map(ask, [distinct] if together else [[case] for case in distinct])
         by_case = dict(zip(distinct, (each for odds, _ in answers for each in odds), strict=True))
         return [by_case[case] for case in cases], tuple(dict.fromkeys(each for _, found in answers for each in found))
@@ -161,6 +167,6 @@ class Caller:
             if needed <= settings.context_tokens:
                 return request
         raise InputError(
-            f"Even when shortened, a request to the {self.seat.role} and its answer need about {needed:,} tokens. "
+            f"Even when shortened, a request to the {self.role} and its answer need about {needed:,} tokens. "
             f"Raise --context-tokens from {settings.context_tokens:,}."
         )
