@@ -10,6 +10,8 @@ from types import ModuleType
 
 import lazy_loader
 
+__version__ = "0.2.0"
+
 _NEED_AN_EXTRA = ("gym", "testing")
 _GYM_ID = "evorec/Session-v0"
 

@@ -45,6 +45,8 @@ from .runs import read_events, read_scores
 from .serving import ExportedRanker, RankingFailed, load_export
 from .simulations import Impression, Objective, Outcome, Page, Round, Session, Step
 
+__version__: str
+
 __all__ = [
     "AgentPolicy",
     "AuditResult",

@@ -6,6 +6,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from evorec import __version__
 from evorec.errors import InputError
 from evorec.settings import (
     CHANGEABLE,
@@ -39,6 +40,7 @@ class _Once(argparse.Action):
 def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
     """The command's name, and only the flags that were given."""
     parser = _Parser(prog="evorec", description="Evolve recommender prompts against a simulated audience.")
+    parser.add_argument("--version", action="version", version=f"evorec {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     flags: dict[str, list[str]] = {}
 
