@@ -1,21 +1,19 @@
-"""What the API's functions do with their keyword arguments. `_api.py` holds their signatures."""
+"""The keyword arguments of the API, for type checkers: one class for each group of settings.
 
-import functools
-import inspect
+A new setting takes a field in its `Settings` group and a line here. A test checks that the two agree.
+"""
+
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, ParamSpec, Protocol, TypeVar, cast
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypedDict
 
-from evorec.commands._running import start_run
-from evorec.data import DataSummary, Split, describe, load_dataset
-from evorec.errors import InputError
-from evorec.progress import Progress
-from evorec.results import DryRun
-from evorec.runtime import Plugins, load_split
-from evorec.settings import RUN_SETTINGS, DataSettings, parse, refuse_unknown, suggestion, with_files
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from evorec.agents import AgentPolicy
+from evorec.evolution import Algorithm, Variation
+from evorec.models import ChatModel
+from evorec.recommenders import Pipeline, Recommender
+from evorec.results import Generation
+from evorec.settings import AlgorithmName, Answering, AnswerKind, AudienceName, DateOrder, Probe, ProtocolName
+from evorec.simulations import Objective
 
 
 class DataFrame(Protocol):
@@ -26,53 +24,233 @@ class DataFrame(Protocol):
 
 
 FilePath = str | os.PathLike[str]
+Table = FilePath | DataFrame | None
+Model = str | ChatModel
+Texts = str | Sequence[str]  # a list, or one text with commas as on the command line
+Options = Texts | Mapping[str, object]
 
 
-class _Default:
-    def __repr__(self) -> str:
-        return "DEFAULT"
+class DataKeywords(TypedDict, total=False):
+    config: FilePath | None
+    data: Table
+    test_data: Table
+    items: Table
+    users: Table
+    impressions: Table
+    columns: Texts
+    item_columns: Texts
+    events: Texts
+    row_order: bool | None
+    date_order: DateOrder | None
+    encoding: str | None
+    hold_out: Literal["order", "item"] | None
+    split_date: str | None
+    min_rating: float | None
+    rejections: bool | None
+    k_core: int | None
+    sessions_by_day: bool
+    sample: Literal["dense", "sparse"] | None
+    sample_users: int
+    seed: int
 
 
-# Stands for the config file's value, or else the default that --help shows. Any other value wins over the file.
-DEFAULT: Any = _Default()
+class ModelKeywords(TypedDict, total=False):
+    model: Model | Sequence[Model]
+    agent_model: Model | None
+    judge_by: Answering | None
+    policy: AgentPolicy | None
+    base_url: str | None
+    agent_base_url: str | None
+    recommender_base_url: str | None
+    operator_base_url: str | None
+    key_variable: str | None
+    agent_key_variable: str | None
+    recommender_key_variable: str | None
+    operator_key_variable: str | None
+    request_options: Options
+    agent_request_options: Options
+    recommender_request_options: Options
+    operator_request_options: Options
+    request_version: int
+    encoder: FilePath
+    item_encoder: str | None
+    item_encoder_base_url: str | None
+    item_encoder_key_variable: str | None
+    temperature: float
+    context_tokens: int
+    answer_tokens: int
+    max_cost: float | None
+    max_tokens: int | None
+    price: Texts
+    concurrency: int
+    requests_per_minute: float | None
+    tokens_per_minute: float | None
+    timeout: float
+    retries: int
+    stop_unusable: float
+    skip_failing: bool | None
 
 
-def given(arguments: Mapping[str, Any], *positional: str) -> dict[str, Any]:
-    """Those of a function's `locals()` that its caller set by keyword."""
-    return {name: value for name, value in arguments.items() if value is not DEFAULT and name not in positional}
+class RunKeywords(DataKeywords, ModelKeywords, total=False):
+    recommender_model: Model | Sequence[Model] | None
+    operator_model: Model | None
+    rank_by: Answering | None
+    variation: Variation[str] | None
+    out: FilePath | None
+    dry_run: bool
+    cluster: str | None
 
 
-def suggesting(function: Callable[P, R]) -> Callable[P, R]:
-    """Meets a mistyped keyword as the command line meets a mistyped flag."""
-
-    @functools.wraps(function)
-    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
-        refuse_unknown(keywords, inspect.signature(function).parameters)
-        return function(*arguments, **keywords)
-
-    return checked
+class AgentKeywords(TypedDict, total=False):
+    agents: FilePath | None
+    snapshot: int | None
+    train_users: int | None
+    train_steps: int | None
 
 
-def run_command(command: str, values: Mapping[str, Any]) -> Any:
-    values = with_files(values)
-    if values.get("dry_run"):
-        raise InputError(f"For an estimate, call evorec.dry_run({command!r}, ...).")
-    return start_run(command, values, Progress())
+class RankingKeywords(TypedDict, total=False):
+    test_users: int
+    candidates: int
+    negatives: Literal["uniform", "matched", "given"] | None
+    top_k: int
+    show: Literal["cards", "titles"]
+    history_length: int
+    strategy: Literal["plain", "recency", "in_context"]
+    shuffles: int
+    item_format: str | None
+    answer: AnswerKind | None
+    answer_schema: FilePath | Mapping[str, object] | None
 
 
-def estimate(command: str, values: Mapping[str, Any]) -> DryRun:
-    if command not in RUN_SETTINGS:
-        raise InputError(
-            f"There is no command called {command!r} that makes calls. {suggestion(command, RUN_SETTINGS)}"
-        )
-    return cast(DryRun, start_run(command, {**values, "dry_run": True}, Progress()))
+class SessionKeywords(TypedDict, total=False):
+    pages: int
+    page_size: int
+    visits: int
+    pool: int
 
 
-def summarise_data(values: Mapping[str, Any]) -> DataSummary:
-    plugins = Plugins()
-    return describe(load_dataset(parse(DataSettings, plugins.take(with_files(values, DataSettings))), plugins.frames))
+class RoundKeywords(TypedDict, total=False):
+    rounds: int | None
+    worlds: int | None
+    churn: float
+    contentment: float
+    boredom: float
+    reflections: int
 
 
-def split_data(values: Mapping[str, Any]) -> Split:
-    plugins = Plugins()
-    return load_split(parse(DataSettings, plugins.take(with_files(values, DataSettings))), plugins)
+class SearchKeywords(TypedDict, total=False):
+    protocol: ProtocolName | Sequence[ProtocolName]
+    population: int
+    budget: int
+    neighbours: int
+    max_prompt_length: int
+    vary: str | Sequence[Literal["history", "cards", "explanation", "examples"]]
+    misses: int
+    brood: int
+
+
+class ChoiceKeywords(TypedDict, total=False):
+    margin: float
+    recommend: Literal["safe", "knee"]
+    steer: bool | None
+    max_position_bias: float | None
+    max_unusable: float | None
+
+
+class PromptKeywords(TypedDict, total=False):
+    prompt: Texts | None
+    prompt_file: FilePath | Sequence[FilePath] | None
+
+
+Recommenders = str | Recommender | Pipeline | Sequence[str | Recommender | Pipeline] | None
+
+
+class _Scoring(
+    PromptKeywords, RunKeywords, AgentKeywords, RankingKeywords, SessionKeywords, RoundKeywords, total=False
+):
+    template: FilePath | Sequence[FilePath]
+    recommender: Recommenders
+    compare_model: Model | Sequence[Model]
+    objectives: str | Objective | Sequence[str | Objective]
+    require: Texts
+    segment: Texts
+
+
+class EvolveKeywords(_Scoring, SearchKeywords, ChoiceKeywords, total=False):
+    algorithm: AlgorithmName | Algorithm
+    feedback: bool | None
+    baselines: str | Recommender | Sequence[str | Recommender]
+    responses: FilePath | None
+    audit: bool
+    on_generation: Callable[[Generation], object] | None
+
+
+class SimulateKeywords(_Scoring, total=False):
+    against: FilePath | None
+    audience: AudienceName
+    transcripts: int
+    save_memories: bool
+
+
+class TrainKeywords(RunKeywords, AgentKeywords):
+    pass
+
+
+class FidelityKeywords(RunKeywords, AgentKeywords, RankingKeywords, total=False):
+    recommender: Recommenders
+    responses: FilePath | None
+    ablations: bool | Texts
+    audience: AudienceName
+
+
+class AuditKeywords(PromptKeywords, RunKeywords, RankingKeywords, total=False):
+    template: FilePath | Sequence[FilePath]
+    recommender: Recommenders
+    from_run: FilePath | None
+    prompt_id: int | None
+    baselines: str | Recommender | Sequence[str | Recommender]
+    setting: Literal["ranking", "reranking"]
+    pool_from: Texts
+    audience: AudienceName
+    probes: str | Sequence[Literal[Probe, "none"]]
+    history_lengths: str | int | Sequence[int]
+    positions: int
+    titles: int | None
+
+
+class BenchKeywords(RunKeywords, SearchKeywords, RankingKeywords, total=False):
+    instances: str | int | Sequence[int]
+    algorithms: str | Sequence[AlgorithmName]
+    seeds: str | int | Sequence[int]
+    ablations: bool | Texts
+
+
+class AnyRunKeywords(EvolveKeywords, SimulateKeywords, FidelityKeywords, AuditKeywords, BenchKeywords):
+    """So a keyword that several commands take must have one type in all of them."""
+
+
+class EnvironmentKeywords(DataKeywords, ModelKeywords, AgentKeywords, SessionKeywords, total=False):
+    out: FilePath | None
+
+
+class MemoryKeywords(TypedDict, total=False):
+    config: FilePath | None
+    agents: FilePath
+    snapshot: int | None
+    user: str | None
+    item: str | None
+    changes: bool
+    search: str | None
+    limit: int
+
+
+class ExamplesKeywords(PromptKeywords, DataKeywords, RankingKeywords, total=False):
+    to: FilePath
+    count: int | None
+    answers: str | Sequence[Literal["numbers", "titles"]]
+
+
+class ExportKeywords(TypedDict, total=False):
+    prompt_id: int | None
+    require: Texts
+    to: FilePath | None

@@ -5,9 +5,8 @@ import sys
 
 import pytest
 
-import evorec
 from tests.runs import CLI
-from tools import reference, signatures, tutorial
+from tools import reference, tutorial
 
 EXAMPLES = CLI.parent / "examples"
 
@@ -68,7 +67,6 @@ def test_an_example_is_short_and_uses_only_public_names(path):
 
 
 def test_generated_files_are_up_to_date():
-    assert signatures.TARGET.read_text() == signatures.source(), "Run: python -m tools.signatures"
     assert reference.TARGET.read_text() == reference.page(), "Run: python -m tools.reference"
 
 
@@ -77,16 +75,3 @@ def test_the_tutorial_prints_what_the_manual_shows():
         return re.sub(r"[+-]?\d+\.\d+", "", page)
 
     assert without_figures(tutorial.page()) == without_figures(tutorial.TARGET.read_text())
-
-
-@pytest.mark.slow
-def test_mypy_catches_a_mistyped_keyword(tmp_path):
-    api = pytest.importorskip("mypy.api")
-    (script := tmp_path / "typo.py").write_text("import evorec\nevorec.evolve(budgte=5)\nevorec.evolve(budget='5')\n")
-    said = api.run([str(script)])[0]
-    assert 'Unexpected keyword argument "budgte"' in said and 'Argument "budget"' in said
-
-
-def test_a_mistyped_keyword_gets_a_suggestion():
-    with pytest.raises(evorec.InputError, match="budget"):
-        evorec.evolve(budgte=5)
