@@ -4,7 +4,9 @@ import hashlib
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+Keys = NDArray[np.uint64]
 
 
 def stable_hash(*key: str | int) -> int:
@@ -28,6 +30,28 @@ def keyed_uniforms(first: str, seconds: Iterable[str]) -> NDArray[np.float64]:
         digests.append(state.digest())
     draws: NDArray[np.float64] = (np.frombuffer(b"".join(digests), ">u8") >> 11) / 2**53
     return draws
+
+
+def keys_of(ids: Iterable[str]) -> Keys:
+    """Each id's hash, so that a draw belongs to the id and not to its place in the data."""
+    return np.fromiter(map(stable_hash, ids), np.uint64)
+
+
+def keyed_hashes(key: int, *parts: ArrayLike) -> Keys:
+    """A hash of the key and of whole numbers, which broadcast. Each part is mixed in by SplitMix64's finaliser."""
+    state = np.array([key], np.uint64)
+    for part in parts:
+        state = (state + np.uint64(0x9E3779B97F4A7C15)) ^ np.asarray(part).astype(np.uint64, copy=False)
+        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            state ^= state >> np.uint64(shift)
+            state *= np.uint64(multiplier)
+        state ^= state >> np.uint64(31)
+    return state
+
+
+def keyed_draws(key: int, *parts: ArrayLike) -> NDArray[np.float64]:
+    """Draws from [0, 1), shaped as the parts broadcast. By convention the key is `stable_hash(seed, purpose)`."""
+    return (keyed_hashes(key, *parts) >> np.uint64(11)) / 2**53
 
 
 def keyed_rng(*key: str | int) -> np.random.Generator:

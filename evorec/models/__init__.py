@@ -4,6 +4,7 @@ from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking, rea
 from evorec.models._anthropic import AnthropicModel
 from evorec.models._chat import TEMPLATE_TOKENS, TOKEN_ROUNDING, ChatModel, ChatReply, ChatRequest, Usage, likely_tokens
 from evorec.models._client import Faults, ModelClient, Writer, json_schema
+from evorec.models._each_user import for_each_user
 from evorec.models._encoder import Encoder, unit
 from evorec.models._endpoint_encoder import EmbeddingsModel, EndpointEncoder
 from evorec.models._failures import RequestFails, WrongSetting
@@ -53,6 +54,7 @@ __all__ = [
     "WrongSetting",
     "clean_ranking",
     "encoder_name",
+    "for_each_user",
     "json_schema",
     "likely_tokens",
     "load_encoder",
