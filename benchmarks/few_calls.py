@@ -29,7 +29,7 @@ from evorec.keyed import keyed_rng
 from evorec.metrics import hypervolume, mean_estimate
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
-from evorec.prompts import DEFAULT_PROMPT
+from evorec.prompts import DEFAULT_PROMPT, Prompt
 from evorec.runs import Journal, Run
 from evorec.runtime import LocalExecutor, ModelFactory, Plugins, make_search
 from evorec.settings import ModelSettings, SearchSettings, SessionSettings
@@ -54,7 +54,7 @@ class Movie:
         )
 
     def held_out(self, prompts: list[str]) -> float:
-        front = [Contender("prompt", prompt) for prompt in prompts]
+        front = [Contender("prompt", Prompt(prompt)) for prompt in prompts]
         return hypervolume(
             asyncio.run(self.evaluator.table(front, self.split.test[:200].tolist(), "test")).values.mean(axis=1)
         )
@@ -63,7 +63,7 @@ class Movie:
         search = make_search(method, settings, self.problem, self.factory, settings.budget)
         front = asyncio.run(PROTOCOLS[method.protocol].run(search))
         draws = len(search.archive.individuals) - 1 + search.rejected.total()
-        return self.held_out([search.archive[each].genome for each in front]), search.archive.spent + draws
+        return self.held_out([search.archive[each].genome.text for each in front]), search.archive.spent + draws
 
 
 class Capo(BaseLLM, BasePredictor, BaseCallback):
@@ -96,7 +96,7 @@ class Capo(BaseLLM, BasePredictor, BaseCallback):
 
     def predict(self, prompts: list[str], xs: list[str], system_prompts: object = None) -> tuple[list[str], list[str]]:
         self._calls += len(xs)
-        trials = [(prompt.strip(), int(user)) for prompt, user in zip(prompts, xs, strict=True)]
+        trials = [(Prompt(prompt.strip()), int(user)) for prompt, user in zip(prompts, xs, strict=True)]
         scores = [str(math.prod(each.signals)) for each in asyncio.run(self._movie.problem.evaluate(trials, "search"))]
         return scores, scores
 

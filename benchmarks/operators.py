@@ -13,7 +13,7 @@ from evorec.evolution import Feedback
 from evorec.metrics import mean_estimate
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
-from evorec.prompts import DEFAULT_PROMPT, written
+from evorec.prompts import DEFAULT_PROMPT, Prompt, written
 from evorec.runs import Journal, Run
 from evorec.runtime import LocalExecutor, ModelFactory, Plugins
 from evorec.settings import ModelSettings, SessionSettings
@@ -30,11 +30,11 @@ async def main(data: str, model: str, children: int) -> None:
     factory = ModelFactory(Gateway(ModelSettings(operator_model=model), journal := Journal()), 0, Plugins())
     evaluator = Evaluator(World(split, objectives=objectives), LocalExecutor(factory, 1), Run(), Progress())
     problem = PromptProblem({"search": evaluator, "selection": evaluator}, objectives)
-    seen = await problem.evaluate([(DEFAULT_PROMPT, user) for user in range(USERS)], "search")
+    seen = await problem.evaluate([(Prompt(DEFAULT_PROMPT), user) for user in range(USERS)], "search")
     misses = [each.miss for each in seen if each.miss]
 
     async def score(prompt: str, objective: int) -> float:
-        observed = await problem.evaluate([(prompt, user) for user in range(USERS)], "selection")
+        observed = await problem.evaluate([(Prompt(prompt), user) for user in range(USERS)], "selection")
         return fmean(each.values[objective] for each in observed)
 
     gains: dict[str, list[float]] = {}

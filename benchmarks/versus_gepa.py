@@ -24,7 +24,7 @@ from evorec.keyed import keyed_rng
 from evorec.metrics import best_subset, hypervolume, mean_estimate
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
-from evorec.prompts import DEFAULT_PROMPT
+from evorec.prompts import DEFAULT_PROMPT, Prompt
 from evorec.runs import Journal, Run
 from evorec.runtime import LocalExecutor, ModelFactory, Plugins
 from evorec.settings import ModelSettings, RankingSettings, SessionSettings
@@ -48,7 +48,7 @@ class Adapter:
         self._names, self._draws = names, (f"{split.seed}.{n}" for n in itertools.count())
 
     def evaluate(self, batch: list[int], candidate: dict[str, str], capture_traces: bool = False) -> Any:
-        seen = asyncio.run(self._problem.evaluate([(candidate["prompt"], user) for user in batch], "search"))
+        seen = asyncio.run(self._problem.evaluate([(Prompt(candidate["prompt"]), user) for user in batch], "search"))
         by_name = [dict(zip(self._names, each.signals, strict=True)) for each in seen]
         return gepa.EvaluationBatch(by_name, [math.prod(each.signals) for each in seen], by_name, by_name)
 
@@ -81,7 +81,7 @@ def gepa_hypervolume(split: Split, names: tuple[str, ...], validation: int) -> f
         logger=Silent(),
     )
     chosen = best_subset([[scores[name] for name in names] for scores in result.val_aggregate_subscores], 10)
-    front = [Contender("prompt", result.candidates[index]["prompt"]) for index in chosen]
+    front = [Contender("prompt", Prompt(result.candidates[index]["prompt"])) for index in chosen]
     table = asyncio.run(adapter.evaluator.table(front, split.test[:200].tolist(), "test"))
     return hypervolume(np.mean(table.values, axis=1))
 

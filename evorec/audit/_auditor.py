@@ -19,6 +19,7 @@ from evorec.errors import InputError
 from evorec.keyed import keyed_rng
 from evorec.metrics import cand_dif, mean_estimate
 from evorec.models import Ranking, load_encoder
+from evorec.prompts import Prompt
 from evorec.settings import Probe, ProbeSettings
 from evorec.simulations import Contender, Job, World
 from evorec.text import one_line
@@ -47,7 +48,7 @@ class Auditor:
     members: Sequence[Member]
     settings: ProbeSettings
     run: Runner
-    prompted: Callable[[str], object]
+    prompted: Callable[[Prompt], object]
     encoder: str
 
     @cached_property
@@ -173,8 +174,8 @@ class Auditor:
         return tally(answers, wanted, {method: grounding.get(method) for method in METHODS})
 
     def _require(self, contender: Contender, method: str, reason: str) -> None:
-        kind, text, _ = contender
-        if not hasattr(self.prompted(text) if kind == "prompt" else self.world.recommenders[text], method):
+        kind, text = contender.kind, contender.text
+        if not hasattr(self.prompted(contender.prompt) if kind == "prompt" else self.world.recommenders[text], method):
             raise _NotApplicable(reason)
 
     def _asks(self, contender: Contender, **changes: int | None) -> list[tuple[int, Ask]]:

@@ -10,7 +10,7 @@ from evorec.audit import ABSENT, SIGNIFICANCE, Auditor, Comparison, Findings, Me
 from evorec.errors import InputError
 from evorec.keyed import keyed_rng
 from evorec.metrics import chance_of_hit, mean_estimate
-from evorec.prompts import DEFAULT_PROMPT, read_shape
+from evorec.prompts import DEFAULT_PROMPT, Prompt, parse_prompts
 from evorec.recommenders import Display, Recommender, check_baseline
 from evorec.results import AuditResult
 from evorec.runs import read_run
@@ -48,9 +48,9 @@ class Audit(Experiment[AuditSettings]):
         _check_choices(settings, pipeline)
         source = None if settings.from_run is None else _Source.read(Path(settings.from_run), settings.prompt_id)
         super().__init__(source.fill_in(settings) if source else settings, plugins, revision)
-        prompts = (self.settings.prompt,) if self.settings.prompt else ()
-        self.take_requests(prompts, self.settings.template, [pipeline] if pipeline else [])
-        self.take_shapes((*prompts, *self.settings.template))
+        prompts = parse_prompts([self.settings.prompt] if self.settings.prompt else [], self.settings.template)
+        self.take_requests(prompts, [pipeline] if pipeline else [])
+        self.check_overrides(prompts)
         settings, split = self.settings, self.split
         baseline = None if pipeline else settings.recommender
         self._caveats = source.caveats(settings, self.fingerprint) if source else []
@@ -58,8 +58,8 @@ class Audit(Experiment[AuditSettings]):
         if source:
             self.notes.append(f"Auditing prompt {source.prompt_id} of {source.folder}.")
 
-        text = next(iter((*settings.template, *prompts)), DEFAULT_PROMPT)
-        self._subject = Contender("recommender", baseline) if baseline else Contender("prompt", text)
+        prompt = next(iter(prompts), Prompt(DEFAULT_PROMPT))
+        self._subject = Contender("recommender", baseline) if baseline else Contender("prompt", prompt)
         self._baselines = list(dict.fromkeys(settings.baselines))
         self._pool_from = list(dict.fromkeys(settings.pool_from))
         for name in self._pool_from:
@@ -123,7 +123,11 @@ class Audit(Experiment[AuditSettings]):
 
 
 async def audit_prompts(
-    context: RunContext, world: World, prompts: Sequence[str], users: Sequence[int], probes: ProbeSettings = _ALL_PROBES
+    context: RunContext,
+    world: World,
+    prompts: Sequence[Prompt],
+    users: Sequence[int],
+    probes: ProbeSettings = _ALL_PROBES,
 ) -> list[Findings]:
     """Each prompt's audit in the ranking setting, on the world's candidates and at its K."""
     world = world.during("audit")
@@ -184,8 +188,8 @@ class _Runner:
 def _auditor(context: RunContext, world: World, members: Sequence[Member], probes: ProbeSettings) -> Auditor:
     models = context.factory.gateway.settings
 
-    def prompted(text: str) -> Recommender:
-        return context.factory.recommender(text, Display(), world.tag)
+    def prompted(prompt: Prompt) -> Recommender:
+        return context.factory.recommender(prompt, Display(), world.tag)
 
     return Auditor(world, members, probes, _Runner(context, world), prompted, models.encoder)
 
@@ -225,9 +229,9 @@ class _Source:
                 front = ", ".join(str(each["id"]) for each in result["front"])
                 raise InputError(f"{folder} has no prompt {chosen}. Its front is {front}, and 0 is the seed.")
             stored, fingerprint = as_begun(run, run.fact("settings")), run.fact("data")["fingerprint"]
-            (wording, shape), models = read_shape(prompts[chosen]), stored_models(run)
-        models = models.changed(recommender_model=shape.model) if shape.model else models
-        return cls(folder, chosen, shape.model_copy(update={"model": None}).on(wording), stored, models, fingerprint)
+            prompt, models = Prompt.parse(prompts[chosen]), stored_models(run)
+        models = models.changed(recommender_model=prompt.model) if prompt.model else models
+        return cls(folder, chosen, str(replace(prompt, model=None)), stored, models, fingerprint)
 
     def fill_in(self, settings: AuditSettings) -> AuditSettings:
         """Settings that stand on their own, so that the audit resumes and repeats without the run."""

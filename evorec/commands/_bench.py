@@ -15,7 +15,7 @@ from evorec.evolution import PROTOCOLS, Method
 from evorec.metrics import hypervolume, jaccard
 from evorec.models import UsageTag
 from evorec.progress import Progress
-from evorec.prompts import DEFAULT_PROMPT
+from evorec.prompts import DEFAULT_PROMPT, Prompt
 from evorec.recommenders import fit_baseline
 from evorec.reports import bench_rows, write_tables
 from evorec.results import BenchResult, BenchRun
@@ -43,7 +43,7 @@ _GOALS = (("accuracy", "diversity"), ("accuracy", "fairness"), ("accuracy", "div
 INSTANCES = {number: (name, goal) for number, (goal, name) in enumerate(itertools.product(_GOALS, _SETS), 1)}
 
 _CONTROLS = {
-    "seed prompt": Contender("prompt", DEFAULT_PROMPT),
+    "seed prompt": Contender("prompt", Prompt(DEFAULT_PROMPT)),
     "shuffle": Contender("recommender", "random"),
     "MostPop": Contender("recommender", "popularity"),
 }

@@ -11,7 +11,7 @@ from evorec.decisions import Criteria, ceilings, confirm, groups_of, unscored
 from evorec.errors import InputError
 from evorec.evolution import PROTOCOLS, SEED, Archive, Fitness, Group, Method, Search
 from evorec.metrics import mean_estimate, paired_estimate
-from evorec.prompts import DEFAULT_PROMPT, read_shape
+from evorec.prompts import DEFAULT_PROMPT, Prompt, parse_prompts
 from evorec.recommenders import worked_examples
 from evorec.results import EvolveResult, RealCheck
 from evorec.runtime import (
@@ -30,6 +30,7 @@ from evorec.runtime import (
     TrialCost,
     agent_calls,
     check_budget,
+    check_seed_templates,
     choose_objectives,
     default_objectives,
     longest_prompt,
@@ -37,7 +38,6 @@ from evorec.runtime import (
     make_search,
     operator_calls,
     plugged,
-    seed_template,
 )
 from evorec.settings import AlgorithmName, EvolveSettings, ProbeSettings
 from evorec.simulations import Contender, Objective, PromptProblem, World, built_in, is_goal, needs_agents
@@ -57,19 +57,20 @@ class Evolve(Experiment[EvolveSettings]):
 
     def __init__(self, settings: EvolveSettings, plugins: Plugins, revision: int) -> None:
         super().__init__(settings, plugins, revision)
-        self.take_requests(settings.prompt, settings.template, [settings.recommender] if settings.recommender else [])
+        self._seeds = list(dict.fromkeys(parse_prompts(settings.prompt, settings.template))) or [Prompt(DEFAULT_PROMPT)]
+        self.take_requests(self._seeds, [settings.recommender] if settings.recommender else [])
         settings, split, search = self.settings, self.split, settings.search
         if settings.prompt and settings.template:
             raise InputError("A template's seed is the text of its <evolve> regions. Leave --prompt out.")
-        self._seeds = list(dict.fromkeys(settings.template or settings.prompt)) or [DEFAULT_PROMPT]
-        self._template = seed_template(self._seeds) if settings.template else None
+        if settings.template:
+            check_seed_templates(self._seeds)
         if len(self._seeds) > search.population:
             raise InputError(f"{len(self._seeds)} seed prompts do not fit in the first population. Raise --population.")
-        longest = longest_prompt(search, self._seeds)
-        if self._template:
-            longest = len(self._seeds[0]) + longest * len(self._template.regions)
+        longest = longest_prompt(search, [each.text for each in self._seeds])
+        if settings.template:
+            longest = len(self._seeds[0].text) + longest * len(self._seeds[0].regions)
         default = default_objectives("evolve", revision) or DEFAULT_OBJECTIVES
-        self.take_shapes(self._seeds, search.vary)
+        self.check_overrides(self._seeds, search.vary)
         serving = RequestLimits(settings.models, settings.ranking, self.own_request)
         choose = partial(
             choose_objectives,
@@ -143,7 +144,7 @@ class Evolve(Experiment[EvolveSettings]):
     async def run(self, context: RunContext) -> EvolveResult:
         settings, progress, rankings = self.settings, context.progress, self._cost.rankings
         world = replace(self._world, recommenders=self.recommenders(settings.baselines, progress))
-        if "examples" in settings.search.vary or any(read_shape(seed)[1].examples for seed in self._seeds):
+        if "examples" in settings.search.vary or any(seed.examples for seed in self._seeds):
             # So that an export needs no data.
             context.run.note({"examples": {show: worked_examples(self.split, show) for show in get_args(Show)}})
         fidelity = responses = None
@@ -157,9 +158,7 @@ class Evolve(Experiment[EvolveSettings]):
         evaluators = {group: context.evaluator(world.during(group)) for group in get_args(Group)}
         problem = PromptProblem(evaluators, self._searched, self._criteria.watched)
         floors = self._criteria.search_floors
-        search = make_search(
-            self._method, settings.search, problem, context.factory, self._trials, self._seeds, floors, self._template
-        )
+        search = make_search(self._method, settings.search, problem, context.factory, self._trials, self._seeds, floors)
         test_trials = (settings.search.population + 1 + len(settings.baselines)) * len(self._test_users)
         test_trials += self._real_trials
         search.monitor = controller = BudgetController(context, search, test_trials, rankings, self._searched)
@@ -167,7 +166,7 @@ class Evolve(Experiment[EvolveSettings]):
         shortlist = self._criteria.choose(search.archive, await PROTOCOLS[settings.protocol].run(search))
 
         prompts = [search.archive[each].genome for each in (SEED, *shortlist.front)]
-        contenders = [Contender("prompt", text) for text in prompts]
+        contenders = [Contender("prompt", each) for each in prompts]
         contenders += [Contender("recommender", name) for name in settings.baselines]
         users = self._test_users[: controller.test_users(len(self._test_users), len(contenders))]
         progress.start("Scoring on test users", len(contenders) * len(users))
@@ -178,31 +177,30 @@ class Evolve(Experiment[EvolveSettings]):
         real = await self._real_engagement(context, search.archive, shortlist.chosen)
         groups = groups_of(self.split, users, settings.segment)
         result = confirm(self._criteria, search.archive, shortlist, table, tester, settings, real, groups)
-        context.run.note({"user_columns": self.split.dataset.user_attributes.names if self._template else []})
+        context.run.note({"user_columns": self.split.dataset.user_attributes.names if settings.template else []})
         result.responses, result.notes = responses, self._agents.notes if self._agents else []
         if settings.audit and not controller.cut_short:
             findings = await audit_prompts(context, world, prompts, users, _AUDIT_PROBES)
             result.audit = {each: found.metrics for each, found in zip([SEED, *shortlist.front], findings, strict=True)}
         if self._study and not controller.cut_short:
-            await self._check_over_rounds(self._study, context, world, result)
+            await self._check_over_rounds(self._study, context, world, search.archive, result)
         result.fidelity, result.stopped, result.generations = fidelity, controller.cut_short, controller.generations
         result.rankings, result.rejected = search.archive.spent * rankings, dict(sorted(search.rejected.items()))
         return result
 
     async def _check_over_rounds(
-        self, study: RoundStudy, context: RunContext, world: World, result: EvolveResult
+        self, study: RoundStudy, context: RunContext, world: World, archive: Archive[Prompt], result: EvolveResult
     ) -> None:
         """The seed beside the recommendation or, if the seed is kept, the search's choice. It changes no verdict."""
         checked = result.recommended.id or result.choice
         chosen = [each for each in result.front if each.id and each.id == checked]
-        await study.follow(
-            context, world, [(Contender("prompt", each.prompt), each) for each in (result.seed, *chosen)]
-        )
+        entries = [(SEED, result.seed), *((each.id, each) for each in chosen)]
+        await study.follow(context, world, [(Contender("prompt", archive[at].genome), each) for at, each in entries])
         for each in chosen:
             if each.long_run and (losses := each.long_run.losses):
                 self.warnings.append(f"Over many rounds, prompt {each.id} is surely worse in {', '.join(losses)}.")
 
-    async def _real_engagement(self, context: RunContext, archive: Archive[str], chosen: int) -> RealCheck | None:
+    async def _real_engagement(self, context: RunContext, archive: Archive[Prompt], chosen: int) -> RealCheck | None:
         if self._real_check is None:
             return None
         seed, choice = await self._real_check.real(context, [archive[SEED].genome, archive[chosen].genome])
@@ -228,7 +226,7 @@ class Evolve(Experiment[EvolveSettings]):
         feedback = settings.protocol == "robust" if settings.feedback is None else settings.feedback
         return Method(algorithm, settings.protocol, settings.search.neighbours, feedback)
 
-    def _review(self, context: RunContext, search: Search[str], front: dict[int, Fitness]) -> None:
+    def _review(self, context: RunContext, search: Search[Prompt], front: dict[int, Fitness]) -> None:
         """Warns of whatever makes the front less than it seems."""
         written, rejected = len(search.archive.individuals) - 1, search.rejected
         if rejected.total() > written:

@@ -11,9 +11,8 @@ from evorec.prompts import (
     VERSION,
     ExportedRequest,
     ExportFile,
+    Prompt,
     RankerSettings,
-    parse_template,
-    read_shape,
 )
 from evorec.reports import choose, evidence, finished_search, write_export, write_report
 from evorec.results import ExportResult, ReportResult
@@ -50,12 +49,12 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
         chosen = choose(result, wanted)
         stored, models, grounds = run.fact("settings"), stored_models(run), evidence(run, result, chosen)
         stored["user_columns"] = run.fact("user_columns") or []
-        wording, shape = read_shape(chosen.prompt)
-        examples = run.fact("examples")[shape.show or stored["show"]][: shape.examples] if shape.examples else []
+        prompt = Prompt.parse(chosen.prompt, is_template=bool(stored.get("template")))
+        examples = run.fact("examples")[prompt.show or stored["show"]][: prompt.examples] if prompt.examples else []
     if examples:
         grounds.warnings.append("The export holds items that real users chose, in settings.examples.")
-    stored |= shape.model_dump(exclude_none=True) | {"examples": examples}
-    models = models.changed(recommender_model=shape.model) if shape.model else models
+    stored |= prompt.overrides | {"examples": examples}
+    models = models.changed(recommender_model=prompt.model) if prompt.model else models
     model = models.model_for("recommender")
     method = answering(models, "recommender")
     ranker = RankerSettings.model_validate(
@@ -66,18 +65,18 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
             "rank_by": method if model.startswith("local:") else models.rank_by,
         }
     )
-    request = first_request(wording, model, ranker)
+    request = first_request(prompt, model, ranker)
     own = next((name for name in ("template", "recommender") if stored.get(name)), None)
     is_plain = own != "template" and ranker.explain and not examples and ranker.rank_by in (None, "likelihood")
     file = ExportFile(
         format="evorec-export",
         version=PLAIN_VERSION if is_plain else VERSION,
         prompt_id=chosen.id,
-        prompt=wording,
+        prompt=prompt.text,
         model=model,
         settings=ranker,
         template=ExportedRequest(
-            text=parse_template(wording).unmarked if own == "template" else None,
+            text=prompt.template.unmarked if own == "template" else None,
             note=_NOTES.get(own or (model if model == "embedded" else method), _CHAT_NOTE),
             system=request.system,
             example_request=request.user,
@@ -87,5 +86,5 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
         evidence=grounds,
     )
     written = write_export(file, result, Path(wanted.to or folder))
-    written.request = shape.model_dump(exclude_none=True)
+    written.request = prompt.overrides
     return written

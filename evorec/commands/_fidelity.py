@@ -9,7 +9,7 @@ from evorec.errors import InputError
 from evorec.memory import Snapshot
 from evorec.metrics import cand_dif, paired_estimate, rank_correlation
 from evorec.progress import Progress
-from evorec.prompts import DEFAULT_PROMPT
+from evorec.prompts import DEFAULT_PROMPT, Prompt
 from evorec.recommenders import Recommender, fit_baseline
 from evorec.results import FidelityResult, Scores
 from evorec.runtime import (
@@ -93,7 +93,7 @@ class Fidelity(Experiment[FidelitySettings]):
         }
         for name in settings.recommender:
             self._rankers[name] = (
-                Contender("prompt", DEFAULT_PROMPT) if name == _LLMRANK else Contender("recommender", name)
+                Contender("prompt", Prompt(DEFAULT_PROMPT)) if name == _LLMRANK else Contender("recommender", name)
             )
         if settings.ablations:
             self._rankers |= {"agents_retrieval": Agents("retrieval"), "agents_history": Agents("history")}
@@ -209,7 +209,7 @@ class Fidelity(Experiment[FidelitySettings]):
             recommenders = self._spread(split, context.progress)
         scores = await check.scores(context, snapshot)
         self.warnings += lost_to_controls(scores)
-        return scores, await check.engagement(context, snapshot, self._prompts, recommenders)
+        return scores, await check.engagement(context, snapshot, [*map(Prompt, self._prompts)], recommenders)
 
     async def _taste(self, context: RunContext, world: World, negatives: Negatives) -> dict[str, dict[str, Scores]]:
         # The question is which item the user chose, and not whether they would like each if they tried it.

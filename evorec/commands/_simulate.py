@@ -13,7 +13,7 @@ from evorec.data import after_clicks
 from evorec.decisions import gate, groups_of, parse_limits, refuse_lone_seed, segments, unscored
 from evorec.errors import InputError
 from evorec.memory import Change, Past, Snapshot
-from evorec.prompts import DEFAULT_PROMPT
+from evorec.prompts import DEFAULT_PROMPT, Prompt, parse_prompts
 from evorec.reports import transcript_text
 from evorec.results import Serving, SimulatedPrompt, SimulateResult, Transcript
 from evorec.runs import Attempt, ScoreRow, shown_items, total_cost
@@ -60,18 +60,19 @@ class Simulate(Experiment[SimulateSettings]):
         self._stored = None if settings.against is None else StoredSide.read(Path(settings.against))
         super().__init__(self._stored.fill_in(settings) if self._stored else settings, plugins, revision)
         pipelines = [name for name in settings.recommender if plugins.is_pipeline(name)]
-        self.take_requests(settings.prompt, settings.template, pipelines)
+        prompts = parse_prompts(settings.prompt, settings.template)
+        self.take_requests(prompts, pipelines)
         settings, split, sessions = self.settings, self.split, self.settings.sessions
         self._baselines = [name for name in settings.recommender if name not in pipelines]
         has_default = pipelines or settings.models.compared or not self._baselines
-        self._prompts = prompts = (*settings.prompt, *settings.template) or ((DEFAULT_PROMPT,) if has_default else ())
+        self._prompts = prompts = prompts or ([Prompt(DEFAULT_PROMPT)] if has_default else [])
         self._contenders = [self._stored.contender] if self._stored else []
-        self._contenders += [Contender("prompt", text, model) for model in self._models for text in prompts]
+        self._contenders += [Contender("prompt", each, model) for model in self._models for each in prompts]
         self._contenders += [Contender("recommender", name) for name in self._baselines]
         self.check_recommenders(self._baselines)
-        longest = max(map(len, prompts), default=1)
+        longest = max((len(each.text) for each in prompts), default=1)
         default = default_objectives("simulate", revision) or DEFAULT_OBJECTIVES
-        self.take_shapes(prompts)
+        self.check_overrides(prompts)
         serving = RequestLimits(settings.models, settings.ranking, self.own_request)
         given = (split, sessions, longest, plugins, serving, settings.long_run)
         objectives = choose_objectives(settings.objectives, default, *given)

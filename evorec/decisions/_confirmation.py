@@ -12,6 +12,7 @@ from evorec.decisions._segments import Group, segments
 from evorec.decisions._wording import carry_over, segment_losses, summary
 from evorec.evolution import SEED, Archive
 from evorec.metrics import Estimate, Verdict, hypervolume, judge, margin_of
+from evorec.prompts import Prompt
 from evorec.results import EvolveResult, FrontPrompt, Hypervolumes, RealCheck, ScoredPrompt
 from evorec.settings import EvolveSettings
 from evorec.simulations import Evaluator, ScoreTable, needs_agents
@@ -19,7 +20,7 @@ from evorec.simulations import Evaluator, ScoreTable, needs_agents
 
 def confirm(
     criteria: Criteria,
-    archive: Archive[str],
+    archive: Archive[Prompt],
     shortlist: Shortlist,
     table: ScoreTable,
     evaluator: Evaluator,
@@ -30,7 +31,7 @@ def confirm(
     """The table's rows are the seed, the front and the baselines. Its first measures are those that were searched."""
     measures, ids, split = table.objectives, list(shortlist.front), evaluator.world.split
     searched = measures[: len(archive.problem.objectives)]
-    seed = ScoredPrompt(prompt=archive[SEED].genome, test=table.estimates(0))
+    seed = ScoredPrompt(prompt=str(archive[SEED].genome), test=table.estimates(0))
     margins = {o.name: margin_of(settings.choice.margin, o.bounds, seed.test[o.name].mean) for o in measures}
     spans = np.array([o.bounds[1] - o.bounds[0] for o in measures])
     values = table.scaled(measures)
@@ -43,7 +44,7 @@ def confirm(
     )
 
     def scored(place: int, each: int) -> FrontPrompt:
-        text = archive[each].genome
+        text = str(archive[each].genome)
         rows = [
             row for user in met(each) if (row := evaluator.run.score("prompt", text, "search", split.user_id(user)))
         ]

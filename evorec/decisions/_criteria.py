@@ -8,6 +8,7 @@ from evorec.decisions._limits import parse_limits
 from evorec.decisions._wording import keep_seed, real_veto, veto
 from evorec.evolution import SEED, Archive, Fitness, Floor, contenders, costly_gains
 from evorec.metrics import LARGEST_MARGIN, knee, margin_of
+from evorec.prompts import Prompt
 from evorec.results import FrontPrompt, RealCheck, Recommendation, ScoredPrompt
 from evorec.settings import ChoiceSettings, EvolveSettings
 from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Objective, scaled
@@ -66,7 +67,7 @@ class Criteria:
     def search_floors(self) -> list[Floor]:
         return [*self._ceilings, *self._required, *self._guards] if self._steers else self._ceilings
 
-    def choose(self, archive: Archive[str], front: Mapping[int, Fitness]) -> Shortlist:
+    def choose(self, archive: Archive[Prompt], front: Mapping[int, Fitness]) -> Shortlist:
         floors, by_knee = [*self._ceilings, *self._required, *self._guards], self._settings.recommend == "knee"
         rivals = contenders(archive, list(front), floors, on_balance=not by_knee)
         if not rivals:

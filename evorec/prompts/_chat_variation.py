@@ -7,7 +7,7 @@ from typing import Any
 from evorec.evolution import Feedback
 from evorec.keyed import stable_hash
 from evorec.models import UNUSABLE, Answer, Faults, ModelClient, Writer
-from evorec.prompts._brood import Brooding
+from evorec.prompts._variation import Brooding
 from evorec.text import one_line, printable
 
 TEMPERATURE = 0.7
@@ -35,7 +35,7 @@ class PromptsAnswer(Answer):
 
 
 @dataclass(frozen=True)
-class ChatVariation(Brooding):
+class ChatVariation(Brooding[str]):
     """`aims` says in words what raises each objective. Without an `example`, prompts start from nothing."""
 
     client: ModelClient

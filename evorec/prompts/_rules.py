@@ -1,9 +1,9 @@
 """The seed prompt, and what makes a written prompt unfit to join a search."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from evorec.errors import InputError
+from evorec.prompts._prompt import OVERRIDES_LINE, Prompt
 from evorec.prompts._template import is_template, placeholders
 from evorec.text import printable, words
 
@@ -24,8 +24,11 @@ class PromptRules:
     better than it is. Titles that the seed prompt already holds are allowed.
     """
 
-    def __init__(self, longest: int, titles: Iterable[str], seed_prompt: str, *, filled_in: bool = False) -> None:
+    def __init__(
+        self, longest: int, titles: Iterable[str], seeds: Sequence[Prompt], *, filled_in: bool = False
+    ) -> None:
         """`filled_in` says that the user's own code gets the prompt, and may rely on its placeholders."""
+        self._seed, seed_prompt = seeds[0], "\n".join(each.instructions for each in seeds)
         self._placeholders = set(placeholders(seed_prompt)) if filled_in else None
         self._longest = longest
         self._seed_prompt = seed_prompt
@@ -36,9 +39,18 @@ class PromptRules:
                 self._titles[name[:2]].add(name)
         self._allowed = self._quoted(seed_prompt)
 
-    def flaw(self, prompt: str) -> str | None:
-        if not isinstance(prompt, str):
-            raise InputError(f"A variation operator gave {type(prompt).__name__}. Return the prompt's text, or None.")
+    def flaw(self, prompt: Prompt) -> str | None:
+        """Whatever an operator wrote, only a variant of the seed passes, and only if each new region is fit."""
+        if OVERRIDES_LINE.search(prompt.text):
+            return "changes_request"
+        if not prompt.is_template:
+            return self._text_flaw(prompt.text)
+        if objection := self._seed.template.objection(prompt.text):
+            return objection
+        changed = (new for old, new in zip(self._seed.regions, prompt.regions, strict=True) if new != old)
+        return next(filter(None, map(self._text_flaw, changed)), None)
+
+    def _text_flaw(self, prompt: str) -> str | None:
         if not words(prompt):
             return "empty"
         if printable(prompt) != prompt:

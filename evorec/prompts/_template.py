@@ -4,11 +4,9 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from evorec.errors import InputError
-from evorec.prompts._shape import read_shape
 from evorec.text import one_line
 
 LONGEST_TEMPLATE = 100_000  # characters
@@ -115,11 +113,3 @@ def _parts(source: str) -> tuple[str, str]:
     if not (end := _SYSTEM_END.search(source, start.end())):
         raise InputError("The template begins with <system>, which never ends. Write </system> after that part.")
     return source[start.end() : end.start()], source[end.end() :]
-
-
-def changeable_text(text: str) -> str:
-    """A template's instructions, with the line of its shape, or a plain prompt as it is."""
-    with suppress(InputError):
-        source, shape = read_shape(text)
-        return shape.on(parse_template(source).instructions)
-    return text

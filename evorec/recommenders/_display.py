@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 from evorec.data import Item, Query, Show, Split, name
-from evorec.prompts import MOST_EXAMPLES, RankerSettings, Shape
+from evorec.prompts import MOST_EXAMPLES, Prompt, RankerSettings
 from evorec.settings import AnswerKind, RankingSettings
 from evorec.text import one_line
 
@@ -35,9 +35,10 @@ class Display:
         named.update(user_columns=tuple(user_columns), examples=tuple(named["examples"]))
         return cls(**named)
 
-    def shaped(self, shape: Shape, split: Split) -> "Display":
-        changes = shape.model_dump(exclude_none=True, include={"history_length", "show", "explain"})
-        examples = worked_examples(split, shape.show or self.show)[: shape.examples] if shape.examples else ()
+    def under(self, prompt: Prompt, split: Split) -> "Display":
+        """With the prompt's overrides."""
+        changes = {name: value for name, value in prompt.overrides.items() if name not in ("examples", "model")}
+        examples = worked_examples(split, prompt.show or self.show)[: prompt.examples] if prompt.examples else ()
         return replace(self, **changes, examples=examples)
 
     def history(self, query: Query, detail: float = 1.0) -> tuple[Item, ...]:

@@ -13,7 +13,7 @@ from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._response_check import ResponseCheck, lost_to_controls
 from evorec.runtime._revisions import as_begun, default_objectives, stored_models, stored_settings
 from evorec.runtime._round_study import RoundStudy
-from evorec.runtime._searching import check_budget, longest_prompt, make_search, operator_calls, seed_template
+from evorec.runtime._searching import check_budget, check_seed_templates, longest_prompt, make_search, operator_calls
 from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits
 from evorec.runtime._trial_cost import TrialCost
 
@@ -40,6 +40,7 @@ __all__ = [
     "answering",
     "as_begun",
     "check_budget",
+    "check_seed_templates",
     "choose_objectives",
     "default_objectives",
     "load_split",
@@ -50,7 +51,6 @@ __all__ = [
     "plugged",
     "rankings",
     "save_snapshot",
-    "seed_template",
     "stored_models",
     "stored_settings",
 ]

@@ -7,6 +7,7 @@ from typing import TypeVar
 from evorec.evolution import Fitness, Monitor, Search
 from evorec.metrics import hypervolume
 from evorec.models import UNLIMITED, Spend
+from evorec.prompts import Prompt
 from evorec.results import Generation
 from evorec.runs import GenerationRow, PromptRow
 from evorec.runtime._experiment import RunContext
@@ -28,7 +29,7 @@ class BudgetController(Monitor):
     def __init__(
         self,
         context: RunContext,
-        search: Search[str],
+        search: Search[Prompt],
         test_trials: int,
         rankings_per_trial: int,
         searched: Sequence[Objective],
@@ -69,14 +70,16 @@ class BudgetController(Monitor):
     def generation_done(self, generation: int, front: Mapping[int, Fitness]) -> None:
         archive, run = self._search.archive, self._context.run
         fresh = archive.individuals[self._recorded :]
-        run.add_prompts(PromptRow(each.id, each.genome, each.generation, each.origin, each.parents) for each in fresh)
+        run.add_prompts(
+            PromptRow(each.id, str(each.genome), each.generation, each.origin, each.parents) for each in fresh
+        )
         self._recorded, self.generations = len(archive.individuals), generation
         volume = hypervolume([fitness.values for fitness in front.values()])
         population = tuple(self._search.algorithm.population)
         rankings = archive.spent * self._rankings_per_trial
         run.add_generation(GenerationRow(generation, rankings, population, volume))
         if callback := self._context.factory.plugins.on_generation:
-            leaders = {archive[each].genome: self._means(each) for each in front}
+            leaders = {str(archive[each].genome): self._means(each) for each in front}
             callback(Generation(number=generation, rankings=rankings, hypervolume=volume, front=leaders))
 
     def _means(self, individual: int) -> dict[str, float]:

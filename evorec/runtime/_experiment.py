@@ -9,7 +9,7 @@ from typing import ClassVar, Generic, TypeVar, cast
 from evorec.data import Responses, Split, load_dataset, read_responses
 from evorec.errors import InputError
 from evorec.progress import Progress
-from evorec.prompts import read_shape
+from evorec.prompts import Prompt
 from evorec.recommenders import Recommender, accepts, check_baseline, fit_baseline
 from evorec.results import Result
 from evorec.runs import Run
@@ -70,15 +70,15 @@ class Experiment(ABC, Generic[S]):
         if task := getattr(settings, "ranking", None):
             self.warnings += World(self.split, task).short_list_warnings()
 
-    def take_requests(self, prompts: tuple[str, ...], templates: tuple[str, ...], pipelines: Sequence[str]) -> None:
+    def take_requests(self, prompts: Sequence[Prompt], pipelines: Sequence[str]) -> None:
         """Checks the user's own request or pipeline against the data, and may change the settings to suit."""
         settings, ranking = self.settings, cast(RankingSettings, getattr(self.settings, "ranking"))  # noqa: B009
         _refuse_shared_address(settings.models)
-        prompts, templates = (tuple(read_shape(text)[0] for text in texts) for texts in (prompts, templates))
+        templates = tuple(each.text for each in prompts if each.is_template)
         if pipelines:
             self._take_pipelines(pipelines, templates)
         elif settings.models.request_version > 1:
-            refuse_placeholders(prompts)
+            refuse_placeholders(tuple(each.text for each in prompts if not each.is_template))
         elif templates:
             raise InputError("--request-version 1 knows no templates. Leave it out.")
         if changes := settled(templates, ranking, self.split):
@@ -106,12 +106,12 @@ class Experiment(ABC, Generic[S]):
             f"usage. For --max-cost it also needs --price {names[0]}=INPUT/OUTPUT."
         )
 
-    def take_shapes(self, prompts: Sequence[str], varied: Sequence[str] = ()) -> None:
+    def check_overrides(self, prompts: Sequence[Prompt], varied: Sequence[str] = ()) -> None:
         """Refuses a part of a request, fixed by a prompt or to be varied, that this run cannot honour."""
-        models, shapes = self.settings.models, [read_shape(prompt)[1] for prompt in prompts]
-        for name in {shape.model for shape in shapes} - {None, models.model_for("recommender"), *models.compared}:
+        models = self.settings.models
+        for name in {each.model for each in prompts} - {None, models.model_for("recommender"), *models.compared}:
             raise InputError(f"A prompt asks to be ranked by {name}. Name it with a further --model.")
-        fixed = (field for shape in shapes for field in shape.model_dump(exclude_none=True))
+        fixed = (field for each in prompts for field in each.overrides)
         wanted = {*varied, *(_PARTS[field] for field in fixed if field in _PARTS)}
         if models.model_for("recommender") in self.plugins.recommenders:
             able, cause = set(), "A pipeline writes its own request"

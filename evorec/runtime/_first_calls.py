@@ -6,6 +6,7 @@ from evorec.agents import ItemAgent, UserAgent
 from evorec.concurrency import resolved
 from evorec.data import Item, Query
 from evorec.models import UsageTag
+from evorec.prompts import Prompt
 from evorec.recommenders import Display, ranked
 from evorec.runs import CHECK
 from evorec.runtime._forecast import Calls
@@ -44,6 +45,6 @@ async def check_roles(factory: ModelFactory, roles: Sequence[Role]) -> None:
             policy = factory.policy({}, tag)
             await resolved(policy.choose(UserAgent("", "I like fruit."), (first, second), CHECK))
         elif role == "recommender":
-            await ranked(factory.recommender(_PROMPT, Display(), tag), Query("", (), _ITEMS))
+            await ranked(factory.recommender(Prompt(_PROMPT), Display(), tag), Query("", (), _ITEMS))
         else:
             await resolved(factory.variation(None, {}, _PROMPT_LENGTH, tag).initial(CHECK))

@@ -24,7 +24,7 @@ from evorec.models import (
     UsageTag,
     load_encoder,
 )
-from evorec.prompts import ChatVariation, LocalVariation, changeable_text, is_template
+from evorec.prompts import ChatVariation, LocalVariation, Prompt
 from evorec.recommenders import (
     ChatRecommender,
     Display,
@@ -117,13 +117,13 @@ class ModelFactory:
             case _:
                 return _POLICIES[self.judging(calibration)](self._client("agent", tag), calibration)
 
-    def recommender(self, prompt: str, display: Display, tag: UsageTag) -> Recommender:
+    def recommender(self, prompt: Prompt, display: Display, tag: UsageTag) -> Recommender:
         if self.is_pipeline():
             client = self._client("recommender", tag)
-            return PipelineRecommender(prompt, cast(PipelineModel, client.model), client)
+            return PipelineRecommender(prompt.text, cast(PipelineModel, client.model), client)
         if self._kind("recommender") == "embedded":
             return EmbeddedRecommender(
-                changeable_text(prompt) if self._is_template(prompt) else prompt,
+                prompt.instructions,
                 load_encoder(self._settings.encoder),
                 self.items.encoder,
                 display.show,
@@ -132,7 +132,7 @@ class ModelFactory:
         return self._asking(prompt, self._client("recommender", tag), display)
 
     async def serving(
-        self, prompt: str, display: Display, query: Query, shuffles: int, tag: UsageTag | None
+        self, prompt: Prompt, display: Display, query: Query, shuffles: int, tag: UsageTag | None
     ) -> tuple[int, float]:
         """The tokens and dollars of a ranking that was made under this tag, or with None the most it could take.
 
@@ -146,14 +146,10 @@ class ModelFactory:
         tokens = sum(each.input_tokens + each.output_tokens for each in usages)
         return tokens, sum(self.cost("recommender", each) or 0.0 for each in usages)
 
-    def _is_template(self, prompt: str) -> bool:
-        """The first release knew no templates, so a prompt of its runs is never one."""
-        return is_template(prompt) and self._settings.request_version > 1
-
-    def _asking(self, prompt: str, client: ModelClient, display: Display) -> Recommender:
-        if self._is_template(prompt):
-            return OwnTemplateRecommender(prompt, client, display)
-        return RECOMMENDERS[answering(self._settings, "recommender")](prompt, client, display)
+    def _asking(self, prompt: Prompt, client: ModelClient, display: Display) -> Recommender:
+        if prompt.is_template:
+            return OwnTemplateRecommender(prompt.text, client, display)
+        return RECOMMENDERS[answering(self._settings, "recommender")](prompt.text, client, display)
 
     def variation(
         self, example: str | None, aims: Mapping[str, str], longest: int, tag: UsageTag, context: str = ""
@@ -198,13 +194,13 @@ class ModelFactory:
             elif isinstance(model := self._model(role), Provider | LocalModel):
                 model.check()
 
-    def warnings(self, prompts: Iterable[str]) -> Iterator[str]:
+    def warnings(self, prompts: Iterable[Prompt]) -> Iterator[str]:
         """Names the prompts in which an embedded recommender finds nothing to follow."""
         for prompt in prompts if self._kind("recommender") == "embedded" else ():
-            reading = load_reader(load_encoder(self._settings.encoder)).read(changeable_text(prompt))
+            reading = load_reader(load_encoder(self._settings.encoder)).read(prompt.instructions)
             if not reading.weights and not reading.topics:
                 yield (
-                    f"The embedded model finds no instruction in {one_line(changeable_text(prompt), 60)!r}. "
+                    f"The embedded model finds no instruction in {one_line(prompt.instructions, 60)!r}. "
                     "It reads English sentences on fit, recency, popularity, variety, years and categories."
                 )
 

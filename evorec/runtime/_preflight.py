@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from evorec.models import Gateway
 from evorec.progress import Progress
+from evorec.prompts import parse_prompts
 from evorec.results import DryRun
 from evorec.runs import Journal
 from evorec.runtime._cluster import check_cluster
@@ -62,7 +63,9 @@ def _check_models(settings: RunSettings, factory: ModelFactory, roles: Sequence[
     for variant in factory.variants:
         variant.check(roles)
     given = getattr(settings, "prompt", None) or ()
-    return list(factory.warnings([*([given] if isinstance(given, str) else given), *getattr(settings, "template", ())]))
+    return list(
+        factory.warnings(parse_prompts([given] if isinstance(given, str) else given, getattr(settings, "template", ())))
+    )
 
 
 def _unused(models: ModelSettings, roles: Sequence[Role]) -> Iterator[str]:

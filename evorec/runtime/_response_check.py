@@ -11,6 +11,7 @@ import numpy as np
 from evorec.data import Responses
 from evorec.keyed import stable_hash
 from evorec.memory import Snapshot
+from evorec.prompts import Prompt
 from evorec.recommenders import Recommender
 from evorec.runtime._experiment import RunContext
 from evorec.runtime._forecast import Calls, agent_calls
@@ -89,7 +90,11 @@ class ResponseCheck:
         )
 
     async def engagement(
-        self, context: RunContext, snapshot: Snapshot, prompts: Sequence[str], recommenders: Mapping[str, Recommender]
+        self,
+        context: RunContext,
+        snapshot: Snapshot,
+        prompts: Sequence[Prompt],
+        recommenders: Mapping[str, Recommender],
     ) -> RealEngagement | None:
         """Of these, and of the controls as recommenders. None if too few users have enough responses for a list."""
         if len(self.lists) < 2:
@@ -97,22 +102,22 @@ class ResponseCheck:
         by_forecast = {name: ByForecast.of(self.held_out, self.lists, each) for name, each in self._controls.items()}
         world = replace(self.world, snapshot=snapshot, recommenders={**by_forecast, **recommenders})
         contenders = [
-            *(Contender("prompt", text) for text in prompts),
+            *(Contender("prompt", each) for each in prompts),
             *(Contender("recommender", name) for name in world.recommenders),
         ]
         served = await self._serve(context, world.during("fidelity"), contenders, simulate=True)
         return real_engagement(self.lists, served, self.held_out, self._controls)
 
-    async def real(self, context: RunContext, prompts: Sequence[str]) -> list[list[float]]:
+    async def real(self, context: RunContext, prompts: Sequence[Prompt]) -> list[list[float]]:
         """Each prompt's real engagement with each user. No agent is asked."""
-        contenders = [Contender("prompt", text) for text in prompts]
+        contenders = [Contender("prompt", each) for each in prompts]
         served = await self._serve(context, self.world.during("test"), contenders, simulate=False)
         return [
             [
                 known.engagement(each.top, self.held_out.liked)
-                for known, each in zip(self.lists, served[text], strict=True)
+                for known, each in zip(self.lists, served[str(prompt)], strict=True)
             ]
-            for text in prompts
+            for prompt in prompts
         ]
 
     async def _serve(

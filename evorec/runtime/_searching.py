@@ -1,23 +1,10 @@
 """Putting a search for prompts together, for evolve and bench alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from evorec.errors import InputError
-from evorec.evolution import DRAWS, PROTOCOLS, Archive, Floor, Method, Search, Variation, make_algorithm
-from evorec.prompts import (
-    DEFAULT_PROMPT,
-    MOST_EXAMPLES,
-    PromptRules,
-    RegionVariation,
-    ShapeVariation,
-    Template,
-    TemplateRules,
-    context_of,
-    has_shape,
-    parse_template,
-    read_shape,
-    shaped_flaw,
-)
+from evorec.evolution import DRAWS, PROTOCOLS, Archive, BroodVariation, Floor, Method, Search, make_algorithm
+from evorec.prompts import DEFAULT_PROMPT, MOST_EXAMPLES, Prompt, PromptRules, PromptVariation, context_of
 from evorec.runtime._forecast import Calls
 from evorec.runtime._model_factory import ModelFactory
 from evorec.settings import ModelSettings, ProtocolName, RankingSettings, SearchSettings
@@ -36,29 +23,18 @@ def make_search(
     problem: PromptProblem,
     factory: ModelFactory,
     trials: int,
-    seeds: Sequence[str] = (DEFAULT_PROMPT,),
+    seeds: Sequence[Prompt] = (Prompt(DEFAULT_PROMPT),),
     floors: Sequence[Floor] = (),
-    template: Template | None = None,
-) -> Search[str]:
+) -> Search[Prompt]:
     world, start = problem.evaluators["search"].world, seeds[0]
     aims = {objective.name: objective.aim or objective.name.replace("_", " ") for objective in problem.searched}
-    texts = [region for each in seeds for region in parse_template(each).regions] if template else seeds
-    longest = longest_prompt(settings, texts)
-    rules = PromptRules(longest, world.split.dataset.titles, "\n".join(texts), filled_in=factory.is_pipeline())
-    flaw: Callable[[str], str | None] = rules.flaw
-
-    def operator(example: str, context: str = "") -> Variation[str]:
-        return factory.variation(example if method.example else None, aims, longest, world.tag, context)
-
-    variation: Variation[str]
-    if template:
-        operators = [operator(region, context_of(template, at)) for at, region in enumerate(template.regions)]
-        variation, flaw = RegionVariation(template, operators), TemplateRules(template, flaw).flaw
-    else:
-        variation = operator(read_shape(start)[0])
-    choices = shape_choices(settings, world.task, factory.gateway.settings)
-    if is_shaped := bool(choices) or any(map(has_shape, seeds)):
-        variation = ShapeVariation(variation, choices, read_shape(start)[1])
+    longest = longest_prompt(settings, [region for each in seeds for region in each.regions])
+    rules = PromptRules(longest, world.split.dataset.titles, seeds, filled_in=factory.is_pipeline())
+    operators = [
+        factory.variation(region if method.example else None, aims, longest, world.tag, context_of(start, at))
+        for at, region in enumerate(start.regions)
+    ]
+    variation = PromptVariation(start, operators, override_choices(settings, world.task, factory.gateway.settings))
     return Search(
         make_algorithm(method, settings.population, len(aims)),
         variation,
@@ -69,13 +45,13 @@ def make_search(
         others=seeds[1:],
         feedback=method.feedback,
         inherit=method.inherit,
-        flaw=shaped_flaw(flaw, varied=is_shaped),
+        flaw=rules.flaw,
         misses=settings.misses,
-        brood=settings.brood,
+        brood=settings.brood if isinstance(operators[0], BroodVariation) else 1,
     )
 
 
-def shape_choices(settings: SearchSettings, task: RankingSettings, models: ModelSettings) -> dict[str, list[object]]:
+def override_choices(settings: SearchSettings, task: RankingSettings, models: ModelSettings) -> dict[str, list[object]]:
     """The run's own history and cards are the most that is shown, so that its estimate of tokens still holds."""
     parts: dict[str, tuple[str, list[object]]] = {
         "history": ("history_length", [length for length in _HISTORY_LENGTHS if length < task.history_length]),
@@ -93,15 +69,12 @@ def longest_prompt(settings: SearchSettings, seeds: Sequence[str]) -> int:
     return max(settings.max_prompt_length, max(map(len, seeds)) * 3 // 2)
 
 
-def seed_template(sources: Sequence[str]) -> Template:
-    """The first, of which any others must be variants."""
-    sources = [read_shape(source)[0] for source in sources]
-    template = parse_template(sources[0])
-    if not template.regions:
+def check_seed_templates(seeds: Sequence[Prompt]) -> None:
+    """All must be variants of the first."""
+    if not seeds[0].regions:
         raise InputError("The template has nothing that may change. Put <evolve> and </evolve> around a part of it.")
-    if any(map(template.objection, sources[1:])):
+    if any(seeds[0].template.objection(each.text) for each in seeds[1:]):
         raise InputError("Seed templates may differ only in their regions' words. To compare others, use simulate.")
-    return template
 
 
 def check_budget(settings: SearchSettings, protocol: ProtocolName, rankings_per_trial: int) -> list[str]:

@@ -6,6 +6,7 @@ from evorec.concurrency import run_sync
 from evorec.data import Query, Split, card
 from evorec.errors import InputError
 from evorec.models import Gateway, Usage, likely_tokens
+from evorec.prompts import Prompt
 from evorec.recommenders import Display, worked_examples
 from evorec.runs import Journal
 from evorec.runtime._forecast import OwnRequest
@@ -68,4 +69,4 @@ async def _largest(
     items = sorted(map(split.item, range(split.item_count)), key=lambda item: -len(card(item, "cards").encode()))
     query = Query("", tuple(items[: task.history_length]), tuple(items[:count]))
     display = Display("cards", task.history_length, task.strategy, examples=worked_examples(split, "cards"))
-    return await factory.serving("x" * longest_prompt, display, query, task.shuffles, None)
+    return await factory.serving(Prompt("x" * longest_prompt), display, query, task.shuffles, None)

@@ -20,8 +20,8 @@ from evorec.prompts import (
     ExportFile,
     Header,
     ItemFormat,
+    Prompt,
     RankerSettings,
-    is_template,
     placeholders,
 )
 from evorec.recommenders import Display, OwnTemplateRecommender, Pipeline, Shuffled, ranked
@@ -73,6 +73,7 @@ class ExportedRanker:
 
     def __init__(self, file: ExportFile, models: ModelSettings, plugins: Plugins) -> None:
         self.prompt = file.prompt
+        self._prompt = _prompt(file)
         self._settings = file.settings
         self._models = models
         self._plugins = plugins
@@ -118,7 +119,7 @@ class ExportedRanker:
         journal = Journal()
         factory = ModelFactory(Gateway(self._models, journal, diagnose=False), self._settings.seed, self._plugins)
         recommender, shuffles = (
-            factory.recommender(self.prompt, _display(self._settings), UsageTag()),
+            factory.recommender(self._prompt, _display(self._settings), UsageTag()),
             self._settings.shuffles,
         )
         try:
@@ -171,7 +172,7 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
         raise InputError(
             f"{models.model} is a Python object. Give it to load_export as model=, or a pipeline as recommender=."
         )
-    request, stored = first_request(file.prompt, file.model, file.settings), file.template
+    request, stored = first_request(_prompt(file), file.model, file.settings), file.template
     if (request.system, request.user, request.schema) != (stored.system, stored.example_request, file.answer_schema):
         warnings.warn(
             f"The template in {path} is not what its prompt and settings now give, so its evidence may not hold. "
@@ -181,14 +182,14 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
     return ExportedRanker(file, models, plugins)
 
 
-def first_request(prompt: str, model: str, settings: RankerSettings) -> ChatRequest:
+def first_request(prompt: Prompt, model: str, settings: RankerSettings) -> ChatRequest:
     """What the recommender asks about the example. The embedded model asks nothing, and gets a chat model's."""
     listener = _Listener()
     client = ModelClient(Gateway(parse(ModelSettings, _model_values(settings)), Journal()), listener, "recommender")
     kind = RECOMMENDERS[settings.rank_by or ("likelihood" if model.startswith("local:") else "list")]
-    if is_template(prompt) and settings.request_version > 1:
+    if prompt.is_template:
         kind = OwnTemplateRecommender
-    run_sync(ranked(kind(prompt, client, _display(settings)), _EXAMPLE))
+    run_sync(ranked(kind(prompt.text, client, _display(settings)), _EXAMPLE))
     return listener.requests[0]
 
 
@@ -203,6 +204,10 @@ class _Listener:
     def complete(self, request: ChatRequest) -> ChatReply:
         self.requests.append(request)
         return ChatReply(json.dumps([0] * len(request.continuations)), usage=Usage(0, 0))
+
+
+def _prompt(file: ExportFile) -> Prompt:
+    return Prompt(file.prompt, is_template=file.template.text is not None)
 
 
 def _read(path: Path) -> ExportFile:

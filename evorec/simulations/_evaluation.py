@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from evorec.evolution import Group, Observation
 from evorec.metrics import Estimate, mean_estimate, paired_estimate
 from evorec.progress import Progress
+from evorec.prompts import Prompt
 from evorec.runs import Run, ScoreRow
 from evorec.simulations._objective import Objective, scaled
 from evorec.simulations._simulator import Executor
@@ -96,7 +97,7 @@ class PromptProblem:
     def user_count(self, group: Group) -> int:
         return len(self._users(group))
 
-    async def evaluate(self, trials: Sequence[tuple[str, int]], group: Group) -> list[Observation]:
+    async def evaluate(self, trials: Sequence[tuple[Prompt, int]], group: Group) -> list[Observation]:
         users = self._users(group)
         units = [(int(users[user]), Trial(Contender("prompt", prompt), group)) for prompt, user in trials]
         return [self._observation(row) for row in await self.evaluators[group].scores(units)]

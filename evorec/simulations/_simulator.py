@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from evorec.agents import AgentPolicy, Audience, Calibration
 from evorec.data import Case, Negatives, Query, Split, after_clicks
 from evorec.models import UsageTag
-from evorec.prompts import read_shape
+from evorec.prompts import Prompt
 from evorec.recommenders import Display, Recommender, Shuffled
 from evorec.simulations._environment import BaseEnvironment
 from evorec.simulations._world import Contender, World
@@ -27,10 +27,10 @@ class Models(Protocol):
 
     def policy(self, calibration: Calibration, tag: UsageTag) -> AgentPolicy: ...
 
-    def recommender(self, prompt: str, display: Display, tag: UsageTag) -> Recommender: ...
+    def recommender(self, prompt: Prompt, display: Display, tag: UsageTag) -> Recommender: ...
 
     async def serving(
-        self, prompt: str, display: Display, query: Query, shuffles: int, tag: UsageTag | None
+        self, prompt: Prompt, display: Display, query: Query, shuffles: int, tag: UsageTag | None
     ) -> tuple[int, float]: ...
 
 
@@ -52,11 +52,11 @@ class Simulator:
         )
         return BaseEnvironment(users, self.world.sessions, items, self.world.snapshot.past)
 
-    def request(self, contender: Contender) -> tuple[Models, str, Display]:
-        """The models that follow a prompt, its wording, and how it shows a query."""
-        wording, shape = read_shape(contender.text)
-        models = self.models.for_model(contender.model or shape.model or "")
-        return models, wording, self.display.shaped(shape, self.world.split)
+    def request(self, contender: Contender) -> tuple[Models, Prompt, Display]:
+        """The models that follow a prompt, the prompt, and how it shows a query."""
+        prompt = contender.prompt
+        models = self.models.for_model(contender.model or prompt.model or "")
+        return models, prompt, self.display.under(prompt, self.world.split)
 
     @functools.cached_property
     def _present(self) -> Split:
@@ -76,11 +76,11 @@ class Simulator:
         if contender.kind == "recommender":
             recommender = self.world.recommenders[contender.text]
         else:
-            models, wording, shaped = self.request(contender)
+            models, prompt, shaped = self.request(contender)
             if display:  # a probe of the history's length
                 shaped = replace(shaped, history_length=display.history_length, strategy=display.strategy)
             tag = self.world.tag._replace(account="" if for_pages else contender.account)
-            recommender = models.recommender(wording, shaped, tag)
+            recommender = models.recommender(prompt, shaped, tag)
         return Shuffled(recommender, self.world.task.shuffles) if self.world.task.shuffles > 1 else recommender
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from evorec.agents import Response
 from evorec.data import Case, Item, name
-from evorec.prompts import read_shape
 from evorec.recommenders import ranked
 from evorec.runs import ScoreRow
 from evorec.simulations._environment import serve
@@ -35,7 +34,7 @@ def moved(case: Case, place: int) -> Case:
 
 
 async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
-    world, (kind, text, _) = simulator.world, trial.contender
+    world, kind = simulator.world, trial.contender.kind
     needs, case, recommender = needs_of(world.objectives), simulator.case(user), simulator.recommender(trial.contender)
     query, ranking = case.query, await ranked(recommender, case.query)
     outcome = Outcome(
@@ -43,7 +42,7 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
         ranking.order,
         case.target,
         min(world.task.top_k, len(query.candidates)),
-        read_shape(text)[0] if kind == "prompt" else "",
+        trial.contender.prompt.text if kind == "prompt" else "",
         ranking.faults,
         other_targets=case.other_targets,
     )
@@ -53,8 +52,8 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
     if "target_first" in needs:
         outcome = replace(outcome, target_first=(await ranked(recommender, moved(case, 0).query)).order)
     if "request" in needs and kind == "prompt":
-        models, wording, display = simulator.request(trial.contender)
-        tokens, cost = await models.serving(wording, display, query, world.task.shuffles, world.tag)
+        models, prompt, display = simulator.request(trial.contender)
+        tokens, cost = await models.serving(prompt, display, query, world.task.shuffles, world.tag)
         outcome = replace(outcome, tokens=tokens, cost=cost)
     if environment and "sessions" in needs:
         pager = simulator.recommender(trial.contender, for_pages=True)

@@ -11,6 +11,7 @@ from evorec.errors import InputError
 from evorec.keyed import stable_hash
 from evorec.memory import Snapshot
 from evorec.models import UsageTag
+from evorec.prompts import Prompt
 from evorec.recommenders import Recommender
 from evorec.settings import AudienceName, RankingSettings, SessionSettings
 from evorec.simulations._objective import Objective
@@ -19,14 +20,23 @@ _MANY_SHORT_LISTS = 0.2
 
 
 class Contender(NamedTuple):
-    """A prompt or template by its text, or a baseline or the user's own recommender by its name.
+    """A prompt, or a baseline or the user's own recommender by its name.
 
     `model` follows the prompt in place of the run's own. A `stored` one was scored by another run.
     """
 
     kind: Literal["prompt", "recommender", "stored"]
-    text: str
+    subject: Prompt | str
     model: str = ""
+
+    @property
+    def text(self) -> str:
+        return str(self.subject)
+
+    @property
+    def prompt(self) -> Prompt:
+        assert isinstance(self.subject, Prompt)
+        return self.subject
 
     @property
     def key(self) -> tuple[str, str]:
@@ -36,7 +46,7 @@ class Contender(NamedTuple):
     @property
     def account(self) -> str:
         """Under which its calls are charged."""
-        return f"{stable_hash(*self):x}/"
+        return f"{stable_hash(self.kind, self.text, self.model):x}/"
 
 
 @dataclass(frozen=True, eq=False)

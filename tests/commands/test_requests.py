@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import evorec
+from evorec.prompts import Prompt
 from tests.loopback import shuffler
 from tests.runs import DATA, SEARCH
 
@@ -83,3 +84,11 @@ def test_examples_hold_each_search_users_true_item_first(cli, tmp_path):
         assert answer["titles"][0] == title if "titles" in answer else f"\n{answer['ranking'][0]}. {title}\n" in asked
     assert "exists already" in cli("examples", to=file, **DATA).stderr
     assert "Wrote 3 examples" in cli("examples", to=tmp_path / "few.jsonl", count=3, **DATA).stdout
+
+
+def test_a_prompt_has_one_id_however_its_last_line_is_spelled():
+    prompt = Prompt.parse(SHAPED)
+    assert (prompt.text, prompt.history_length, prompt.model, str(prompt)) == ("Fit the taste.", 1, "openai:b", SHAPED)
+    assert {prompt, Prompt.parse(SHAPED.replace('":', '": ') + "\n")} == {prompt}
+    assert (prompt.id, prompt.label) == ("a1409c2f0054", "Fit the taste. [a1409c]")  # stored scores refer to it
+    assert Prompt("Fit the taste.").id != prompt.id

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evorec
-from evorec.prompts import ItemFormat, ListReader, RegionVariation, TemplateRules, parse_template
+from evorec.prompts import ItemFormat, ListReader, Prompt, PromptRules, PromptVariation
 from tests.runs import CLI
 
 FEW = {"objectives": "accuracy", "test_users": 3}
@@ -104,13 +104,13 @@ def test_no_answer_of_an_operator_can_change_frozen_text(answers):
             return answers[int(draw)]
 
     source = f"{FROZEN[0]}<evolve>One.</evolve>{FROZEN[1]}<evolve>In {{country}}.</evolve>{FROZEN[2]}"
-    seed, parent = parse_template(source), source
-    variation, rules = RegionVariation(seed, [Operator()] * 2), TemplateRules(seed, lambda _: None)
+    seed = parent = Prompt(source, is_template=True)
+    variation, rules = PromptVariation(seed, [Operator()] * 2), PromptRules(1000, [], [seed])
     for draw in range(len(answers)):
-        child = asyncio.run(variation.child((parent, source), None, str(draw)))
+        child = asyncio.run(variation.child((parent, seed), None, str(draw)))
         if rules.flaw(child) is None:
             parent = child
-            system, user = parse_template(child).fill({"history": "\0H", "candidates": "\0C", "country": "\0U"})
+            system, user = child.template.fill({"history": "\0H", "candidates": "\0C", "country": "\0U"})
             assert system.startswith("Rules {\n") and user.startswith("\0H<") and user.endswith("}\0C\r\n")
             assert [(system + user).count(mark) for mark in ("\0H", "\0C", "\0U")] == [1, 1, 1]
             assert "evolve>" not in (system + user).lower()

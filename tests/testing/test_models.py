@@ -7,6 +7,7 @@ import pytest
 from evorec import AgentPolicy
 from evorec.concurrency import LoopThread, resolved
 from evorec.models import Gateway, UsageTag
+from evorec.prompts import Prompt
 from evorec.recommenders import Display
 from evorec.runs import Journal
 from evorec.runtime import ModelFactory, Plugins
@@ -58,5 +59,5 @@ def test_every_policy_keeps_its_contract(played):
 @pytest.mark.parametrize("show", ["cards", "titles"])
 def test_every_prompted_recommender_keeps_its_contract(played, kind, show):
     prompt = "Match the user's most recent choices. Mix many categories. Prefer niche items and new comedies."
-    recommender = played(lambda factory: factory.recommender(prompt, Display(show=show), UsageTag()))
+    recommender = played(lambda factory: factory.recommender(Prompt(prompt), Display(show=show), UsageTag()))
     check_recommender(recommender, SCOPE, order_blind=kind == "embedded", examples=10)
