@@ -18,9 +18,18 @@ from evorec.settings._commands import (
     TrainSettings,
 )
 from evorec.settings._data import DataSettings, DateOrder
-from evorec.settings._endpoints import NO_KEY, VENDOR_HOSTS, Endpoint, is_address, is_vendors, usual_key_variable
+from evorec.settings._endpoints import (
+    NO_KEY,
+    VENDOR_HOSTS,
+    Endpoint,
+    ModelSpec,
+    is_address,
+    is_vendors,
+    usual_key_variable,
+)
 from evorec.settings._files import config_text, read_config, read_text, with_files
 from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, Answering, ModelSettings, Role
+from evorec.settings._named_keys import refuse_unnamed_keys, remember_keys
 from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
 from evorec.settings._probes import Probe, ProbeSettings
 from evorec.settings._request_options import OMIT, RequestOptions
@@ -55,6 +64,7 @@ __all__ = [
     "FidelitySettings",
     "MemorySettings",
     "ModelSettings",
+    "ModelSpec",
     "Probe",
     "ProbeSettings",
     "ProtocolName",
@@ -76,6 +86,8 @@ __all__ = [
     "read_config",
     "read_text",
     "refuse_unknown",
+    "refuse_unnamed_keys",
+    "remember_keys",
     "suggestion",
     "usual_key_variable",
     "with_files",

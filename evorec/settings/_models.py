@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
 from evorec.errors import InputError
 from evorec.settings._base import PYTHON_ONLY, Settings
-from evorec.settings._endpoints import NO_KEY, VENDOR_HOSTS, Endpoint, is_address, is_vendors, usual_key_variable
+from evorec.settings._endpoints import NO_KEY, Endpoint, ModelSpec, is_address, key_variable_for
+from evorec.settings._parsing import flag
 from evorec.settings._request_options import RequestOptions
 
 Role = Literal["agent", "recommender", "operator"]
@@ -69,9 +70,7 @@ class ModelSettings(Settings):
         None, description="another encoder for item text: openai:NAME, or local:HUB_ID_OR_FOLDER under PyTorch"
     )
     item_encoder_base_url: str | None = Field(None, description="address of a compatible embeddings server")
-    item_encoder_key_variable: str | None = Field(
-        None, pattern=r"^[A-Z][A-Z0-9_]*$", description="environment variable that holds that server's key"
-    )
+    item_encoder_key_variable: str | None = Field(None, description="name of the variable that holds that server's key")
     temperature: float = Field(0.0, ge=0, le=2, description="of the recommender and agents, where a model takes one")
     context_tokens: int = Field(8192, ge=512, description="most tokens in a request and its answer")
     answer_tokens: int = Field(1024, ge=16, le=20000, description="most tokens in an answer, reasoning included")
@@ -115,7 +114,7 @@ class ModelSettings(Settings):
                 raise ValueError("is stored with the run, so it may hold no credentials; use the API key variable")
         return url
 
-    @field_validator(*_for_each_role("key_variable"))
+    @field_validator(*_for_each_role("key_variable"), "item_encoder_key_variable")
     @classmethod
     def _is_no_key(cls, name: str | None) -> str | None:
         if name not in (None, NO_KEY) and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", str(name)):
@@ -139,24 +138,39 @@ class ModelSettings(Settings):
             return "own"
         return getattr(self, f"{role}_model") or self.model
 
+    def spec(self, role: Role) -> ModelSpec:
+        model = self._model(role)
+        return replace(model, endpoint=self.endpoint(role)) if model.is_served else model
+
+    @property
+    def item_encoder_spec(self) -> ModelSpec:
+        """What reads item text for the embedded model."""
+        model, address = ModelSpec.parse(self.item_encoder or "embedded"), self.item_encoder_base_url
+        if not model.is_served:
+            return model
+        variable = key_variable_for(model.kind, address, self.item_encoder_key_variable)
+        return replace(model, endpoint=Endpoint(model.kind, model.name, address, variable, roles=("item_encoder",)))
+
+    def with_recommender(self, model: str) -> Self:
+        return self.model_copy(update={"recommender_model": model})
+
     def answering(self, role: Role) -> Answering | None:
         """How the role is asked about items; None where that depends on what kind of local model plays it."""
         name = {"recommender": "rank_by", "agent": "judge_by"}.get(role)
         chosen: Answering | None = getattr(self, name) if name else None
-        kind = self.model_for(role).partition(":")[0]
-        if chosen and kind not in _ANSWERERS[chosen]:
+        model = self._model(role)
+        if chosen and model.kind not in _ANSWERERS[chosen]:
             able = " or ".join(f"{each}:" for each in _ANSWERERS[chosen] if each != "python")
             raise InputError(
-                f"--{str(name).replace('_', '-')} {chosen} needs a model that begins with {able}, and the {role}'s is "
-                f"{self.model_for(role)}. Leave it out, or set --{role}-model."
+                f"{flag(str(name))} {chosen} needs a model that begins with {able}, and the {role}'s is {model}. "
+                f"Leave it out, or set --{role}-model."
             )
-        if kind == "local":
+        if model.kind == "local":
             return chosen or ("likelihood" if self.request_version == 1 else None)
         return chosen or "list"
 
     def is_free(self, role: Role) -> bool:
-        """Whether the role makes no call that we pay for, so that it needs no journal."""
-        return self.model_for(role) in ("embedded", "own")
+        return self._model(role).is_free
 
     def endpoint(self, role: Role) -> Endpoint:
         """For a role that is played over HTTP."""
@@ -167,49 +181,42 @@ class ModelSettings(Settings):
 
     def alone(self, role: Role) -> dict[str, Any]:
         """The shared settings under which the role is called as it is here, once the other roles are gone."""
-        usual = self._usual_variable(role)
-        variable = (self._key_variable(role) or NO_KEY) if role in self._served_roles() else usual
         return {
             "base_url": self._server(role)[1],
-            "key_variable": None if variable == usual else variable,
+            "key_variable": self._named_variable(role) if self._model(role).is_served else None,
             "request_options": self._options(role),
         }
 
+    def _model(self, role: Role) -> ModelSpec:
+        return ModelSpec.parse(self.model_for(role))
+
     def _served_roles(self) -> list[Role]:
-        return [role for role in ROLES if self._server(role)[0] in VENDOR_HOSTS]
+        return [role for role in ROLES if self._model(role).is_served]
 
     def _server(self, role: Role) -> tuple[str, str | None]:
-        return self.model_for(role).partition(":")[0], getattr(self, f"{role}_base_url") or self.base_url
+        return self._model(role).kind, getattr(self, f"{role}_base_url") or self.base_url
 
     def _options(self, role: Role) -> tuple[str, ...]:
         return (*self.request_options, *getattr(self, f"{role}_request_options"))
 
     def _endpoint(self, role: Role) -> Endpoint:
-        (protocol, address), name = self._server(role), self.model_for(role).partition(":")[2]
-        options = RequestOptions.read(self._options(role))
-        return Endpoint(protocol, name, address, self._key_variable(role), options, self.request_version)
-
-    def _usual_variable(self, role: Role) -> str:
-        return usual_key_variable(self._server(role)[0])
-
-    def _key_variable(self, role: Role) -> str | None:
-        """Where roles have different servers, a key goes only to one that it is known to be for."""
         protocol, address = self._server(role)
-        shares_address = address == self.base_url
-        named: str | None = getattr(self, f"{role}_key_variable")
-        if not named and self.key_variable:
-            takers = [each for each in self._served_roles() if not getattr(self, f"{each}_key_variable")]
-            servers = {self._server(each) for each in takers}
-            shared = {server for server in servers if server[1] == self.base_url}
-            if len(shared or servers) > 1 and self.key_variable != NO_KEY:
-                raise InputError(
-                    "--key-variable would send one key to different servers. Name each role's own variable, as with "
-                    f"--{role}-key-variable."
-                )
-            named = self.key_variable if shares_address or not shared else None
-        if named:
-            return None if named == NO_KEY else named
-        servers = set(map(self._server, self._served_roles()))
-        # The first release gave --base-url the key of each protocol.
-        is_sole = len({each[1] for each in servers} if self.request_version == 1 else servers) == 1
-        return self._usual_variable(role) if is_vendors(protocol, address) or (shares_address and is_sole) else None
+        variable = key_variable_for(protocol, address, self._named_variable(role))
+        options = RequestOptions.read(self._options(role))
+        return Endpoint(protocol, self._model(role).name, address, variable, options, self.request_version)
+
+    def _named_variable(self, role: Role) -> str | None:
+        """The shared variable is for the shared address, or for the only server if there is no such address."""
+        own: str | None = getattr(self, f"{role}_key_variable")
+        if own or not self.key_variable:
+            return own
+        servers = {self._server(each) for each in self._served_roles() if not getattr(self, f"{each}_key_variable")}
+        takers = {server for server in servers if server[1] == self.base_url}
+        if self.key_variable == NO_KEY or not self.base_url:
+            takers = takers or servers
+        if len(takers) > 1 and self.key_variable != NO_KEY:
+            raise InputError(
+                "--key-variable would send one key to different servers. Name each role's own variable, as with "
+                f"--{role}-key-variable."
+            )
+        return self.key_variable if self._server(role) in takers else None
