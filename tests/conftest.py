@@ -41,6 +41,11 @@ def synthetic_data_is_made_once():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def state_is_not_the_user_s(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(autouse=True)
 def no_real_provider(monkeypatch):
     for provider, part in itertools.product(("OPENAI", "ANTHROPIC"), ("API_KEY", "BASE_URL")):

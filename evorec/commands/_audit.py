@@ -20,6 +20,7 @@ from evorec.settings import (
     AuditSettings,
     DataSettings,
     ModelSettings,
+    ModelSpec,
     ProbeSettings,
     RankingSettings,
     parse,
@@ -243,7 +244,7 @@ class _Source:
         if model == before:
             inherited["rank_by"] = self.models.rank_by
         # One provider's key must not travel to an address that was meant for another.
-        if model.partition(":")[0] == before.partition(":")[0]:
+        if ModelSpec.parse(model).kind == ModelSpec.parse(before).kind:
             inherited |= self.models.alone("recommender")
             if given.keys() & {"base_url", "recommender_base_url"}:
                 del inherited["key_variable"]

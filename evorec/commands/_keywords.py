@@ -89,6 +89,7 @@ class ModelKeywords(TypedDict, total=False):
     retries: int
     stop_unusable: float
     skip_failing: bool | None
+    allow_model_change: bool
 
 
 class RunKeywords(DataKeywords, ModelKeywords, total=False):

@@ -10,15 +10,14 @@ from evorec.progress import Progress
 from evorec.reports import write_report
 from evorec.results import DryRun, Result
 from evorec.runtime import Experiment, Runner
-from evorec.settings import with_files
 
 
 def start_run(command: str, values: Mapping[str, Any], progress: Progress) -> Result | DryRun:
-    return run_sync(Runner(_experiment, write_report, progress).start(command, with_files(values)))
+    return run_sync(Runner(_experiment, write_report, progress).start(command, values))
 
 
 def resume_run(folder: Path, values: Mapping[str, Any], progress: Progress) -> Result:
-    return run_sync(Runner(_experiment, write_report, progress).resume(folder, with_files(values)))
+    return run_sync(Runner(_experiment, write_report, progress).resume(folder, values))
 
 
 def _experiment(command: str) -> type[Experiment[Any]]:

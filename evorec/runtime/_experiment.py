@@ -18,7 +18,7 @@ from evorec.runtime._model_factory import ModelFactory, answering
 from evorec.runtime._own_request import measure, reads_attributes, refuse_placeholders, settled, template_warnings
 from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
 from evorec.runtime._revisions import REVISION
-from evorec.settings import DataSettings, ModelSettings, RankingSettings, RunSettings, flag
+from evorec.settings import DataSettings, ModelSettings, ModelSpec, RankingSettings, RunSettings, flag
 from evorec.simulations import Evaluator, Executor, Job, World
 
 S = TypeVar("S", bound=RunSettings)
@@ -182,7 +182,7 @@ def load_split(settings: DataSettings, plugins: Plugins, revision: int = REVISIO
 
 def _refuse_shared_address(models: ModelSettings) -> None:
     """One provider's key must not travel to another's address."""
-    kinds = {name.partition(":")[0] for name in (models.model_for("recommender"), *models.compared)}
+    kinds = {ModelSpec.parse(name).kind for name in (models.model_for("recommender"), *models.compared)}
     is_set = any(getattr(models, role + name) for role in ("", "recommender_") for name in ("base_url", "key_variable"))
     if is_set and kinds >= {"openai", "anthropic"}:
         raise InputError(

@@ -37,6 +37,9 @@ from evorec.settings import (
     flag,
     parse,
     read_config,
+    refuse_untrusted,
+    remember_keys,
+    with_files,
 )
 from evorec.simulations import Executor
 from evorec.text import one_line
@@ -55,15 +58,16 @@ class Runner:
     publish: Callable[[Run, Path], object]
     progress: Progress
 
-    async def start(self, command: str, values: Mapping[str, Any]) -> Result | DryRun:
+    async def start(self, command: str, typed: Mapping[str, Any]) -> Result | DryRun:
         """Nothing is written or spent until the settings, the data and the models have all passed their checks."""
         plugins = Plugins()
-        settings = parse(RUN_SETTINGS[command], plugins.take(values))
+        settings = parse(RUN_SETTINGS[command], plugins.take(with_files(typed, RUN_SETTINGS[command])))
         output = settings.output
         folder = Path(output.out or f"runs/{command}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}")
         if not output.dry_run:
             refuse_existing(folder)
         experiment = self.experiments(command)(with_snapshot_pinned(settings), plugins, REVISION)
+        refuse_untrusted(experiment.settings, typed)
         expected = preflight(experiment, self.progress)
         if output.dry_run:
             return expected
@@ -73,7 +77,8 @@ class Runner:
             self.progress.say(f"Recording the run in {folder}")
             return await self._conduct(command, experiment, run, folder)
 
-    async def resume(self, folder: Path, values: Mapping[str, Any]) -> Result:
+    async def resume(self, folder: Path, typed: Mapping[str, Any]) -> Result:
+        values = with_files(typed)
         if values.get("dry_run"):
             raise InputError("resume has no --dry-run. To bound what it spends, give it --max-cost or --max-tokens.")
         plugins = Plugins()
@@ -92,6 +97,7 @@ class Runner:
             if finished and not finished["stopped"] and settings.flat().get("budget") == stored.flat().get("budget"):
                 self.publish(run, folder)
                 return experiment.result_type.model_validate(finished | {"out": str(folder)})
+            refuse_untrusted(experiment.settings, typed, folder)
             if notice := repayment_notice(run):
                 experiment.warnings.append(notice)
                 self.progress.caution(notice)
@@ -103,7 +109,7 @@ class Runner:
         settings = experiment.settings
         write_whole(folder / "config.toml", config_text(command, settings))
         run.note({"settings": settings.flat(mode="json"), "result": None})
-        models = settings.models
+        remember_keys(models := settings.models, folder)
         if models.skip_failing is None and run.fact(_REQUEST_FAILED):
             models = models.changed(skip_failing=True)
             self.progress.say("A request that still fails while its host answers others now counts as a miss.")

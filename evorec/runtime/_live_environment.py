@@ -19,7 +19,7 @@ from evorec.runtime._experiment import load_split
 from evorec.runtime._lifecycle import first_facts, refuse_changes, refuse_other_data, with_snapshot_pinned
 from evorec.runtime._model_factory import ModelFactory
 from evorec.runtime._plugins import Plugins
-from evorec.settings import EnvironmentSettings, SessionSettings, parse, with_files
+from evorec.settings import EnvironmentSettings, SessionSettings, parse, refuse_untrusted, with_files
 from evorec.simulations import BaseEnvironment, Step
 from evorec.text import one_line
 
@@ -50,7 +50,10 @@ class _Resources:
 
     async def _open(self, values: Mapping[str, Any]) -> tuple[Audience, SessionSettings, Past]:
         plugins = Plugins()
-        settings = with_snapshot_pinned(parse(EnvironmentSettings, plugins.take(with_files(values))))
+        settings = with_snapshot_pinned(
+            parse(EnvironmentSettings, plugins.take(with_files(values, EnvironmentSettings)))
+        )
+        refuse_untrusted(settings, values)
         if settings.output.cluster or settings.output.dry_run:
             raise InputError("An Environment works in this process, step by step. Leave out cluster and dry_run.")
         split, seed = load_split(settings.dataset, plugins), settings.dataset.seed
@@ -58,7 +61,7 @@ class _Resources:
         unpaid = ModelFactory(Gateway(settings.models, Journal()), seed, plugins)
         unpaid.check_prices(["agent"])
         unpaid.check(["agent"])
-        is_embedded = settings.models.model_for("agent") == "embedded"
+        is_embedded = settings.models.spec("agent").kind == "embedded"
         unreadable = unpaid.items.check(split.dataset.titles, None) if is_embedded else ()
         for warning in (*split.dataset.warnings, *agents.warnings, *unreadable):
             Progress().caution(warning)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 from typing import cast
 
@@ -40,8 +39,8 @@ from evorec.recommenders import (
 )
 from evorec.runtime._fit_for_model import judged_by
 from evorec.runtime._item_encoder import ItemEncoderSource
-from evorec.runtime._plugins import PREFIX, Plugins, plugged
-from evorec.settings import Answering, Endpoint, ModelSettings, Role, parse
+from evorec.runtime._plugins import Plugins, plugged
+from evorec.settings import ROLES, Answering, Endpoint, ModelSettings, Role
 from evorec.text import one_line
 
 _PROVIDERS: dict[str, Callable[[Endpoint, int], Provider]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
@@ -62,9 +61,7 @@ def answering(settings: ModelSettings, role: Role) -> Answering:
     """A local model that has no chat template cannot be asked a question, and continues a list instead."""
     if known := settings.answering(role):
         return known
-    return (
-        "pointwise" if LocalModel(settings.model_for(role).partition(":")[2]).is_instruction_tuned() else "likelihood"
-    )
+    return "pointwise" if LocalModel(settings.spec(role).name).is_instruction_tuned() else "likelihood"
 
 
 class ModelFactory:
@@ -74,6 +71,7 @@ class ModelFactory:
         self.seed = seed
         self.items = ItemEncoderSource(gateway)
         self._settings = settings or gateway.settings
+        self._specs = {role: self._settings.spec(role) for role in ROLES}
         self._variants: dict[str, ModelFactory] = {}
         self._providers: dict[Endpoint, Provider] = {}
         self._models: dict[Role, ChatModel] = {}
@@ -84,8 +82,7 @@ class ModelFactory:
         if model in ("", self._settings.model_for("recommender")):
             return self
         if model not in self._variants:
-            shared = self._settings.model_dump(include=set(ModelSettings.model_fields))
-            settings = parse(ModelSettings, shared | {"recommender_model": model})
+            settings = self._settings.with_recommender(model)
             self._variants[model] = ModelFactory(self.gateway, self.seed, self.plugins, settings)
             self._variants[model].items = self.items
         return self._variants[model]
@@ -95,18 +92,18 @@ class ModelFactory:
         return list(dict.fromkeys([self, *map(self.for_model, self._settings.compared)]))
 
     def is_free(self, role: Role) -> bool:
-        return self._settings.is_free(role)
+        return self._specs[role].is_free
 
     def asks_per_item(self, role: Role) -> bool:
         """A server that is asked pointwise takes one item in each call."""
-        return self._settings.answering(role) == "pointwise" and self._kind(role) != "local"
+        return self._settings.answering(role) == "pointwise" and self._specs[role].kind != "local"
 
     def is_pipeline(self, role: Role = "recommender") -> bool:
-        spec = self._settings.model_for(role)
-        return role == "recommender" and spec in self.plugins.recommenders and spec not in self.plugins.models
+        name = str(self._specs[role])
+        return role == "recommender" and name in self.plugins.recommenders and name not in self.plugins.models
 
     def policy(self, calibration: Calibration, tag: UsageTag) -> AgentPolicy:
-        match self._kind("agent"):
+        match self._specs["agent"].kind:
             case "own":
                 return plugged(self.plugins.policies, str(self._settings.policy))
             case "embedded":
@@ -121,7 +118,7 @@ class ModelFactory:
         if self.is_pipeline():
             client = self._client("recommender", tag)
             return PipelineRecommender(prompt.text, cast(PipelineModel, client.model), client)
-        if self._kind("recommender") == "embedded":
+        if self._specs["recommender"].kind == "embedded":
             return EmbeddedRecommender(
                 prompt.instructions,
                 load_encoder(self._settings.encoder),
@@ -139,7 +136,7 @@ class ModelFactory:
         The embedded model sends nothing, and gets the size of a chat model's requests. No cache lowers the price.
         """
         meter = Meter(self.gateway, None if tag is None else query.top or len(query.candidates))
-        model = _NOBODY if self._kind("recommender") == "embedded" else self._model("recommender")
+        model = _NOBODY if self._specs["recommender"].kind == "embedded" else self._model("recommender")
         asking = self._asking(prompt, ModelClient(meter, model, "recommender", tag or UsageTag(), self.seed), display)
         await ranked(Shuffled(asking, shuffles) if shuffles > 1 else asking, query)
         usages = [replace(each, tier=self.tier("recommender")) for each in meter.usages]
@@ -154,7 +151,7 @@ class ModelFactory:
     def variation(
         self, example: str | None, aims: Mapping[str, str], longest: int, tag: UsageTag, context: str = ""
     ) -> Variation[str]:
-        match self._kind("operator"):
+        match self._specs["operator"].kind:
             case "own":
                 return plugged(self.plugins.variations, str(self._settings.variation))
             case "embedded":
@@ -166,29 +163,24 @@ class ModelFactory:
 
     def judging(self, calibration: Calibration) -> Answering:
         """Trained agents of a local model go on as they were calibrated, unless told otherwise."""
-        if self._kind("agent") == "local" and not self._settings.judge_by and (trained := judged_by(calibration)):
+        if self._specs["agent"].kind == "local" and not self._settings.judge_by and (trained := judged_by(calibration)):
             return trained
         return answering(self._settings, "agent")
 
     def agent_model(self) -> str:
         """A name for whatever plays the agents, which is the same on every machine."""
-        spec = self._settings.model_for("agent")
-        kind, _, name = spec.partition(":")
-        if kind == "own":
+        spec = self._specs["agent"]
+        if spec.kind == "own":
             return str(self._settings.policy)
-        if kind == "embedded":
-            return f"embedded:{self.items.name}"
-        if kind == "local" and Path(name).is_dir():
-            return f"local:{Path(name).resolve().name}"
-        return spec
+        return f"embedded:{self.items.name}" if spec.kind == "embedded" else spec.portable_name
 
     def check(self, roles: Iterable[Role]) -> None:
         """Refuses a role that could not be played: a missing key, extra, encoder or model."""
         for role in roles:
             self._settings.answering(role)
-            if self._kind(role) == "embedded":
+            if self._specs[role].kind == "embedded":
                 load_encoder(self._settings.encoder)
-            elif self._kind(role) == "own":
+            elif self._specs[role].kind == "own":
                 own, name = self.plugins.policies | self.plugins.variations, self._settings.policy
                 plugged(own, str(name if role == "agent" else self._settings.variation))
             elif isinstance(model := self._model(role), Provider | LocalModel):
@@ -196,7 +188,7 @@ class ModelFactory:
 
     def warnings(self, prompts: Iterable[Prompt]) -> Iterator[str]:
         """Names the prompts in which an embedded recommender finds nothing to follow."""
-        for prompt in prompts if self._kind("recommender") == "embedded" else ():
+        for prompt in prompts if self._specs["recommender"].kind == "embedded" else ():
             reading = load_reader(load_encoder(self._settings.encoder)).read(prompt.instructions)
             if not reading.weights and not reading.topics:
                 yield (
@@ -217,11 +209,12 @@ class ModelFactory:
         return self._model(role).name if self.cost(role, Usage(1, 1)) is None else None
 
     def cost(self, role: Role, usage: Usage) -> float | None:
-        return 0.0 if self._settings.is_free(role) else self.gateway.prices.cost(self._model(role), usage)
+        return 0.0 if self.is_free(role) else self.gateway.prices.cost(self._model(role), usage)
 
     def tier(self, role: Role) -> str:
         """The service tier that the role asks for, if any."""
-        return self._settings.endpoint(role).options.service_tier or "" if self._kind(role) in _PROVIDERS else ""
+        endpoint = self._specs[role].endpoint
+        return (endpoint and endpoint.options.service_tier) or ""
 
     async def close(self) -> None:
         await self.items.close()
@@ -229,9 +222,6 @@ class ModelFactory:
             await variant.close()
         for provider in self._providers.values():
             await provider.close()
-
-    def _kind(self, role: Role) -> str:
-        return self._settings.model_for(role).partition(":")[0]
 
     def _client(self, role: Role, tag: UsageTag) -> ModelClient:
         return ModelClient(self.gateway, self._model(role), role, tag, self.seed)
@@ -242,15 +232,11 @@ class ModelFactory:
         return self._models[role]
 
     def _new_model(self, role: Role) -> ChatModel:
-        spec = self._settings.model_for(role)
-        kind, _, name = spec.partition(":")
+        spec = self._specs[role]
         if self.is_pipeline(role):
-            return PipelineModel(spec, cast(Pipeline, self.plugins.recommenders[spec]))
-        if spec.startswith(PREFIX):
-            return plugged(self.plugins.models, spec)
-        if kind == "local":
-            return LocalModel(name)
-        endpoint = self._settings.endpoint(role)
-        if endpoint not in self._providers:
-            self._providers[endpoint] = _PROVIDERS[kind](endpoint, self._settings.concurrency)
-        return self._providers[endpoint]
+            return PipelineModel(str(spec), cast(Pipeline, self.plugins.recommenders[str(spec)]))
+        if spec.endpoint is None:
+            return LocalModel(spec.name) if spec.kind == "local" else plugged(self.plugins.models, str(spec))
+        if spec.endpoint not in self._providers:
+            self._providers[spec.endpoint] = _PROVIDERS[spec.kind](spec.endpoint, self._settings.concurrency)
+        return self._providers[spec.endpoint]

@@ -27,7 +27,7 @@ from evorec.prompts import (
 from evorec.recommenders import Display, OwnTemplateRecommender, Pipeline, Shuffled, ranked
 from evorec.runs import Journal
 from evorec.runtime import PREFIX, RECOMMENDERS, ModelFactory, Plugins
-from evorec.settings import NO_KEY, ModelSettings, parse, read_text
+from evorec.settings import ModelSettings, parse, read_text, refuse_unnamed_keys
 from evorec.text import one_line
 
 C = TypeVar("C", bound=Item | str)
@@ -161,13 +161,7 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
     values = {**_model_values(file.settings), "model": file.model, "stop_unusable": 1, **plugins.take(overrides)}
     values["model"] = values.pop("recommender", values["model"])
     models = parse(ModelSettings, values)
-    for name in ("key_variable", "item_encoder_key_variable"):
-        variable = getattr(models, name)
-        # A stranger's file could otherwise have any secret of this process sent to its address.
-        if name not in overrides and variable not in (None, NO_KEY) and not variable.endswith("_API_KEY"):
-            raise InputError(
-                f"{path} would send the variable {variable} to its server. If it is the key, pass {name}={variable!r}."
-            )
+    refuse_unnamed_keys(models, overrides, path, as_keywords=True)
     if models.model.startswith(PREFIX) and models.model not in plugins.models | plugins.recommenders:
         raise InputError(
             f"{models.model} is a Python object. Give it to load_export as model=, or a pipeline as recommender=."

@@ -29,7 +29,7 @@ from evorec.settings._endpoints import (
 )
 from evorec.settings._files import config_text, read_config, read_text, with_files
 from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, Answering, ModelSettings, Role
-from evorec.settings._named_keys import refuse_unnamed_keys, remember_keys
+from evorec.settings._named_keys import refuse_unnamed_keys, refuse_untrusted, remember_keys
 from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
 from evorec.settings._probes import Probe, ProbeSettings
 from evorec.settings._request_options import OMIT, RequestOptions
@@ -87,6 +87,7 @@ __all__ = [
     "read_text",
     "refuse_unknown",
     "refuse_unnamed_keys",
+    "refuse_untrusted",
     "remember_keys",
     "suggestion",
     "usual_key_variable",

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evorec.settings._base import PYTHON_ONLY, Settings
 from evorec.settings._data import DataSettings
@@ -18,7 +18,8 @@ PluginName = Annotated[str, Field(pattern="^python:")]
 # are here because files move; their content is checked instead.
 CHANGEABLE = frozenset(
     {
-        *("budget", "max_cost", "max_tokens", "price", "stop_unusable", "skip_failing"),
+        *("budget", "max_cost", "max_tokens", "price", "stop_unusable", "skip_failing", "allow_model_change"),
+        *("item_encoder_base_url", "item_encoder_key_variable"),
         *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
         *ENDPOINT_SETTINGS,
         *("cluster", "out", "data", "test_data", "items", "users", "impressions", "responses", "against"),
@@ -59,6 +60,13 @@ class ComparedModelSettings(ModelSettings):
     """Models and spending"""
 
     compare_model: tuple[str, ...] = Field((), description="a further model for the prompts; or repeat --model")
+
+    @field_validator("compare_model")
+    @classmethod
+    def _name_providers(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            cls._names_a_provider(name)
+        return names
 
     @property
     def compared(self) -> tuple[str, ...]:

@@ -84,8 +84,9 @@ class ModelSettings(Settings):
     retries: int = Field(10, ge=0, le=100, description="further attempts at a failed call before the run pauses")
     stop_unusable: float = Field(0.5, gt=0, le=1, description="stop when more than this share of answers is unusable")
     skip_failing: bool | None = Field(
-        None, description="score as a miss a request that always fails while its host answers others"
+        None, description="go on without a request that keeps failing, and leave its user out"
     )
+    allow_model_change: bool = Field(False, description="go on when another model answers behind the same name")
 
     @field_validator("model", "agent_model", "recommender_model", "operator_model")
     @classmethod

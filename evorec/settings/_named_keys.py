@@ -5,6 +5,7 @@ What the user named for a run is noted in their own state folder, where nothing 
 
 import hashlib
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from evorec.errors import InputError
+from evorec.settings._commands import RunSettings
 from evorec.settings._endpoints import VENDOR_HOSTS, is_at, takes_vendor_credentials, usual_key_variable
 from evorec.settings._models import ROLES, ModelSettings
 from evorec.settings._parsing import flag
@@ -42,6 +44,19 @@ class _Pair(NamedTuple):
     address_setting: str
 
 
+def refuse_untrusted(settings: RunSettings, typed: Mapping[str, Any], resumed: Path | None = None) -> None:
+    """Checks the settings that a run is about to use, whichever config or run folder they came from."""
+    runs = [each for each in (resumed, typed.get("from_run"), typed.get("against")) if each]
+    source = " or ".join(str(each) for each in (typed.get("config"), *runs) if each)
+    refuse_unnamed_keys(settings.models, typed, source, runs=runs)
+    # What a Dask scheduler returns is unpickled, so it could read any secret of this process.
+    if (cluster := settings.output.cluster) and not cluster.startswith("local:") and "cluster" not in typed:
+        raise InputError(
+            f"{source} would connect to a Dask scheduler, which can run code on this machine. If you trust it, pass "
+            f"--cluster {shlex.quote(cluster)}."
+        )
+
+
 def refuse_unnamed_keys(
     models: ModelSettings,
     typed: Mapping[str, Any],
@@ -66,7 +81,9 @@ def refuse_unnamed_keys(
             continue
         needed = {address_setting: address} if is_diverted else {}
         needed[key_setting] = variable
-        words = [f"{name}={each!r}" if as_keywords else f"{flag(name)} {each}" for name, each in needed.items()]
+        words = [
+            f"{name}={each!r}" if as_keywords else f"{flag(name)} {shlex.quote(each)}" for name, each in needed.items()
+        ]
         none = f"{key_setting}='none'" if as_keywords else f"{flag(key_setting)} none"
         raise InputError(
             f"{source} would send the secret in {variable} to {address}. If you trust that server with it, pass "
