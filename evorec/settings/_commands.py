@@ -19,7 +19,7 @@ PluginName = Annotated[str, Field(pattern="^python:")]
 CHANGEABLE = frozenset(
     {
         *("budget", "max_cost", "max_tokens", "price", "stop_unusable", "skip_failing", "allow_model_change"),
-        *("item_encoder_base_url", "item_encoder_key_variable"),
+        "item_encoder_key_variable",
         *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
         *ENDPOINT_SETTINGS,
         *("cluster", "out", "data", "test_data", "items", "users", "impressions", "responses", "against"),

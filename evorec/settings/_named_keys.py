@@ -86,7 +86,7 @@ def refuse_unnamed_keys(
         ]
         none = f"{key_setting}='none'" if as_keywords else f"{flag(key_setting)} none"
         raise InputError(
-            f"{source} would send the secret in {variable} to {address}. If you trust that server with it, pass "
+            f"{source} would send the variable {variable} to {address}. If you trust that server with it, pass "
             f"{(', ' if as_keywords else ' ').join(words)}. To send no key, pass {none}."
         )
 
