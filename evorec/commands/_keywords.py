@@ -42,6 +42,7 @@ class DataKeywords(TypedDict, total=False):
     events: Texts
     row_order: bool | None
     date_order: DateOrder | None
+    decimal_mark: Literal["point", "comma"] | None
     encoding: str | None
     hold_out: Literal["order", "item"] | None
     split_date: str | None

@@ -1,7 +1,7 @@
 """The other columns of items and of users, such as a price or a country."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -11,8 +11,9 @@ from pydantic_core import to_json
 
 from evorec.data._columns import Columns, plain_name
 from evorec.data._interactions import Interactions
+from evorec.data._numbers import DecimalMark, to_numbers
 from evorec.data._tables import Table
-from evorec.data._values import clean_ids, clean_lines, distinct, first_unread, to_flags, to_numbers
+from evorec.data._values import clean_ids, clean_lines, distinct, first_unread, to_flags
 from evorec.errors import InputError
 from evorec.text import one_line
 
@@ -21,6 +22,7 @@ Side = Literal["item", "user"]
 MAX_ATTRIBUTE = 500  # characters; a longer value is cut
 _BLANK = ["", "null", "NULL", "nan", "NaN", "N/A", "n/a", "#N/A", "\\N"]  # not NA or None, which may be meant
 _SAMPLE_ROWS = 100_000
+_OR_EMPTY = "or leave the cell empty"
 # How far beyond chance two rows of one item, or of one user, must agree. Prices and stock change; countries seldom do.
 _AGREEMENT: dict[Side, float] = {"item": 0.25, "user": 0.8}
 
@@ -36,6 +38,7 @@ class Attributes:
     ids: Sequence[str] = ()
     cells: pl.DataFrame = field(default_factory=pl.DataFrame)
     roles: Mapping[str, str] = field(default_factory=dict)
+    decimal_mark: DecimalMark | None = None
 
     @property
     def names(self) -> list[str]:
@@ -65,26 +68,25 @@ class Attributes:
     def numbers(self, name: str) -> dict[str, float]:
         """By id, where there is a value. A currency's sign is passed over, and true and false are 1 and 0."""
         text = self.cells[self.find(name)]
-        bare = text.str.replace_all(r"\p{Sc}|^[A-Z]{3} ?| ?[A-Z]{3}$", "").str.strip_chars()
-        grouped = bare.str.contains(r"^-?\d{1,3}([,. ]\d{3})+[.,]\d\d?$")
-        bare = bare.str.replace_all(r"[,. ](\d{3})", "${1}").zip_with(grouped, bare)
-        return self._read(text, to_numbers(bare).fill_null(to_flags(text, numbers=False)), "a number such as 1299.50")
+        flags = to_flags(text, numbers=False)
+        numbers = to_numbers(text.set(flags.is_not_null(), None), self.decimal_mark, self._quoting(text), _OR_EMPTY)
+        return self._by_id(numbers.fill_null(flags))
 
     def flags(self, name: str) -> dict[str, bool]:
         """By id, where there is a value. A count above 0 is true."""
         text = self.cells[self.find(name)]
-        return {key: bool(value) for key, value in self._read(text, to_flags(text), "true or false").items()}
+        if (place := first_unread(text, flags := to_flags(text))) is not None:
+            raise InputError(f"{self._quoting(text)(place)}. Write true or false, {_OR_EMPTY}.")
+        return {key: bool(value) for key, value in self._by_id(flags).items()}
 
     def where(self, kept: Sequence[bool]) -> Self:
         ids = [each for each, stays in zip(self.ids, kept, strict=False) if stays]
         return replace(self, ids=ids, cells=self.cells.filter(list(kept))) if self.cells.width else self
 
-    def _read(self, text: pl.Series, values: pl.Series, expected: str) -> dict[str, float]:
-        if (place := first_unread(text, values)) is not None:
-            raise InputError(
-                f"The {text.name} of {self.side} {one_line(self.ids[place], 40)} is {one_line(text[place], 40)!r}. "
-                f"Write {expected}, or leave the cell empty."
-            )
+    def _quoting(self, text: pl.Series) -> Callable[[int], str]:
+        return lambda at: f"The {text.name} of {self.side} {one_line(self.ids[at], 40)} is {one_line(text[at], 40)!r}"
+
+    def _by_id(self, values: pl.Series) -> dict[str, float]:
         return {key: value for key, value in zip(self.ids, values, strict=True) if value is not None}
 
 

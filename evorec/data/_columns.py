@@ -41,6 +41,10 @@ _LATER_NAMES = {
     "event": "eventtype event eventname actiontype action behaviortype behaviourtype behavior behaviour "
     "interactiontype interaction activitytype activity",
     "sequence": "",
+    "propensity": "propensity propensityscore",
+    "price": "unitprice lineitemprice itemprice saleprice price",
+    "spent": "linetotal lineamount itemrevenue totalprice salesvalue spent revenue sales total amount",
+    "status": "orderstatus financialstatus status",
 }
 _ROLES = tuple(_FIRST_NAMES | _LATER_NAMES)
 _ATTRIBUTE_ROLES = ("item_attribute", "user_attribute")
@@ -149,7 +153,7 @@ class Columns:
             roles |= {"clock": plain[clock]} if clock in plain else {}
         unused = ["sequence"] if "time" in roles else []
         if "request" not in roles or not roles.keys() & {"clicked", "event"}:
-            unused += ["request", "position"]
+            unused += ["request", "position", "propensity"]
         return {role: name for role, name in roles.items() if role not in unused or role in self._given}
 
 

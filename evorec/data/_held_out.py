@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evorec.data._cells import read_clicks, read_ratings
 from evorec.data._files import open_source
-from evorec.data._interactions import number_ids, read_clicks, read_ratings
+from evorec.data._interactions import number_ids
 from evorec.data._layouts import read_source
 from evorec.data._reader import TableReader
 from evorec.data._responses import Responses, Scale

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,12 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evorec.data._cells import read_columns
+from evorec.data._spending import net_of_returns
 from evorec.data._tables import Table
-from evorec.data._times import to_seconds
-from evorec.data._values import clean_ids, distinct, first_unread, to_flags, to_numbers
+from evorec.data._values import clean_ids, distinct
 from evorec.errors import InputError
 from evorec.settings import DataSettings
-from evorec.text import one_line
 
 UNCLICKED = "shown and not clicked"
 # Orders are numbered from here and requests from 0, so that a purchase at the time of a request comes after it.
@@ -27,7 +26,8 @@ class Interactions:
     """`rows` has "user" and "item" (places in the sorted ids) and "part" (the table that it came from).
 
     It may also have "time" (in seconds), "step" (an order without times), "order" (the number of the order or request,
-    where `FIRST_ORDER` and 0 stand for none), "review", and "held" (whether it is held out).
+    where `FIRST_ORDER` and 0 stand for none), "review", "rating", "quantity" and "spent" (both net of
+    returns), and "held" (whether it is held out).
     """
 
     user_ids: pl.Series
@@ -109,6 +109,8 @@ def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSetti
     columns = set(found.rows.columns)
     if "order" in columns:
         found.rows = found.rows.with_columns(pl.col("order").fill_null(FIRST_ORDER))
+    if "quantity" in columns:
+        found.rows = net_of_returns(found.rows)
     if "returned" in columns:
         found.keep(~found.rows["returned"].fill_null(False), "returned (quantity of 0 or less)")
     has_time = pl.lit(True)
@@ -124,7 +126,7 @@ def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSetti
         said = Interactions(found.user_ids, found.item_ids, rows)
     if "position" in columns:
         listed = found.rows.filter(has_time, pl.col("order").is_between(1, FIRST_ORDER - 1))
-        shown = listed.select(*keys, "position", clicked=~pl.col("unclicked"))
+        shown = listed.select(*keys, "position", *columns & {"propensity"}, clicked=~pl.col("unclicked"))
     if "unclicked" in columns:
         found.keep(~found.rows["unclicked"].fill_null(False), UNCLICKED)
     if settings.min_rating is not None:
@@ -132,56 +134,28 @@ def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSetti
             raise _no_ratings(tables[0])
         is_click = pl.col("order") < FIRST_ORDER if "position" in columns else pl.lit(False)
         rating = found.rows.select(pl.col("rating").fill_null(pl.when(is_click).then(np.inf))).to_series()
-        found.rows = found.rows.with_columns(rating)
-        found.keep(found.rows["rating"].is_not_null(), "no rating")
-        found.keep(found.rows["rating"] >= settings.min_rating, f"rating below {settings.min_rating:g}")
+        found.keep(rating.is_not_null(), "no rating")
+        found.keep(rating.drop_nulls() >= settings.min_rating, f"rating below {settings.min_rating:g}")
     found.keep(found.rows.with_columns(kept=has_time)["kept"], "no time")
-    found.rows = found.rows.drop("returned", "rating", "clicked", "unclicked", "position", strict=False)
+    found.rows = found.rows.drop("returned", "clicked", "unclicked", "position", "propensity", strict=False)
     return Unchosen(said, shown)
 
 
 def _read_part(table: Table, cells: pl.DataFrame, settings: DataSettings) -> dict[str, pl.Series]:
-    read, roles = {}, set(cells.columns)
-    if settings.row_order or "sequence" in roles:
-        read["step"] = cells["row"] if settings.row_order else _read(table, cells, "sequence").rank("dense")
-    if "review" in roles:
-        read["review"] = cells["review"].cast(pl.String)
-    if "quantity" in roles:
-        read["returned"] = _is_returned(cells["quantity"])
-    if "time" in roles:
-        read["time"] = to_seconds(_with_clock(cells), cells["row"], table.where, settings.date_order)
-    if "clicked" in roles:
-        read["clicked"] = read_clicks(table, cells)
-        read["unclicked"] = read["clicked"].ne_missing(1)
-    if "request" in roles:
-        if "clicked" not in roles:
-            raise InputError(f"{table.name} names requests and no clicks. Name those with --columns clicked=NAME.")
-        read["order"] = _ranks(cells["request"])
-        unknown = pl.repeat(None, len(cells), dtype=pl.Float64, eager=True)
-        read["position"] = _read(table, cells, "position") if "position" in roles else unknown
-    elif "order" in roles:
-        read["order"] = _ranks(cells["order"]) + FIRST_ORDER
-    if settings.min_rating is not None and "rating" in roles:
-        read["rating"] = read_ratings(table, cells)
-    elif settings.min_rating is not None and "request" not in roles:
+    read = read_columns(table, cells, settings)
+    if settings.min_rating is not None and not read.keys() & {"rating", "request"}:
         raise _no_ratings(table)
-    elif "rating" in roles and settings.rejections is not False:
-        # Nobody asked for this column to be read, so one that is not all numbers is no reason to refuse the file.
-        with suppress(InputError):
-            read["rating"] = read_ratings(table, cells)
+    if "clicked" in read:
+        read["unclicked"] = read["clicked"].ne_missing(1)
+    if "request" in read:
+        read["order"] = read.pop("request")
+    elif "order" in read:
+        read["order"] += FIRST_ORDER
     return read
 
 
 def _no_ratings(table: Table) -> InputError:
     return InputError(f"{table.name} has no ratings. Drop --min-rating, or name them with --columns rating=NAME.")
-
-
-def _ranks(ids: pl.Series) -> pl.Series:
-    """From 1, in the order in which ids are given out: A9 before A10. A blank is 0."""
-    values, places = distinct(ids)
-    text = pl.col("id")
-    ranks = pl.when(text.is_not_null()).then(pl.struct(text.str.len_bytes().alias("length"), text).rank("dense"))
-    return pl.DataFrame({"id": clean_ids(values)}).select(ranks.fill_null(0)).to_series().gather(places)
 
 
 def _with_orders_whole(rows: pl.DataFrame) -> pl.DataFrame:
@@ -197,46 +171,6 @@ def _with_orders_whole(rows: pl.DataFrame) -> pl.DataFrame:
             earliest = pl.col(name).min().over("user", "order")
             rows = rows.with_columns(pl.when(pl.Series(orders > 0)).then(earliest).otherwise(name))
     return rows
-
-
-def read_ratings(table: Table, cells: pl.DataFrame) -> pl.Series:
-    return _read(table, cells, "rating")
-
-
-def read_clicks(table: Table, cells: pl.DataFrame) -> pl.Series:
-    """1 or 0. Where only the clicks are marked, a blank is 0."""
-    clicks = _checked(table, cells, "clicked", to_flags(cells["clicked"]), "Write 1 or 0")
-    return clicks if (clicks == 0).any() else clicks.fill_null(0)
-
-
-def _read(table: Table, cells: pl.DataFrame, role: str) -> pl.Series:
-    return _checked(table, cells, role, to_numbers(cells[role]), "Write a number")
-
-
-def _checked(table: Table, cells: pl.DataFrame, role: str, values: pl.Series, mend: str) -> pl.Series:
-    if (place := first_unread(cells[role], values)) is not None:
-        said = one_line(str(cells[place, role]), 40)
-        raise InputError(
-            f"{table.where(cells[place, 'row'])} has the {role} {said!r}. {mend}, leave the cell empty, or name "
-            f"another column with --columns {role}=NAME."
-        )
-    return values
-
-
-def _is_returned(quantities: pl.Series) -> pl.Series:
-    if quantities.dtype.is_numeric():
-        return quantities <= 0
-    # Only the sign matters, so "-1,200" needs no decision about its comma.
-    return quantities.cast(pl.String).str.contains(r"^\s*([-\u2212(].*\d|0+([.,]0*)?\s*$)")
-
-
-def _with_clock(cells: pl.DataFrame) -> pl.Series:
-    """The time column, joined to the time of day if that has a column of its own."""
-    if "clock" not in cells.columns or cells["time"].dtype not in (pl.String, pl.Date):
-        return cells["time"]
-    date, clock = pl.col("time").cast(pl.String), pl.col("clock").cast(pl.String).str.strip_chars()
-    joins = clock.str.contains(r"^\d\d?:\d\d") & ~date.str.contains(":")
-    return cells.select(pl.when(joins).then(date.str.strip_chars() + " " + clock).otherwise(date)).to_series()
 
 
 def drop_repeats(found: Interactions) -> None:

@@ -19,6 +19,7 @@ from evorec.data._published import KNOWN, demo_log, download, has_demo
 from evorec.data._reader import TableReader
 from evorec.data._review import notes_on, warnings_on
 from evorec.data._rsbench import choose_files, read_rsbench, session_files
+from evorec.data._spending import with_spending
 from evorec.data._synthetic import synthetic_log
 from evorec.data._tables import Table
 from evorec.errors import InputError
@@ -39,7 +40,7 @@ def load_dataset(
     `first_release` finds only the files and columns that it did, so that its runs resume on the same data.
     """
     reader = TableReader.under(settings, first_release=first_release)
-    data = _locate("data", settings, frames, reader) or _default_log(settings.seed)
+    data = _locate("data", settings, frames, reader) or _default_log(settings, frames)
     test_data = _locate("test_data", settings, frames, reader)
 
     if any(isinstance(each, Source) and session_files(each) for each in (data, test_data)):
@@ -55,10 +56,13 @@ def load_dataset(
         test_log = _as_log(test_data, reader, elsewhere) if test_data else None
         _add_tables(log, sources, frames, reader)
         reader.columns.check_all_seen()
+        for each in filter(None, (log, test_log)):
+            each.interactions = [with_spending(table, each.warnings) for table in each.interactions]
         dataset = assemble(log, test_log, settings, reader.columns)
     return replace(
         dataset,
         fingerprint=_fingerprint(dataset),
+        item_attributes=replace(dataset.item_attributes, decimal_mark=settings.decimal_mark),
         notes=(*dataset.notes, *notes_on(dataset)),
         warnings=(*dataset.warnings, *warnings_on(dataset)),
     )
@@ -104,11 +108,14 @@ def _add_tables(log: Log, sources: Mapping[str, Source], frames: Mapping[str, ob
     log.users = table("users", "users", read_users) or log.users
 
 
-def _default_log(seed: int) -> Log:
+def _default_log(settings: DataSettings, frames: Mapping[str, object]) -> Log:
+    for name in (*_BESIDE, "test_data"):
+        if name in frames or getattr(settings, name) is not None:
+            raise InputError(f"{flag(name)} needs the interactions that it belongs to. Pass them with --data.")
     if has_demo():
         return demo_log()
     note = "Using synthetic data. For real data, pass --data PATH or install the demo extra: pip install '.[demo]'"
-    return replace(synthetic_log("synthetic", seed), notes=[note])
+    return replace(synthetic_log("synthetic", settings.seed), notes=[note])
 
 
 def _as_log(data: Log | Source, reader: TableReader, elsewhere: Elsewhere) -> Log:

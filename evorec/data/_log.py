@@ -2,7 +2,13 @@
 
 from dataclasses import dataclass, field
 
+import polars as pl
+
+from evorec.data._numbers import holds_numbers
 from evorec.data._tables import Table
+from evorec.data._values import clean_ids, distinct
+
+_OF_ORDERS_OR_EVENTS = {"order", "quantity", "event", "request"}
 
 
 @dataclass
@@ -22,3 +28,25 @@ class Log:
     negatives: dict[str, list[str]] = field(default_factory=dict)  # fixed by the files, by user id
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    is_prepared: bool = False  # whether a paper's preparation has already left each item once in a history
+
+    @property
+    def is_ratings(self) -> bool:
+        """Whether a user and an item that meet again are a correction, where in orders and events they are a repeat."""
+        return self.is_prepared or all(
+            "rating" in table.cells.columns
+            and holds_numbers(table.cells["rating"])
+            and not _OF_ORDERS_OR_EVENTS & {*table.roles}
+            for table in self.interactions
+        )
+
+    @property
+    def money_columns(self) -> set[str]:
+        """The files' names for the unit price and the line total, whose worth on a row is its "spent"."""
+        tables = (table for table in self.interactions if "spent" in table.cells.columns)
+        return {table.roles[role] for table in tables for role in ("price", "spent") if role in table.roles}
+
+    def listed_items(self) -> pl.Series:
+        """The sorted ids in the tables of items, whether or not anyone chose them."""
+        ids = [clean_ids(distinct(table.cells["item"])[0]) for table in self.items]
+        return pl.concat([pl.Series(dtype=pl.String), *ids]).drop_nulls().unique().sort()

@@ -33,7 +33,9 @@ def is_behaviors(file: File, reader: TableReader) -> bool:
 def read_mind(source: Source, files: list[File], reader: TableReader) -> Log:
     table = Table.stacked([_read_behaviors(file, reader) for file in files])
     order: DateOrder = reader.date_order or "mdy"
-    rows = table.cells.with_columns(time=to_seconds(table.cells["time"], table.cells["row"], table.where, order))
+    rows = table.cells.with_columns(
+        time=to_seconds(table.cells["time"], table.quoting(table.cells, "time"), order, None)
+    )
     # Only a user's first row is sure to list no click of a later one.
     earlier = (
         rows.sort("time", "request", nulls_last=True)
@@ -47,13 +49,14 @@ def read_mind(source: Source, files: list[File], reader: TableReader) -> Log:
     if (count := lists["entry"].list.len().sum()) > MAX_ROWS:
         raise InputError(f"{table.name} shows {count:,} items, past the limit of {MAX_ROWS:,}. Pass a part.")
     entry = pl.col("entry")
-    shown = lists.explode("entry").drop_nulls("entry")
+    lists = lists.with_columns(position=pl.int_ranges(1, entry.list.len() + 1))
+    shown = lists.explode("entry", "position").drop_nulls("entry")
     if len(bare := shown.filter(~(entry.str.ends_with("-0") | entry.str.ends_with("-1"))).head(1)):
         raise InputError(
             f"{table.where(bare[0, 'row'])} does not say whether {one_line(bare[0, 'entry'], 40)} was clicked. "
             "Write N1-1 or N1-0; MIND's test set has no such labels, so pass its train or dev set."
         )
-    shown = shown.with_columns(item=entry.str.head(-2), clicked=entry.str.ends_with("1")).with_row_index("position")
+    shown = shown.with_columns(item=entry.str.head(-2), clicked=entry.str.ends_with("1"))
     tables = [Table(table.name, cells, {}, table.pieces) for cells in (earlier, shown.drop("entry"))]
     items = [read_news(source.files["news.tsv"], reader)] if "news.tsv" in source.files else []
     return Log(source.name, tables, items, notes=[f"{table.name} is read in MIND's layout."])

@@ -11,6 +11,7 @@ from evorec.data._columns import Columns, Kind, Roles, missing_columns, plain_na
 from evorec.data._delimited import IsHeader, find_header, read_delimited
 from evorec.data._files import File
 from evorec.data._json import as_text, first_keys, read_json
+from evorec.data._numbers import DecimalMark
 from evorec.data._tables import Table
 from evorec.data._values import present
 from evorec.data._workbooks import WORKBOOKS, read_workbook, sheet_table
@@ -30,13 +31,14 @@ class TableReader:
     given_encoding: str | None = None
     row_order: bool | None = None
     date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
     _workbooks: dict[File, dict[str, pl.DataFrame]] = field(default_factory=dict)
     _documents: dict[File, pl.DataFrame] = field(default_factory=dict)  # JSON that was read whole for its keys
 
     @classmethod
     def under(cls, settings: DataSettings, *, first_release: bool = False) -> "TableReader":
         columns = Columns(settings.columns, settings.item_columns, first_release=first_release)
-        return cls(columns, settings.encoding, settings.row_order, settings.date_order)
+        return cls(columns, settings.encoding, settings.row_order, settings.date_order, settings.decimal_mark)
 
     @property
     def encoding(self) -> str:
@@ -114,7 +116,7 @@ class TableReader:
                     )
                 notes.append(f"The column {one_line(column, 40)!r} of {name} {why}, and is passed over.")
         self.columns.mark_seen(names, roles)
-        return replace(Table.of(name, frame, roles), notes=tuple(notes))
+        return replace(Table.of(name, frame, roles), notes=tuple(notes), decimal_mark=self.decimal_mark)
 
     def _unfit(self, frame: pl.DataFrame, roles: Roles, kind: Kind) -> tuple[str, str] | None:
         """A column whose name suggests a role that its values cannot play, and why."""

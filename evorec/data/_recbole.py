@@ -23,7 +23,8 @@ def read_recbole(source: Source, reader: TableReader) -> Log:
     by_part = {match[2]: file for match, file in matches}
     parts = [by_part[part] for part in _PARTS if part in by_part] or [by_part[None]]
 
-    log = Log(source.name, _read_parts(parts, reader))
+    tables = _read_parts(parts, reader)
+    log = Log(source.name, tables, is_prepared="sequence" in tables[0].roles)
     if item_file := _companion(source, stems[0], ".item"):
         log.items.append(reader.read(item_file, "items"))
     if user_file := _companion(source, stems[0], ".user"):

@@ -1,7 +1,7 @@
 """A table whose columns are named by their roles."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -10,11 +10,13 @@ import polars as pl
 from evorec.data._columns import Roles, plain_name
 from evorec.data._delimited import ROW
 from evorec.data._json import LIST_MARK, as_text
+from evorec.data._numbers import DecimalMark
 from evorec.errors import InputError
 from evorec.text import one_line
 
 MAX_FIELD = 100_000  # characters
 OTHER = "+"  # precedes the name of a column that plays no role
+_ATTRIBUTES_TOO = ("price", "spent", "status")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Table:
     roles: Roles
     pieces: tuple[tuple[str, int], ...] = ()
     notes: tuple[str, ...] = ()
+    decimal_mark: DecimalMark | None = None
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, roles: Roles | None = None) -> "Table":
@@ -36,10 +39,11 @@ class Table:
         roles = roles or {column: column for column in frame.columns if column != ROW}
         numbers = frame[ROW] if ROW in frame.columns else pl.int_range(1, len(frame) + 1, eager=True)
         cells = {role: _plain(name, frame[column], numbers) for role, column in roles.items()}
+        taken = {column for role, column in roles.items() if role not in _ATTRIBUTES_TOO}
         others = {
             OTHER + _attribute_name(column.name): column
             for column in frame
-            if column.name not in roles.values() and _may_be_attribute(column)
+            if column.name not in taken and _may_be_attribute(column)
         }
         return cls(name, pl.DataFrame({"row": numbers.cast(pl.UInt32), **cells, **others}), roles)
 
@@ -63,6 +67,7 @@ class Table:
             {role: name for table in reversed(tables) for role, name in table.roles.items()},
             tuple(zip((table.name for table in tables), starts, strict=True)),
             tuple(note for table in tables for note in table.notes),
+            tables[0].decimal_mark,
         )
 
     @property
@@ -77,6 +82,10 @@ class Table:
         pieces = self.pieces or ((self.name, 0),)
         name, start = pieces[bisect_left(pieces, row, key=lambda piece: piece[1]) - 1]
         return f"Row {row - start} of {name}"
+
+    def quoting(self, cells: pl.DataFrame, role: str) -> Callable[[int], str]:
+        """Begins a message on the cell at a place among these rows."""
+        return lambda at: f"{self.where(cells[at, 'row'])} has the {role} {one_line(str(cells[at, role]), 40)!r}"
 
 
 def _attribute_name(column: str) -> str:

@@ -7,10 +7,10 @@ from typing import cast, get_args
 
 import polars as pl
 
-from evorec.data._values import first_unread, present, to_numbers
+from evorec.data._numbers import DecimalMark, holds_numbers, to_numbers
+from evorec.data._values import first_unread
 from evorec.errors import InputError
 from evorec.settings import DateOrder
-from evorec.text import one_line
 
 DAY = 86_400
 _SPREADSHEET_DAYS_BEFORE_1970 = 25_569
@@ -26,20 +26,18 @@ _CLOCKS = ("%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%H:%M:%S%.f UTC", "%H:%M", "%H:%M%#
 _AMBIGUOUS = r"^\d\d?[-/. ]\d"
 
 
-def to_seconds(values: pl.Series, rows: pl.Series, where: Callable[[int], str], order: DateOrder | None) -> pl.Series:
+def to_seconds(
+    values: pl.Series, quote: Callable[[int], str], order: DateOrder | None, mark: DecimalMark | None
+) -> pl.Series:
     """Null where a cell is empty. A value that is no time, or could be either of two, is refused."""
     if values.dtype.is_temporal():
         return values.dt.epoch("us") / 1e6
-    sample = values.drop_nulls().head(100)
-    if values.dtype.is_numeric() or 2 * to_numbers(sample).count() > present(sample).count():
-        readings = [_from_numbers(to_numbers(values))]
+    if values.dtype.is_numeric() or holds_numbers(values):
+        readings = [_from_numbers(to_numbers(values, mark, quote, "or name the times with --columns time=NAME"))]
     else:
         text = values.str.strip_chars()
         ambiguous = order is None and text.str.contains(_AMBIGUOUS).any()
         readings = [_from_text(text, each) for each in (get_args(DateOrder) if ambiguous else [order or "ymd"])]
-
-    def quote(place: int) -> str:
-        return f"{where(rows[place])} has the time {one_line(str(values[place]), 40)!r}"
 
     failures = [first_unread(values, reading) for reading in readings]
     whole = [reading for reading, failure in zip(readings, failures, strict=True) if failure is None]

@@ -12,7 +12,7 @@ from evorec.errors import InputError
 from evorec.text import one_line
 
 MAX_ID = 1000  # characters
-_NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
+_NO_VALUE = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "(not set)"]
 _FLAGS = dict.fromkeys(("true", "yes", "y", "t", "clicked", "click", "in stock", "instock"), 1.0)
 _FLAGS |= dict.fromkeys(("false", "no", "n", "f", "not clicked", "out of stock", "outofstock"), 0.0)
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
@@ -93,26 +93,13 @@ def _in_digits(text: str) -> str:
     return str(whole) if number == whole and len(number.as_tuple().digits) >= len(str(whole)) else text
 
 
-def to_numbers(values: pl.Series) -> pl.Series:
-    """Finite numbers, with a decimal point or comma; null for anything else."""
-    numbers = values.cast(pl.Float64, strict=False)
-    if numbers.null_count() > values.null_count():
-        cell = pl.first().str.normalize("NFKC").str.strip_chars()
-        text = (
-            pl.when(cell.str.contains(r"^\d{1,3}([,. ]\d{3}){2,}$"))  # with one group, 1,234 is ambiguous
-            .then(cell.str.replace_all(r"\D", ""))
-            .otherwise(cell.str.replace(r"^(-?\d+),(\d{1,2})$", "${1}.${2}"))
-        )
-        numbers = values.to_frame().select(text.cast(pl.Float64, strict=False)).to_series()
-    return numbers.set(~numbers.is_finite().fill_null(True), None)
-
-
 def to_flags(values: pl.Series, *, numbers: bool = True) -> pl.Series:
     """1 for a word such as "yes" or a number above 0, and 0 for their opposites; null for anything else."""
     spelled, places = distinct(values)
     text = spelled.cast(pl.String).str.strip_chars().str.to_lowercase().str.replace_all("_", " ")
     flags = text.replace_strict(_FLAGS, default=None, return_dtype=pl.Float64)
-    return (flags.fill_null((to_numbers(text) > 0).cast(pl.Float64)) if numbers else flags).gather(places)
+    counted = (text.str.replace_all("[, ]", "").cast(pl.Float64, strict=False).fill_nan(None) > 0).cast(pl.Float64)
+    return flags.fill_null(counted if numbers else flags).gather(places)
 
 
 def first_unread(values: pl.Series, read: pl.Series) -> int | None:

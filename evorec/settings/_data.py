@@ -27,8 +27,8 @@ class DataSettings(Settings):
     columns: tuple[str, ...] = Field(
         (),
         description="Name the columns that are not recognised, as in user=Kunde,item=SKU. Roles: user, item, "
-        "title, categories, time, order, sequence, event, request, position, clicked, rating, quantity, review, "
-        "item_attribute, user_attribute. Use numbers (user=1) if there is no header.",
+        "title, categories, time, order, sequence, event, request, position, clicked, propensity, rating, quantity, "
+        "price, spent, status, review, item_attribute, user_attribute. Use numbers (user=1) if there is no header.",
     )
     item_columns: tuple[str, ...] = Field(
         (), description="The same for the item table alone, as in item=1,title=4 if it has no header."
@@ -39,6 +39,9 @@ class DataSettings(Settings):
     row_order: bool | None = Field(None, description="Take each user's rows to be in time order as they stand.")
     date_order: DateOrder | None = Field(
         None, description="How to read dates such as 01/02/2024: day, month or year first."
+    )
+    decimal_mark: Literal["point", "comma"] | None = Field(
+        None, description="How to read numbers such as 1.234, where nothing else in their column tells."
     )
     encoding: str | None = Field(None, description="The files' encoding if not UTF-8, such as cp1252.")
     hold_out: Literal["order", "item"] | None = Field(

@@ -70,7 +70,7 @@ def test_each_rule_has_its_count(load_csv, histories, cards):
         "customer,sku,name,category,qty,date,rating\n"
         "a,1,Mug,Home,1,2024-01-03,5\n"
         "a,1,MUG,HOME,1,2024-01-01,5\n"
-        "a,2,Jug,Home,1,2024-01-02,4.5\n"
+        "a,2,Jug,Home,1,2024-01-02,4\n"
         ",1,Mug,Gifts,1,2024-01-01,5\n"
         "a,N/A,Postage,,1,2024-01-01,5\n"
         'a,3,Pot,,"-1,200",2024-01-05,5\n'

@@ -62,7 +62,7 @@ def test_tables_of_items_and_users_give_attributes(write, load):
     data = write(
         {
             "orders.csv": HEADER + JANUARY + FEBRUARY,
-            "products.csv": 'id,price,In stock\n1,"$1,299.50",yes\n2,"2,5",0\n3,,soon\n',
+            "products.csv": 'id,price,In stock\n1,"$1,299.50",yes\n2,2.5,0\n3,,soon\n',
             "customers.csv": "id,tier\nb,gold\n",
         }
     )
