@@ -1,6 +1,7 @@
 """User and item agents, after Zhang et al., "AgentCF"."""
 
 from evorec.agents._audience import OWNED_ITEMS, Audience, RankingStrategy
+from evorec.agents._batches import Reactions, Reviews, Turn
 from evorec.agents._calibrated import CalibratedPolicy
 from evorec.agents._chat import ITEM_NOTES_LENGTH, USER_MEMORY_LENGTH, ChatPolicy
 from evorec.agents._companions import companion_notes
@@ -69,12 +70,15 @@ __all__ = [
     "Notes",
     "PointwisePolicy",
     "RankingStrategy",
+    "Reactions",
     "Reflection",
     "Response",
     "ResponseCurve",
     "ResponseStatistics",
+    "Reviews",
     "ScoringPolicy",
     "SessionReview",
+    "Turn",
     "UserAgent",
     "Values",
     "Visit",

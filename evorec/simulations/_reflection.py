@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from evorec.agents import Audience, ChoiceFeedback
+import numpy as np
+from numpy.typing import NDArray
+
+from evorec.agents import Audience, ChoiceFeedback, Response, Turn
 from evorec.concurrency import gather_map, resolved
 from evorec.data import Item
 from evorec.keyed import stable_hash
 from evorec.memory import Address, Change
-from evorec.simulations._records import Session
+from evorec.simulations._records import Page, Session
 
 
 class _Click(NamedTuple):
@@ -17,6 +20,20 @@ class _Click(NamedTuple):
     taken: Item
     passed: Item
     reason: str
+
+
+async def reflect_on_clicks(
+    audience: Audience, users: NDArray[np.integer], turn: Turn, most: int, occasion: str, *, explained: bool = True
+) -> tuple[dict[Address, str], list[Change]]:
+    """The memories rewritten by each user's `most` best clicks and, if `explained`, the edits of the items'."""
+    split, memories, sessions = audience.split, dict(audience.memories), {}
+    for user, shown, stars in zip(users.tolist(), turn.shown, turn.stars, strict=True):
+        ratings = {place: given for place, given in enumerate(stars[shown >= 0].tolist()) if given}
+        page = Page(split.items(shown[shown >= 0]), Response(ratings, ()))
+        sessions[split.user_id(user)] = Session((page,), 0.0, "")
+    changes = await reflect(Audience(split, memories, audience.policy), memories, sessions, most, occasion)
+    writes = {address: text for address, text in memories.items() if audience.memories.get(address) != text}
+    return writes, changes if explained else []
 
 
 async def reflect(
