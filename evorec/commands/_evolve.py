@@ -32,7 +32,6 @@ from evorec.runtime import (
     check_budget,
     check_seed_templates,
     choose_objectives,
-    default_objectives,
     longest_prompt,
     lost_to_controls,
     make_search,
@@ -69,7 +68,7 @@ class Evolve(Experiment[EvolveSettings]):
         longest = longest_prompt(search, [each.text for each in self._seeds])
         if settings.template:
             longest = len(self._seeds[0].text) + longest * len(self._seeds[0].regions)
-        default = default_objectives("evolve", revision) or DEFAULT_OBJECTIVES
+        default = settings.default_objectives or DEFAULT_OBJECTIVES
         self.check_overrides(self._seeds, search.vary)
         serving = RequestLimits(settings.models, settings.ranking, self.own_request)
         choose = partial(

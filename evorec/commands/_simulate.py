@@ -27,7 +27,6 @@ from evorec.runtime import (
     RunContext,
     TrialCost,
     choose_objectives,
-    default_objectives,
     save_snapshot,
 )
 from evorec.settings import SimulateSettings
@@ -71,7 +70,7 @@ class Simulate(Experiment[SimulateSettings]):
         self._contenders += [Contender("recommender", name) for name in self._baselines]
         self.check_recommenders(self._baselines)
         longest = max((len(each.text) for each in prompts), default=1)
-        default = default_objectives("simulate", revision) or DEFAULT_OBJECTIVES
+        default = settings.default_objectives or DEFAULT_OBJECTIVES
         self.check_overrides(prompts)
         serving = RequestLimits(settings.models, settings.ranking, self.own_request)
         given = (split, sessions, longest, plugins, serving, settings.long_run)

@@ -11,7 +11,7 @@ from evorec.runtime._model_factory import RECOMMENDERS, ModelFactory, answering
 from evorec.runtime._objectives import choose_objectives
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._response_check import ResponseCheck, lost_to_controls
-from evorec.runtime._revisions import as_begun, default_objectives, stored_models, stored_settings
+from evorec.runtime._revisions import as_begun, stored_models, stored_settings
 from evorec.runtime._round_study import RoundStudy
 from evorec.runtime._searching import check_budget, check_seed_templates, longest_prompt, make_search, operator_calls
 from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits
@@ -42,7 +42,6 @@ __all__ = [
     "check_budget",
     "check_seed_templates",
     "choose_objectives",
-    "default_objectives",
     "load_split",
     "longest_prompt",
     "lost_to_controls",

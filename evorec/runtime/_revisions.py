@@ -4,35 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 from evorec.runs import Run
-from evorec.settings import ModelSettings, parse
+from evorec.settings import ModelSettings, parse, upgraded
 
 # Raise it when a default changes, or when the same settings lead to other requests. The first release stored none.
 REVISION = 2
 _SEARCHES = ("evolve", "bench")
-_FIRST_OBJECTIVES = {
-    "evolve": ("engagement", "diversity", "fairness"),
-    "simulate": (
-        *("engagement", "accuracy", "diversity", "fairness"),
-        *("click_rate", "satisfaction", "pages_seen", "tail_exposure"),
-    ),
-}
 
 
 def revision_of(run: Run) -> int:
     return int(run.fact("revision") or 1)
 
 
-def default_objectives(command: str, revision: int) -> tuple[str, ...] | None:
-    """What a run of that revision measured if none were named; None if it is today's default."""
-    return _FIRST_OBJECTIVES.get(command) if revision == 1 else None
-
-
 def as_begun(run: Run, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings, with those that the run's release lacked set to what it did."""
-    if revision_of(run) > 1:
+    if "default_hold_out" in settings:
         return dict(settings)
-    first = {"rejections": False, "hold_out": "item", "row_order": False, "request_version": 1}
-    return {**settings, **first} | ({"steer": False} if run.fact("command") == "evolve" else {})
+    return upgraded(settings, revision_of(run)) | {"request_version": settings.get("request_version", 1)}
 
 
 def stored_settings(run: Run) -> dict[str, Any]:

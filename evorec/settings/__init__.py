@@ -32,6 +32,7 @@ from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, A
 from evorec.settings._named_keys import refuse_unnamed_keys, refuse_untrusted, remember_keys
 from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
 from evorec.settings._probes import Probe, ProbeSettings
+from evorec.settings._releases import upgraded
 from evorec.settings._request_options import OMIT, RequestOptions
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
 from evorec.settings._simulation import AgentSettings, AnswerKind, RankingSettings, RoundSettings, SessionSettings
@@ -90,6 +91,7 @@ __all__ = [
     "refuse_untrusted",
     "remember_keys",
     "suggestion",
+    "upgraded",
     "usual_key_variable",
     "with_files",
 ]

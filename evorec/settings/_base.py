@@ -6,7 +6,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 from pydantic.fields import FieldInfo
 
-PYTHON_ONLY: dict[str, Any] = {"python_only": True}  # marks a field that names a Python object, and so has no flag
+# Marks a field that has no flag: it names a Python object, or keeps the `default_` of an earlier release.
+PYTHON_ONLY: dict[str, Any] = {"python_only": True}
 
 
 class Settings(BaseModel):
@@ -48,6 +49,6 @@ class Settings(BaseModel):
         return self.from_flat(self.flat(exclude_unset=True) | values)
 
 
-def is_setting(name: str, kind: type[Settings] = Settings) -> bool:
-    """Of any command."""
-    return name in kind.flat_fields() or any(is_setting(name, each) for each in kind.__subclasses__())
+def setting_names(kind: type[Settings] = Settings) -> set[str]:
+    """Of every command."""
+    return set(kind.flat_fields()).union(*map(setting_names, kind.__subclasses__()))

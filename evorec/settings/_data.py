@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from evorec.settings._base import Settings
+from evorec.settings._base import PYTHON_ONLY, Settings
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -48,6 +48,7 @@ class DataSettings(Settings):
         None,
         description="Hold out each user's whole last order or request (the default), or one item, as the papers do.",
     )
+    default_hold_out: Literal["window", "order"] = Field("window", json_schema_extra=PYTHON_ONLY)
     split_date: str | None = Field(
         None, description="Learn only from before this date, such as 2024-06-01, and hold out each user's next order."
     )

@@ -5,14 +5,18 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
+from evorec import __version__
 from evorec.errors import InputError
-from evorec.settings._base import Settings, is_setting
+from evorec.settings._base import PYTHON_ONLY, Settings, setting_names
 from evorec.settings._commands import OutputSettings
-from evorec.settings._parsing import PATHS, as_list, is_found
+from evorec.settings._parsing import PATHS, as_list, is_found, refuse_unknown
+from evorec.settings._releases import VERSION_KEY, upgraded_config
 from evorec.text import one_line
 
+FOR_TEMPLATES = ("item_format", "answer", "answer_schema")
+_SUBJECTS = ("prompt", "template", "from_run")
 _LARGEST_FILE = 1_000_000  # bytes
 _CONTENTS = ("template", "answer_schema")  # given as files and stored as text, so that a run outlives an edit
 
@@ -33,12 +37,13 @@ def read_text(path: str | Path, newline: str | None = None) -> str:
 def read_config(path: str | Path) -> dict[str, Any]:
     """A flat TOML file. Keys may be spelled as flags are, and relative paths start at the file's folder."""
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(text := read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML ({one_line(str(error), 100)}). Correct it.") from error
     except ValueError:  # Python's limit on the digits of a whole number
         raise InputError(f"{path} holds a number with thousands of digits. Correct it.") from None
-    values = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    values = upgraded_config({key.lower().replace("-", "_"): value for key, value in table.items()}, text, path)
+    refuse_unknown(values, {*setting_names(), "prompt_file"}, f"In {path}, there")
     for name in PATHS:
         if isinstance(values.get(name), str) and values[name] and is_found(beside := Path(path).parent / values[name]):
             values[name] = str(beside)
@@ -62,7 +67,7 @@ def _content(value: object) -> object:
 def with_files(values: Mapping[str, Any], only: type[Settings] | None = None) -> dict[str, Any]:
     """The settings with their files read, and a list of models taken apart. What is given wins over the config.
 
-    A command that makes no run can share a run's config, and takes `only` its own settings from it.
+    One config serves several commands, and each takes `only` its own settings from it.
     """
     given = dict(values)
     config = given.pop("config", None)
@@ -79,17 +84,34 @@ def with_files(values: Mapping[str, Any], only: type[Settings] | None = None) ->
             if isinstance(models := layer.get(name), list | tuple) and models:
                 layer[name], *further = models
                 layer |= {"compare_model": [*further, *as_list(layer.get("compare_model", []))]} if further else {}
-    if only:
-        layers[0] = {
-            name: each for name, each in layers[0].items() if name in only.flat_fields() or not is_setting(name)
-        }
-    return layers[0] | layers[1]
+    return (_applicable(layers[0], given, only) if only else layers[0]) | layers[1]
+
+
+def _applicable(config: Mapping[str, Any], given: Mapping[str, Any], kind: type[Settings]) -> dict[str, Any]:
+    fields, values = kind.flat_fields(), {}
+    for name in filter(fields.__contains__, config):
+        value, takes_list = config[name], get_origin(fields[name].annotation) is tuple
+        # Some keys hold a list for one command, and one value or a switch for another.
+        if name == "ablations" and isinstance(value, bool) == takes_list:
+            continue
+        if name == "recommender" and fields[name].json_schema_extra == PYTHON_ONLY and "python:" not in str(value):
+            continue
+        if takes_list or value != []:
+            values[name] = value[0] if not takes_list and isinstance(value, list) and len(value) == 1 else value
+    # Only simulate has several subjects. Elsewhere, one that is given replaces the config's.
+    if "against" not in fields and any(given.get(name) for name in _SUBJECTS):
+        values = {name: value for name, value in values.items() if name not in _SUBJECTS}
+    if not (values | dict(given)).get("template"):
+        values = {name: value for name, value in values.items() if name not in FOR_TEMPLATES}
+    return values
 
 
 def config_text(command: str, settings: Settings) -> str:
     """A TOML file that repeats the run in a new folder."""
     import tomli_w
 
-    values = settings.flat(mode="json", exclude_none=True)
-    values = {name: value for name, value in values.items() if name not in OutputSettings.model_fields}
-    return f"# Repeat this run with: evorec {command} --config config.toml\n{tomli_w.dumps(values)}"
+    values = {VERSION_KEY: __version__} | settings.flat(mode="json", exclude_none=True)
+    changed = settings.flat(exclude_defaults=True)
+    for name in [*OutputSettings.model_fields, *(n for n in values if n.startswith("default_") and n not in changed)]:
+        values.pop(name, None)
+    return f"# To repeat this run: evorec {command} --config config.toml\n{tomli_w.dumps(values)}"

@@ -1,4 +1,4 @@
-"""Settings from flags and keyword arguments, validated with errors that name the mend."""
+"""Settings from flags and keyword arguments, validated with errors that name the remedy."""
 
 import difflib
 import glob
@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from evorec.errors import InputError
-from evorec.settings._base import Settings, is_setting
+from evorec.settings._base import Settings, setting_names
 from evorec.settings._request_options import split_options
 from evorec.text import one_line, printable
 
@@ -49,16 +49,16 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(choices)}."
 
 
-def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+def refuse_unknown(names: Iterable[str], known: Collection[str], opening: str = "There") -> None:
     for name in names:
         if name == "compare_model" and name not in known:
             raise InputError("This command takes one model for each role. To compare several, use simulate.")
-        if name not in known and is_setting(name):
+        if name not in known and name in setting_names():
             raise InputError(f"{name} is a setting of another command, and means nothing to this one. Leave it out.")
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
-            mend = f"Did you mean {close[0]}?" if close else "The command's --help lists its settings."
-            raise InputError(f"There is no setting called {one_line(name, 60)!r}. {mend}")
+            remedy = f"Did you mean {close[0]}?" if close else "The command's --help lists its settings."
+            raise InputError(f"{opening} is no setting called {one_line(name, 60)!r}. {remedy}")
 
 
 def parse(kind: type[S], values: Mapping[str, Any]) -> S:

@@ -125,4 +125,4 @@ def test_repeated_models_are_compared_with_their_cost_and_other_repeats_are_refu
 def test_a_run_s_config_serves_the_commands_that_only_read_data(shop, cli):
     assert cli("data", config="shop.toml", json=True).json["users"] == 240
     assert cli("examples", config="shop.toml", count=2, json=True).json["examples"] == 2
-    assert "segment is a setting of another command" in cli("audit", config="shop.toml").stderr
+    assert cli("audit", "--dry-run", config="shop.toml").code == 0

@@ -162,7 +162,7 @@ def test_an_answer_is_read_in_any_usual_form(kind, text, order, faults):
         ({"template": "ranker.txt", "answer_schema": "{oops"}, "not valid JSON"),
         ({"template": "ranker.txt", "segment": "tier"}, "no column 'tier'"),
         ({"template": "ranker.txt", "objectives": "value:in_store"}, "no column 'in_store'"),
-        ({}, "--item-format describes a request of your own"),
+        ({"item_format": "{id}"}, "--item-format describes a request of your own"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_call(shop, server, cli, settings, said):

@@ -39,6 +39,7 @@ def choices(annotation):
 def test_keywords_and_settings_agree(name):
     """If this fails, fix evorec/commands/_keywords.py."""
     parameters, fields = inspect.signature(getattr(evorec, name)).parameters, SETTINGS[name].flat_fields()
+    fields = {name: field for name, field in fields.items() if not name.startswith("default_")}
     assert parameters.keys() - NOT_STORED == fields.keys() - (NOT_FOR_ENVIRONMENTS if name == "Environment" else set())
     for keyword in parameters.keys() - NOT_STORED - {"ablations"}:
         assert choices(parameters[keyword].annotation) == choices(fields[keyword].annotation), keyword
