@@ -10,7 +10,9 @@ from evorec.data._later import after_clicks
 from evorec.data._load import load_dataset
 from evorec.data._records import Case, Item, Negatives, Query
 from evorec.data._responses import Responses
+from evorec.data._side_tables import GivenLists, read_lists, read_retrieved, read_table
 from evorec.data._split import Split
+from evorec.data._tables import Table
 
 __all__ = [
     "LONGEST_CARD",
@@ -18,12 +20,14 @@ __all__ = [
     "Case",
     "DataSummary",
     "Dataset",
+    "GivenLists",
     "Item",
     "Negatives",
     "Query",
     "Responses",
     "Show",
     "Split",
+    "Table",
     "after_clicks",
     "card",
     "describe",
@@ -32,5 +36,8 @@ __all__ = [
     "name",
     "plain_name",
     "popularity_tier",
+    "read_lists",
     "read_responses",
+    "read_retrieved",
+    "read_table",
 ]

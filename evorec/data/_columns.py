@@ -46,6 +46,15 @@ _LATER_NAMES = {
     "spent": "linetotal lineamount itemrevenue totalprice salesvalue spent revenue sales total amount",
     "status": "orderstatus financialstatus status",
 }
+# Roles in tables that come with a command, and never in the data.
+_SIDE_NAMES = {
+    "score": "score prediction predictedscore similarity relevance",
+    "recommender": "recommender model system algorithm method",
+    "persona": "persona profile description bio",
+    "friend": "friend friendid friend2 user2 userb followee followeeid",
+    "arm": "arm variant group treatment bucket",
+    "outcome": "outcome value",
+}
 _ROLES = tuple(_FIRST_NAMES | _LATER_NAMES)
 _ATTRIBUTE_ROLES = ("item_attribute", "user_attribute")
 _ITEM_ROLES = ("item", "title", "categories")
@@ -53,7 +62,7 @@ _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$", re.IGNORECASE)
 
 Roles = dict[str, str]  # the column that plays each role
 # A shop's database keeps who placed each order apart from the order's lines.
-Kind = Literal["interactions", "items", "users", "orders", "lines"]
+Kind = Literal["interactions", "items", "users", "orders", "lines"] | tuple[tuple[str, ...], tuple[str, ...]]
 
 
 def plain_name(name: str) -> str:
@@ -70,11 +79,12 @@ class Columns:
         self.first_release = first_release
         later = {} if first_release else _LATER_NAMES
         self._aliases = {role: f"{_FIRST_NAMES.get(role, '')} {later.get(role, '')}".split() for role in _ROLES}
-        self._given = _parse(mappings, "--columns", (*_ROLES, *_ATTRIBUTE_ROLES))
+        self._given = _parse(mappings, "--columns", (*_ROLES, *_ATTRIBUTE_ROLES, *_SIDE_NAMES))
         self._given_for_items = _parse(item_mappings, "--item-columns", _ITEM_ROLES)
         given = [name for each in (self._given, self._given_for_items) for names in each.values() for name in names]
         self._unseen = dict.fromkeys(filter(None, given))
         self._known = {plain_name(part) for name in self._unseen for part in (name, name.partition(".")[0])}
+        self._known |= {alias for names in _SIDE_NAMES.values() for alias in names.split()}
         self._known |= {"id", *(alias for aliases in self._aliases.values() for alias in aliases)}
         self._id_names: dict[str, list[str]] = {"user": [], "item": []}  # as the tables so far call them
 
@@ -84,7 +94,7 @@ class Columns:
     def by_position(self, kind: Kind) -> bool:
         """Whether columns are named by number, which means that the file has no header."""
         names = {"interactions": self.given("user"), "items": self._given_for_items.get("item", [])}
-        return any(name.isdecimal() for name in names.get(kind, []))
+        return isinstance(kind, str) and any(name.isdecimal() for name in names.get(kind, []))
 
     def may_use(self, name: str) -> bool:
         """Whether the column might play a role."""
@@ -92,6 +102,11 @@ class Columns:
 
     def roles(self, names: Sequence[str], kind: Kind) -> Roles | None:
         """The roles in a table of that kind, or None if it is not one."""
+        if isinstance(kind, tuple):
+            usual = self._aliases | {role: each.split() for role, each in _SIDE_NAMES.items()}
+            wanted = {role: [*self._id_names.get(role, []), *usual[role]] for role in (*kind[0], *kind[1])}
+            roles = _match(names, wanted, self._given)
+            return roles if roles.keys() >= set(kind[0]) else None
         if kind == "items":
             ids = [*self._id_names["item"], *self._aliases["item"], "id"]
             aliases = {role: self._aliases[role] for role in _ITEM_ROLES} | {"item": ids}
@@ -123,7 +138,8 @@ class Columns:
         self._unseen = {name: None for name in self._unseen if plain_name(name) not in plain}
 
     def check_all_seen(self) -> None:
-        if name := next(iter(self._unseen), None):
+        elsewhere = [name for role in (*_SIDE_NAMES, "position") for name in self.given(role)]
+        if name := next((name for name in self._unseen if name not in elsewhere), None):
             flag = "--item-columns" if any(name in names for names in self._given_for_items.values()) else "--columns"
             raise InputError(f"No table has a column called {one_line(name, 60)!r}. Check {flag}.")
 
@@ -161,7 +177,8 @@ def _parse(mappings: Sequence[str], flag: str, roles: Sequence[str]) -> dict[str
     given: dict[str, list[str]] = {}
     for mapping in mappings:
         role, equals, name = (part.strip() for part in mapping.partition("="))
-        role = {"category": "categories", "timestamp": "time", "date": "time", "invoice": "order"}.get(role, role)
+        role = {"category": "categories", "timestamp": "time", "date": "time", "rank": "position"}.get(role, role)
+        role = "order" if role == "invoice" else role
         if not equals or role not in roles:
             raise InputError(
                 f"Cannot read {one_line(mapping, 60)!r} in {flag}. Write ROLE=COLUMN, "
@@ -186,6 +203,9 @@ def _match(names: Sequence[str], aliases: dict[str, list[str]], given: dict[str,
 
 
 def missing_columns(table: str, names: Sequence[str], kind: Kind) -> InputError:
+    if isinstance(kind, tuple):
+        flag = ",".join(f"{role}=NAME" for role in kind[0])
+        return InputError(f"The columns of {table} are: {one_line(', '.join(names), 200)}. Pass --columns {flag}.")
     needed, example = {
         "items": ("an item id and a title", "item=NAME,title=NAME (--item-columns item=1,title=2 with no header)"),
         "users": ("a user id and one other", "user=NAME"),

@@ -10,7 +10,8 @@ import polars as pl
 from evorec.data._columns import Roles, plain_name
 from evorec.data._delimited import ROW
 from evorec.data._json import LIST_MARK, as_text
-from evorec.data._numbers import DecimalMark
+from evorec.data._numbers import DecimalMark, to_numbers
+from evorec.data._values import clean_ids, distinct
 from evorec.errors import InputError
 from evorec.text import one_line
 
@@ -76,6 +77,26 @@ class Table:
 
     def with_cells(self, cells: pl.DataFrame, *notes: str) -> "Table":
         return replace(self, cells=cells, notes=(*self.notes, *notes))
+
+    def ids(self, role: str) -> pl.Series:
+        """The column as clean text on one line; null where a cell is empty."""
+        values, places = distinct(self.cells[role])
+        return clean_ids(values).gather(places)
+
+    def places(self, role: str, ids: Sequence[str]) -> pl.Series:
+        """Each row's place among `ids`; null where it has another id."""
+        values, places = distinct(self.cells[role])
+        return clean_ids(values).cast(pl.Enum(ids), strict=False).to_physical().cast(pl.UInt32).gather(places)
+
+    def numbers(self, role: str) -> pl.Series:
+        remedy = f"leave the cell empty, or name another column with --columns {role}=NAME"
+        return to_numbers(self.cells[role], self.decimal_mark, self.quoting(self.cells, role), remedy)
+
+    def filled(self, role: str, values: pl.Series) -> pl.Series:
+        """The values that were read from a column, which must have one in every row."""
+        if len(gaps := values.is_null().arg_true()):
+            raise InputError(f"{self.where(self.cells[gaps[0], 'row'])} has no {role}. Fill it in, or delete the row.")
+        return values
 
     def where(self, row: int) -> str:
         """The row's place, to begin a message with."""

@@ -1,0 +1,119 @@
+"""Tables that come with a command rather than with the data: a retriever's lists, finished lists, and the like."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from evorec.data._dataset import Dataset
+from evorec.data._files import open_source
+from evorec.data._folders import read_table as read_files
+from evorec.data._reader import TableReader
+from evorec.data._tables import Table
+from evorec.errors import InputError
+from evorec.settings import DataSettings
+from evorec.text import one_line
+
+MAX_LIST = 1000  # items of one list; the rest are cut
+_MANY = 0.1  # the share of unknown items that is worth a warning
+
+
+@dataclass(frozen=True)
+class GivenLists:
+    """For each name, a row of item numbers for every user of the data set: best first, and padded with -1."""
+
+    items: dict[str, NDArray[np.int32]]
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def read_table(
+    source: object,
+    settings: DataSettings,
+    needed: Sequence[str],
+    optional: Sequence[str] = (),
+    dataset: Dataset | None = None,
+) -> Table:
+    """A path or a data frame, whose columns are found by role. Ids may be called as they are in `dataset`'s files."""
+    reader = TableReader.under(settings)
+    for side in (dataset.user_attributes, dataset.item_attributes) if dataset else ():
+        for column in (name for name, role in side.roles.items() if role == "id"):
+            reader.columns.mark_seen([], {side.side: column})
+    kind = (tuple(needed), tuple(optional))
+    if isinstance(source, str | PathLike):
+        table = read_files(open_source(str(source)), reader, kind)
+    else:
+        table = reader.from_frame("The data frame", source, kind)
+    return replace(table, cells=table.cells.filter(pl.any_horizontal(pl.col(needed).is_not_null())))
+
+
+def read_retrieved(source: object, settings: DataSettings, dataset: Dataset) -> GivenLists:
+    """A retriever's candidates, under the name "retriever", from user, item, and rank or score."""
+    table = read_table(source, settings, ("user", "item"), ("position", "score"), dataset)
+    return _lists(table, pl.repeat("retriever", len(table.cells), eager=True), settings, dataset)
+
+
+def read_lists(source: object, settings: DataSettings, dataset: Dataset) -> GivenLists:
+    """Finished lists, from recommender, user, position and item, in the order in which recommenders first appear."""
+    table = read_table(source, settings, ("user", "item"), ("recommender", "position", "score"), dataset)
+    if "recommender" not in table.roles:
+        return _lists(table, pl.repeat("lists", len(table.cells), eager=True), settings, dataset)
+    return _lists(table, table.filled("recommender", table.ids("recommender")), settings, dataset)
+
+
+def _lists(table: Table, names: pl.Series, settings: DataSettings, dataset: Dataset) -> GivenLists:
+    rows = pl.DataFrame(
+        {
+            "name": names.cast(pl.Categorical),
+            "user": table.places("user", dataset.user_ids),
+            "item": table.places("item", dataset.item_ids),
+            "rank": _ranks(table, settings),
+        }
+    )
+    notes, warnings = list(table.notes), list[str]()
+    for side, unknown in (("user", rows["user"].is_null()), ("item", rows["item"].is_null())):
+        if unknown.all():
+            raise InputError(f"No row of {table.name} names a known {side}. Use the same ids as in --data.")
+        if count := unknown.sum():
+            example = one_line(str(table.cells[side].filter(unknown)[0] or ""), 40)
+            (warnings if side == "item" and count > _MANY * len(rows) else notes).append(
+                f"Left out {count:,} of the {len(rows):,} rows of {table.name}, whose {side} is not among those "
+                f"kept from the data, such as {example!r}."
+            )
+    known = rows.drop_nulls().sort("user", "rank", maintain_order=True)
+    rows = known.unique(["name", "user", "item"], keep="first", maintain_order=True)
+    if repeats := len(known) - len(rows):
+        notes.append(f"{repeats:,} rows of {table.name} repeat an item in one list, which keeps its best place.")
+    if ties := len(rows) - rows.n_unique(["name", "user", "rank"]):
+        (warnings if "position" in table.roles else notes).append(
+            f"{ties:,} rows of {table.name} tie with another in one user's list, and keep the order of the rows."
+        )
+    rows = rows.with_columns(place=pl.int_range(pl.len()).over("name", "user"))
+    if (rows["place"] >= MAX_LIST).any():
+        notes.append(f"The lists of {table.name} are cut at {MAX_LIST:,} items.")
+    items = {}
+    for name in names.unique(maintain_order=True):
+        own = rows.filter(pl.col("name") == name, pl.col("place") < MAX_LIST)
+        if own.is_empty():
+            raise InputError(f"No row of {one_line(name, 40)!r} in {table.name} names a user and an item of the data.")
+        users, places, listed = (own[column].to_numpy() for column in ("user", "place", "item"))
+        items[name] = np.full((len(dataset.user_ids), places.max() + 1), -1, np.int32)
+        items[name][users, places] = listed
+    return GivenLists(items, tuple(notes), tuple(warnings))
+
+
+def _ranks(table: Table, settings: DataSettings) -> pl.Series:
+    """Lowest first."""
+    if "position" in table.roles:
+        return table.filled("position", table.numbers("position"))
+    if "score" in table.roles:
+        return -table.filled("score", table.numbers("score"))
+    if settings.row_order:
+        return table.cells["row"]
+    raise InputError(
+        f"{table.name} has no column that orders each list. Pass --columns rank=NAME (lowest first) or score=NAME "
+        "(highest first), or --row-order if the rows are in order."
+    )
