@@ -13,11 +13,19 @@ SURFACES = {file.parent: json.loads(file.read_text()) for file in sorted(Path(__
 PARTS = {"finished": "finished", "unfinished": "unfinished", "function": "keywords", "command": "flags", "case": "json"}
 
 
+def _exports(folder):
+    """Those whose exact requests are pinned, which the first release's are not."""
+    return [] if folder.name == "167ffdc" else [name for name in SURFACES[folder]["json"] if name.startswith("export-")]
+
+
 def pytest_generate_tests(metafunc):
     if "release" not in metafunc.fixturenames:
         return
     assert SURFACES, "no release is pinned"
-    if name := next((name for name in PARTS if name in metafunc.fixturenames), None):
+    if "export" in metafunc.fixturenames:
+        cases = [pytest.param(folder, each, id=each) for folder in SURFACES for each in _exports(folder)]
+        metafunc.parametrize(("release", "export"), cases, indirect=["release"])
+    elif name := next((name for name in PARTS if name in metafunc.fixturenames), None):
         cases = [
             pytest.param(folder, each, id=f"{folder.name}-{each}")
             for folder, surface in SURFACES.items()

@@ -1,7 +1,7 @@
 """Pins a release: `python tests/release/pin.py CHECKOUT NAME` writes the folder NAME beside this file.
 
-runs.tar.xz holds what the checkout's own code wrote on synthetic data, and surface.json its public interface.
-Only the public interface is used, so that the script works on any release.
+runs.tar.xz holds what the checkout's own code wrote on synthetic data, and surface.json as much of its
+interface as its manual and examples show. Only that interface is used, so that the script suits the next release too.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ import inspect
 import io
 import json
 import os
+import pkgutil
 import re
 import shutil
 import sqlite3
@@ -23,6 +24,7 @@ DATA = "--data synthetic:60"
 CHAT = "--model openai:scripted --retries 0 --concurrency 1"
 AGENTS = "--train-users 4 --train-steps 2"
 SEARCH = f"{DATA} --population 3 --test-users 6"
+SHOP = f"--config shop/shop.toml --template shop/ranker.txt --test-users 8 {CHAT}"
 FINISHED = {
     "evolve": f"evolve {SEARCH} --budget 60 {AGENTS}",
     "evolve-chat": f"evolve {SEARCH} --budget 60 --objectives accuracy,fairness {CHAT}",
@@ -32,6 +34,12 @@ FINISHED = {
     "fidelity": f"fidelity {DATA} {AGENTS} --test-users 4",
     "audit": f"audit {DATA} --test-users 4 --baselines popularity --history-lengths 0,2 --positions 2",
     "bench": "bench --data rsbench --instances 1 --algorithms nsga2 --seeds 0 --population 3 --budget 90 --show cards",
+    "rounds": f"simulate {DATA} {AGENTS} --test-users 4 --rounds 2 --worlds 2 --save-memories",
+    "simulate-chat": f"simulate {DATA} {AGENTS} --test-users 3 --pages 2 {CHAT}",
+    "evolve-shaped": f"evolve {SEARCH} --budget 60 --objectives accuracy,tokens --prompt-file shaped.txt {CHAT}",
+    "evolve-template": f"evolve {SHOP} --objectives value:price --population 3 --budget 60",
+    "shipped": f"simulate {SHOP} --objectives value:price,share:in_stock",
+    "gate": f"simulate {SHOP} --against shipped --require accuracy>=seed-1",
 }
 # The server fails a few answers after it has given so many of one kind.
 UNFINISHED = {
@@ -46,6 +54,22 @@ OTHERS = {
     "report": "report evolve",
     "export": "export evolve --to export",
     "export-chat": "export evolve-chat --to export-chat",
+    "export-shaped": "export evolve-shaped --to export-shaped",
+    "export-template": "export evolve-template --to export-template",
+    "examples": f"examples {DATA} --count 2",
+}
+SHAPED = 'Prefer classics.\n<request {"history_length":1,"show":"titles","explain":false,"examples":1}>'
+# What each export is asked to rank.
+RANKED = {
+    "history": [
+        ["M00", "A title chosen earlier", ["Category A"], 120, True, {"price": "9.5", "in_stock": "yes"}],
+        ["M01", "The title chosen last", ["Category A", "Category B"], 8, False, {"price": "12", "in_stock": "no"}],
+    ],
+    "candidates": [
+        ["M02", "A popular candidate", ["Category B"], 450, True, {"price": "30", "in_stock": "yes"}],
+        ["M03", "A little-known candidate", ["Category C"], 4, False, {"price": "4.25", "in_stock": "yes"}],
+    ],
+    "user_attributes": {"country": "UK"},
 }
 REFUSED = ["evolve --no-such-flag", "evolve --budget 0", f"train {DATA} --out train", "resume missing", "export train"]
 
@@ -100,7 +124,7 @@ def parameters(function):
 def describe(thing):
     """A public name's signature, and a class's fields, members and public or built-in bases."""
     if not inspect.isclass(thing):
-        return {"parameters": parameters(thing)}
+        return {"parameters": parameters(thing) if inspect.isfunction(thing) else None}
     fields = [each.name for each in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
     fields = list(getattr(thing, "model_fields", None) or getattr(thing, "_fields", fields))
     own = {name for base in thing.__mro__ if base.__module__.startswith("evorec") for name in vars(base)}
@@ -112,6 +136,21 @@ def describe(thing):
         "members": {name: parameters(each) if inspect.isfunction(each) else None for name, each in members.items()},
         "bases": [base.__name__ for base in thing.__mro__[1:] if issubclass(base, Exception)],
     }
+
+
+def public_names(checkout):
+    """Those of the package, and those of its modules that the API's page lists."""
+    import evorec
+
+    names = [name for name in evorec.__all__ if not inspect.ismodule(getattr(evorec, name))]
+    page = (checkout / "docs" / "api.md").read_text()
+    for module, rows in re.findall(r"^\| `evorec\.(\w+)` \| \|\n((?:\|.*\n)+)", page, re.MULTILINE):
+        names += [f"{module}.{name}" for name in re.findall(r"^\| `(\w+)", rows, re.MULTILINE)]
+    return names
+
+
+def public(name):
+    return pkgutil.resolve_name(f"evorec.{name.replace('.', ':')}" if "." in name else f"evorec:{name}")
 
 
 def run(line, *more, code=0):
@@ -170,24 +209,110 @@ def stop_midway(name, line, kind, count):
     return {"command": line.split()[0], "paid": sorted(paid - due), "due": sorted(due)}
 
 
-def record():
+def scripted(asked):
+    """A template's request names no schema."""
+    from tests.loopback import shuffler
+
+    offered = re.findall(r"^(\w+) \|", asked.user.partition("On offer:")[2], re.MULTILINE)
+    return shuffler(asked) if asked.kind else {"skus": asked.rng.sample(offered, len(offered))}
+
+
+def rank_with(export, server):
+    """The body of the request that an export sends, and the ids that it returns."""
+    import evorec
+
+    history, candidates = (
+        [evorec.Item(id, title, tuple(categories), *rest) for id, title, categories, *rest in RANKED[part]]
+        for part in ("history", "candidates")
+    )
+    ranker = evorec.load_export(export, base_url=server.url())
+    ranked = ranker.rank(history, candidates, user_attributes=RANKED["user_attributes"])
+    return {"body": server.requests[-1].body, "ranked": [item.id for item in ranked]}
+
+
+def step_an_environment():
+    import evorec
+
+    with evorec.Environment(data="synthetic:60", train_users=4, train_steps=2, out="environment") as env:
+        env.step(range(env.reset(env.users[0]).top))
+
+
+def shown_words(checkout):
+    """Every name in the examples and in the manual's code, with a flag spelled as its keyword."""
+    pages = (file.read_text() for file in (checkout / "README.md", *checkout.glob("docs/*.md")))
+    code = [span for page in pages for span in re.findall(r"```.*?```|`[^`]+`", page, re.DOTALL)]
+    code += [file.read_text() for pattern in ("*.py", "*.toml") for file in (checkout / "examples").rglob(pattern)]
+    return {word.replace("-", "_") for word in re.findall(r"\w[\w-]*", " ".join(code))}
+
+
+def documented(surface, words):
+    """The surface without whatever the manual and the examples do not show, which is free to change."""
+
+    def shown(names):
+        return [name for name in names if name.rpartition(".")[2].lstrip("-").replace("-", "_") in words]
+
+    def only(table):
+        return {name: table[name] for name in shown(table)}
+
+    def arguments(parameters):
+        return parameters and [each for each in parameters if each["kind"] != "KEYWORD_ONLY" or each["name"] in words]
+
+    for name in surface["names"].values():
+        name["parameters"] = arguments(name["parameters"])
+        if "fields" in name:
+            is_built_by_users = name["fields"] == shown(name["fields"])
+            name["parameters"], name["fields"] = (
+                name["parameters"] if is_built_by_users else None,
+                shown(name["fields"]),
+            )
+            name["members"] = {member: arguments(each) for member, each in only(name["members"]).items()}
+    for case in surface["json"].values():
+        case["keys"] = [key for key in case["keys"] if set(key.split("/")) <= words | {"[]"}]
+    return surface | {
+        "names": only(surface["names"]),
+        "keywords": {function: only(each) for function, each in only(surface["keywords"]).items()},
+        "flags": {command: only(flags) for command, flags in surface["flags"].items()},
+    }
+
+
+def surface_text(surface):
+    """A line for each entry of each part."""
+
+    def part(value):
+        if not isinstance(value, dict):
+            return json.dumps(value)
+        return "{\n" + ",\n".join(f"  {json.dumps(key)}: {json.dumps(each)}" for key, each in value.items()) + "\n }"
+
+    return "{\n" + ",\n".join(f" {json.dumps(name)}: {part(value)}" for name, value in surface.items()) + "\n}\n"
+
+
+def record(checkout):
     """Fills the working folder, and returns the surface."""
     import evorec
     from tests.loopback import Server
     from tests.rsbench_files import write_rsbench
 
+    shutil.copytree(checkout / "examples" / "shop", "shop", copy_function=shutil.copyfile)
+    Path("shop").chmod(0o755)
+    Path("shaped.txt").write_text(SHAPED)
     write_rsbench(Path("rsbench"))
     Path("empty.toml").touch()
     Path("prompt.txt").write_text("Prefer classics.\n")
     lines, printed = dict(FINISHED), {}
-    with Server() as server:
+    with Server(scripted) as server:
         for name, line in FINISHED.items():
             address = ["--base-url", server.url()] * (CHAT in line)
             printed[name] = json.loads(run(line, "--json", "--out", name, *address))
+            evorec.read_scores(name).write_parquet(f"{name}.scores.parquet")
+            evorec.read_events(name).write_parquet(f"{name}.events.parquet")
     user = query("train/agents.db", "SELECT user FROM changes LIMIT 1")[0][0]
     for name, line in OTHERS.items():
         lines[name] = line.format(user=user)
         printed[name] = json.loads(run(lines[name], "--json"))
+    with Server(scripted) as server:
+        sent = {name: rank_with(name, server) for name in OTHERS if name.startswith("export-")}
+    Path("exported.json").write_text(json.dumps(sent))
+    step_an_environment()
     for line in REFUSED:
         run(line, code=2)
     unfinished = {name: stop_midway(name, *how) for name, how in UNFINISHED.items()}
@@ -204,7 +329,7 @@ def record():
         fallback = {"config": "empty.toml", "changes": False, "limit": 10, "require": []}
         keywords[FUNCTIONS.get(command, command)] = {name: (fallback | known).get(name) for name in names}
     return {
-        "names": {name: describe(getattr(evorec, name)) for name in evorec.__all__},
+        "names": {name: describe(public(name)) for name in public_names(checkout)},
         "keywords": keywords,
         "flags": flags,
         "finished": list(FINISHED),
@@ -220,9 +345,8 @@ def record():
 
 def pack(work, archive, unwanted):
     """The one edit to what the release wrote: paths inside the working folder become relative."""
-    for pattern in ("report.html", ".lock"):
-        for file in work.rglob(pattern):
-            file.unlink()
+    for file in (*work.rglob("report.html"), *work.rglob(".lock")):
+        file.unlink()
     for file in work.rglob("*.db"):
         with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as db:
             if file.name == "run.db":
@@ -231,7 +355,7 @@ def pack(work, archive, unwanted):
     with tarfile.open(archive, "w:xz") as tar:
         for file in sorted(each for each in work.rglob("*") if each.is_file()):
             content = file.read_bytes()
-            content = content if file.suffix == ".db" else content.replace(f"{work}/".encode(), b"")
+            content = content if file.suffix in (".db", ".parquet") else content.replace(f"{work}/".encode(), b"")
             assert not any(str(path).encode() in content for path in unwanted), f"{file} holds a path"
             entry = tarfile.TarInfo(file.relative_to(work).as_posix())
             entry.size = len(content)
@@ -249,10 +373,10 @@ def pin(checkout, name):
     assert Path(evorec.__file__).is_relative_to(checkout), f"{checkout} is not a checkout of evorec"
     with tempfile.TemporaryDirectory() as temporary, contextlib.chdir(temporary):
         work = Path.cwd()
-        surface = json.dumps(record(), indent=1).replace(f"{work}/", "")
+        surface = surface_text(documented(record(checkout), shown_words(checkout))).replace(f"{work}/", "")
         folder.mkdir(exist_ok=True)
         pack(work, folder / "runs.tar.xz", [work, checkout, Path.home() / ".cache", sys.prefix])
-    (folder / "surface.json").write_text(surface + "\n")
+    (folder / "surface.json").write_text(surface)
 
 
 if __name__ == "__main__":

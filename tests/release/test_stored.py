@@ -7,11 +7,13 @@ import tomllib
 import warnings
 from pathlib import Path
 
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import evorec
 from tests.loopback import shuffler
-from tests.release.pin import digest, leaves
+from tests.release.pin import digest, leaves, rank_with, scripted
 
 PAYS_AGAIN = re.compile(r"\b(paid|pays?)\b[^.]*\bagain\b")
 HISTORY = [
@@ -49,6 +51,16 @@ def test_a_finished_run_reports_and_resumes_whole_without_a_call(release, finish
     assert all(each["prompt"] in page for each in printed[finished].get("front", []))
     assert_whole(printed[finished], done(cli("resume", finished, "--json", base_url=server.url())))
     assert not server.requests
+
+
+def test_a_finished_run_keeps_its_scores_and_events(release, finished):
+    for name, read_table in (("scores", evorec.read_scores), ("events", evorec.read_events)):
+        now = read_table(finished)
+        if (pinned := Path(f"{finished}.{name}.parquet")).exists():
+            old = pl.read_parquet(pinned)
+            assert_frame_equal(now.drop("label"), old, check_row_order=False)
+        elif finished == "simulate":
+            assert now["user"].n_unique() == 3
 
 
 def test_an_unfinished_run_reports_and_ends_without_paying_twice_unannounced(release, unfinished, cli, server, capsys):
@@ -126,6 +138,11 @@ def test_a_chat_export_sends_the_request_that_it_stored(release, server):
     [asked] = server.requests
     assert (asked.system, asked.user) == (stored["template"]["system"], stored["template"]["example_request"])
     assert asked.body["response_format"]["json_schema"]["schema"] == stored["answer_schema"]
+
+
+def test_an_export_sends_the_very_request_that_it_sent_at_the_release(release, export, server):
+    server.script = scripted
+    assert rank_with(export, server) == read("exported.json")[export]
 
 
 def test_an_old_config_runs(release, cli):

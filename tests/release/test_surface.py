@@ -1,4 +1,4 @@
-"""Every released name, argument, keyword, flag, JSON key and exit code still works. Additions pass."""
+"""Every name, argument, keyword, flag, JSON key and exit code that a release's manual shows still works."""
 
 import functools
 import inspect
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import evorec
-from tests.release.pin import CHAT, FUNCTIONS, describe, key_path, leaves
+from tests.release.pin import CHAT, FUNCTIONS, describe, key_path, leaves, public
 
 # Settings are tried on a call that is refused only after they have been read, so that no run is made.
 OBSTACLES = {
@@ -38,9 +38,9 @@ def assert_takes(function, released, where):
 
 
 def test_names_keep_their_signatures_fields_and_members(release):
-    assert set(release["names"]) <= set(evorec.__all__)
+    assert {name for name in release["names"] if "." not in name} <= set(evorec.__all__)
     for name, old in release["names"].items():
-        thing = getattr(evorec, name)
+        thing = public(name)
         new = describe(thing)
         if old["parameters"] is not None:
             assert_takes(thing, old["parameters"], name)
