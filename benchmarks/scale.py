@@ -4,8 +4,11 @@ import argparse
 import json
 import time
 
+import numpy as np
+import polars as pl
+
 from benchmarks._shared import scratch, timed_command
-from evorec.runs import Attempt, Call, ScoreRow, create_run
+from evorec.runs import Attempt, Call, create_run
 
 
 def audience(sizes: list[int], *, train_all: bool) -> None:
@@ -46,24 +49,37 @@ def workers(rsbench: str) -> None:
     print(f"One worker {seconds[0]:.0f} s, two {seconds[1]:.0f} s: {seconds[0] / seconds[1]:.2f} times as fast")
 
 
-def writer(rows: int = 100_000, chunk: int = 100) -> None:
-    """The one SQLite writer, fed as a cluster feeds it."""
-    objectives, detail = {f"objective {n}": n / 7 for n in range(8)}, {"ranking": [*range(20)], "note": "x" * 200}
+def writer(users: int = 200_000, batch: int = 2000, rows: int = 50_000, chunk: int = 100) -> None:
+    """The one SQLite writer, fed as a cluster feeds it: eight measures, a ranking of 20 and a top ten for each user."""
+    rng = np.random.default_rng(0)
+    batches = [
+        pl.DataFrame(
+            {
+                "user": np.arange(start, start + batch),
+                "group": "test",
+                **{f"measure {n}": rng.random(batch) for n in range(8)},
+                "ranking": rng.random((batch, 20)).argsort(),
+                "top": rng.integers(10_000, size=(batch, 10)),
+                "stars": rng.integers(6, size=(batch, 10)),
+            }
+        ).with_columns(pl.col("ranking", "top", "stars").arr.to_list())
+        for start in range(0, users, batch)
+    ]
     with scratch() as folder, create_run(folder, {}) as run:
         began = time.perf_counter()
-        for start in range(0, rows, chunk):
-            run.add_scores(
-                ScoreRow("prompt", "x" * 200, "test", str(hash(str(n))), objectives, detail)
-                for n in range(start, start + chunk)
-            )
+        for scores in batches:
+            run.add_scores("prompt", "x" * 20_000, scores)
+        written = time.perf_counter()
+        size = sum(file.stat().st_size for file in folder.glob("run.db*"))
+        assert len(run.scores("prompt", "x" * 20_000)) == users
         middle = time.perf_counter()
         for start in range(0, rows, chunk):
             keys = [str(hash(str(n))) for n in range(start, start + chunk)]
             calls = [Call(key, key, "agent", "test", "x" * 200, "stop", "") for key in keys]
             run.journal.write(calls, [Attempt(key, "agent", "test", "model", True, 600, 60, 0, 0.001) for key in keys])
         print(
-            f"Writer: {rows / (middle - began):,.0f} scores "
-            f"or {rows / (time.perf_counter() - middle):,.0f} calls a second"
+            f"Scores: {users / (written - began):,.0f} written or {users / (middle - written):,.0f} read a second, "
+            f"in {size / users:.0f} bytes each. Journal: {rows / (time.perf_counter() - middle):,.0f} calls a second"
         )
 
 

@@ -16,7 +16,7 @@ from evorec.memory import Change, Past, Snapshot
 from evorec.prompts import DEFAULT_PROMPT, Prompt, parse_prompts
 from evorec.reports import transcript_text
 from evorec.results import Serving, SimulatedPrompt, SimulateResult, Transcript
-from evorec.runs import Attempt, ScoreRow, shown_items, total_cost
+from evorec.runs import Attempt, ScoreRow, total_cost
 from evorec.runtime import (
     AgentSource,
     Calls,
@@ -130,7 +130,7 @@ class Simulate(Experiment[SimulateSettings]):
     async def run(self, context: RunContext) -> SimulateResult:
         settings, users = self.settings, self._users
         world = replace(self._world, recommenders=self.recommenders(self._baselines, context.progress))
-        context.run.add_scores(self._stored_rows)
+        context.run.add_rows(self._stored_rows)
         parent = saved = None
         if self._agents:
             parent, snapshot = await self._agents.snapshot(context.run, context.factory, context.progress)
@@ -216,7 +216,7 @@ class Simulate(Experiment[SimulateSettings]):
     def _coverage(self, rows: Sequence[ScoreRow]) -> float | None:
         if not self._cost.needs("sessions"):
             return None
-        shown = {event.item for row in rows for event in shown_items(row) if event.visit is not None}
+        shown = {item for row in rows for _, _, items, _ in row.detail["shown"][1:] for item in items}
         return len(shown) / self.split.item_count
 
 

@@ -38,7 +38,7 @@ class StoredSide:
             own = (each for each in found.get("results", ()) if not each.get("stored"))
             result = {"kind": "prompt", **(next(own) if command == "simulate" else found["recommended"])}
             key = result["kind"], result["prompt"]
-            rows = {row.user: row for row in run.scores("test") if (row.kind, row.recommender) == key}
+            rows = {row.user: row for row in run.rows("test") if (row.kind, row.recommender) == key}
             serving = Serving.model_validate(result["serving"]) if result.get("serving") else None
             fingerprint = run.fact("data")["fingerprint"]
             return cls(folder, stored_settings(run), stored_models(run), fingerprint, result, rows, serving)

@@ -33,7 +33,7 @@ class Changed(NamedTuple):
 
 def seed_rows(run: Run, seed: str) -> list[ScoreRow]:
     """The seed's test scores for the users to compare: those whose titles were stored, or else the first by id."""
-    rows = dropwhile(lambda row: row.recommender != seed, run.scores("test"))
+    rows = dropwhile(lambda row: row.recommender != seed, run.rows("test"))
     own = [row for row in takewhile(lambda row: row.recommender == seed, rows) if row.kind == "prompt"]
     return list(islice([row for row in own if "top" in row.detail] or own, _COMPARED_USERS))
 

@@ -28,7 +28,7 @@ def leaders(run: Run) -> list[Leader]:
         return []
     prompts = {row.id: row for row in run.prompts()}
     met: dict[str, list[ScoreRow]] = defaultdict(list)
-    for row in run.scores("search"):
+    for row in run.rows("search"):
         met[row.recommender].append(row)
     found = []
     for number in sorted({*generations[-1].population}):
@@ -40,7 +40,7 @@ def leaders(run: Run) -> list[Leader]:
 
 def sample_users(run: Run) -> list[str]:
     """The first test users by id, so that no example is picked for how it looks."""
-    return list(dict.fromkeys(row.user for row in islice(run.scores("test"), _QUOTED_USERS)))
+    return list(dict.fromkeys(row.user for row in islice(run.rows("test"), _QUOTED_USERS)))
 
 
 def memory_changes(folder: Path, snapshot: int | None, users: Sequence[str]) -> list[Change]:

@@ -2,21 +2,23 @@
 
 from evorec.runs._database import create_database, open_database
 from evorec.runs._files import write_whole
-from evorec.runs._frames import read_events, read_scores, shown_items
+from evorec.runs._frames import read_events, read_scores
 from evorec.runs._journal import CHECK, Attempt, Call, Journal, UsageReport, total_cost
+from evorec.runs._rows import ScoreRow
 from evorec.runs._run import (
     GenerationRow,
     PromptRow,
     Run,
-    ScoreRow,
     continue_run,
     create_run,
     read_run,
     refuse_existing,
 )
+from evorec.runs._scores import DETAILS, measure_column, measures_of
 
 __all__ = [
     "CHECK",
+    "DETAILS",
     "Attempt",
     "Call",
     "GenerationRow",
@@ -28,12 +30,13 @@ __all__ = [
     "continue_run",
     "create_database",
     "create_run",
+    "measure_column",
+    "measures_of",
     "open_database",
     "read_events",
     "read_run",
     "read_scores",
     "refuse_existing",
-    "shown_items",
     "total_cost",
     "write_whole",
 ]

@@ -31,10 +31,10 @@ def open_database(path: Path, migrations: Migrations, kind: str) -> Database:
         applied = {migration.name for migration in migrations.applied(db)}
         if applied and not _is_whole(db):
             db.close()
-            raise _damaged(path)
+            raise damaged(path)
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
-            raise _damaged(path) from error
+            raise damaged(path) from error
         raise InputError(f"{path} cannot be read as {kind} ({error}). Check the path, or restore the file.") from error
     if not applied:
         raise InputError(f"{path} is not an evorec {kind}. Check the path.")
@@ -76,7 +76,7 @@ def _is_whole(db: Database) -> bool:
     return True
 
 
-def _damaged(path: Path) -> InputError:
+def damaged(path: Path) -> InputError:
     return InputError(
         f"{path} is damaged. Restore it from a copy, or repeat the run with --config and its config.toml."
     )

@@ -1,14 +1,14 @@
 """A run's scores and events as data frames."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import polars as pl
 
 from evorec.errors import InputError
-from evorec.runs._run import ScoreRow, read_run
+from evorec.runs._run import Run, read_run
+from evorec.runs._scores import DETAILS, measures_of
 
 _KEYS = {
     "recommender": pl.String,
@@ -17,6 +17,7 @@ _KEYS = {
     "group": pl.String,
     "user": pl.String,
     "model": pl.String,
+    "label": pl.String,
 }
 _EVENT = {
     **dict.fromkeys(("visit", "page", "position"), pl.Int64),
@@ -24,17 +25,22 @@ _EVENT = {
     "clicked": pl.Boolean,
     "rating": pl.Int64,
 }
+_LISTS = ("top", "stars", "shown")
 
 
 def read_scores(folder: str | Path, /) -> pl.DataFrame:
     """A row for each recommender and user that a run has scored, and a column for each measure.
 
-    `recommender` is a prompt's text or a baseline's name, as `kind` says. `group` is search, selection or test.
-    `model` is null but for a further model in a comparison.
+    `recommender` is a prompt's text or a baseline's name, as `kind` says, and `label` its short name in the report.
+    `group` is search, selection or test. `model` is null but for a further model in a comparison.
     """
-    rows = [keys | {_column(name): value for name, value in row.objectives.items()} for keys, row in _rows(folder)]
-    measures = dict.fromkeys((name for row in rows for name in row if name not in _KEYS), pl.Float64)
-    return pl.DataFrame(rows, schema={**_KEYS, **measures})
+
+    def measures(run: Run, kind: str, recommender: str) -> pl.DataFrame:
+        scores = run.scores(kind, recommender, details=())
+        named = {f"{name}_score" if name in _KEYS else name: column for name, column in measures_of(scores).items()}
+        return scores.select("user", "group", *(pl.col(column).alias(name) for name, column in named.items()))
+
+    return _table(folder, measures, pl.DataFrame(schema=_KEYS))
 
 
 def read_events(folder: str | Path, /) -> pl.DataFrame:
@@ -42,47 +48,53 @@ def read_events(folder: str | Path, /) -> pl.DataFrame:
 
     The scored top K has no `visit` or `page`. `clicked` is null where no agent was asked.
     """
-    events = [(*keys.values(), *event) for keys, row in _rows(folder) for event in shown_items(row)]
-    return pl.DataFrame(events, schema={**_KEYS, **_EVENT}, orient="row")
+    return _table(folder, _events, pl.DataFrame(schema={**_KEYS, **_EVENT}))
 
 
-def _column(measure: str) -> str:
-    """A user's objective may share its name with a key."""
-    return f"{measure}_score" if measure in _KEYS else measure
+def _events(run: Run, kind: str, recommender: str) -> pl.DataFrame:
+    scores = run.scores(kind, recommender, details=_LISTS)
+    scores = scores.select(
+        "user", "group", *(name if name in scores else pl.lit(None, DETAILS[name]).alias(name) for name in _LISTS)
+    )
+    top = (
+        scores.select("user", "group", "stars", item="top", position=pl.int_ranges(pl.col("top").list.len()))
+        .with_columns(pl.coalesce("stars", pl.col("position").list.eval(pl.element() * None)))
+        .explode("item", "position", "stars")
+    )
+    visits = scores.select("user", "group", "shown").explode("shown").unnest("shown")
+    events = pl.concat([top, visits], how="diagonal_relaxed").drop_nulls("item")
+    stars = pl.col("stars")
+    return events.with_columns(clicked=stars > 0, rating=pl.when(stars > 0).then(stars)).drop("stars")
 
 
-def _rows(folder: str | Path) -> Iterator[tuple[dict[str, Any], ScoreRow]]:
+def _table(folder: str | Path, read: Callable[[Run, str, str], pl.DataFrame], empty: pl.DataFrame) -> pl.DataFrame:
     if not isinstance(folder, str | os.PathLike):
         raise InputError(f"{type(folder).__name__} is no path. Give the run's folder, which is a result's `out`.")
     with read_run(Path(folder)) as run:
         if run.fact("command") == "environment":
             raise InputError(f"{folder} records a loop of your own, and holds only its model calls. Keep its Steps.")
-        ids = {prompt.text: prompt.id for prompt in run.prompts()}
-        for row in run.scores():
-            kind, _, model = row.kind.partition("@")
-            prompt_id = ids.get(row.recommender) if row.kind == "prompt" else None
-            yield (
-                dict(
-                    zip(_KEYS, (row.recommender, kind, prompt_id, row.user_group, row.user, model or None), strict=True)
-                ),
-                row,
+        ids, labels, tables = {prompt.text: prompt.id for prompt in run.prompts()}, _labels(run), [empty]
+        for key, recommender in sorted(run.scored(), key=lambda each: each[::-1]):
+            kind, _, model = key.partition("@")
+            tables.append(
+                read(run, key, recommender)
+                .sort("user", maintain_order=True)
+                .with_columns(
+                    recommender=pl.lit(recommender),
+                    kind=pl.lit(kind),
+                    prompt_id=pl.lit(ids.get(recommender) if key == "prompt" else None, pl.Int64),
+                    model=pl.lit(model or None, pl.String),
+                    label=pl.lit(recommender if kind == "recommender" else labels.get(recommender, kind)),
+                )
             )
+    return pl.concat(tables, how="diagonal_relaxed")
 
 
-class Event(NamedTuple):
-    visit: int | None
-    page: int | None
-    position: int | None
-    item: str
-    clicked: bool | None
-    rating: int | None
-
-
-def shown_items(row: ScoreRow) -> Iterator[Event]:
-    """The first release stored only which items its sessions showed; they are given as those of visit 0."""
-    for item in row.detail.get("exposed", ()):
-        yield Event(0, None, None, item, None, None)
-    for visit, page, items, stars in row.detail.get("shown", ()):
-        for position, item in enumerate(items):
-            rating = None if stars is None else stars[position]
-            yield Event(visit, page, position, item, None if rating is None else rating > 0, rating or None)
+def _labels(run: Run) -> dict[str, str]:
+    """A search's prompts go by their ids, and those of a comparison by their place in it."""
+    if prompts := run.prompts():
+        return {prompt.text: f"prompt {prompt.id}" if prompt.id else "seed" for prompt in reversed(prompts)}
+    results = (run.fact("result") or {}).get("results", ())
+    listed = [(each["kind"], each["prompt"]) for each in results] or run.scored()
+    numbers = {text: number for number, text in enumerate(dict.fromkeys(text for _, text in listed), 1)}
+    return {text: f"prompt {numbers[text]}" if kind.startswith("prompt") else text for kind, text in listed}

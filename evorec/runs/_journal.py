@@ -24,6 +24,8 @@ class Call(NamedTuple):
     faults: str  # separated by spaces
     input_tokens: int = 0  # as billed; 0 where the host did not say
     output_tokens: int = 0
+    model: str = ""  # as it was asked for
+    served_by: str = ""  # as the reply named it; empty where that is unknown
 
 
 class Attempt(NamedTuple):
@@ -83,7 +85,7 @@ class Journal:
         """In one transaction: adds answers, adds or corrects charges, and drops the charges in `void`."""
         connection = self._db.conn
         with self._db.atomic():
-            connection.executemany("INSERT OR IGNORE INTO calls VALUES (?,?,?,?,?,?,?,?,?)", calls)
+            connection.executemany("INSERT OR IGNORE INTO calls VALUES (?,?,?,?,?,?,?,?,?,?,?)", calls)
             connection.executemany("INSERT OR REPLACE INTO attempts VALUES (?,?,?,?,?,?,?,?,?)", attempts)
             connection.executemany("DELETE FROM attempts WHERE id = ?", [(name,) for name in void])
 
@@ -100,6 +102,12 @@ class Journal:
         """Those to which a model has written something, in the run proper."""
         written = "SELECT DISTINCT role FROM calls WHERE finish IN ('stop', 'length') AND phase != ?"
         return {role for (role,) in self._db.execute(written, [CHECK])}
+
+    def served_models(self) -> list[tuple[str, str, str]]:
+        """Each role, with the model that was asked for and the one that answered."""
+        return self._db.execute(
+            "SELECT role, model, served_by FROM calls WHERE served_by != '' GROUP BY 1, 2, 3 ORDER BY min(rowid)"
+        ).fetchall()
 
     def unanswered(self) -> list[tuple[str, str, int, str]]:
         """Requests that were refused or given up: the role, the finish, their number and one of their causes."""

@@ -1,18 +1,23 @@
 """A run's folder and its run.db."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import polars as pl
 from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
 from evorec.errors import InputError
-from evorec.runs._database import create_database, is_writable, open_database
+from evorec.runs._database import create_database, damaged, is_writable, open_database
 from evorec.runs._journal import CHECK, Journal
+from evorec.runs._rows import Rows
 from evorec.runs._schema import migrations
+from evorec.runs._scores import unpacked
+from evorec.runs._tables import insert_scores, text_digest, text_id
 
 
 class PromptRow(NamedTuple):
@@ -30,22 +35,14 @@ class GenerationRow(NamedTuple):
     hypervolume: float
 
 
-class ScoreRow(NamedTuple):
-    kind: str  # "prompt" or "recommender"
-    recommender: str  # the prompt's text or the recommender's name
-    user_group: str
-    user: str
-    objectives: Mapping[str, float]
-    detail: Mapping[str, Any]
-
-
-class Run:
+class Run(Rows):
     """The record of one command. Without a folder it lives in memory."""
 
     def __init__(self, folder: Path | None = None, db: Database | None = None) -> None:
         self.folder = folder
         self._db = create_database(None, migrations) if db is None else db
         self.journal = Journal(self._db)
+        self._rows = {}
 
     def fact(self, name: str) -> Any:
         """A stored JSON value, such as "command", "settings" or "result"; None if there is none."""
@@ -60,10 +57,15 @@ class Run:
         self._write("facts", [(name, json.dumps(value)) for name, value in facts.items()])
 
     def add_prompts(self, prompts: Iterable[PromptRow]) -> None:
-        self._write("prompts", [(*row[:4], json.dumps(row.parents)) for row in prompts])
+        with self._db.atomic():
+            rows = [(row.id, text_id(self._db, row.text), *row[2:4], json.dumps(row.parents)) for row in prompts]
+            self._write("prompts", rows)
 
     def prompts(self) -> list[PromptRow]:
-        rows = self._db.execute("SELECT * FROM prompts ORDER BY id")
+        rows = self._db.execute(
+            "SELECT prompts.id, text, generation, origin, parents FROM prompts JOIN texts ON texts.id = text_id "
+            "ORDER BY prompts.id"
+        )
         return [PromptRow._make((*row[:4], tuple(json.loads(row[4])))) for row in rows]
 
     def add_generation(self, row: GenerationRow) -> None:
@@ -73,19 +75,34 @@ class Run:
         rows = self._db.execute("SELECT * FROM generations ORDER BY number")
         return [GenerationRow(row[0], row[1], tuple(json.loads(row[2])), row[3]) for row in rows]
 
-    def add_scores(self, scores: Iterable[ScoreRow]) -> None:
-        self._write("scores", [(*row[:4], json.dumps(row.objectives), json.dumps(row.detail)) for row in scores])
+    def add_scores(self, kind: str, recommender: str, scores: pl.DataFrame) -> None:
+        """One write, for a batch of users. `recommender` is a prompt's text or a name, as `kind` says.
 
-    def score(self, kind: str, recommender: str, user_group: str, user: str) -> ScoreRow | None:
-        key = [kind, recommender, user_group, user]
-        where = "SELECT * FROM scores WHERE kind = ? AND recommender = ? AND user_group = ? AND user = ?"
-        row = self._db.execute(where, key).fetchone()
-        return None if row is None else _score_row(row)
+        `scores` has `user`, `group`, a Float64 column for each measure (see `measure_column`), and any `DETAILS`.
+        """
+        with self._db.atomic():
+            insert_scores(self._db, kind, recommender, scores)
 
-    def scores(self, user_group: str | None = None) -> Iterator[ScoreRow]:
-        """Those of one group of users, or all."""
-        where = "SELECT * FROM scores WHERE user_group = coalesce(?, user_group) ORDER BY recommender, user"
-        return map(_score_row, self._db.execute(where, [user_group]))
+    def scores(
+        self, kind: str, recommender: str, group: str | None = None, details: Sequence[str] | None = None
+    ) -> pl.DataFrame:
+        """A row for each user scored, in the order written, with every measure and these `details`, or all."""
+        found = self._db.execute(
+            "SELECT checksum, batch FROM scores WHERE kind = ? AND text_id = (SELECT id FROM texts WHERE digest = ?) "
+            "AND user_group = coalesce(?, user_group) ORDER BY id",
+            [kind, text_digest(recommender), group],
+        ).fetchall()
+        if any(zlib.crc32(batch) != checksum for checksum, batch in found):
+            raise damaged(Path(self.folder or "", "run.db"))
+        return unpacked((batch for _, batch in found), details)
+
+    def scored(self, group: str | None = None) -> list[tuple[str, str]]:
+        """The kind and text of each recommender that has scores, in the order of their first."""
+        return self._db.execute(
+            "SELECT kind, text FROM scores JOIN texts ON texts.id = text_id WHERE user_group = coalesce(?, user_group) "
+            "GROUP BY kind, text_id ORDER BY min(scores.id)",
+            [group],
+        ).fetchall()
 
     def is_blank(self) -> bool:
         """Whether nothing has been answered or scored, checks of the settings apart."""
@@ -100,10 +117,6 @@ class Run:
             with self._db.atomic():
                 slots = ",".join("?" * len(rows[0]))
                 self._db.conn.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({slots})", rows)
-
-
-def _score_row(row: tuple[str, ...]) -> ScoreRow:
-    return ScoreRow(row[0], row[1], row[2], row[3], json.loads(row[4]), json.loads(row[5]))
 
 
 def refuse_existing(folder: Path) -> None:

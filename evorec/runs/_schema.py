@@ -2,6 +2,8 @@
 
 from sqlite_utils import Database, Migrations
 
+from evorec.runs import _format_3
+
 migrations = Migrations("evorec-run")
 
 
@@ -43,3 +45,8 @@ def m001_first_tables(db: Database) -> None:
 def m002_tokens_of_calls(db: Database) -> None:
     for name in ("input_tokens", "output_tokens"):
         db.table("calls").add_column(name, int, not_null_default=0)
+
+
+@migrations()
+def m003_scores_in_columns(db: Database) -> None:
+    _format_3.migrate(db)

@@ -38,7 +38,7 @@ class Evaluator:
         self.progress.advance(len(units) - len(due))
 
         def done(finished: dict[int, ScoreRow]) -> None:
-            self.run.add_scores(finished.values())
+            self.run.add_rows(finished.values())
             known.update({due[index]: row for index, row in finished.items()})
             self.progress.advance(len(finished))
 

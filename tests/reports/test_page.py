@@ -140,7 +140,7 @@ def served(folder, titled):
     result = stored_result(folder)
     prompt = next(each for each in result.front if each.id)
     with read_run(folder) as run:
-        rows = list(run.scores("test"))
+        rows = list(run.rows("test"))
         users, written = sorted({row.user for row in rows}), []
         for row in rows:
             number = users.index(row.user) - len(users)
@@ -151,7 +151,7 @@ def served(folder, titled):
             if titled:
                 detail |= {"top": [f"<i>{number}/{at}" for at in ranking[:3]], "target": f"<i>{number}/3"}
             written.append(row._replace(detail=detail))
-        run.add_scores(written)
+        run.add_rows(written)
     evorec.report(folder)
     return Page(folder)
 

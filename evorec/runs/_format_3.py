@@ -1,0 +1,69 @@
+"""From format 2 of run.db to format 3: scores in columns, and each prompt's text stored once."""
+
+import itertools
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+from sqlite_utils import Database
+
+from evorec.runs._scores import DETAILS, measure_column
+from evorec.runs._tables import insert_scores, text_id
+
+_BATCH = 2000
+_RENAMED = {"top": "titles", "visits": "transcript"}
+
+
+def migrate(db: Database) -> None:
+    for table in ("scores", "prompts"):
+        db.rename_table(table, f"old_{table}")
+    db.create_table("texts", {"id": int, "digest": str, "text": str}, pk="id").create_index(["digest"], unique=True)
+    db.create_table("prompts", {"id": int, "text_id": int, "generation": int, "origin": str, "parents": str}, pk="id")
+    db.create_table(
+        "scores",
+        {"id": int, "kind": str, "text_id": int, "user_group": str, "users": int, "checksum": int, "batch": bytes},
+        pk="id",
+    ).create_index(["kind", "text_id", "user_group"])
+    for name in ("model", "served_by"):
+        db.execute(f"ALTER TABLE calls ADD COLUMN {name} TEXT NOT NULL DEFAULT ''")
+
+    for number, text, *rest in db.execute("SELECT * FROM old_prompts ORDER BY id").fetchall():
+        db.execute("INSERT INTO prompts VALUES (?,?,?,?,?)", [number, text_id(db, text), *rest])
+    rows = db.execute("SELECT * FROM old_scores ORDER BY kind, recommender, user_group, user")
+    for (kind, text, group), its in itertools.groupby(rows, key=lambda row: row[:3]):
+        while batch := list(itertools.islice(its, _BATCH)):
+            scores = ((user, json.loads(measures), json.loads(detail)) for *_, user, measures, detail in batch)
+            insert_scores(db, kind, text, in_columns(group, scores))
+    for table in ("old_scores", "old_prompts"):
+        db.execute(f"DROP TABLE {table}")
+
+
+def in_columns(group: str, scores: Iterable[tuple[str, Mapping[str, float], Mapping[str, Any]]]) -> pl.DataFrame:
+    rows = [
+        {"user": user, "group": group}
+        | {measure_column(name): float(value) for name, value in measures.items()}
+        | _details(detail)
+        for user, measures, detail in scores
+    ]
+    kinds = {name: kind for name, kind in DETAILS.items() if kind is not None and any(name in row for row in rows)}
+    return pl.DataFrame(rows, schema_overrides=kinds, infer_schema_length=None)
+
+
+def _details(old: Mapping[str, Any]) -> dict[str, Any]:
+    new = {_RENAMED.get(name, name): value for name, value in old.items() if name not in ("shown", "exposed")}
+    if "transcript" in new:
+        new["transcript"] = json.dumps(new["transcript"])
+    if signals := new.pop("signals", None):
+        new["signals"] = {name: float(value) for name, value in signals.items()}
+    # The first release stored only which items its visits showed.
+    shown = [{"visit": 0, "item": item} for item in old.get("exposed", ())]
+    for visit, page, items, stars in old.get("shown", ()):
+        if visit is None:
+            new |= {"top": items, "stars": stars}
+        else:
+            shown += [
+                {"visit": visit, "page": page, "position": position, "item": item, "stars": its_stars}
+                for position, (item, its_stars) in enumerate(zip(items, stars, strict=True))
+            ]
+    return new | ({"shown": shown} if shown else {})
