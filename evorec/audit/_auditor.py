@@ -21,7 +21,7 @@ from evorec.metrics import cand_dif, mean_estimate
 from evorec.models import Ranking, load_encoder
 from evorec.prompts import Prompt
 from evorec.settings import Probe, ProbeSettings
-from evorec.simulations import Contender, Job, World
+from evorec.simulations import Contender, World
 from evorec.text import one_line
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ _PROFILE_LENGTH = 600
 
 
 class Runner(Protocol):
-    async def __call__(self, task: str, job: Job[T, R], units: Sequence[tuple[int, T]]) -> list[R]:
+    async def __call__(self, task: str, job: Callable[..., Awaitable[R]], units: Sequence[tuple[int, T]]) -> list[R]:
         """The job's result for each (user, argument). `task` says what is being done."""
 
 

@@ -1,6 +1,6 @@
 """The audit command, and the audit of the prompts that evolve found."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -25,7 +25,7 @@ from evorec.settings import (
     RankingSettings,
     parse,
 )
-from evorec.simulations import Contender, Job, World
+from evorec.simulations import Contender, World
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -182,7 +182,7 @@ class _Runner:
     world: World
     label: str = ""
 
-    async def __call__(self, task: str, job: Job[T, R], units: Sequence[tuple[int, T]]) -> list[R]:
+    async def __call__(self, task: str, job: Callable[..., Awaitable[R]], units: Sequence[tuple[int, T]]) -> list[R]:
         return await self.context.collect(self.label + task, self.world, job, units)
 
 

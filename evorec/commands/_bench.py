@@ -2,11 +2,12 @@
 
 import itertools
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
+
+import numpy as np
 
 from evorec.data import Split
 from evorec.data import name as item_name
@@ -135,9 +136,9 @@ class Bench(Experiment[BenchSettings]):
         return result
 
     async def _sweep(self, context: RunContext, world: World, cells: list[Cell]) -> None:
-        def done(finished: Mapping[int, BenchRun]) -> None:
-            context.run.note({f"bench/{cells[index].name}": run.model_dump() for index, run in finished.items()})
-            context.progress.advance(len(finished))
+        def done(index: int, _: object, run: BenchRun) -> None:
+            context.run.note({f"bench/{cells[index].name}": run.model_dump()})
+            context.progress.advance()
 
         if all(self.settings.models.model_for(role) == "embedded" for role in ("recommender", "operator")):
             # Nothing is paid for, so a whole run is a fair unit to send away, and to lose.
@@ -145,7 +146,8 @@ class Bench(Experiment[BenchSettings]):
                 # The workers find these on disk. Starting together, each would embed them all.
                 items = map(world.split.item, range(world.split.item_count))
                 await context.factory.items.encoder.ready(item_name(item, world.task.show) for item in items)
-            await context.executor.run(world, _whole_run, list(enumerate(cells)), done, heavy=True)
+            units = [(np.array([index]), cell) for index, cell in enumerate(cells)]
+            await context.executor.run(world, _whole_run, units, done, heavy=True)
             return
         for index, cell in enumerate(cells):
             # Without the budget, so that a raised one replays the calls of the lower.
@@ -158,7 +160,7 @@ class Bench(Experiment[BenchSettings]):
                 for attempt in context.run.journal.attempts()
                 if attempt.phase == name and attempt.confirmed
             )
-            done({index: run})
+            done(index, None, run)
 
 
 def _methods(settings: BenchSettings) -> dict[str, Method | Contender]:
@@ -180,7 +182,7 @@ def _methods(settings: BenchSettings) -> dict[str, Method | Contender]:
     return methods | {"random search": Method("nsga2", "robust", inherit=False)}
 
 
-async def _whole_run(simulator: Simulator, _: int, cell: Cell) -> BenchRun:
+async def _whole_run(simulator: Simulator, _: object, cell: Cell) -> BenchRun:
     assert isinstance(simulator.models, ModelFactory)
     return await run_cell(cell, simulator.world, simulator.models, LocalExecutor(simulator.models, 1))
 

@@ -8,9 +8,11 @@ from evorec.errors import Unanswered
 
 R = TypeVar("R")
 
+_UNDER_WAY = 256
+
 
 async def for_each_user(users: Sized, work: Callable[[int], Awaitable[R]]) -> list[R | None]:
-    """The work of each row, all under way at once; None where the run goes on without a failing request."""
+    """The work of each row, many at once; None where the run goes on without a failing request."""
 
     async def answered(row: int) -> R | None:
         try:
@@ -18,4 +20,4 @@ async def for_each_user(users: Sized, work: Callable[[int], Awaitable[R]]) -> li
         except Unanswered:
             return None
 
-    return await gather_map(answered, range(len(users)))
+    return await gather_map(answered, range(len(users)), _UNDER_WAY)

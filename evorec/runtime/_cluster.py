@@ -5,32 +5,30 @@ import concurrent.futures
 import logging
 import math
 import re
-from collections import deque
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import fields, replace
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
+from evorec.arrays import Numbers
 from evorec.concurrency import gather_map
 from evorec.errors import InputError, RunStopped
 from evorec.models import NOTHING, Spend, Usage
 from evorec.runs import Attempt
+from evorec.runtime._local_executor import FREE_USERS, PAID_LISTS, Batch, chunks
 from evorec.runtime._model_factory import ModelFactory
 from evorec.runtime._worker import Chunk, Parcel, Returned, work_on
-from evorec.settings import ModelSettings, Role
+from evorec.settings import ModelSettings
 from evorec.simulations import Done, Job, World
 from evorec.text import one_line
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_PAID_CHUNK = 32  # units; what a dying worker can make a run pay for twice
-_FREE_CHUNK = 128
 _LOSSES = 3  # of one chunk, before the run pauses
-_CALLS_PER_UNIT = 2  # what a chunk's allowance is sized for; one that needs more comes back for more
+_CALLS_PER_LIST = 2  # what a chunk's allowance is sized for; one that needs more comes back for more
 _PATIENCE = 30  # seconds without a scheduler or a worker
-_WORKER_ROLES: tuple[Role, ...] = ("agent", "recommender")
 
 
 def check_cluster(address: str) -> None:
@@ -79,51 +77,43 @@ class ClusterExecutor:
         self._client = client
         self._factory = factory
         self._gateway = factory.gateway
-        self._paid_roles = [
-            (each, role) for each in factory.variants for role in _WORKER_ROLES if not each.is_free(role)
-        ]
+        self._paid_roles = factory.paid_roles
         self._parcels: dict[str, tuple[object, Any]] = {}
         self._sending = asyncio.Lock()
 
     async def run(
-        self, world: World, job: Job[T, R], units: Sequence[tuple[int, T]], done: Done[R], *, heavy: bool = False
+        self, world: World, job: Job[T, R], units: Sequence[tuple[Numbers, T]], done: Done[R], *, heavy: bool = False
     ) -> None:
-        if not units:
+        if not (lengths := [len(users) for users, _ in units if len(users)]):
             return
         threads, concurrency = await self._threads(), self._gateway.settings.concurrency
-        paid = bool(self._paid_roles) and not heavy
-        if paid:
+        if paid := bool(self._paid_roles) and not heavy:
             lanes = min(threads, concurrency)
-            largest = max(_PAID_CHUNK, concurrency // lanes)
+            size = min(max(PAID_LISTS, concurrency // lanes), math.ceil(sum(lengths) / lanes))
         else:
             # A second chunk waits behind each thread, so that no thread waits for the client.
-            lanes, largest = (threads, 1) if heavy else (2 * threads, _FREE_CHUNK)
-        waiting = deque(_chunks(units, min(largest, math.ceil(len(units) / lanes)), whole_users=paid))
-
-        async def lane(_: int) -> None:
-            while waiting:
-                await self._finish(world, job, waiting.popleft(), done, lanes, paid=paid)
-
-        await gather_map(lane, range(lanes))
+            lanes = threads if heavy else 2 * threads
+            size = 1 if heavy else min(FREE_USERS, math.ceil(max(lengths) / threads))
+        waiting = chunks(units, size, of_lists=paid)
+        await gather_map(lambda batches: self._finish(world, job, batches, done, lanes, paid=paid), waiting, lanes)
 
     async def _finish(
-        self, world: World, job: Job[T, R], units: dict[int, tuple[int, T]], done: Done[R], lanes: int, *, paid: bool
+        self, world: World, job: Job[T, R], batches: list[Batch], done: Done[R], lanes: int, *, paid: bool
     ) -> None:
-        """Sends the units until all are done. A chunk that ran out of allowance goes again with its answers."""
+        """Sends the batches until all are done. A chunk that ran out of allowance goes again with its answers."""
         gateway, ledger = self._gateway, self._gateway.ledger
         losses = 0
-        while units:
-            chunk = Chunk(job, units, self._share(lanes), self._factory.seed, self._factory.plugins.for_workers())
-            if paid:
-                returned = await self._submit_paid(world, chunk, lanes)
-            else:
-                returned = await self._submit(world, chunk)
+        while batches:
+            chunk = Chunk(job, batches, self._share(lanes), self._factory.seed, self._factory.plugins.for_workers())
+            returned = await (self._submit_paid(world, chunk, lanes) if paid else self._submit(world, chunk))
             if returned is None:
                 if (losses := losses + 1) == _LOSSES:
                     raise RunStopped(f"Workers died {_LOSSES} times over the same work. Check their logs and memory.")
                 continue
-            done(returned.results)
-            units = {index: unit for index, unit in units.items() if index not in returned.results}
+            for batch in batches:
+                if batch.unit in returned.results:
+                    done(batch.unit, batch.users, returned.results[batch.unit])
+            batches = [batch for batch in batches if batch.unit not in returned.results]
             ledger.expect(returned.largest_call)
             for call in returned.calls:
                 gateway.watch(call)
@@ -134,14 +124,15 @@ class ClusterExecutor:
         from distributed import Event
 
         gateway, ledger = self._gateway, self._gateway.ledger
-        tokens, cost = self._allowance(len(chunk.units), lanes)
+        users = [user for batch in chunk.batches for user in batch.users.tolist()]
+        tokens, cost = self._allowance(len(users), lanes)
         is_priced = all(each.cost(role, Usage(1, 1)) is not None for each, role in self._paid_roles)
         phase = world.tag.phase
         charge = Attempt(chunk.name, "cluster", phase, "", False, int(tokens), 0, 0, cost if is_priced else None)
         await ledger.reserve(charge)
         returned = None
         try:
-            known = gateway.journal.calls([world.split.user_id(user) for user, _ in chunk.units.values()])
+            known = gateway.journal.calls([*map(world.split.user_id, users)])
             cap = Spend(
                 *(
                     share if limit < math.inf else limit
@@ -211,24 +202,11 @@ class ClusterExecutor:
             share[rate] = share[rate] and share[rate] / lanes
         return type(settings)(**share)
 
-    def _allowance(self, units: int, lanes: int) -> Spend:
+    def _allowance(self, lists: int, lanes: int) -> Spend:
         """Enough for the chunk if the caps have room, and never less than one call needs."""
         settings, ledger = self._gateway.settings, self._gateway.ledger
         call = Usage(settings.context_tokens, settings.answer_tokens)
         cost = max(each.cost(role, call) or 0.0 for each, role in self._paid_roles)
-        ample = NOTHING.plus(Spend(call.input_tokens + call.output_tokens, cost), _CALLS_PER_UNIT * units)
+        ample = NOTHING.plus(Spend(call.input_tokens + call.output_tokens, cost), _CALLS_PER_LIST * lists)
         limits = zip(ample, ledger.left, ledger.largest_call, strict=True)
         return Spend(*(max(min(wanted, left / (lanes + 1)), least) for wanted, left, least in limits))
-
-
-def _chunks(units: Sequence[tuple[int, T]], size: int, *, whole_users: bool) -> Iterator[dict[int, tuple[int, T]]]:
-    """`whole_users` keeps each user's units together, so that no two workers pay for the same call."""
-    chunk: dict[int, tuple[int, T]] = {}
-    previous = None
-    for index in sorted(range(len(units)), key=lambda index: units[index][0]):
-        user = units[index][0]
-        if len(chunk) >= size and not (whole_users and user == previous):
-            yield chunk
-            chunk = {}
-        chunk[index], previous = units[index], user
-    yield chunk

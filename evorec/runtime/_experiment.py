@@ -1,10 +1,12 @@
 """What every command that makes a run consists of, and what it works with."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar, cast
+
+import numpy as np
 
 from evorec.data import Responses, Split, load_dataset, read_responses
 from evorec.errors import InputError
@@ -19,7 +21,7 @@ from evorec.runtime._own_request import measure, reads_attributes, refuse_placeh
 from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
 from evorec.runtime._revisions import REVISION
 from evorec.settings import DataSettings, ModelSettings, ModelSpec, RankingSettings, RunSettings, flag
-from evorec.simulations import Evaluator, Executor, Job, World
+from evorec.simulations import Evaluator, Executor, World, singly
 
 S = TypeVar("S", bound=RunSettings)
 T = TypeVar("T")
@@ -39,16 +41,18 @@ class RunContext:
     def evaluator(self, world: World) -> Evaluator:
         return Evaluator(world, self.executor, self.run, self.progress)
 
-    async def collect(self, task: str, world: World, job: Job[T, R], units: Sequence[tuple[int, T]]) -> list[R]:
+    async def collect(
+        self, task: str, world: World, job: Callable[..., Awaitable[R]], units: Sequence[tuple[int, T]]
+    ) -> list[R]:
         """The job's results in the order of the units, under a progress bar."""
         results: dict[int, R] = {}
 
-        def done(finished: dict[int, R]) -> None:
-            results.update(finished)
-            self.progress.advance(len(finished))
+        def done(unit: int, _: object, result: R) -> None:
+            results[unit] = result
+            self.progress.advance()
 
         self.progress.start(task, len(units))
-        await self.executor.run(world, job, units, done)
+        await self.executor.run(world, singly, [(np.array([user]), (job, each)) for user, each in units], done)
         return [results[index] for index in range(len(units))]
 
 

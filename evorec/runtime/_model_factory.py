@@ -91,6 +91,12 @@ class ModelFactory:
     def variants(self) -> list["ModelFactory"]:
         return list(dict.fromkeys([self, *map(self.for_model, self._settings.compared)]))
 
+    @property
+    def paid_roles(self) -> list[tuple["ModelFactory", Role]]:
+        """Those that make calls in the work on a user."""
+        roles: tuple[Role, ...] = ("agent", "recommender")
+        return [(each, role) for each in self.variants for role in roles if not each.is_free(role)]
+
     def is_free(self, role: Role) -> bool:
         return self._specs[role].is_free
 

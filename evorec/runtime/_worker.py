@@ -4,14 +4,14 @@ import asyncio
 import pickle
 import threading
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from evorec.models import CapReached, Experience, Gateway, Spend
 from evorec.runs import Attempt, Call, Journal
-from evorec.runtime._local_executor import LocalExecutor
+from evorec.runtime._local_executor import Batch, LocalExecutor
 from evorec.runtime._model_factory import ModelFactory
 from evorec.runtime._plugins import Plugins
 from evorec.settings import ModelSettings
@@ -44,7 +44,7 @@ class Chunk:
     """`known` holds the journal's answers about these users. `cap` is None for work that makes no calls."""
 
     job: Job[Any, Any]
-    units: Mapping[int, tuple[int, Any]]
+    batches: Sequence[Batch]
     settings: ModelSettings
     seed: int
     plugins: Plugins
@@ -91,13 +91,9 @@ def work_on(split: Parcel, snapshot: Parcel, rest: Parcel, chunk: Chunk) -> Retu
 
 
 async def _work(chunk: Chunk, world: World, factory: ModelFactory, executor: LocalExecutor) -> Returned:
-    indices, results, error = list(chunk.units), {}, None
-
-    def done(finished: dict[int, Any]) -> None:
-        results.update({indices[place]: result for place, result in finished.items()})
-
+    results, error = dict[int, Any](), None
     try:
-        await executor.run(world, chunk.job, list(chunk.units.values()), done)
+        await executor.work(world, chunk.job, chunk.batches, lambda unit, _, result: results.update({unit: result}))
     except CapReached:
         pass  # only the chunk's allowance; the client knows whether there is more
     except Exception as failure:

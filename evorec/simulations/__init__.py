@@ -36,7 +36,7 @@ from evorec.simulations._response_fidelity import (
     serve_known,
 )
 from evorec.simulations._rounds import Lived, Rounds, forked, impressions, remember
-from evorec.simulations._simulator import Done, Executor, Job, Models, Simulator
+from evorec.simulations._simulator import Done, Executor, Job, Models, Simulator, singly
 from evorec.simulations._stocktaking import Ablation
 from evorec.simulations._training import CHOICE_ATTEMPTS, train
 from evorec.simulations._training_plan import TrainingPlan, TrainingStep, plan_choices, plan_rejections, trainees
@@ -111,6 +111,7 @@ __all__ = [
     "response_scores",
     "scaled",
     "serve_known",
+    "singly",
     "target_rank",
     "taste",
     "taste_scores",

@@ -12,7 +12,7 @@ from evorec.progress import Progress
 from evorec.prompts import Prompt
 from evorec.runs import Run, ScoreRow
 from evorec.simulations._objective import Objective, scaled
-from evorec.simulations._simulator import Executor
+from evorec.simulations._simulator import Executor, singly
 from evorec.simulations._trial import Trial, score
 from evorec.simulations._world import Contender, World
 
@@ -37,12 +37,17 @@ class Evaluator:
         due.sort(key=lambda unit: unit[0])
         self.progress.advance(len(units) - len(due))
 
-        def done(finished: dict[int, ScoreRow]) -> None:
-            self.run.add_rows(finished.values())
-            known.update({due[index]: row for index, row in finished.items()})
-            self.progress.advance(len(finished))
+        finished: list[ScoreRow] = []
 
-        await self.executor.run(self.world, score, due, done)
+        def done(unit: int, _: object, row: ScoreRow) -> None:
+            finished.append(row)
+            known[due[unit]] = row
+            self.progress.advance()
+
+        try:
+            await self.executor.run(self.world, singly, [(np.array([u]), (score, trial)) for u, trial in due], done)
+        finally:
+            self.run.add_rows(finished)
         return [row for unit in units if (row := known[unit])]
 
     async def table(self, contenders: Sequence[Contender], users: Sequence[int], group: str) -> "ScoreTable":

@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from evorec.agents import Audience, appended
 from evorec.concurrency import resolved
 from evorec.data import Split, after_clicks
@@ -19,7 +21,7 @@ from evorec.simulations._long_run import Census, Figures
 from evorec.simulations._loyalty import chance_of_leaving, satisfaction
 from evorec.simulations._records import Impression, Session
 from evorec.simulations._reflection import reflect
-from evorec.simulations._simulator import Executor, Models, Simulator
+from evorec.simulations._simulator import Executor, Models, Simulator, singly
 from evorec.simulations._world import Contender, World
 from evorec.text import one_line
 
@@ -65,11 +67,11 @@ class Rounds:
         split, sessions = world.split, dict[int, Session]()
         coming = [user for user in self.users if split.user_id(user) not in world.snapshot.past.gone]
 
-        def done(finished: dict[int, Session]) -> None:
-            sessions.update(finished)
-            self.progress.advance(len(finished))
+        def done(unit: int, _: object, session: Session) -> None:
+            sessions[unit] = session
+            self.progress.advance()
 
-        await self.executor.run(world, _visit, [(user, contender) for user in coming], done)
+        await self.executor.run(world, singly, [(np.array([user]), (_visit, contender)) for user in coming], done)
         self.progress.advance(len(self.users) - len(coming))
         return {split.user_id(user): sessions[index] for index, user in enumerate(coming)}
 

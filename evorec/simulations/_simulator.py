@@ -1,4 +1,4 @@
-"""Where one user's work is done, and the seam through which it is spread over processes."""
+"""Where the work on a batch of users is done, and the seam that spreads it over processes."""
 
 import functools
 from collections.abc import Awaitable, Callable, Sequence
@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from evorec.agents import AgentPolicy, Audience, Calibration
+from evorec.arrays import Numbers
 from evorec.data import Case, Negatives, Query, Split, after_clicks
 from evorec.models import UsageTag
 from evorec.prompts import Prompt
@@ -41,8 +42,16 @@ class Simulator:
         self.world = world
         self.models = models
         self.display = Display.of(world.task, world.split.dataset.user_attributes.names)
+        self.audience = functools.cache(self._audience)
         self.case = functools.lru_cache(maxsize=_CACHED_CASES)(self._case)
         self.recommender = functools.lru_cache(maxsize=_CACHED_RECOMMENDERS)(self._recommender)
+
+    def _audience(self, *, user_memory: bool = True, item_memory: bool = True) -> Audience:
+        """Without its memory, that side is as it was before training."""
+        memories = self.world.snapshot.memories
+        if not (user_memory and item_memory):
+            memories = {at: text for at, text in memories.items() if (item_memory if at[0] == "item" else user_memory)}
+        return Audience(self._present, memories, self._policy)
 
     def environment(self, *, user_memory: bool = True, item_memory: bool = True) -> BaseEnvironment:
         """A fresh one. Without its memory, that side is as it was before training."""
@@ -84,16 +93,20 @@ class Simulator:
         return Shuffled(recommender, self.world.task.shuffles) if self.world.task.shuffles > 1 else recommender
 
 
-Job = Callable[[Simulator, int, T], Awaitable[R]]  # (simulator, user, argument)
-Done = Callable[[dict[int, R]], None]
+Job = Callable[[Simulator, Numbers, T], Awaitable[R]]  # (simulator, a batch of users, argument)
+Done = Callable[[int, Numbers, R], None]  # (the unit's index, a batch of its users, the job's result)
 
 
 class Executor(Protocol):
     async def run(
-        self, world: World, job: Job[T, R], units: Sequence[tuple[int, T]], done: Done[R], *, heavy: bool = False
+        self, world: World, job: Job[T, R], units: Sequence[tuple[Numbers, T]], done: Done[R], *, heavy: bool = False
     ) -> None:
-        """Does the job for each (user, argument), and hands `done` the results by index as they come.
+        """Cuts each unit's users into batches, does the job for each, and hands `done` the results as they come.
 
-        The job is a module-level function, and its model calls name the user as their subject.
-        `heavy` units take seconds each and make no calls; they are done and handed over singly.
+        The job is a module-level function, and its model calls name a user as their subject.
+        `heavy` jobs take seconds for each user and make no calls; they are done singly.
         """
+
+
+async def singly(simulator: Simulator, users: Numbers, work: tuple[Callable[..., Awaitable[R]], object]) -> R:
+    return await work[0](simulator, int(users[0]), work[1])

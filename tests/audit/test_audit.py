@@ -157,7 +157,7 @@ def test_all_that_goes_to_a_worker_survives_pickling(audit, monkeypatch):
         return pickle.loads(pickle.dumps(value))
 
     async def by_pickle(self, world, job, units, done):
-        await run(self, *copy((world, job, units)), lambda results: done(copy(results)))
+        await run(self, *copy((world, job, units)), lambda *results: done(*copy(results)))
 
     monkeypatch.setattr(LocalExecutor, "run", by_pickle)
     assert findings(audit(**settings)) == findings(direct)
