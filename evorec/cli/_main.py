@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from evorec.errors import InputError, RunStopped
@@ -22,13 +23,15 @@ def main(arguments: list[str] | None = None) -> int:
     folder = "DIR"
     try:
         with _starting_up():
-            from evorec.cli._parser import parse_arguments
+            from evorec.cli._parser import parse_arguments, without_effect
 
             values = parse_arguments(arguments)
         folder = values.get("folder") or values.get("out") or folder
         command, as_json = values.pop("command"), values.pop("json", False)
         result = _execute(command, values)
         _print(result, values, as_json=as_json)
+        for note in without_effect(command, values):
+            print(note, file=sys.stderr)
         if stopped := getattr(result, "stopped", None):
             raise RunStopped(f"{stopped} Then run: evorec resume {getattr(result, 'out', '')}")
         if (gate := getattr(result, "gate", None)) and not gate.passed:
@@ -77,25 +80,31 @@ def _execute(command: str, values: dict[str, Any]) -> "BaseModel":
     # Imported here, so that --help and a mistyped flag are answered at once.
     with _starting_up():
         from evorec import commands
+        from evorec.cli._commands import COMMANDS
         from evorec.cli._progress import progress_bars
+        from evorec.settings import RUN_SETTINGS
 
-    if command == "data":
-        return commands.describe_data(**values)
-    if command == "memory":
-        return commands.read_memory(**values)
-    if command == "examples":
-        return commands.export_examples(**values)
-    if command == "report":
-        return commands.report(values["folder"])
-    if command == "export":
-        return commands.export(values.pop("folder"), **values)
+    function: Callable[..., BaseModel] = getattr(commands, COMMANDS[command].function)
+    folder = [Path(values.pop("folder"))] if "folder" in values else []
+    if command not in (*RUN_SETTINGS, "resume"):
+        return function(*folder, **values)
     if threading.current_thread() is threading.main_thread():
-        # A scheduler's polite request to end is as good as Ctrl-C.
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        signal.signal(signal.SIGTERM, _terminate)
     with progress_bars() as progress:
-        if command == "resume":
-            return commands.resume_run(Path(values.pop("folder")), values, progress)
-        return commands.start_run(command, values, progress)
+        return function(folder[0] if folder else command, values, progress)
+
+
+def _terminate(_: int, frame: FrameType | None) -> None:
+    """`kill` stops a run as Ctrl-C does, even where Ctrl-C is ignored, as it is after & in a script."""
+    import asyncio
+
+    if callable(interrupt := signal.getsignal(signal.SIGINT)):
+        interrupt(signal.SIGINT, frame)
+        return
+    try:  # between two steps of the event loop, so that none is left half done
+        asyncio.get_running_loop().call_soon_threadsafe(signal.default_int_handler, signal.SIGINT, frame)
+    except RuntimeError:
+        raise KeyboardInterrupt from None
 
 
 def _print(result: "BaseModel", values: dict[str, Any], *, as_json: bool) -> None:
@@ -103,8 +112,10 @@ def _print(result: "BaseModel", values: dict[str, Any], *, as_json: bool) -> Non
         print(result.model_dump_json(indent=2, ensure_ascii=True))
     else:
         from evorec.cli._printing import show
+        from evorec.settings import read_config
 
-        show(result, transcripts=int(values.get("transcripts", 0)))
+        config = read_config(values["config"]) if "config" in values and hasattr(result, "transcripts") else {}
+        show(result, transcripts=int((config | values).get("transcripts", 0)))
     sys.stdout.flush()
 
 

@@ -13,7 +13,7 @@ from evorec.text import one_line
 
 
 def inspect_memory(values: Mapping[str, Any]) -> MemoryResult:
-    settings = parse(MemorySettings, with_files(values))
+    settings = parse(MemorySettings, with_files(values, MemorySettings))
     if settings.changes and settings.user is None and settings.item is None:
         raise InputError("--changes lists one agent's changes. Name it with --user or --item.")
     with open_store(Path(settings.agents)) as store:

@@ -27,7 +27,7 @@ from evorec.settings._endpoints import (
     is_vendors,
     usual_key_variable,
 )
-from evorec.settings._files import config_text, read_config, read_text, with_files
+from evorec.settings._files import FOR_TEMPLATES, config_text, read_config, read_text, with_files
 from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, Answering, ModelSettings, Role
 from evorec.settings._named_keys import refuse_unnamed_keys, refuse_untrusted, remember_keys
 from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
@@ -41,6 +41,7 @@ __all__ = [
     "CHANGEABLE",
     "DEFAULT_ENCODER",
     "ENDPOINT_SETTINGS",
+    "FOR_TEMPLATES",
     "NO_KEY",
     "OMIT",
     "PYTHON_ONLY",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,6 @@ from evorec.settings._releases import VERSION_KEY, upgraded_config
 from evorec.text import one_line
 
 FOR_TEMPLATES = ("item_format", "answer", "answer_schema")
-_SUBJECTS = ("prompt", "template", "from_run")
 _LARGEST_FILE = 1_000_000  # bytes
 _CONTENTS = ("template", "answer_schema")  # given as files and stored as text, so that a run outlives an edit
 
@@ -35,22 +35,42 @@ def read_text(path: str | Path, newline: str | None = None) -> str:
 
 
 def read_config(path: str | Path) -> dict[str, Any]:
-    """A flat TOML file. Keys may be spelled as flags are, and relative paths start at the file's folder."""
-    try:
-        table = tomllib.loads(text := read_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML ({one_line(str(error), 100)}). Correct it.") from error
-    except ValueError:  # Python's limit on the digits of a whole number
-        raise InputError(f"{path} holds a number with thousands of digits. Correct it.") from None
-    values = upgraded_config({key.lower().replace("-", "_"): value for key, value in table.items()}, text, path)
+    """A flat TOML file. Relative paths to inputs start at the file's folder."""
+    text, folder = read_text(path), Path(path).parent
+    values = upgraded_config(_table(text, path), text, path)
     refuse_unknown(values, {*setting_names(), "prompt_file"}, f"In {path}, there")
-    for name in PATHS:
-        if isinstance(values.get(name), str) and values[name] and is_found(beside := Path(path).parent / values[name]):
-            values[name] = str(beside)
-    for name in values.keys() & _CONTENTS:
-        found = [Path(path).parent / each if _names_a_file(each) else each for each in as_list(values[name])]
+    for name in values.keys() & {*PATHS, *_CONTENTS}:
+        found = [_beside(folder, each, name) for each in as_list(values[name])]
         values[name] = found if isinstance(values[name], list) else found[0]
     return values
+
+
+def _table(text: str, path: str | Path) -> dict[str, Any]:
+    """Keys may be spelled as flags are."""
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        is_path = re.search(r'"[^"\n]*\\', text) and re.search("escape|hex", str(error))
+        remedy = "Put a path with backslashes in single quotes." if is_path else 'Write each line as name = "text".'
+        raise InputError(f"{path} is not valid TOML ({one_line(str(error), 100)}). {remedy}") from error
+    except ValueError:  # Python's limit on the digits of a whole number
+        raise InputError(f"{path} holds a number with thousands of digits. Correct it.") from None
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        if (name := key.lower().replace("-", "_").strip("_")) in values:
+            raise InputError(f"{path} sets {one_line(name, 60)} twice. Keep one of the two lines.")
+        if isinstance(value, dict) and not name.endswith(("request_options", "answer_schema")):
+            remedy = f"Delete the line [{one_line(key, 60)}], and give each setting as a text, a number or a list."
+            raise InputError(f"{path} must be one flat list of settings, with no sections. {remedy}")
+        values[name] = value
+    return values
+
+
+def _beside(folder: Path, value: Any, name: str) -> Any:
+    """A name such as ml-1m, which is no file, stays as it is."""
+    if name in _CONTENTS:
+        return folder / value if _names_a_file(value) else value
+    return str(folder / value) if isinstance(value, str) and value and is_found(folder / value) else value
 
 
 def _names_a_file(value: object) -> bool:
@@ -98,9 +118,13 @@ def _applicable(config: Mapping[str, Any], given: Mapping[str, Any], kind: type[
             continue
         if takes_list or value != []:
             values[name] = value[0] if not takes_list and isinstance(value, list) and len(value) == 1 else value
+    subjects = ["prompt", "template", "from_run"]
+    recommender = given.get("recommender") or values.get("recommender")
+    if "from_run" in fields and isinstance(recommender, str) and not recommender.startswith("python:"):
+        subjects.append("recommender")  # an audit's baseline, as a pipeline would take the prompt
     # Only simulate has several subjects. Elsewhere, one that is given replaces the config's.
-    if "against" not in fields and any(given.get(name) for name in _SUBJECTS):
-        values = {name: value for name, value in values.items() if name not in _SUBJECTS}
+    if "against" not in fields and any(given.get(name) for name in subjects):
+        values = {name: value for name, value in values.items() if name not in subjects}
     if not (values | dict(given)).get("template"):
         values = {name: value for name, value in values.items() if name not in FOR_TEMPLATES}
     return values

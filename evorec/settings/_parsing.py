@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -21,16 +21,8 @@ S = TypeVar("S", bound=Settings)
 LONGEST_PROMPT = 20_000  # characters
 _MOST_BITS = 1000  # a longer whole number is no float, and soon cannot even be printed
 PATHS = (
-    "data",
-    "test_data",
-    "items",
-    "users",
-    "impressions",
-    "responses",
-    "agents",
-    "encoder",
-    "prompt_file",
-    "against",
+    *("data", "test_data", "items", "users", "impressions", "responses", "agents", "encoder"),
+    *("prompt_file", "against", "from_run", "retrieved", "lists", "personas", "friends"),
 )
 
 
@@ -80,6 +72,8 @@ def parse(kind: type[S], values: Mapping[str, Any]) -> S:
 def _normalised(field: FieldInfo, name: str, value: Any) -> Any:
     if any(isinstance(part, int) and part.bit_length() > _MOST_BITS for part in as_list(value)):
         raise InputError(f"{flag(name)} is far too large a number. Correct it.")
+    if isinstance(value, bool) and {int, float} & {field.annotation, *get_args(field.annotation)}:
+        raise InputError(f"{flag(name)} takes no true or false. Give it a number.")
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if name.endswith("request_options"):

@@ -93,6 +93,25 @@ def test_a_killed_process_repeats_only_the_calls_in_flight(server, cli, out, cle
     assert len(server.requests) <= clean["usage"]["calls"] + 4
 
 
+@pytest.mark.parametrize(
+    "interrupt", [signal.SIG_IGN, pytest.param(signal.default_int_handler, marks=pytest.mark.slow)]
+)
+def test_kill_stops_a_run_even_in_the_background_of_a_script(server, out, interrupt):
+    server.script = lambda asked: "hang" if len(server.requests) > 2 else shuffler(asked)
+    before = signal.signal(signal.SIGINT, interrupt)  # a shell starts a job after & with Ctrl-C ignored
+    try:
+        process = launch("evolve", out=out(), **SEARCH | server.settings())
+    finally:
+        signal.signal(signal.SIGINT, before)
+    try:
+        wait_until(lambda: len(server.requests) > 2, process)
+        process.terminate()
+        said = process.communicate(timeout=30)[1]
+    finally:
+        process.kill()
+    assert process.returncode == 3 and "evorec resume" in said and "Traceback" not in said
+
+
 @pytest.mark.slow
 def test_a_full_disk_pauses_the_run(server, cli, out):
     given_settings = SEARCH | server.settings() | {"concurrency": 4}

@@ -86,3 +86,41 @@ def test_a_config_for_a_template_serves_a_prompt(cli, command, tmp_path):
 def test_a_flag_for_another_command_is_still_refused():
     with pytest.raises(evorec.InputError, match="setting of another command"):
         evorec.train(population=4)
+
+
+def test_a_prompt_replaces_the_baseline_of_a_config_in_an_audit(cli, tmp_path):
+    (config := tmp_path / "run.toml").write_text('data = "synthetic:60"\nrecommender = ["popularity"]')
+    assert cli("audit", "--dry-run", config=config, prompt="Prefer classics.").code == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("top_k = 4\nTop-K = 5", "sets top_k twice"),
+        ("[evolve]\nbudget = 500", "no sections. Delete the line [evolve]"),
+        (r'data = "C:\Users\me\orders.csv"', "single quotes"),
+        ("seed = true", "--seed takes no true or false"),
+    ],
+)
+def test_a_config_that_could_be_misread_is_refused(cli, tmp_path, text, cause):
+    (config := tmp_path / "run.toml").write_text(text)
+    printed = cli("data", config=config)
+    assert printed.code == 2 and cause in printed.stderr
+
+
+def test_several_prompt_files_are_found_beside_their_config(tmp_path):
+    for name in ("classics", "comedies"):
+        (tmp_path / f"{name}.txt").write_text(f"Prefer {name}.")
+    (config := tmp_path / "run.toml").write_text('prompt-file = ["classics.txt", "comedies.txt"]')
+    result = evorec.simulate(config=config, objectives="accuracy", out=tmp_path / "run", **SMALL)
+    assert [each.prompt for each in result.results] == ["Prefer classics.", "Prefer comedies."]
+
+
+def test_transcripts_that_a_config_asks_for_are_shown(cli, simulated, tmp_path):
+    agents = {"agents": simulated.out, **SMALL}
+    (config := tmp_path / "run.toml").write_text("transcripts = 1")
+    shown = [
+        cli("simulate", out=tmp_path / name, **agents, **given).stdout.count("\n")
+        for name, given in {"a": {"config": config}, "b": {"transcripts": 1}, "c": {}}.items()
+    ]
+    assert shown[0] == shown[1] > shown[2]
