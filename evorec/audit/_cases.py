@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple, cast
 
+import numpy as np
+
 from evorec.data import Case
 from evorec.recommenders import Baseline
 from evorec.simulations import Simulator, World
@@ -30,5 +32,8 @@ def case_of(world: World, user: int, pool: Pool) -> Case:
 async def recall_pool(simulator: Simulator, user: int, baselines: Sequence[str]) -> Pool:
     """Each baseline's best item in turn, then each one's second, and so on. The target is never slipped in."""
     world, size = simulator.world, simulator.world.task.candidates
-    lists = [cast(Baseline, world.recommenders[name]).top_items(world.split, user, size) for name in baselines]
-    return tuple(dict.fromkeys(chain.from_iterable(zip(*lists, strict=True))))[:size]
+    users = np.array([user])
+    lists = [
+        cast(Baseline, world.recommenders[name]).top_items(world.split, users, size)[0].tolist() for name in baselines
+    ]
+    return tuple(dict.fromkeys(n for n in chain.from_iterable(zip(*lists, strict=True)) if n >= 0))[:size]

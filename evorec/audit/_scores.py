@@ -71,7 +71,7 @@ class Lists:
         # Popularity that the data gives may have been counted among more users than it holds.
         self._user_count = max(split.user_count, int(split.popularity.max()))
         self._ranked = [
-            RankedCase(case, tuple(ranking), len(split.training_items(member.user)), MostPop().rank(case.query))
+            RankedCase(case, tuple(ranking), len(split.training_items(member.user)), MostPop(split).rank(case.query))
             for member, case, ranking in zip(members, cases, rankings, strict=True)
         ]
 

@@ -113,7 +113,7 @@ class AgentKeywords(TypedDict, total=False):
 class RankingKeywords(TypedDict, total=False):
     test_users: int
     candidates: int
-    negatives: Literal["uniform", "matched", "given"] | None
+    negatives: Literal["retrieved", "uniform", "matched", "given"] | None
     top_k: int
     show: Literal["cards", "titles"]
     history_length: int

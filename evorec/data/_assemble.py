@@ -11,7 +11,7 @@ from evorec.data._attributes import Attributes, Side, Values, build_attributes, 
 from evorec.data._catalogue import build_catalogue
 from evorec.data._columns import Columns
 from evorec.data._cutoffs import Cutoffs
-from evorec.data._dataset import Background, Dataset, GivenCandidates, Reading
+from evorec.data._dataset import Dataset, GivenCandidates, ItemLists, Reading
 from evorec.data._events import keep_choices
 from evorec.data._hold_out import HeldOut, hold_out
 from evorec.data._interactions import UNCLICKED, Interactions, number_ids, read_cells
@@ -171,11 +171,11 @@ def _renumber_items(
     return ids, ids.search_sorted(found.item_ids).to_numpy().astype(np.int32)
 
 
-def _background(held: HeldOut, numbers: NDArray[np.int32]) -> Background | None:
+def _background(held: HeldOut, numbers: NDArray[np.int32]) -> ItemLists | None:
     if held.background is None or held.background.is_empty():
         return None
     lengths = held.background["user"].unique_counts().to_numpy()
-    return Background(np.append(0, np.cumsum(lengths, dtype=np.int64)), numbers[held.background["item"].to_numpy()])
+    return ItemLists(np.append(0, np.cumsum(lengths, dtype=np.int64)), numbers[held.background["item"].to_numpy()])
 
 
 def _logged_candidates(

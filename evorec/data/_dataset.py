@@ -12,19 +12,24 @@ from evorec.data._responses import ResponseLog
 
 @dataclass(frozen=True)
 class GivenCandidates:
-    """Candidates that the files fix for one user: item numbers, the target's position, and any other clicks'."""
+    """Candidates that the files fix for one user: item numbers, the target's position, and any other clicks'.
+
+    `weights` has one for each of those positions, unless all are 1.
+    """
 
     items: tuple[int, ...]
     target: int
     other_targets: tuple[int, ...] = ()
+    weights: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
-class Background:
-    """Histories of users who have nothing to hold out, laid out as a data set's are. Baselines learn from them."""
+class ItemLists:
+    """List `n` is `items[offsets[n]:offsets[n + 1]]`."""
 
     offsets: NDArray[np.int64]
     items: NDArray[np.int32]
+    times: NDArray[np.float64] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,11 @@ class Reading:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Users' interactions in time order, with no repeated pair unless the files fix the histories.
+    """Users' interactions in time order.
 
     Users and items are numbered in the order of their ids. User `u` chose
-    `items[offsets[u]:offsets[u + 1]]`: a history of at least one, and then `held_counts[u]` that are held out,
-    the last of which is the target.
+    `items[offsets[u]:offsets[u + 1]]`: a history, which is empty for a new user, and then `held_counts[u]` that are
+    held out.
     """
 
     name: str
@@ -66,7 +71,14 @@ class Dataset:
     # A digest of everything above and below, by which `resume` notices changed data.
     fingerprint: str
     held_counts: NDArray[np.int64] | None = None  # None if every user has one
-    background: Background | None = None
+    background: ItemLists | None = None  # the histories of users who are not scored; models learn from them too
+    is_window: bool = False  # whether the latest part of each history is held out, and not an order or an item
+    times: NDArray[np.float64] | None = None  # aligned with `items`, in seconds; kept only for a window
+    date: float | None = None  # from which everyone's choices are held out
+    spent: NDArray[np.float64] | None = None  # aligned with `items`
+    has_repeats: bool = False  # whether users choose items again, and that counts
+    is_listed: NDArray[np.bool_] | None = None  # the items of a table of items, which exist even if nobody chose them
+    retrieved: ItemLists | None = None  # each user's list from --retrieved, best first
     reviews: Sequence[str | None] | None = None  # aligned with `items`
     given_candidates: Mapping[int, GivenCandidates] = field(default_factory=dict)
     given_popularity: NDArray[np.int64] | None = None

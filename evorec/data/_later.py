@@ -1,45 +1,49 @@
 """A split after simulated clicks."""
 
-import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from evorec.data._records import Item
+from evorec.arrays import Numbers
 from evorec.data._responses import Responses
 from evorec.data._split import Split
 
-# An item at a given popularity is one object in every round, since the embedded model finds vectors by identity.
-_KNOWN: weakref.WeakKeyDictionary[Split, dict[tuple[int, int, bool], Item]] = weakref.WeakKeyDictionary()
+
+def with_clicks(split: Split, users: Numbers, items: Numbers) -> Split:
+    """The clicks end their users' histories, in the order given, and count towards popularity for everyone."""
+    return _LaterSplit(split, users, items) if len(users) else split
 
 
 def after_clicks(split: Split, clicks: Mapping[str, Sequence[str]]) -> Split:
-    """The clicks end each user's history and count towards popularity. Ids that the data lacks are passed over."""
-    return _LaterSplit(split, clicks) if clicks else split
+    """Likewise by id. Ids that the data lacks are passed over."""
+    pairs = [
+        (split.user_numbers[user], split.item_numbers[item])
+        for user, items in clicks.items()
+        for item in items
+        if user in split.user_numbers and item in split.item_numbers
+    ]
+    return with_clicks(split, *np.array(pairs, dtype=np.intp).reshape(-1, 2).T)
 
 
 class _LaterSplit(Split):
-    def __init__(self, logged: Split, clicks: Mapping[str, Sequence[str]]) -> None:
-        dataset, user_numbers, item_numbers = logged.dataset, logged.user_numbers, logged.item_numbers
-        pairs = [
-            (user_numbers[user], item_numbers[item])
-            for user in sorted(clicks.keys() & user_numbers.keys(), key=user_numbers.__getitem__)
-            for item in clicks[user]
-            if item in item_numbers
-        ]
-        users, items = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-        added = np.cumsum(np.bincount(users, minlength=logged.user_count))
+    def __init__(self, before: Split, users: Numbers, items: Numbers) -> None:
+        data, order = before.dataset, np.argsort(users, kind="stable")
+        places, given = (data.offsets[:-1] + before.training_lengths)[users[order]], data.given_popularity
         later = replace(
-            dataset,
-            items=np.insert(dataset.items, (dataset.offsets[:-1] + logged.training_lengths)[users], items),
-            offsets=dataset.offsets + np.append(0, added),
-            given_popularity=logged.popularity + np.bincount(items, minlength=logged.item_count),
+            data,
+            items=np.insert(data.items, places, items[order]),
+            offsets=data.offsets + np.append(0, np.cumsum(np.bincount(users, minlength=before.user_count))),
+            times=None if data.times is None else np.insert(data.times, places, -np.inf),
+            spent=None if data.spent is None else np.insert(data.spent, places, 0),
+            given_popularity=None if given is None else given + np.bincount(items, minlength=before.item_count),
         )
-        super().__init__(later, logged.seed)
-        self._logged = logged
-        self._items = _MovedItems(logged, self)
+        super().__init__(later, before.seed)
+        self._logged = logged = before.logged
+        self._items, self._groups, self.is_new = logged._items, logged._groups, logged.is_new
+        self.user_keys, self.item_keys = logged.user_keys, logged.item_keys
+        self.user_numbers, self.item_numbers = logged.user_numbers, logged.item_numbers
 
     @property
     def logged(self) -> Split:
@@ -49,19 +53,9 @@ class _LaterSplit(Split):
     def responses(self) -> Responses | None:
         return self._logged.responses
 
+    @cached_property
+    def _dislikes(self) -> tuple[Numbers, Numbers]:
+        return self._logged._dislikes
+
     def review(self, user: int, position: int) -> str:
         return self._logged.review(user, position) if position < self._logged.training_lengths[user] else ""
-
-
-class _MovedItems(dict[int, Item]):
-    def __init__(self, logged: Split, later: Split) -> None:
-        self._logged, self._popularity, self._head = logged, later.popularity, later.head
-        self._known = _KNOWN.setdefault(logged, {})
-
-    def __missing__(self, number: int) -> Item:
-        item, popularity, head = self._logged.item(number), int(self._popularity[number]), bool(self._head[number])
-        if (popularity, head) != (item.popularity, item.head):
-            moved = replace(item, popularity=popularity, head=head)
-            item = self._known.setdefault((number, popularity, head), moved)
-        self[number] = item
-        return item

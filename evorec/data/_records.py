@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Negatives = Literal["uniform", "matched", "given"]
+Negatives = Literal["retrieved", "uniform", "matched", "given"]
 
 
 @dataclass(frozen=True, slots=True)

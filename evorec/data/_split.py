@@ -1,49 +1,39 @@
-"""Histories and held-out items, the three groups of users, and each user's candidates."""
+"""Histories and held-out items, the three groups of users, and what each user could have been offered."""
 
-import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.data._dataset import Dataset
+from evorec.arrays import Marks, Numbers
+from evorec.data._dataset import Dataset, ItemLists
+from evorec.data._popularity import Timeline, head_of
 from evorec.data._records import Case, Item, Negatives, Query
 from evorec.data._responses import Responses
+from evorec.data._rows import Pairs, best_first, padded, spans, taken
+from evorec.data._sampling import Sampler, nearest
 from evorec.errors import InputError
-from evorec.keyed import keyed_rng
+from evorec.keyed import Keys, keyed_draws, keyed_hashes, keys_of, stable_hash
 
-HEAD_SHARE = 0.2
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 TEST_SHARE = 0.35
 SELECTION_SHARE = 0.3  # of the users who are not test users
+WINDOW_SHARE = 0.2
 HISTORY_LIMIT = 200  # the most recent interactions that a query carries
-
-
-class _Items(dict[int, Item]):
-    """Each is made when it is first asked for, and is the same object ever after."""
-
-    def __init__(self, dataset: Dataset, popularity: NDArray[np.int64], head: NDArray[np.bool_]) -> None:
-        self._columns = dataset.item_ids, dataset.titles, dataset.categories, popularity, head
-        self._attributes = dataset.item_attributes
-
-    def __missing__(self, number: int) -> Item:
-        ids, titles, categories, popularity, head = self._columns
-        self[number] = Item(
-            ids[number],
-            titles[number],
-            categories[number],
-            int(popularity[number]),
-            bool(head[number]),
-            self._attributes.of(number),
-        )
-        return self[number]
+_MATCHED_FROM = 25  # items drawn for each matched negative
 
 
 class Split:
-    """A data set with each user's last order, request or interaction held out.
+    """A data set with the latest part of each user's history held out.
 
-    `search`, `selection` and `test` hold user numbers in a seeded order, so that any prefix is a
-    random sample. Nothing but `case`, `target`, `held_out` and `draw_negatives` reads a held-out item.
+    `search`, `selection` and `test` hold user numbers in a seeded order, so that any prefix is a random sample. A
+    user's group follows from their id and the seed. `popularity` and `head` are those of all training rows, and
+    `popularity_at` and `head_at` those of the rows before a user's cut.
     """
 
     def __init__(self, dataset: Dataset, seed: int) -> None:
@@ -51,42 +41,125 @@ class Split:
         self.seed = seed
         self.user_count = len(dataset.user_ids)
         self.item_count = len(dataset.item_ids)
-        counts = np.ones(self.user_count, np.int64) if dataset.held_counts is None else dataset.held_counts
-        self._ends = dataset.offsets[1:] - counts
+        self.has_repeats = dataset.has_repeats
+        self.held_counts = np.ones(self.user_count, np.int64) if dataset.held_counts is None else dataset.held_counts
+        self._ends = dataset.offsets[1:] - self.held_counts
         self.training_lengths = self._ends - dataset.offsets[:-1]
-        held = np.repeat(dataset.offsets[1:] - np.cumsum(counts), counts) + np.arange(counts.sum())
-        self.training_counts = np.bincount(dataset.items, minlength=self.item_count)
-        self.training_counts -= np.bincount(dataset.items[held], minlength=self.item_count)
-        if dataset.background:
-            self.training_counts += np.bincount(dataset.background.items, minlength=self.item_count)
-        given = dataset.given_popularity
-        self.popularity = self.training_counts if given is None else given
-        self.head = _head(self.popularity) if dataset.given_head is None else dataset.given_head
+        self.is_new = self.training_lengths == 0
+        self.has_own_cuts = dataset.times is not None and dataset.date is None
+        self._items: dict[tuple[int, int, bool], Item] = {}
 
-        order = keyed_rng(seed, "groups").permutation(self.user_count)
-        if dataset.given_test_users is None:
-            self.test, rest = np.split(order, [math.ceil(TEST_SHARE * self.user_count)])
-        else:
-            is_test = dataset.given_test_users[order]
-            self.test, rest = order[is_test], order[~is_test]
-        self.selection, self.search = np.split(rest, [int(SELECTION_SHARE * len(rest))])
-        self._items: dict[int, Item] = _Items(dataset, self.popularity, self.head)
+    @cached_property
+    def timeline(self) -> Timeline:
+        data, others = self.dataset, self.dataset.background
+        is_training = np.ones(len(data.items), bool)
+        is_training[spans(self._ends, self.held_counts)[1]] = False
+        items, times, cuts = data.items[is_training], None, np.zeros(self.user_count)
+        if self.has_own_cuts and data.times is not None:
+            times = data.times[is_training]
+            cuts = np.where(self.held_counts > 0, data.times.take(self._ends, mode="clip"), np.inf)
+        if others:
+            items = np.append(items, others.items)
+            times = None if times is None or others.times is None else np.append(times, others.times)
+        is_listed = np.zeros(self.item_count, bool) if data.is_listed is None else data.is_listed
+        return Timeline(items, times, cuts, is_listed)
+
+    @property
+    def training_counts(self) -> NDArray[np.int64]:
+        return self.timeline.counts
+
+    @property
+    def popularity(self) -> NDArray[np.int64]:
+        return self.training_counts if self.dataset.given_popularity is None else self.dataset.given_popularity
+
+    @cached_property
+    def head(self) -> Marks:
+        return head_of(self.popularity) if self.dataset.given_head is None else self.dataset.given_head
+
+    def popularity_at(self, users: Numbers, items: Numbers) -> Numbers:
+        """Of a row of items for each user, as of that user's cut."""
+        counts = self.timeline.counts_at(users[:, None], items) if self.has_own_cuts else self.popularity[items]
+        return np.where(items < 0, 0, counts)
+
+    def head_at(self, users: Numbers, items: Numbers) -> Marks:
+        return (items >= 0) & (self.timeline.head_at(users[:, None], items) if self.has_own_cuts else self.head[items])
+
+    @cached_property
+    def _groups(self) -> list[NDArray[np.int64]]:
+        """Test, selection and search users. The order has its own draw, or it would tell of the group."""
+        draws = keyed_draws(stable_hash(self.seed, "groups"), self.user_keys, np.arange(3)[:, None])
+        is_test = draws[0] < TEST_SHARE if self.dataset.given_test_users is None else self.dataset.given_test_users
+        groups, order = np.where(is_test, 0, np.where(draws[1] < SELECTION_SHARE, 1, 2)), np.argsort(draws[2])
+        return [order[groups[order] == group] for group in range(3)]
+
+    @property
+    def test(self) -> NDArray[np.int64]:
+        """The users who only confirm a choice."""
+        return self._groups[0]
+
+    @property
+    def selection(self) -> NDArray[np.int64]:
+        """The users on whom a prompt is chosen."""
+        return self._groups[1]
+
+    @property
+    def search(self) -> NDArray[np.int64]:
+        """The users who guide a search."""
+        return self._groups[2]
+
+    @property
+    def everyone(self) -> NDArray[np.int64]:
+        """All users, test users first."""
+        return np.concatenate(self._groups)
 
     @property
     def logged(self) -> "Split":
         """The split as the data gave it, without any simulated click."""
         return self
 
-    @property
-    def everyone(self) -> NDArray[np.int64]:
-        """All users, test users first."""
-        return np.concatenate([self.test, self.selection, self.search])
+    @cached_property
+    def user_keys(self) -> Keys:
+        return keys_of(self.dataset.user_ids)
+
+    @cached_property
+    def item_keys(self) -> Keys:
+        return keys_of(self.dataset.item_ids)
+
+    @cached_property
+    def category_names(self) -> list[str]:
+        return sorted(set().union(*self.dataset.categories))
+
+    @cached_property
+    def category_matrix(self) -> "csr_array":
+        """Items by `category_names`, with a one where the item has the category."""
+        from scipy.sparse import csr_array
+
+        numbers, lists = {name: n for n, name in enumerate(self.category_names)}, self.dataset.categories
+        columns = [sorted({numbers[name] for name in names}) for names in lists]
+        flat = np.array([column for each in columns for column in each], np.int32)
+        offsets = np.cumsum([0, *map(len, columns)])
+        return csr_array((np.ones(len(flat), np.float32), flat, offsets), shape=(self.item_count, len(numbers)))
 
     def item(self, number: int) -> Item:
-        return self._items[number]
+        return self._item((number, int(self.popularity[number]), bool(self.head[number])))
 
-    def items(self, numbers: NDArray[np.integer] | Sequence[int]) -> tuple[Item, ...]:
-        return tuple(map(self._items.__getitem__, numbers.tolist() if isinstance(numbers, np.ndarray) else numbers))
+    def items(self, numbers: Numbers | Sequence[int], user: int | None = None) -> tuple[Item, ...]:
+        """With their popularity as of the user's cut, if one is named."""
+        numbers = np.asarray(numbers, np.intp)
+        if user is None or not self.has_own_cuts:
+            popularity, head = self.popularity[numbers], self.head[numbers]
+        else:
+            users, lists = np.array([user]), numbers[None]
+            popularity, head = self.popularity_at(users, lists)[0], self.head_at(users, lists)[0]
+        return tuple(map(self._item, zip(numbers.tolist(), popularity.tolist(), head.tolist(), strict=True)))
+
+    def _item(self, key: tuple[int, int, bool]) -> Item:
+        """An item at a given popularity is always the same object, by which caches find it."""
+        if (item := self._items.get(key)) is None:
+            data, number = self.dataset, key[0]
+            described = data.item_ids[number], data.titles[number], data.categories[number]
+            item = self._items[key] = Item(*described, key[1], key[2], data.item_attributes.of(number))
+        return item
 
     def user_id(self, user: int) -> str:
         return self.dataset.user_ids[user]
@@ -111,14 +184,15 @@ class Split:
         """The ratings or clicks that may be learned from, if the data has any."""
         if (log := self.dataset.responses) is None:
             return None
-        held_out = {self.user_id(user): self.dataset.item_ids[self.target(user)] for user in range(self.user_count)}
+        ids = self.dataset.item_ids
+        held_out = {user: ids[item] for user, item in zip(self.dataset.user_ids, self.targets.tolist(), strict=True)}
         return log.responses(self.catalogue, held_out) or None
 
     def training_items(self, user: int) -> NDArray[np.int32]:
         return self.dataset.items[self.dataset.offsets[user] : self._ends[user]]
 
     def held_out(self, user: int) -> NDArray[np.int32]:
-        """The new items of the user's held-out order, or the clicks of their held-out request."""
+        """The likes of the user's held-out window, order or request."""
         return self.dataset.items[self._ends[user] : self.dataset.offsets[user + 1]]
 
     def user_attributes(self, user: int) -> dict[str, str]:
@@ -137,39 +211,105 @@ class Split:
         return [at for at, number in enumerate(numbers) if self.dataset.item_ids[number] not in rejected]
 
     def history(self, user: int) -> tuple[Item, ...]:
-        return self.items(self.training_items(user)[-HISTORY_LIMIT:])
+        return self.items(self.training_items(user)[-HISTORY_LIMIT:], user)
+
+    def histories(self, users: Numbers, limit: int = HISTORY_LIMIT) -> Numbers:
+        """The latest training items, oldest first, with the padding before them."""
+        lengths, items = self.training_lengths[users], self.dataset.items
+        width = min(limit, int(lengths.max(initial=0)))
+        return padded(items[::-1], len(items) - self._ends[users], lengths, width)[:, ::-1]
+
+    def training_pairs(self, users: Numbers) -> Pairs:
+        rows, places = spans(self.dataset.offsets[users], self.training_lengths[users])
+        return Pairs(rows, self.dataset.items[places])
+
+    def held_pairs(self, users: Numbers) -> tuple[Pairs, Numbers]:
+        """The held-out likes, and their places in the data set."""
+        rows, places = spans(self._ends[users], self.held_counts[users])
+        return Pairs(rows, self.dataset.items[places]), places
+
+    def closed_pairs(self, users: Numbers) -> Pairs:
+        """What is not offered again: whatever the user rated low, and their history unless repeats count."""
+        starts, items = self._dislikes
+        rows, places = spans(starts[users], starts[users + 1] - starts[users])
+        disliked = Pairs(rows, items[places])
+        return disliked if self.has_repeats else disliked.joined(self.training_pairs(users))
+
+    @cached_property
+    def _dislikes(self) -> tuple[Numbers, Numbers]:
+        """Each user's first place among the items. Passing over an item of a logged list is no reason to hide it."""
+        if self.dataset.has_impressions or (said := self.responses) is None:
+            return np.zeros(self.user_count + 1, np.intp), np.zeros(0, np.intp)
+        users = np.array([self.user_numbers.get(user, -1) for user in said.user_ids])[said.users[~said.liked]]
+        items = np.array([self.item_numbers.get(item.id, -1) for item in said.catalogue])[said.items[~said.liked]]
+        kept = (users >= 0) & (items >= 0)
+        return np.searchsorted(users[kept], np.arange(self.user_count + 1)), items[kept]
 
     def review(self, user: int, position: int) -> str:
         """What the user wrote about `training_items(user)[position]`, if anything."""
         reviews = self.dataset.reviews
         return "" if reviews is None else reviews[int(self.dataset.offsets[user]) + position] or ""
 
+    @cached_property
+    def targets(self) -> Numbers:
+        """The one like that a sampled test hides: a window's first, or an order's last, and a new one if any is."""
+        if self.dataset.held_counts is None:
+            return np.asarray(self.dataset.items[self._ends])
+        users = np.arange(self.user_count)
+        held, places = self.held_pairs(users)
+        is_repeat = np.zeros(len(places), bool)
+        if self.has_repeats:
+            seen = self.training_pairs(users)
+            is_repeat = np.isin((held.rows << 32) + held.items, (seen.rows << 32) + seen.items)
+        order = np.lexsort((places if self.dataset.is_window else -places, is_repeat, held.rows))
+        firsts = np.cumsum(self.held_counts) - self.held_counts
+        return np.where(self.held_counts > 0, np.append(held.items[order], -1)[firsts], -1)
+
     def target(self, user: int) -> int:
-        return int(self.dataset.items[self.dataset.offsets[user + 1] - 1])
+        return int(self.targets[user])
 
     def case(self, user: int, negatives: Negatives = "uniform", size: int = 20) -> Case:
-        """The user's held-out item, hidden among negatives; the same for every recommender."""
+        """One of the user's held-out likes, hidden among sampled negatives; the same for every recommender."""
         if negatives == "given":
             given = self.dataset.given_candidates[user]
-            return Case(self.query(user, self.items(given.items)), given.target, given.other_targets)
-        rng = keyed_rng(self.seed, "candidates", negatives, self.user_id(user))
-        numbers = self.draw_negatives(user, negatives, size - 1, rng)
-        target = int(rng.integers(size))
-        numbers.insert(target, self.target(user))
-        return Case(self.query(user, self.items(numbers)), target)
+            return Case(self.query(user, self.items(given.items, user)), given.target, given.other_targets)
+        numbers = [number for number in self.sampled(np.array([user]), negatives, size)[0].tolist() if number >= 0]
+        return Case(self.query(user, self.items(numbers, user)), numbers.index(self.target(user)))
 
-    def draw_negatives(self, user: int, negatives: Negatives, count: int, rng: np.random.Generator) -> list[int]:
-        """Items that the user never chose, in random order."""
-        seen = {*self.training_items(user).tolist(), *self.held_out(user).tolist()}
-        if self.item_count - len(seen) < count:
-            raise InputError(
-                f"User {self.user_id(user)} has chosen all but {self.item_count - len(seen)} of the "
-                f"{self.item_count} items, too few for {count + 1} candidates. "
-                "Lower --candidates or use data with more items."
-            )
+    def sampled(self, users: Numbers, negatives: str, size: int) -> Numbers:
+        """Each user's target among items that they never chose, in random order."""
+        keys = keyed_hashes(stable_hash(self.seed, "candidates", negatives), self.user_keys[users])
+        seen, targets = self.training_pairs(users).joined(self.held_pairs(users)[0]), self.targets[users, None]
         if negatives == "matched":
-            return self._draw_matched(self.target(user), seen, count, rng)
-        return self.draw_uniform(seen, count, rng)
+            drawn = self._negatives.many(users, keys, seen, _MATCHED_FROM * size)
+            every = np.hstack([targets, drawn])
+            standing = self.popularity_at(users, every) + keyed_draws(4, keys[:, None], self.item_keys[every])
+            drawn = nearest(drawn, standing[:, 1:] - standing[:, :1], keys, size - 1)
+        else:
+            drawn = self._negatives.uniform(users, keys, seen, size - 1)
+        for user in users[drawn[:, -1] < 0].tolist():
+            self._refuse_too_few(user, size)
+        lists = np.hstack([targets, drawn])
+        return taken(lists, best_first(lists, keyed_hashes(5, keys[:, None], self.item_keys[lists])))
+
+    def _refuse_too_few(self, user: int, size: int) -> None:
+        """A list that is short only because its user came early stays short."""
+        total = np.count_nonzero(self._negatives.debuts <= self.timeline.eras.max())
+        if (left := total - len({*self.training_items(user).tolist(), *self.held_out(user).tolist()})) < size - 1:
+            raise InputError(
+                f"User {self.user_id(user)} has chosen all but {max(0, left)} of the {total} items, too few for "
+                f"{size} candidates. Lower --candidates or use data with more items."
+            )
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        """Of the items that a retriever may offer."""
+        return Sampler(self.timeline, self.timeline.debuts)
+
+    @cached_property
+    def _negatives(self) -> Sampler:
+        """With an order or an item held out, negatives come from the whole catalogue, as in the papers."""
+        return self.sampler if self.dataset.is_window else Sampler(self.timeline, np.zeros(self.item_count, np.intp))
 
     def draw_uniform(self, excluded: Collection[int], count: int, rng: np.random.Generator) -> list[int]:
         """Up to `count` distinct items outside `excluded`."""
@@ -182,37 +322,63 @@ class Split:
         drawn = np.searchsorted(cumulative, rng.random(4 * count + 28) * cumulative[-1], side="right")
         return [number for number in dict.fromkeys(drawn.tolist()) if number not in excluded][:count]
 
-    def _draw_matched(self, target: int, seen: set[int], count: int, rng: np.random.Generator) -> list[int]:
-        """Neighbours in popularity, split at random between more and less popular ones.
-
-        A window centred on the target would give it away as the candidate of median popularity.
-        """
-        order, places = self._by_popularity
-        place, reach = int(places[target]), 2 * count + len(seen)
-        above = [n for n in order[place + 1 : place + 1 + reach].tolist() if n not in seen]
-        below = [n for n in order[max(0, place - reach) : place][::-1].tolist() if n not in seen]
-        from_above = int(np.clip(rng.integers(count + 1), count - len(below), len(above)))
-        drawn = [
-            *rng.permutation(above[: 2 * from_above])[:from_above].tolist(),
-            *rng.permutation(below[: 2 * (count - from_above)])[: count - from_above].tolist(),
-        ]
-        rng.shuffle(drawn)
-        return drawn
-
     @cached_property
     def _cumulative_counts(self) -> NDArray[np.int64]:
         return np.cumsum(self.training_counts)
 
+    def earlier(self) -> "Split":
+        """The training data alone, with its own latest fifth held out. Users and items keep their numbers.
+
+        A user with nothing in that fifth has a `held_counts` of 0.
+        """
+        return _EarlierSplit(self)
+
+
+class _EarlierSplit(Split):
+    def __init__(self, later: Split) -> None:
+        data, lengths, others = later.dataset, later.training_lengths, later.dataset.background
+        users, places = spans(data.offsets[:-1], lengths)
+        offsets, date = np.append(0, np.cumsum(lengths)), None
+        times = None if data.times is None else data.times[places]
+        held = np.minimum(np.ceil(WINDOW_SHARE * lengths), (lengths - 1).clip(0)).astype(np.int64)
+        if times is not None and data.date is not None:
+            date = float(np.quantile(times, 1 - WINDOW_SHARE, method="lower"))
+            held = np.bincount(users[times >= date], minlength=len(lengths))
+            if others and others.times is not None:
+                kept = others.times < date
+                others = ItemLists(
+                    np.append(0, np.cumsum(kept))[others.offsets], others.items[kept], others.times[kept]
+                )
+        elif times is not None:
+            # Rows that share a time stay together, unless they are all that the user has.
+            starts = times.take(offsets[1:] - held, mode="clip")
+            whole = np.bincount(users[times >= starts[users]], minlength=len(lengths))
+            held = np.where((held > 0) & (whole < lengths), whole, held)
+        cut = replace(
+            data,
+            offsets=offsets,
+            items=data.items[places],
+            held_counts=held,
+            background=others,
+            is_window=True,
+            times=times,
+            date=date,
+            spent=None if data.spent is None else data.spent[places],
+            reviews=data.reviews and [data.reviews[place] for place in places.tolist()],
+            given_candidates={},
+            retrieved=None,
+        )
+        super().__init__(cut, later.seed)
+        self._later = later
+        self.user_keys, self.item_keys = later.user_keys, later.item_keys
+
     @cached_property
-    def _by_popularity(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        # Ties are shuffled: neighbours by id are often alike in age or kind.
-        order = np.lexsort((keyed_rng(self.seed, "ties").random(self.item_count), self.popularity))
-        return order, np.argsort(order)
-
-
-def _head(popularity: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """The most popular fifth of the items seen in training; ties go to the earlier id."""
-    head = np.zeros(len(popularity), dtype=bool)
-    size = math.ceil(HEAD_SHARE * np.count_nonzero(popularity))
-    head[np.argsort(-popularity, kind="stable")[:size]] = True
-    return head
+    def responses(self) -> Responses | None:
+        """Without the held-out likes, and without the latest fifth of each user's other responses."""
+        if (said := self._later.responses) is None:
+            return None
+        held = self.held_pairs(np.arange(self.user_count))[0]
+        users = np.array([said.user_numbers.get(user, -1) for user in self.dataset.user_ids])[held.rows]
+        items = np.array([said.item_numbers.get(item, -1) for item in self.dataset.item_ids])[held.items]
+        is_held = np.isin(said.pairs, (users * len(said.catalogue) + items)[items >= 0])
+        return said.where(~(is_held | (said.latest(WINDOW_SHARE) & ~said.liked))) or None

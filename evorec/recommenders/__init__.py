@@ -1,21 +1,22 @@
 """The prompted recommenders and the baselines."""
 
-from evorec.recommenders._baselines import BASELINES, MostPop, check_baseline, fit_baseline
+from evorec.recommenders._baselines import BASELINES, Baseline, MostPop, Scores, check_baseline, fit_baseline
 from evorec.recommenders._bm25 import TextIndex
+from evorec.recommenders._candidates import CandidateSource, candidate_source
 from evorec.recommenders._chat import RANKING_CONTRACT, ChatRecommender, request_text
 from evorec.recommenders._display import Display, worked_examples
 from evorec.recommenders._local import LikelihoodRecommender
-from evorec.recommenders._order_blind import Baseline, Scores
 from evorec.recommenders._own_template import OwnTemplateRecommender
 from evorec.recommenders._pipeline import Pipeline, PipelineModel, PipelineRecommender, Ranked, accepts
 from evorec.recommenders._pointwise import PointwiseRecommender
-from evorec.recommenders._protocol import Recommender, as_ranking, ranked
+from evorec.recommenders._protocol import Rankings, Recommender, as_ranking, rank_all, ranked
 from evorec.recommenders._shuffled import Shuffled
 
 __all__ = [
     "BASELINES",
     "RANKING_CONTRACT",
     "Baseline",
+    "CandidateSource",
     "ChatRecommender",
     "Display",
     "LikelihoodRecommender",
@@ -26,14 +27,17 @@ __all__ = [
     "PipelineRecommender",
     "PointwiseRecommender",
     "Ranked",
+    "Rankings",
     "Recommender",
     "Scores",
     "Shuffled",
     "TextIndex",
     "accepts",
     "as_ranking",
+    "candidate_source",
     "check_baseline",
     "fit_baseline",
+    "rank_all",
     "ranked",
     "request_text",
     "worked_examples",

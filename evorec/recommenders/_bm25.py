@@ -1,12 +1,12 @@
 """BM25 (Robertson and Zaragoza, 2009) from the `bm25s` library: a text index and a baseline."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from evorec.data import Item, Query, Split
-from evorec.recommenders._order_blind import Baseline, Scores
+from evorec.data import Split
+from evorec.recommenders._baselines import Asked, Baseline, Scores
 from evorec.text import words
 
 QUERY_ITEMS = 10  # the latest choices that make up a query
@@ -37,22 +37,14 @@ class Bm25(Baseline):
     """Searches the catalogue's titles and categories for those of the user's latest choices."""
 
     def __init__(self, split: Split) -> None:
+        super().__init__(split)
         data = split.dataset
-        self._numbers = {item: number for number, item in enumerate(data.item_ids)}
-        self._index = TextIndex(map(_text, data.titles, data.categories))
+        self._texts = [" ".join([title, *names]) for title, names in zip(data.titles, data.categories, strict=True)]
+        self._index = TextIndex(self._texts)
 
-    def scores(self, query: Query) -> Scores:
-        scores = self._search(query.history + query.clicks)
-        numbers = [self._numbers.get(item.id) for item in query.candidates]
-        return np.array([-np.inf if number is None else scores[number] for number in numbers])
-
-    def catalogue_scores(self, split: Split, user: int) -> Scores:
-        return self._search(split.history(user))
-
-    def _search(self, chosen: Sequence[Item]) -> Scores:
-        latest = chosen[-QUERY_ITEMS:]
-        return self._index.scores(" ".join(_text(item.title, item.categories) for item in latest))
-
-
-def _text(title: str, categories: Sequence[str]) -> str:
-    return " ".join([title, *categories])
+    def scores(self, asked: Asked) -> Scores:
+        scores = np.empty(asked.items.shape)
+        for row, (chosen, items) in enumerate(zip(asked.chosen, asked.items, strict=True)):
+            query = " ".join(self._texts[number] for number in chosen[chosen >= 0][-QUERY_ITEMS:])
+            scores[row] = np.where(items < 0, -np.inf, self._index.scores(query)[items])
+        return scores

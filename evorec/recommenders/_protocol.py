@@ -1,13 +1,16 @@
 """The seam between recommenders and whatever evaluates them."""
 
 import operator
-from collections.abc import Awaitable, Iterable
-from typing import Protocol
+from collections.abc import Awaitable, Iterable, Mapping
+from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from evorec.arrays import Marks, Numbers
 from evorec.concurrency import resolved
-from evorec.data import Query
+from evorec.data import Queries, Query
 from evorec.errors import InputError
-from evorec.models import Ranking, clean_ranking
+from evorec.models import Ranking, clean_ranking, for_each_user
 
 
 class Recommender(Protocol):
@@ -15,6 +18,32 @@ class Recommender(Protocol):
 
     def rank(self, query: Query, /) -> Iterable[int] | Awaitable[Iterable[int]]:
         """Positions in `query.candidates`, counted from 0, best first."""
+
+
+class Rankings(NamedTuple):
+    """`order` is shaped like the candidates: places among them, best first, and then -1. `faults` is by row."""
+
+    order: Numbers
+    faults: Mapping[int, tuple[str, ...]]
+    unanswered: Marks
+
+
+async def rank_all(recommender: Recommender, queries: Queries) -> Rankings:
+    """By the recommender's `rank_batch`, which returns rankings or just their order, or else user by user."""
+    if rank_batch := getattr(recommender, "rank_batch", None):
+        answer = await resolved(rank_batch(queries))
+        return answer if isinstance(answer, Rankings) else Rankings(answer, {}, np.zeros(len(queries), bool))
+
+    async def rank(row: int) -> Ranking:
+        return await ranked(recommender, queries.query(row)) if queries.sizes[row] else Ranking(())
+
+    answers = await for_each_user(queries, rank)
+    order = np.full(queries.candidates.shape, -1, np.int32)
+    for row, each in enumerate(answers):
+        if each:
+            order[row, : len(each.order)] = np.flatnonzero(queries.candidates[row] >= 0)[list(each.order)]
+    faults = {row: each.faults for row, each in enumerate(answers) if each and each.faults}
+    return Rankings(order, faults, np.array([each is None for each in answers], bool))
 
 
 async def ranked(recommender: Recommender, query: Query) -> Ranking:

@@ -7,15 +7,16 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.stats import mannwhitneyu
 
 import evorec
 from evorec.agents import ItemAgent, UserAgent
+from evorec.ease import ease_weights
 from evorec.embedded import EmbeddedPolicy
 from evorec.memory import load_snapshot
 from evorec.metrics import ForecastScorer
 from evorec.models import load_encoder
-from evorec.recommenders import fit_baseline
 from tests.loopback import shuffler
 
 USERS, ITEMS = 160, 48
@@ -207,7 +208,7 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others(users):
     chosen = np.array(
         [np.isin(np.arange(split.item_count), split.training_items(u)) for u in range(split.user_count)], float
     )
-    scores = fit_baseline("ease", split).catalogue_scores(split, 0)
+    scores = chosen[0] @ ease_weights(sparse.csr_array(chosen), 200)
     for item in np.flatnonzero((chosen[0] == 0) & chosen.any(axis=0)):
         others = np.delete(chosen, item, axis=1)
         weights = np.linalg.solve(others.T @ others + 200 * np.eye(others.shape[1]), others.T @ chosen[:, item])

@@ -16,7 +16,7 @@ from evorec.recommenders._collaborative import TrainingSample
 from evorec.testing import Scope, check_recommender
 
 NEURAL = ("gru4rec", "sasrec", "lightgcn")
-ALL = [pytest.param(name, marks=[pytest.mark.torch] * (name in NEURAL)) for name in BASELINES]
+ALL = [pytest.param(name, marks=[pytest.mark.torch] * (name in NEURAL)) for name in BASELINES[1:]]
 PERSONAL = [one for one in ALL if one.values[0] not in ("random", "popularity")]
 GENRES, GENRE_SIZE, UNCHOSEN = 6, 15, 4
 STRANGERS = tuple(Item(f"stranger{n}", "?") for n in range(3))
@@ -97,8 +97,9 @@ def test_a_pickled_baseline_ranks_the_same_and_leaves_the_data_behind(name):
 def test_top_items_are_the_head_of_a_ranking_of_all_that_the_user_has_not_chosen(name, count):
     history = SPLIT.history(3)
     query = Query(SPLIT.user_id(3), history, tuple(item for item in CATALOGUE if item not in history))
-    top = fitted(name).top_items(SPLIT, 3, count)
-    assert list(map(SPLIT.item, top)) == ranked_items(fitted(name), query)[:count]
+    top = fitted(name).top_items(SPLIT, np.array([3]), count)[0]
+    offered = [item for item in ranked_items(fitted(name), query) if item.popularity]
+    assert list(SPLIT.items(top[top >= 0])) == offered[:count]
 
 
 @pytest.mark.parametrize("name", ALL)
@@ -149,7 +150,7 @@ def test_an_unknown_name_is_refused_in_one_line(name, mend):
 
 def test_without_torch_only_the_neural_baselines_are_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert available_baselines() == ("random", "popularity", "bm25", "bpr", "ease")
+    assert available_baselines() == ("retriever", "random", "popularity", "bm25", "bpr", "ease")
     with pytest.raises(InputError, match="needs PyTorch"):
         check_baseline("sasrec")
 

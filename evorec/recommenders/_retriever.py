@@ -1,0 +1,168 @@
+"""The built-in retriever: neighbours by who chose them, neighbours by their words, popular items, and reorders."""
+
+import copy
+from typing import Self
+
+import numpy as np
+from implicit.nearest_neighbours import all_pairs_knn
+from scipy import sparse
+
+from evorec.arrays import Numbers, Values
+from evorec.data import Pairs, Split, compacted, padded, spans, without_twins
+from evorec.keyed import keyed_hashes, stable_hash
+from evorec.recommenders._collaborative import TrainingSample
+from evorec.text import words
+
+_MOST_INTERACTIONS = 20_000_000
+_NEIGHBOURS = 100
+_HISTORY = 50
+_DECAY = 0.95
+_REACH = 20
+_DAMPING = 0.3
+_CONTENT_NEIGHBOURS = 20
+_CONTENT_HISTORY = 10
+_CONTENT_WEIGHT = 0.1
+_BLOCK = 256
+_TAIL_SHARE = 0.15
+_POPULAR = 300
+_POPULAR_WEIGHT = 0.1
+_USERS_AT_ONCE = 256
+
+
+class MixedRetriever:
+    """Each source spreads a weight of 1 over items, from the user's latest choices, and the best of their sum win.
+
+    The last places go to the long tail's best matches by title and categories, so that an item which nobody has
+    chosen can appear.
+    """
+
+    def __init__(self, split: Split) -> None:
+        self._by_content = _content_neighbours(split)
+        self._fit(split)
+
+    def refitted(self, split: Split) -> Self:
+        later = copy.copy(self)
+        later._fit(split)
+        return later
+
+    def _fit(self, split: Split) -> None:
+        sample = TrainingSample.draw(split, _MOST_INTERACTIONS)
+        self._by_choice = _choice_neighbours(sample, split.item_count)
+        self._repeat_share = max(0.05, 1 - sample.matrix().nnz / len(sample.rows)) if split.has_repeats else 0
+        self._popular = sparse.vstack([_most_popular(counts) for counts in split.timeline.checkpoints()], "csr")
+
+    def top_items(self, split: Split, users: Numbers, count: int) -> Numbers:
+        parts = np.array_split(users, 1 + len(users) // _USERS_AT_ONCE)
+        return np.vstack([self._top_items(split, part, count) for part in parts])
+
+    def _top_items(self, split: Split, users: Numbers, count: int) -> Numbers:
+        history, closed = split.histories(users, _HISTORY), split.closed_pairs(users)
+        recent = _weighted(history, split.item_count)
+        alike = _weighted(history[:, -_CONTENT_HISTORY:], split.item_count) @ self._by_content
+        popular = self._popular[split.timeline.checkpoint_of(users)]
+        scores = recent @ self._by_choice + _CONTENT_WEIGHT * alike + _POPULAR_WEIGHT * popular
+        if share := self._repeat_share:
+            scores = (1 - share) * scores + share * recent
+        is_closed = sparse.csr_array((np.ones(len(closed.rows), bool), closed), shape=scores.shape)
+        best = _best(split, users, *_open_rows(split, users, scores, is_closed), count)
+
+        items, matches = _open_rows(split, users, alike, is_closed)
+        reserved = round(_TAIL_SHARE * count)
+        leading = best[:, : count - reserved]
+        matches[split.head_at(users, items) | Pairs.of(leading).within(items)] = 0
+        tail = _best(split, users, items, matches, reserved)
+        lists = compacted(without_twins(np.hstack([leading, tail, best[:, count - reserved :]])), count)
+
+        if len(short := np.flatnonzero(lists[:, -1] < 0)):
+            keys = keyed_hashes(stable_hash(split.seed, "retriever"), split.user_keys[users[short]])
+            excluded = split.closed_pairs(users[short]).joined(Pairs.of(lists[short]))
+            drawn = split.sampler.uniform(users[short], keys, excluded, count)
+            lists[short] = compacted(np.hstack([lists[short], drawn]), count)
+        return lists
+
+
+def _weighted(history: Numbers, item_count: int) -> sparse.csr_array:
+    """Users by items. A row sums to 1, and the latest choices weigh most."""
+    rows, columns = np.nonzero(history >= 0)
+    weights = _DECAY ** (history.shape[1] - 1 - columns)
+    weights /= np.bincount(rows, weights)[rows]
+    return sparse.csr_array((weights.astype(np.float32), (rows, history[rows, columns])), (len(history), item_count))
+
+
+def _open_rows(
+    split: Split, users: Numbers, scores: sparse.csr_array, is_closed: sparse.csr_array
+) -> tuple[Numbers, Values]:
+    """The items and scores of each row, with a score of 0 for those that the user cannot be offered."""
+    scores = scores - scores.multiply(is_closed)
+    lengths = np.diff(scores.indptr)
+    is_filled = np.arange(max(1, lengths.max(initial=0))) < lengths[:, None]
+    items, values = np.full(is_filled.shape, -1, np.int32), np.zeros(is_filled.shape, np.float32)
+    items[is_filled], values[is_filled] = scores.indices, scores.data
+    values[split.timeline.debuts[items] > split.timeline.eras[users, None]] = 0
+    return items, values
+
+
+def _best(split: Split, users: Numbers, items: Numbers, scores: Values, count: int) -> Numbers:
+    """Ties go by a draw for each user, so that equally good new items take turns."""
+    kth = max(0, scores.shape[1] - max(1, count))
+    rows, columns = np.nonzero((scores >= np.partition(scores, kth, axis=1)[:, kth, None]) & (scores > 0))
+    found = items[rows, columns]
+    ties = keyed_hashes(split.seed % 2**64, split.user_keys[users[rows]], split.item_keys[found])
+    lengths = np.bincount(rows, minlength=len(users))
+    return padded(found[np.lexsort((ties, -scores[rows, columns], rows))], np.cumsum(lengths) - lengths, lengths, count)
+
+
+def _most_popular(counts: Numbers) -> sparse.csr_array:
+    chosen = np.flatnonzero(counts)
+    if len(chosen) > _POPULAR:
+        chosen = chosen[np.argpartition(chosen / len(counts) - counts[chosen], _POPULAR)[:_POPULAR]]
+    shares = (counts[chosen] / counts[chosen].sum()).astype(np.float32)
+    return sparse.csr_array((shares, chosen, [0, len(chosen)]), (1, len(counts)))
+
+
+def _choice_neighbours(sample: TrainingSample, item_count: int) -> sparse.csr_array:
+    """Items that the same users chose within a short stretch of their histories. Popular ones are damped."""
+    lengths = np.diff(sample.offsets)
+    places = spans(np.zeros_like(lengths), lengths)[1]
+    items, tables = sample.numbers[sample.rows], []
+    # Two sets of stretches, half a length apart, so that no pair of close choices is always parted.
+    for shift in (0, _REACH // 2):
+        stretches = np.cumsum((places == 0) | ((places + shift) % _REACH == 0)) - 1
+        tables.append(sparse.csr_array((np.ones(len(items)), (stretches, items)), (stretches[-1] + 1, item_count)))
+    table = sparse.vstack(tables, "csr").sign()
+    return _nearest(table @ sparse.diags_array(np.maximum(1, table.sum(axis=0)) ** -_DAMPING), _NEIGHBOURS)
+
+
+def _content_neighbours(split: Split) -> sparse.csr_array:
+    """By the cosine of TF-IDF vectors over titles' words and categories.
+
+    A common term is split into blocks of items, and links only those of one block, so the work is linear.
+    """
+    data, numbers = split.dataset, dict[object, int]()
+    known = np.flatnonzero(split.timeline.debuts <= split.timeline.eras.max())
+    described = [
+        [
+            numbers.setdefault(term, len(numbers))
+            for term in dict.fromkeys([*words(data.titles[n]), *zip(data.categories[n])])
+        ]
+        for n in known.tolist()
+    ]
+    items = np.repeat(known, [*map(len, described)])
+    terms = np.array([term for each in described for term in each], np.intp)
+    uses = np.bincount(terms)[terms]
+    weights = np.log((1 + len(known)) / uses)
+    weights /= np.sqrt(np.bincount(items, weights**2))[items]
+    blocks = split.item_keys[items] % 2 ** np.ceil(np.log2(uses / _BLOCK)).clip(0).astype(np.uint64)
+    rows = np.unique((terms << 32) + blocks.astype(np.intp), return_inverse=True)[1]
+    table = sparse.csr_array((weights, (rows, items)), (rows.max(initial=0) + 1, split.item_count))
+    return _nearest(table, _CONTENT_NEIGHBOURS)
+
+
+def _nearest(table: sparse.csr_array, count: int) -> sparse.csr_array:
+    """For each column, the others that have the largest product with it. Each row of the result sums to 1."""
+    narrow = sparse.csr_matrix((table.data, table.indices, table.indptr), table.shape)  # with 32-bit indices
+    found = all_pairs_knn(narrow, count + 1, num_threads=1, show_progress=False)
+    kept = (found.row != found.col) & (found.data > 0)
+    rows, columns, products = found.row[kept], found.col[kept], found.data[kept]
+    shares = (products / np.bincount(rows, products)[rows]).astype(np.float32)
+    return sparse.csr_array((shares, (rows, columns)), found.shape)
