@@ -132,7 +132,7 @@ class Bench(Experiment[BenchSettings]):
         stored = context.run.facts("bench/")
         runs = [BenchRun(**stored[cell.name]) for cell in self._cells]
         result = BenchResult(runs=runs, rows=bench_rows(runs, INSTANCES))
-        write_tables(result.rows, context.folder)
+        write_tables(result.rows, context.run)
         return result
 
     async def _sweep(self, context: RunContext, world: World, cells: list[Cell]) -> None:

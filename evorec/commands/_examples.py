@@ -12,6 +12,7 @@ from evorec.keyed import stable_hash
 from evorec.prompts import DEFAULT_PROMPT
 from evorec.recommenders import Display, request_text
 from evorec.results import ExamplesResult
+from evorec.runs import drafted
 from evorec.runtime import Plugins, load_split
 from evorec.settings import ExamplesSettings, parse, with_files
 from evorec.simulations import World
@@ -35,7 +36,8 @@ def write_examples(values: Mapping[str, Any]) -> ExamplesResult:
         for user, form in zip(users, itertools.cycle(settings.answers))
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    with drafted(path) as draft:
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return ExamplesResult(file=str(path), examples=len(lines), search_users=len(split.search))
 
 

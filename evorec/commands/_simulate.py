@@ -163,9 +163,7 @@ class Simulate(Experiment[SimulateSettings]):
             if "visits" in (row := its_rows[place]).detail
         ]
         if transcripts:
-            (context.folder / "transcripts.txt").write_text(
-                "\n".join(map(transcript_text, transcripts)), encoding="utf-8"
-            )
+            context.run.write_file("transcripts.txt", "\n".join(map(transcript_text, transcripts)))
         if saves_sessions:
             after, changes = _after_sessions(world.snapshot, audience, rows)
             saved = save_snapshot(context.run, "sessions", after, parent, changes)

@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -12,7 +12,7 @@ from sqlite_utils import Database, Migrations
 from evorec.errors import InputError
 from evorec.memory._past import Past
 from evorec.memory._snapshot import Address, Change, Part, Snapshot
-from evorec.runs import create_database, open_database
+from evorec.runs import create_database, drafted, open_database
 from evorec.text import spaced, words
 
 # Never edit a released migration: add one.
@@ -112,7 +112,7 @@ class MemoryStore:
             return [(part, agent, memories[part, agent]) for part, agent in best]
 
     def copy_to(self, path: Path) -> None:
-        with _drafted(path) as draft, closing(sqlite3.connect(draft)) as copy:
+        with drafted(path) as draft, closing(sqlite3.connect(draft)) as copy:
             self._db.conn.backup(copy)
 
     def close(self) -> None:
@@ -138,15 +138,5 @@ def load_snapshot(agents: str | Path, snapshot: int | None = None) -> Snapshot:
 
 
 def create_store(path: Path) -> None:
-    with _drafted(path) as draft:
+    with drafted(path) as draft:
         create_database(draft, migrations).close()
-
-
-@contextmanager
-def _drafted(path: Path) -> Iterator[Path]:
-    """A file to write that takes its real name only when it is complete."""
-    draft = path.with_name(f"{path.name}.draft")
-    for leftover in path.parent.glob(f"{draft.name}*"):
-        leftover.unlink()
-    yield draft
-    draft.rename(path)

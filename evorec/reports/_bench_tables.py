@@ -1,12 +1,13 @@
 """RSBench's tables, as rows of text, CSV and LaTeX."""
 
 import csv
+import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from statistics import fmean, stdev
 
 from evorec.results import BenchRow, BenchRun, Spread
+from evorec.runs import Run
 
 HEADINGS = ("Instance", "Method", "Training HV", "Validation HV", "Seconds", "Tokens", "Variety")
 
@@ -48,46 +49,23 @@ def cells(row: BenchRow) -> list[str]:
     ]
 
 
-def write_tables(rows: Sequence[BenchRow], folder: Path) -> None:
-    with (folder / "bench.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
-        writer.writerow(
-            [
-                "instance",
-                "data",
-                "objectives",
-                "method",
-                "train_hv",
-                "train_sd",
-                "validation_hv",
-                "validation_sd",
-                "seconds",
-                "tokens",
-                "variety",
-            ]
-        )
-        for row in rows:
-            spreads = (row.train_hypervolume, row.validation_hypervolume)
-            figures = [figure for each in spreads for figure in ((each.mean, each.sd) if each else (None, None))]
-            writer.writerow(
-                [
-                    row.instance,
-                    row.data,
-                    " ".join(row.objectives),
-                    row.method,
-                    *figures,
-                    row.seconds,
-                    row.tokens,
-                    row.variety,
-                ]
-            )
+def write_tables(rows: Sequence[BenchRow], run: Run) -> None:
+    writer = csv.writer(table := io.StringIO())
+    volumes = ("train_hv", "train_sd", "validation_hv", "validation_sd")
+    writer.writerow(["instance", "data", "objectives", "method", *volumes, "seconds", "tokens", "variety"])
+    for row in rows:
+        spreads = (row.train_hypervolume, row.validation_hypervolume)
+        figures = [figure for each in spreads for figure in ((each.mean, each.sd) if each else (None, None))]
+        subject = (row.instance, row.data, " ".join(row.objectives), row.method)
+        writer.writerow([*subject, *figures, row.seconds, row.tokens, row.variety])
+    run.write_file("bench.csv", table.getvalue())
 
     def latex(row: Sequence[str]) -> str:
         return " & ".join(row).replace("_", r"\_").replace("±", r"$\pm$") + r" \\"
 
     lines = [r"\begin{tabular}{llrrrrr}", r"\hline", latex(HEADINGS), r"\hline"]
     lines += [*(latex(cells(row)) for row in rows), r"\hline", r"\end{tabular}"]
-    (folder / "bench.tex").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    run.write_file("bench.tex", "\n".join(lines) + "\n")
 
 
 def _spread(values: Sequence[float]) -> Spread:

@@ -10,14 +10,12 @@ from evorec.errors import InputError
 from evorec.prompts import EXPORT_NAME, Evidence, ExportFile
 from evorec.reports._front import Entry, entries
 from evorec.results import EvolveResult, ExportResult, Recommendation
-from evorec.runs import Run, write_whole
+from evorec.runs import Run, replace_files
 from evorec.settings import ExportSettings
 from evorec.text import listed, printable
 
 _FRONT_NAME = "front.csv"
 _TEMPLATE_NAME = "evolved-template.txt"
-# What an earlier export's files hold near their start. No other file is overwritten.
-_SIGNATURES = {EXPORT_NAME: b'"evorec-export"', _FRONT_NAME: b'"prompt","id","role"'}
 
 
 def finished_search(run: Run) -> EvolveResult:
@@ -84,35 +82,25 @@ def evidence(run: Run, result: EvolveResult, chosen: Recommendation) -> Evidence
 def write_export(file: ExportFile, result: EvolveResult, folder: Path) -> ExportResult:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _refuse_strangers(folder)
         # With a byte order mark, without which Excel misreads UTF-8.
-        front = write_whole(folder / _FRONT_NAME, _front_csv(result, file.prompt_id), "utf-8-sig")
-        template = None
-        if file.template.text is not None:
-            (template := folder / _TEMPLATE_NAME).write_bytes(file.prompt.encode())
-        export = write_whole(folder / EXPORT_NAME, file.model_dump_json(indent=2, ensure_ascii=True) + "\n")
+        files = {
+            EXPORT_NAME: f"{file.model_dump_json(indent=2, ensure_ascii=True)}\n".encode(),
+            _FRONT_NAME: _front_csv(result, file.prompt_id).encode("utf-8-sig"),
+            _TEMPLATE_NAME: None if file.template.text is None else file.prompt.encode(),
+        }
+        replace_files(folder, files, private=False)
     except OSError as error:
         raise InputError(f"{folder} cannot be written to ({error.strerror}). Choose another --to.") from error
     return ExportResult(
-        export=str(export),
-        front=str(front),
-        template=str(template) if template else None,
+        export=str(folder / EXPORT_NAME),
+        front=str(folder / _FRONT_NAME),
+        template=str(folder / _TEMPLATE_NAME) if files[_TEMPLATE_NAME] else None,
         prompt_id=file.prompt_id,
         prompt=file.prompt,
         reason=file.evidence.reason,
         summary=file.evidence.summary,
         warnings=file.evidence.warnings,
     )
-
-
-def _refuse_strangers(folder: Path) -> None:
-    if (folder / _TEMPLATE_NAME).exists() and not (folder / EXPORT_NAME).exists():
-        raise InputError(f"{folder / _TEMPLATE_NAME} is of no export. Move it, or choose another --to.")
-    for name, signature in _SIGNATURES.items():
-        if (path := folder / name).exists():
-            with path.open("rb") as file:
-                if signature not in file.read(100):
-                    raise InputError(f"{path} is not as evorec wrote it. Move it, or choose another --to.")
 
 
 def _front_csv(result: EvolveResult, exported: int) -> str:

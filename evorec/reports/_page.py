@@ -18,7 +18,7 @@ from evorec.reports._front import entries, prompt_label
 from evorec.reports._simulate_finding import followed, serving_rows, simulate_finding, simulate_labels
 from evorec.reports._summary import SUMMARY_NAME, markdown_summary
 from evorec.results import AuditResult, BenchResult, EvolveResult, FidelityResult, Result, SimulateResult, TrainResult
-from evorec.runs import Run, write_whole
+from evorec.runs import Run
 from evorec.text import listed, printable
 
 if TYPE_CHECKING:
@@ -53,8 +53,8 @@ def write_report(run: Run, folder: Path) -> Path:
         memory_changes=_excerpts.memory_changes(folder, snapshot, users),
     )
     if isinstance(result, SimulateResult):
-        write_whole(folder / SUMMARY_NAME, markdown_summary(result))
-    return write_whole(folder / "report.html", page)
+        run.write_file(SUMMARY_NAME, markdown_summary(result))
+    return run.write_file("report.html", page)
 
 
 @functools.cache

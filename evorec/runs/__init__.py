@@ -1,7 +1,7 @@
 """The record of a run: settings, prompts, scores and the call journal."""
 
 from evorec.runs._database import create_database, open_database
-from evorec.runs._files import write_whole
+from evorec.runs._files import drafted, may_replace, record_as_written, replace_files, stopping_on_full_disk
 from evorec.runs._frames import read_events, read_scores
 from evorec.runs._journal import CHECK, Attempt, Call, Journal, UsageReport, total_cost
 from evorec.runs._rows import ScoreRow
@@ -30,13 +30,17 @@ __all__ = [
     "continue_run",
     "create_database",
     "create_run",
+    "drafted",
+    "may_replace",
     "measure_column",
     "measures_of",
     "open_database",
     "read_events",
     "read_run",
     "read_scores",
+    "record_as_written",
     "refuse_existing",
+    "replace_files",
+    "stopping_on_full_disk",
     "total_cost",
-    "write_whole",
 ]

@@ -1,5 +1,6 @@
 """A run's folder and its run.db."""
 
+import itertools
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from sqlite_utils import Database
 
 from evorec.errors import InputError
 from evorec.runs._database import create_database, damaged, is_writable, open_database
+from evorec.runs._files import drafted, may_replace, replace_files
 from evorec.runs._journal import CHECK, Journal
 from evorec.runs._rows import Rows
 from evorec.runs._schema import migrations
@@ -42,6 +44,7 @@ class Run(Rows):
         self.folder = folder
         self._db = create_database(None, migrations) if db is None else db
         self.journal = Journal(self._db)
+        self.warnings: list[str] = []
         self._rows = {}
 
     def fact(self, name: str) -> Any:
@@ -104,6 +107,16 @@ class Run(Rows):
             [group],
         ).fetchall()
 
+    def write_file(self, name: str, content: str | bytes) -> Path:
+        """Into the run's folder. If a person's file has that name, it stays, and this one is numbered."""
+        content, wanted = content.encode() if isinstance(content, str) else content, Path(self.folder or "", name)
+        numbered = (wanted.with_stem(f"{wanted.stem}-{number}") for number in itertools.count(2))
+        path = next(each for each in itertools.chain([wanted], numbered) if may_replace(each, content))
+        replace_files(path.parent, {path.name: content})
+        if path != wanted:
+            self.warnings.append(f"{wanted} is not as evorec wrote it, so it was kept. The new one is {path.name}.")
+        return path
+
     def is_blank(self) -> bool:
         """Whether nothing has been answered or scored, checks of the settings apart."""
         anything = "SELECT 1 FROM calls WHERE phase != ? UNION ALL SELECT 1 FROM scores LIMIT 1"
@@ -122,7 +135,7 @@ class Run(Rows):
 def refuse_existing(folder: Path) -> None:
     if (folder / "run.db").exists():
         raise InputError(f"{folder} already holds a run. Use `evorec resume {folder}`, or another --out.")
-    for name in ("agents.db", "report.html", "config.toml", "summary.md"):
+    for name in ("agents.db", "run.db-wal", "agents.db-wal", "report.html", "config.toml", "summary.md"):
         if (folder / name).exists():
             raise InputError(f"A run would overwrite {folder / name}. Choose another --out.")
 
@@ -131,16 +144,13 @@ def refuse_existing(folder: Path) -> None:
 def create_run(folder: Path, facts: Mapping[str, Any]) -> Iterator[Run]:
     """A new run, which appears on disk together with its first facts or not at all."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
     except (FileExistsError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"{folder} cannot be made ({error.strerror}). Choose another --out.") from error
     with _sole_writer(folder):
         refuse_existing(folder)
-        for leftover in folder.glob("draft.db*"):
-            leftover.unlink()
-        with closing(Run(folder, create_database(folder / "draft.db", migrations))) as draft:
-            draft.note(facts)
-        (folder / "draft.db").rename(folder / "run.db")
+        with drafted(folder / "run.db") as draft, closing(Run(folder, create_database(draft, migrations))) as run:
+            run.note(facts)
         with read_run(folder) as run:
             try:
                 yield run
@@ -148,15 +158,16 @@ def create_run(folder: Path, facts: Mapping[str, Any]) -> Iterator[Run]:
                 # Refused before any work, as for a mistyped model: the mended command may have the folder.
                 if run.is_blank() and not (folder / "agents.db").exists():
                     run.close()
-                    for name in ("run.db", "config.toml"):
-                        (folder / name).unlink(missing_ok=True)
+                    (folder / "run.db").unlink()
+                    if may_replace(config := folder / "config.toml"):
+                        config.unlink(missing_ok=True)
                 raise
 
 
 @contextmanager
 def continue_run(folder: Path) -> Iterator[Run]:
     with read_run(folder) as run:
-        if not all(map(is_writable, folder.glob("*.db"))):
+        if not all(map(is_writable, filter(Path.exists, (folder / "run.db", folder / "agents.db")))):
             raise InputError(f"{folder} is read-only. Make it writable, or copy it and resume the copy.")
         with _sole_writer(folder):
             yield run
@@ -172,7 +183,7 @@ def read_run(folder: Path) -> closing[Run]:
 @contextmanager
 def _sole_writer(folder: Path) -> Iterator[None]:
     # The operating system frees the lock when its holder dies, so there is never a stale one.
-    lock = FileLock(folder / ".lock", timeout=0)
+    lock = FileLock(folder / ".evorec-lock", timeout=0)
     try:
         lock.acquire()
     except Timeout:

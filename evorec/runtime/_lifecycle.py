@@ -1,7 +1,5 @@
 """Starting and resuming runs. Resuming is running again: the journal answers what was already paid for."""
 
-import errno
-import sqlite3
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -16,7 +14,7 @@ from evorec.models import Gateway, RequestFails, WrongSetting
 from evorec.progress import Progress
 from evorec.prompts import EXPORT_NAME
 from evorec.results import DryRun, EvolveResult, Result
-from evorec.runs import Run, continue_run, create_run, refuse_existing, write_whole
+from evorec.runs import Run, continue_run, create_run, may_replace, refuse_existing, stopping_on_full_disk
 from evorec.runtime._cluster import connect
 from evorec.runtime._experiment import Experiment, RunContext
 from evorec.runtime._first_calls import check_roles, roles_to_check
@@ -46,7 +44,6 @@ from evorec.text import one_line
 
 S = TypeVar("S", bound=RunSettings)
 
-_DISK_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 _REQUEST_FAILED = "request_failed"
 
 
@@ -107,8 +104,10 @@ class Runner:
 
     async def _conduct(self, command: str, experiment: Experiment[RunSettings], run: Run, folder: Path) -> Result:
         settings = experiment.settings
-        write_whole(folder / "config.toml", config_text(command, settings))
-        run.note({"settings": settings.flat(mode="json"), "result": None})
+        is_ours = may_replace(config := folder / "config.toml")
+        run.write_file(config.name, config_text(command, settings))
+        applied = {} if is_ours else {name: str(value) for name, value in read_config(config).items()}
+        run.note({"settings": settings.flat(mode="json"), "result": None, "applied_config": applied})
         remember_keys(models := settings.models, folder)
         if models.skip_failing is None and run.fact(_REQUEST_FAILED):
             models = models.changed(skip_failing=True)
@@ -127,6 +126,7 @@ class Runner:
         result.out, result.usage, result.warnings = str(folder), run.journal.usage(), experiment.warnings
         run.note({"result": result.model_dump(mode="json")})
         self.publish(run, folder)
+        result.warnings += run.warnings
         if isinstance(result, EvolveResult) and (folder / EXPORT_NAME).exists():
             # Not stored, or the next export would carry it.
             result.warnings.append(f"{folder / EXPORT_NAME} and its front.csv are older than this front. Export again.")
@@ -172,7 +172,10 @@ def _resumed_settings(run: Run, folder: Path, values: Mapping[str, Any]) -> tupl
     """As stored, and as changed by the run's config.toml and then by `values`."""
     kind, config = RUN_SETTINGS[run.fact("command")], folder / "config.toml"
     stored = parse(kind, as_begun(run, run.fact("settings")))
-    edited = parse(kind, stored.flat() | {"cluster": None} | (read_config(config) if config.exists() else {}))
+    # An edited file is never rewritten, so what it said last time must not undo the flags given since.
+    edits, applied = read_config(config) if config.exists() else {}, run.fact("applied_config") or {}
+    edits = {name: value for name, value in edits.items() if applied.get(name) != str(value)}
+    edited = parse(kind, stored.flat() | {"cluster": None} | edits)
     refuse_changes(stored, edited, f"{config} changes")
     settings = parse(kind, {**edited.flat(), **values, "out": str(folder)})
     refuse_changes(stored, settings, "That would change")
@@ -207,14 +210,11 @@ def _resumable(folder: Path, plugins: Plugins) -> Iterator[None]:
     if plugins != Plugins():
         again = f"Then call evorec.resume({str(folder)!r}, ...) with the same Python objects."
     try:
-        yield
+        with stopping_on_full_disk(folder):
+            yield
     except RunStopped as stop:
+        again = again if (folder / "run.db").exists() else "Then start the run again."
         raise RunStopped(f"{stop} {again}") from None
     except WrongSetting as error:
         kept = f" The run is kept: give a new address or option to `evorec resume {folder}`, or choose another --out."
         raise InputError(f"{error}{kept if (folder / 'run.db').exists() else ' Then start the run again.'}") from None
-    except (sqlite3.OperationalError, OSError) as error:
-        if isinstance(error, OSError) and error.errno not in _DISK_FAILURES:
-            raise
-        again = again if (folder / "run.db").exists() else "Then start the run again."
-        raise RunStopped(f"{folder} cannot be written to ({error}). Free some disk space. {again}") from None

@@ -13,7 +13,7 @@ from evorec.errors import InputError, RunStopped
 from evorec.memory import Past
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
-from evorec.runs import Journal, Run, UsageReport, continue_run, create_run
+from evorec.runs import Journal, Run, UsageReport, continue_run, create_run, stopping_on_full_disk
 from evorec.runtime._agent_source import AgentSource
 from evorec.runtime._experiment import load_split
 from evorec.runtime._lifecycle import first_facts, refuse_changes, refuse_other_data, with_snapshot_pinned
@@ -102,7 +102,8 @@ class _Resources:
     @contextmanager
     def explaining_stops(self) -> Iterator[None]:
         try:
-            yield
+            with stopping_on_full_disk(self.out or "The disk"):
+                yield
         except RunStopped as stop:
             again = "close this environment and run the loop again with the same out=; nothing is paid for twice"
             again = again if self.out else "make a new environment. With out=, one would not pay twice for a call"

@@ -12,7 +12,6 @@ from evorec.errors import InputError
 from evorec.keyed import stable_hash
 from evorec.memory import Snapshot
 from evorec.results import LongRun, MemoryDrift, ScoredPrompt
-from evorec.runs import write_whole
 from evorec.runtime._agent_source import AgentSource, save_snapshot
 from evorec.runtime._experiment import Experiment, RunContext
 from evorec.runtime._forecast import Calls
@@ -120,7 +119,7 @@ class RoundStudy:
             )
             compared = compared or curves
         pl.concat(shown).write_parquet(buffer := io.BytesIO())
-        write_whole(context.folder / "rounds.parquet", buffer.getvalue())
+        context.run.write_file("rounds.parquet", buffer.getvalue())
 
     def save(self, context: RunContext, parent: int | None) -> int | None:
         """Each world becomes a snapshot. The first is saved last, to be the latest, and names the others."""

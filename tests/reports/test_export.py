@@ -65,7 +65,7 @@ def test_what_cannot_be_exported_is_refused(cli, runs, tmp_path, run, settings, 
 def test_a_strangers_file_is_left_alone(runs, tmp_path, name):
     (tmp_path / name).write_text("mine")
     for folder in (tmp_path, tmp_path / name):
-        with pytest.raises(evorec.InputError, match="another --to"):
+        with pytest.raises(evorec.InputError, match="hoose another"):
             evorec.export(runs("evolve"), to=folder)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
