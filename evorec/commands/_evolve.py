@@ -81,6 +81,8 @@ class Evolve(Experiment[EvolveSettings]):
             long_run=settings.long_run,
         )
         self._searched = choose(settings.objectives, default)
+        if not settings.objectives:
+            self.settings = self.settings.changed(default_objectives=[each.name for each in self._searched])
         if len(self._searched) > _MOST_OBJECTIVES:
             raise InputError(f"A search takes at most {_MOST_OBJECTIVES} objectives. Name fewer.")
         scored = [*self._searched, *self._reported(longest), *(fault for fault, _ in ceilings(settings.choice))]

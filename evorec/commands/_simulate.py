@@ -75,6 +75,8 @@ class Simulate(Experiment[SimulateSettings]):
         serving = RequestLimits(settings.models, settings.ranking, self.own_request)
         given = (split, sessions, longest, plugins, serving, settings.long_run)
         objectives = choose_objectives(settings.objectives, default, *given)
+        if not settings.objectives:
+            self.settings = self.settings.changed(default_objectives=[each.name for each in objectives])
         by_round = list(ROUND_MEASURES) if settings.long_run.rounds else []
         limited = unscored(settings.require, [*(each.name for each in objectives), *by_round])
         objectives += choose_objectives(limited, (), *given)

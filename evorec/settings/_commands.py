@@ -112,7 +112,9 @@ class SimulateSettings(RunSettings):
     prompt: tuple[str, ...] = Field((), description="a prompt to score; repeat it to compare")
     template: tuple[str, ...] = Field((), description="a file with a whole request to score; repeat it to compare")
     against: str | None = Field(None, description="a finished run whose scores stand first, and are not paid for again")
-    require: tuple[str, ...] = Field((), description="exit with 4 unless this surely holds, as in accuracy>=seed-0.05")
+    require: tuple[str, ...] = Field(
+        (), description="exit with 4 unless the data confirms it, as in accuracy>=seed-0.05"
+    )
     segment: tuple[str, ...] = Field((), description="also give differences by the values of this column of the users")
     recommender: tuple[str, ...] = Field((), description="baselines to score, such as popularity")
     objectives: tuple[str, ...] = Field((), description="what to measure (default: the main five, and sessions)")

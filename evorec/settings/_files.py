@@ -4,14 +4,13 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, get_origin
 
 from evorec import __version__
 from evorec.errors import InputError
-from evorec.settings._base import PYTHON_ONLY, Settings, setting_names
-from evorec.settings._commands import OutputSettings
+from evorec.settings._base import Settings, setting_names
 from evorec.settings._parsing import PATHS, as_list, is_found, refuse_unknown
 from evorec.settings._releases import VERSION_KEY, upgraded_config
 from evorec.text import one_line
@@ -39,6 +38,8 @@ def read_config(path: str | Path) -> dict[str, Any]:
     text, folder = read_text(path), Path(path).parent
     values = upgraded_config(_table(text, path), text, path)
     refuse_unknown(values, {*setting_names(), "prompt_file"}, f"In {path}, there")
+    if values.get("objectives") == values.get("default_objectives"):  # the run named none, and these were its default
+        values.pop("objectives", None)
     for name in values.keys() & {*PATHS, *_CONTENTS}:
         found = [_beside(folder, each, name) for each in as_list(values[name])]
         values[name] = found if isinstance(values[name], list) else found[0]
@@ -108,34 +109,42 @@ def with_files(values: Mapping[str, Any], only: type[Settings] | None = None) ->
 
 
 def _applicable(config: Mapping[str, Any], given: Mapping[str, Any], kind: type[Settings]) -> dict[str, Any]:
-    fields, values = kind.flat_fields(), {}
-    for name in filter(fields.__contains__, config):
-        value, takes_list = config[name], get_origin(fields[name].annotation) is tuple
+    fields = kind.flat_fields()
+    ignored = _replaced_subjects(config, given, fields)
+    if ("algorithm" in config) != ("algorithm" in fields):
+        ignored.add("default_objectives")  # evolve's are not simulate's
+    if not (given.get("template") or ("template" not in ignored and config.get("template"))):
+        ignored.update(FOR_TEMPLATES)
+    values = {}
+    for name in (name for name in config if name in fields and name not in ignored):
         # Some keys hold a list for one command, and one value or a switch for another.
+        value, takes_list = config[name], get_origin(fields[name].annotation) is tuple
         if name == "ablations" and isinstance(value, bool) == takes_list:
-            continue
-        if name == "recommender" and fields[name].json_schema_extra == PYTHON_ONLY and "python:" not in str(value):
             continue
         if takes_list or value != []:
             values[name] = value[0] if not takes_list and isinstance(value, list) and len(value) == 1 else value
-    subjects = ["prompt", "template", "from_run"]
-    recommender = given.get("recommender") or values.get("recommender")
-    if "from_run" in fields and isinstance(recommender, str) and not recommender.startswith("python:"):
-        subjects.append("recommender")  # an audit's baseline, as a pipeline would take the prompt
-    # Only simulate has several subjects. Elsewhere, one that is given replaces the config's.
-    if "against" not in fields and any(given.get(name) for name in subjects):
-        values = {name: value for name, value in values.items() if name not in subjects}
-    if not (values | dict(given)).get("template"):
-        values = {name: value for name, value in values.items() if name not in FOR_TEMPLATES}
     return values
+
+
+def _replaced_subjects(config: Mapping[str, Any], given: Mapping[str, Any], fields: Collection[str]) -> set[str]:
+    """Only simulate scores several subjects. Elsewhere, one that is given replaces the config's."""
+    if "against" in fields:
+        return set()
+    # A pipeline takes the prompt, and so is no subject of its own. A baseline is one for audit, and never for evolve.
+    baseline = set() if "python:" in str(config.get("recommender")) else {"recommender"}
+    subjects = {"prompt", "template", "from_run"}
+    if "from_run" in fields and isinstance(name := given.get("recommender", ""), str) and "python:" not in name:
+        subjects |= baseline
+    ignored = subjects if any(given.get(name) for name in subjects) else set()
+    return ignored | (baseline if "algorithm" in fields else set()) | ({"template"} - set(fields))
 
 
 def config_text(command: str, settings: Settings) -> str:
     """A TOML file that repeats the run in a new folder."""
     import tomli_w
 
-    values = {VERSION_KEY: __version__} | settings.flat(mode="json", exclude_none=True)
-    changed = settings.flat(exclude_defaults=True)
-    for name in [*OutputSettings.model_fields, *(n for n in values if n.startswith("default_") and n not in changed)]:
-        values.pop(name, None)
-    return f"# To repeat this run: evorec {command} --config config.toml\n{tomli_w.dumps(values)}"
+    values = settings.flat(mode="json", exclude_none=True, exclude={"output"})
+    if (default := values.pop("default_objectives", None)) and not values["objectives"]:
+        values |= {"objectives": default, "default_objectives": default}
+    text = tomli_w.dumps({VERSION_KEY: __version__} | values)
+    return f"# To repeat this run: evorec {command} --config config.toml\n{text}"

@@ -42,7 +42,7 @@ def upgraded(settings: Mapping[str, Any], release: int) -> dict[str, Any]:
     other = "fidelity" if "ablations" in values else "train"
     command = next((command for name, command in _ONLY_FOR.items() if name in values), other)
     pinned = {name: value for each in sorted(_DEFAULTS)[release - 1 :] for name, value in _DEFAULTS[each].items()}
-    pinned["default_objectives"] = _OBJECTIVES.get((release, command))
+    pinned["default_objectives"] = None if values.get("objectives") else _OBJECTIVES.get((release, command))
     if values.pop("request_version", release) == 1:
         for role, name in (("recommender", "rank_by"), ("agent", "judge_by")):
             is_local = ModelSpec.parse(str(values.get(f"{role}_model") or values.get("model"))).kind == "local"

@@ -35,14 +35,27 @@ def test_a_config_records_its_release(simulated):
     assert written(simulated.out)["evorec_version"] == evorec.__version__
 
 
+def test_a_config_names_the_measures_and_repeats_its_run(simulated, tmp_path):
+    assert written(simulated.out)["objectives"] == list(simulated.results[0].test)
+    again = evorec.simulate(config=Path(simulated.out, "config.toml"), out=tmp_path / "run")
+    assert again.results == simulated.results and written(again.out) == written(simulated.out)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_an_old_config_serves_another_command(release, tmp_path):
+    (config := tmp_path / "old.toml").write_text(released(release, "simulate/config.toml"))
+    assert isinstance(evorec.evolve(config=config, dry_run=True), evorec.DryRun)
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 @pytest.mark.parametrize("has_comment", [True, False])
 def test_an_old_config_optimises_what_it_did(release, has_comment, tmp_path):
     text = released(release, "evolve/config.toml")
     (config := tmp_path / "old.toml").write_text(text if has_comment else text.partition("\n")[2])
-    before = json.loads(released(release, "printed.json"))["evolve"]["objectives"]
+    before = json.loads(released(release, "printed.json"))["evolve"]
     result = evorec.evolve(config=config, out=tmp_path / "run", test_users=2)
-    assert list(result.objectives) == before
+    assert list(result.objectives) == written(result.out)["objectives"] == before["objectives"]
+    assert result.seed.prompt == before["seed"]["prompt"], "a changed default needs its old value in _releases.py"
     assert (written(result.out).get("hold_out") == "item") == (release.name == "167ffdc")
 
 
