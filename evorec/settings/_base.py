@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 from pydantic.fields import FieldInfo
 
-# Marks a field that has no flag: it names a Python object, or keeps the `default_` of an earlier release.
+# Marks a field that has no flag: it names a Python object, or is one that evorec fills in, such as a `default_`.
 PYTHON_ONLY: dict[str, Any] = {"python_only": True}
 
 

@@ -59,7 +59,9 @@ class EnvironmentSettings(RunSettings):
 class ComparedModelSettings(ModelSettings):
     """Models and spending"""
 
-    compare_model: tuple[str, ...] = Field((), description="a further model for the prompts; or repeat --model")
+    compare_model: tuple[str, ...] = Field(
+        (), description="further models for the prompts", json_schema_extra=PYTHON_ONLY
+    )
 
     @field_validator("compare_model")
     @classmethod

@@ -115,6 +115,8 @@ def _applicable(config: Mapping[str, Any], given: Mapping[str, Any], kind: type[
         ignored.add("default_objectives")  # evolve's are not simulate's
     if not (given.get("template") or ("template" not in ignored and config.get("template"))):
         ignored.update(FOR_TEMPLATES)
+    if "recommender_model" in given or ("model" in given and "recommender_model" not in config):
+        ignored.add("compare_model")  # the rest of the list that is replaced
     values = {}
     for name in (name for name in config if name in fields and name not in ignored):
         # Some keys hold a list for one command, and one value or a switch for another.

@@ -137,3 +137,9 @@ def test_transcripts_that_a_config_asks_for_are_shown(cli, simulated, tmp_path):
         for name, given in {"a": {"config": config}, "b": {"transcripts": 1}, "c": {}}.items()
     ]
     assert shown[0] == shown[1] > shown[2]
+
+
+def test_a_model_that_is_given_replaces_a_config_s_whole_list(tmp_path):
+    (config := tmp_path / "run.toml").write_text('model = ["openai:a", "openai:b"]')
+    result = evorec.simulate(config=config, model="embedded", objectives="accuracy", out=tmp_path / "run", **SMALL)
+    assert [each.model for each in result.results] == ["embedded"]
