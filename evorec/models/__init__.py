@@ -2,20 +2,29 @@
 
 from evorec.models._answers import UNUSABLE, Answer, Ranking, clean_ranking, read_json
 from evorec.models._anthropic import AnthropicModel
-from evorec.models._chat import TEMPLATE_TOKENS, TOKEN_ROUNDING, ChatModel, ChatReply, ChatRequest, Usage, likely_tokens
+from evorec.models._chat import (
+    TEMPLATE_TOKENS,
+    TOKEN_ROUNDING,
+    ChatModel,
+    ChatReply,
+    ChatRequest,
+    Usage,
+    UsageTag,
+    likely_tokens,
+)
 from evorec.models._client import Faults, ModelClient, Writer, json_schema
 from evorec.models._each_user import for_each_user
 from evorec.models._encoder import Encoder, unit
 from evorec.models._endpoint_encoder import EmbeddingsModel, EndpointEncoder
-from evorec.models._failures import RequestFails, WrongSetting
-from evorec.models._gateway import Experience, Gateway
+from evorec.models._failures import WrongSetting
+from evorec.models._gateway import Experience, Gateway, ServingGateway
+from evorec.models._known_models import chosen_options
 from evorec.models._ledger import NOTHING, UNLIMITED, CapReached, Spend
 from evorec.models._local import LocalModel
 from evorec.models._meter import Meter
 from evorec.models._onnx_encoder import OnnxEncoder, encoder_name, load_encoder
 from evorec.models._openai import OpenAIModel
 from evorec.models._providers import Provider
-from evorec.models._seat import UsageTag
 from evorec.models._torch_encoder import load_torch_encoder
 from evorec.models._vector_cache import CACHE_VARIABLE, Vectors
 
@@ -45,13 +54,14 @@ __all__ = [
     "OpenAIModel",
     "Provider",
     "Ranking",
-    "RequestFails",
+    "ServingGateway",
     "Spend",
     "Usage",
     "UsageTag",
     "Vectors",
     "Writer",
     "WrongSetting",
+    "chosen_options",
     "clean_ranking",
     "encoder_name",
     "for_each_user",

@@ -59,9 +59,8 @@ class AnthropicModel(Provider):
         elif options.reasoning_effort != OMIT:
             body.setdefault("output_config", {})["effort"] = options.reasoning_effort
         if options.temperature != OMIT:
-            # Claude's scale ends at 1, where OpenAI's goes on to 2.
-            is_claude = "claude" in self.endpoint.model and self.endpoint.request_version > 1
-            body["temperature"] = min(1.0, request.temperature) if is_claude else request.temperature
+            # This protocol's scale ends at 1, where OpenAI's goes on to 2.
+            body["temperature"] = min(1.0, request.temperature)
         if options.service_tier != OMIT:
             body["service_tier"] = options.service_tier
         return body

@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 from evorec.concurrency import gather_map
 from evorec.errors import InputError
 from evorec.models._answers import UNUSABLE, A, Answer, read_json, read_text
-from evorec.models._chat import ChatModel, ChatRequest, input_bytes, likely_tokens
+from evorec.models._chat import ChatModel, ChatRequest, ModelCall, UsageTag, input_bytes, likely_tokens
 from evorec.models._gateway import Gateway, Reader
 from evorec.models._odds import read_odds
-from evorec.models._seat import Seat, UsageTag
 
 T = TypeVar("T")
 Faults = tuple[str, ...]
@@ -51,7 +50,7 @@ class ModelClient:
 
     async def send(self, subject: str, request: ChatRequest, read: Reader[T]) -> tuple[T, Faults]:
         """The answer to a finished request, as `read` understands it. `subject` is the user whom it is about."""
-        return await self.gateway.call(Seat(self.model, self.role, self.tag), subject, request, read)
+        return await self.gateway.call(ModelCall(self.model, self.role, self.tag, subject, request), read)
 
     async def ask(
         self,
@@ -144,7 +143,7 @@ class ModelClient:
             request = replace(question, continuations=tuple(batch))
             return await self.send(subject, request, functools.partial(read_odds, len(batch)))
 
-        together = distinct and self.model.name.startswith("local:")
+        together = distinct and ModelCall(self.model, self.role, self.tag, subject, question).is_local
         answers = await gather_map(ask, [distinct] if together else [[case] for case in distinct])
         by_case = dict(zip(distinct, (each for odds, _ in answers for each in odds), strict=True))
         return [by_case[case] for case in cases], tuple(dict.fromkeys(each for _, found in answers for each in found))

@@ -4,49 +4,47 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
 
-from evorec.errors import InputError, RunStopped
+from evorec.errors import InputError
 from evorec.models._chat import Usage
 
 
+@dataclass(eq=False)
 class CallFailed(Exception):
-    """`billed` is False where the provider surely did no work, and `usage` is what it said that it did."""
+    cause: str
+    fix: str = ""
+    _: KW_ONLY
+    verb: str = "rejected a request"
+    billed: bool = False  # the provider may have done the work
+    usage: Usage | None = None  # what it said that it did
+    general: bool = False  # it says nothing of this one request
+    attempts: int = 1
 
-    verb = "rejected a request"
-
-    def __init__(self, cause: str, mend: str = "", *, billed: bool = True, usage: Usage | None = None) -> None:
-        super().__init__(cause)
-        self.mend = mend
-        self.billed = billed
-        self.usage = usage
+    def __str__(self) -> str:
+        return self.cause
 
 
+@dataclass(eq=False, kw_only=True)
 class Transient(CallFailed):
-    """Worth another attempt. `wait` is the pause that the host asks for."""
+    """A later attempt may succeed."""
 
-    throttled = False
-    wait = 0.0
-    attempts = 1
-
-
-class Unreachable(Transient):
-    """The request never left."""
+    billed: bool = True
+    throttled: bool = False
+    wait: float = 0.0  # the pause that the host asks for
+    retry: bool = True  # unless the host says not to
 
 
 class TimedOut(Transient):
     pass
 
 
-class RateLimited(Transient):
-    """It says nothing of this one request."""
-
-
+@dataclass(eq=False, kw_only=True)
 class Rejected(CallFailed):
     """The host turned the request down. Only other requests can show whether a setting or this one is at fault."""
 
-    def __init__(self, cause: str, mend: str = "") -> None:
-        super().__init__(cause, mend, billed=False)
+    judges_text: bool = True  # False for a status about the address or the model
 
 
 class TooLong(Rejected):
@@ -54,20 +52,15 @@ class TooLong(Rejected):
 
 
 class Denied(Rejected):
-    """It names the key or the credit. With `certain`, it is not about this one request."""
+    """It names the key or the credit."""
 
-    def __init__(self, verb: str, cause: str, mend: str, *, certain: bool) -> None:
-        super().__init__(cause, mend)
-        self.verb = verb
-        self.certain = certain
+
+class CutShort(CallFailed):
+    """The host answered, but had dropped part of the request."""
 
 
 class WrongSetting(InputError):
     """A role's first calls were rejected."""
-
-
-class RequestFails(RunStopped):
-    """One request has used up its attempts, while its host answers others."""
 
 
 # Hosts have many more spellings. Any other is found out by comparison, which takes a few more attempts.
@@ -87,44 +80,45 @@ _NO_CREDIT = re.compile(
 )
 _BAD_KEY = re.compile(r"(invalid|incorrect).api.key|api.key.(is )?(not valid|invalid|expired)", re.IGNORECASE)
 _BUSY = re.compile(r"overloaded|try again later|temporarily|rate.limit", re.IGNORECASE)
+# Gemini's, which a proxy may have quoted within its own message.
+_DELAY = re.compile(r"(?:retry_?delay\W{1,12}|(?:retry|try again) in )(\d{1,9}(?:\.\d+)?)s", re.IGNORECASE)
 # 498 is Groq's, for a tier with no capacity, and 499 a proxy's, for a cancelled request.
 _PASSING = (408, 409, 423, 424, 425, 498, 499)
+_ABOUT_THE_TEXT = (400, 403, 422, 451)
 
 
 def is_blocked(status: int, said: str) -> bool:
     """Whether the host says in so many words that it will not answer this text."""
-    return status in (400, 403, 422, 451) and bool(_BLOCKED.search(said))
+    return status in _ABOUT_THE_TEXT and bool(_BLOCKED.search(said))
 
 
-def status_failure(status: int, headers: Mapping[str, str], said: str, cause: str, key_mend: str) -> CallFailed:
-    hint, wait = headers.get("x-should-retry"), _retry_after(headers)
+def status_failure(status: int, headers: Mapping[str, str], said: str, cause: str, key_fix: str) -> CallFailed:
+    hint, wait = headers.get("x-should-retry"), _asked_pause(headers, said)
     if status == 413 or (status < 500 and status not in (401, 402) and _TOO_LONG.search(said)):
         return TooLong(cause)
     # OpenRouter asks for a pause with a 402 while requests in flight hold the remaining credit.
     if status == 402 and wait is not None:
-        return _passing(RateLimited(cause, "Add credit, or lower --concurrency.", billed=False), True, wait)
+        fix = "Add credit, or lower --concurrency."
+        return Transient(cause, fix, billed=False, general=True, throttled=True, wait=wait)
     if status == 402 or (status in (400, 403, 429) and _NO_CREDIT.search(said)):
-        return Denied("has run out of credit", cause, "Add credit or raise the limit.", certain=status in (402, 429))
+        fix = "Add credit or raise the limit."
+        return Denied(cause, fix, verb="has run out of credit", general=status in (402, 429))
     if status in (401, 403) or (status == 400 and _BAD_KEY.search(said)):
-        return Denied("refused the API key", cause, key_mend, certain=status == 401)
+        return Denied(cause, key_fix, verb="refused the API key", general=status == 401)
     if status == 429 or (status < 500 and hint != "false" and _BUSY.search(said)):
-        mend = "Wait, or lower --concurrency, --requests-per-minute or --tokens-per-minute."
-        return _passing(RateLimited(cause, mend, billed=False), True, wait)
-    if hint == "true" or (hint != "false" and (status in _PASSING or status >= 500)):
-        return _passing(Transient(cause, billed=status >= 500), status in (498, 503, 529), wait)
-    return Rejected(cause)
+        fix = "Wait, or lower --concurrency, --requests-per-minute or --tokens-per-minute."
+        return Transient(cause, fix, billed=False, general=True, throttled=True, wait=wait or 0)
+    if hint == "true" or status in _PASSING or status >= 500:
+        throttled = status in (498, 503, 529)
+        return Transient(cause, billed=status >= 500, throttled=throttled, wait=wait or 0, retry=hint != "false")
+    return Rejected(cause, judges_text=status in _ABOUT_THE_TEXT)
 
 
-def _passing(failure: Transient, throttled: bool, wait: float | None) -> Transient:
-    failure.throttled, failure.wait = throttled, wait or 0.0
-    return failure
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def _asked_pause(headers: Mapping[str, str], said: str) -> float | None:
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after"]))
     with suppress(KeyError, ValueError, OverflowError):
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
+    return max(map(float, _DELAY.findall(said)), default=None)

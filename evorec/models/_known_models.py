@@ -4,85 +4,72 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from evorec.settings import OMIT, Endpoint, RequestOptions, is_vendors
+from evorec.settings import OMIT, Endpoint, RequestOptions, is_at, is_vendors
 
-_DATE = r"(-\d{4}-\d\d-\d\d)?"
-_GPT = re.compile(rf"gpt-([56](?:\.\d)?)(?:-(mini|nano|luna|terra|sol|astra|chat-latest))?{_DATE}")
-_O_SERIES = re.compile(rf"(o1|o3|o3-mini|o4-mini){_DATE}")
+# How routers and clouds name the vendors' models.
+_PREFIX = re.compile(r"^(?:[\w-]+/)*(?:(?:openai|azure|anthropic)/|(?P<bedrock>(?:[\w-]+\.)?(?:anthropic|openai)\.))")
+_DATE = r"(?:-\d{4}-\d\d-\d\d)?"
+_THINKING_GPT = re.compile(
+    rf"(?:gpt-([56](?:\.\d)?)(?:-(?:mini|nano|luna|terra|sol|astra|chat-latest))?|o1|o3|o3-mini|o4-mini){_DATE}"
+)
+_NEED_NOT_THINK = re.compile(rf"gpt-(5\.[124]|5\.4-(mini|nano)|(5\.6|6)-sol|[\d.]+-luna){_DATE}")
 _OLDER_GPT = re.compile(rf"gpt-(3\.5-turbo|4|4-turbo|4o|4o-mini|4\.1|4\.1-mini|4\.1-nano){_DATE}")
 _CLAUDE = re.compile(
     r"claude-(?:(?:haiku|sonnet|opus|fable|mythos)-(\d)(?:[-.](\d))?|(3)(?:[-.](\d))?-(?:haiku|sonnet|opus))"
-    r"(?:[-@]\d{8}|-latest)?(?:-v\d:\d)?"
+    r"(?:[-@]\d{8}|-latest)?(?:-v\d(?::\d)?)?"
 )
-# How routers and clouds name the vendors' models.
-_PREFIX = re.compile(r"(?:[\w-]+/)*(?:openai|azure|anthropic)/|(?:\w+\.)?anthropic\.")
 
 
-def vendor_id(endpoint: Endpoint) -> tuple[str, str] | None:
-    """The vendor and its id, for a model that nobody else can host."""
-    name = _bare(endpoint.model)
-    if any(family.fullmatch(name) for family in (_GPT, _O_SERIES, _OLDER_GPT)):
-        return "openai", name
-    return ("anthropic", name) if _CLAUDE.fullmatch(name) else None
+def listings(model: str) -> list[tuple[str, str]]:
+    """Where the price table may have a model that nobody but its vendor and their resellers can host."""
+    name, prefix = _PREFIX.sub("", model), _PREFIX.match(model)
+    found = [("aws", model.rpartition("/")[2])] if prefix and prefix["bedrock"] else []
+    if _THINKING_GPT.fullmatch(name) or _OLDER_GPT.fullmatch(name):
+        return [*found, ("openai", name)]
+    return [*found, ("anthropic", name)] if _CLAUDE.fullmatch(name) else []
+
+
+def least_effort(model: str) -> str | None:
+    """The least thinking that a known model accepts; OMIT if it does none unless asked."""
+    name = _PREFIX.sub("", model)
+    if version := _claude_version(name):
+        return "low" if version >= (5, 0) else OMIT
+    if _THINKING_GPT.fullmatch(name) and "chat-latest" not in name:
+        return "none" if _NEED_NOT_THINK.fullmatch(name) else "low"
+    return OMIT if listings(model) else None
 
 
 def settled_options(endpoint: Endpoint) -> RequestOptions:
     """The user's options, with each that was left open filled in."""
-    guess = _first_guess(endpoint) if endpoint.request_version == 1 else _guess(endpoint)
-    usual = {
-        "token_limit": "max_tokens",  # Ollama ignores the newer name
-        "temperature": "send",
-        "reasoning_effort": OMIT,
+    given, name = endpoint.options, _PREFIX.sub("", endpoint.model)
+    at_vendor, is_anthropic = is_vendors(endpoint.protocol, endpoint.address), endpoint.protocol == "anthropic"
+    gpt, claude = _THINKING_GPT.fullmatch(name), _claude_version(name)
+    effort = given.reasoning_effort or least_effort(endpoint.model) or OMIT
+    takes_temperature = effort == "none" if gpt else not (at_vendor and is_anthropic)
+    if claude:
+        takes_temperature = claude < (4, 7)
+    usual: dict[str, Any] = {
+        # Ollama ignores the newer name.
+        "token_limit": "max_completion_tokens" if gpt or at_vendor or _OLDER_GPT.fullmatch(name) else "max_tokens",
+        "temperature": "send" if takes_temperature else OMIT,
+        "reasoning_effort": effort,
         "service_tier": OMIT,
-        "cache": "mark" if endpoint.protocol == "anthropic" else OMIT,
+        # From GPT-5.6 the whole of every request is by default written to the cache, at a surcharge.
+        "cache": "mark" if is_anthropic or (gpt and float(gpt[1] or 0) >= 5.6) else OMIT,
     }
-    left_open: dict[str, Any] = {
-        name: value for name, value in (usual | guess).items() if getattr(endpoint.options, name) is None
-    }
-    return replace(endpoint.options, **left_open)
+    options = replace(given, **{name: value for name, value in usual.items() if getattr(given, name) is None})
+    is_deepseek = is_at("deepseek.com", endpoint.address or "") and not is_anthropic
+    if is_deepseek and effort in (OMIT, "none") and not any(path.startswith("thinking") for path, _ in given.body):
+        return replace(options, reasoning_effort=OMIT, body=(*given.body, ("thinking.type", '"disabled"')))
+    return options
 
 
-def _bare(name: str) -> str:
-    prefix = _PREFIX.match(name)
-    return name[prefix.end() :] if prefix else name
+def chosen_options(endpoint: Endpoint) -> list[str]:
+    """Those that were left open, as they are filled in, in the form of --request-options."""
+    settled = vars(settled_options(endpoint))
+    return [f"{name}={value}" for name, value in settled.items() if value and getattr(endpoint.options, name) is None]
 
 
-def _guess(endpoint: Endpoint) -> dict[str, str]:
-    name = _bare(endpoint.model)
-    if claude := _CLAUDE.fullmatch(name):
-        version = int(claude[1] or claude[3]), int(claude[2] or claude[4] or 0)
-        thinks = version >= (5, 0) and endpoint.protocol == "anthropic"
-        return {"temperature": OMIT if version >= (4, 7) else "send", "reasoning_effort": "low" if thinks else OMIT}
-    at_vendor = is_vendors(endpoint.protocol, endpoint.base_url)
-    if endpoint.protocol == "anthropic":
-        return {"temperature": OMIT} if at_vendor else {}
-    newer_limit = {"token_limit": "max_completion_tokens"}
-    if gpt := _GPT.fullmatch(name):
-        guess = _reasoning_gpt(float(gpt[1]), gpt[2] == "luna")
-        return guess | {"reasoning_effort": OMIT} if gpt[2] == "chat-latest" else guess
-    if _O_SERIES.fullmatch(name):
-        return _reasoning_gpt(5, False)
-    return newer_limit if at_vendor or _OLDER_GPT.fullmatch(name) else {}
-
-
-def _reasoning_gpt(version: float, is_luna: bool) -> dict[str, str]:
-    """These take a temperature only with reasoning off, which Luna allows."""
-    return {
-        "token_limit": "max_completion_tokens",
-        "reasoning_effort": "none" if is_luna else "low",
-        "temperature": "send" if is_luna else OMIT,
-        # From 5.6 the whole of every request is by default written to the cache, at a surcharge.
-        "cache": "mark" if version >= 5.6 else OMIT,
-    }
-
-
-def _first_guess(endpoint: Endpoint) -> dict[str, str]:
-    """The first release's, which its runs and exports keep."""
-    if endpoint.protocol == "anthropic":
-        return {"temperature": OMIT} if endpoint.model.startswith("claude") else {}
-    if not (family := re.match(r"gpt-(?!oss)(\d+(?:\.\d+)?)|o\d", endpoint.model)):
-        return {}
-    version = float(family[1] or 5)
-    return (
-        _reasoning_gpt(version, "luna" in endpoint.model) if version >= 5 else {"token_limit": "max_completion_tokens"}
-    )
+def _claude_version(name: str) -> tuple[int, int] | None:
+    claude = _CLAUDE.fullmatch(name)
+    return (int(claude[1] or claude[3]), int(claude[2] or claude[4] or 0)) if claude else None

@@ -41,6 +41,7 @@ class Ledger:
         self.cap = cap
         self.spent = Spend.of(attempts := journal.attempts())
         self.longest: dict[str, int] = {}  # the most output that each model has billed for one call
+        self.dearest: dict[str, float] = {}  # and the most that it has cost for one token
         self._note(attempts)
         self.largest_call = NOTHING
         self._journal = journal
@@ -60,6 +61,10 @@ class Ledger:
         """What to reserve. Some hosts bill thinking beyond the limit, or ignore the limit, and nothing bounds them."""
         longest = self.longest.get(model, 0)
         return _MARGIN * longest if longest > limit > 0 else limit
+
+    def highest_bill(self, model: str, input_tokens: int) -> float:
+        """What to reserve where that is above the listed price: a router's bill depends on the route that it takes."""
+        return _MARGIN * self.dearest.get(model, 0.0) * (input_tokens + self.longest.get(model, 0))
 
     async def reserve(self, worst: Attempt) -> None:
         """Waits while open reservations, which mostly shrink when settled, are in the way."""
@@ -86,8 +91,10 @@ class Ledger:
 
     def _note(self, charges: Iterable[Attempt]) -> None:
         for charge in charges:
-            if charge.confirmed and charge.output_tokens > self.longest.get(charge.model, 0):
-                self.longest[charge.model] = charge.output_tokens
+            if charge.confirmed and charge.tokens:
+                model, rate = charge.model, (charge.cost or 0.0) / charge.tokens
+                self.longest[model] = max(charge.output_tokens, self.longest.get(model, 0))
+                self.dearest[model] = max(rate, self.dearest.get(model, 0.0))
 
     def _cap_reached(self, needed: Spend) -> CapReached:
         if needed.tokens > self.left.tokens:

@@ -28,13 +28,12 @@ class Limiter:
         self._paying = asyncio.Lock()
 
     @asynccontextmanager
-    async def slot(self, tokens: int) -> AsyncIterator[None]:
+    async def slot(self) -> AsyncIterator[None]:
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
         self._admit()
         try:
             await turn
-            await self._pace(tokens)
             yield
         finally:
             if turn.done() and not turn.cancelled():
@@ -54,7 +53,7 @@ class Limiter:
                 self._in_flight += 1
                 turn.set_result(None)
 
-    async def _pace(self, tokens: float) -> None:
+    async def pace(self, tokens: float) -> None:
         if self._tokens:
             async with self._paying:
                 while tokens > 0:  # the bucket holds one second's worth

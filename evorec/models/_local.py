@@ -3,20 +3,24 @@
 import asyncio
 import functools
 import json
+import math
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
 from evorec.errors import InputError
 from evorec.keyed import stable_hash
 from evorec.models._chat import ChatReply, ChatRequest, Usage
+from evorec.models._odds import LEAST_CHANCE
 from evorec.models._packing import ending_logits
-from evorec.text import one_line
+from evorec.models._pretrained import pretrained, weights_digest
 
 # Taking all of it away would also cancel popularity, which is real evidence. Tuned on RSBench Movie's search file.
 _PRIOR_WEIGHT = 0.75
+_GPU_SHARE = 0.8  # of its free memory, that weights may fill
 
 # One call at a time: each already uses every core, and sampling draws on torch's global generator.
 _THREAD = ThreadPoolExecutor(max_workers=1)
@@ -24,6 +28,8 @@ _THREAD = ThreadPoolExecutor(max_workers=1)
 
 class LocalModel:
     """Writes text, or scores a request's continuations: by the odds of Yes, or by their likelihood."""
+
+    is_local = True
 
     def __init__(self, source: str) -> None:
         self.name = f"local:{source}"
@@ -37,7 +43,9 @@ class LocalModel:
 
     async def complete(self, request: ChatRequest) -> ChatReply:
         work = self._odds if request.yes_or_no else self._score if request.continuations else self._generate
-        return await asyncio.get_running_loop().run_in_executor(_THREAD, work, request)
+        reply = await asyncio.get_running_loop().run_in_executor(_THREAD, work, request)
+        precision = str(_load(self._source)[1].dtype).removeprefix("torch.")
+        return replace(reply, served_by=f"weights {weights_digest(self._source)[:12]} in {precision}")
 
     def _generate(self, request: ChatRequest) -> ChatReply:
         import torch
@@ -68,23 +76,28 @@ class LocalModel:
         continues a list far better than it answers a question.
         """
         tokenizer, _ = _load(self._source)
-        endings = [tokenizer.encode(f" {text}", add_special_tokens=False)[:64] for text in request.continuations]
+        endings = [
+            tokenizer.encode(f" {self._plain(text)}", add_special_tokens=False)[:64] for text in request.continuations
+        ]
         prompt = self._prompt(request.system, request.user, max(map(len, endings)), chat=False)
         last_line = self._prompt("", request.user.splitlines()[-1], 0, chat=False)
         informed, prior = (self._likelihoods(prefix, endings) for prefix in (prompt, last_line))
         scores = [round(with_it - _PRIOR_WEIGHT * without, 4) for with_it, without in zip(informed, prior, strict=True)]
         return ChatReply(json.dumps(scores), usage=Usage(len(prompt) + sum(map(len, endings)), 0))
 
+    def _plain(self, text: str) -> str:
+        """Text may not smuggle in control tokens."""
+        return _control_tokens(self._source).sub(" ", text)
+
     def _prompt(self, system: str, user: str, room: int, *, chat: bool) -> list[int]:
         tokenizer, model = _load(self._source)
-        # In one turn, because some templates have no system role. Text may not smuggle in control tokens.
-        text = f"{system}\n\n{user}".strip()
-        for special in tokenizer.all_special_tokens:
-            text = text.replace(special, " ")
+        text = self._plain(f"{system}\n\n{user}".strip())  # in one turn, because some templates have no system role
         if templated := chat and tokenizer.chat_template:
             text = tokenizer.apply_chat_template(
                 [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False, enable_thinking=False
             )
+            if text.rstrip().endswith("<think>"):  # some templates open it whatever they are told
+                text += "\n</think>\n\n"
         elif chat:
             text += "\n"
         ids: list[int] = tokenizer.encode(text, add_special_tokens=not templated)
@@ -112,11 +125,10 @@ class LocalModel:
         columns = zip(*(ids[:-1] for ids in whole), strict=False)
         shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
         endings = [ids[shared:] for ids in whole]
-        yes, no = (_first_tokens(tokenizer, word) for word in ("Yes", "No"))
-        odds = [
-            round(float(logits[0, yes].logsumexp(0) - logits[0, no].logsumexp(0)), 4)
-            for logits in ending_logits(model, whole[0][:shared], endings, last_only=True)
-        ]
+        words, odds = [_first_tokens(tokenizer, word) for word in ("Yes", "No")], []
+        for logits in ending_logits(model, whole[0][:shared], endings, last_only=True):
+            yes, no = (float(logits[0].log_softmax(0)[tokens].logsumexp(0)) for tokens in words)
+            odds.append(round(yes - no, 4) if math.exp(yes) + math.exp(no) >= LEAST_CHANCE else None)
         return ChatReply(json.dumps(odds), usage=Usage(shared + sum(map(len, endings)), 0))
 
 
@@ -129,29 +141,26 @@ def _first_tokens(tokenizer: Any, word: str) -> list[int]:
 
 @functools.cache
 def _tokenizer(source: str) -> Any:
-    return _pretrained("AutoTokenizer", source)
+    return pretrained("AutoTokenizer", source)
+
+
+@functools.cache
+def _control_tokens(source: str) -> re.Pattern[str]:
+    """Many, such as Granite's role markers, are in no list of special tokens."""
+    tokenizer = _tokenizer(source)
+    tags = [token for token in tokenizer.get_added_vocab() if token.startswith(("<", "["))]
+    return re.compile("|".join(map(re.escape, [*tags, *tokenizer.all_special_tokens])) or "(?!)")
 
 
 @functools.cache
 def _load(source: str) -> tuple[Any, Any]:
-    tokenizer = _tokenizer(source)
+    """In 32 bits wherever they fit: 16 move a score by as much as candidates differ."""
+    tokenizer, load = _tokenizer(source), functools.partial(pretrained, "AutoModelForCausalLM", source)
     import torch
 
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = _pretrained("AutoModelForCausalLM", source, dtype="auto" if device == "cuda" else torch.float32)
-    return tokenizer, model.to(device).eval()
-
-
-def _pretrained(kind: str, source: str, **options: Any) -> Any:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise InputError(f"local:{source} needs PyTorch. In evorec's folder, run: pip install '.[torch]'")
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        return getattr(transformers, kind).from_pretrained(source, trust_remote_code=False, **options)
-    except Exception as error:  # the hub's client lets its transport's errors through
-        raise InputError(
-            f"local:{source} cannot be loaded ({one_line(str(error), 140)}). Give a causal model's hub id or folder."
-        ) from error
+    if not torch.cuda.is_available():
+        return tokenizer, load(dtype=torch.float32).eval()
+    model = load(dtype="auto")
+    if model.dtype != torch.float32 and 4 * model.num_parameters() < _GPU_SHARE * torch.cuda.mem_get_info()[0]:
+        model = load(dtype=torch.float32)
+    return tokenizer, model.to("cuda").eval()

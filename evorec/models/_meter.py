@@ -3,9 +3,8 @@
 import json
 from typing import TypeVar
 
-from evorec.models._chat import ChatRequest, Usage, input_bytes, likely_tokens
-from evorec.models._gateway import Gateway, Reader, call_key
-from evorec.models._seat import Seat
+from evorec.models._chat import ChatRequest, ModelCall, Usage, input_bytes, likely_tokens
+from evorec.models._gateway import Gateway, Reader
 
 T = TypeVar("T")
 
@@ -25,8 +24,8 @@ class Meter(Gateway):
         self.usages: list[Usage] = []
         self._places = places
 
-    async def call(self, seat: Seat, subject: str, request: ChatRequest, read: Reader[T]) -> tuple[T, tuple[str, ...]]:
-        known = self.journal.find(call_key(seat, subject, request))
+    async def call(self, call: ModelCall, read: Reader[T]) -> tuple[T, tuple[str, ...]]:
+        known, request = self.journal.find(call.key), call.request
         billed = Usage(known.input_tokens, known.output_tokens) if known and known.input_tokens else None
         self.usages.append(billed or self._sized(request))
         return read(known.text, known.finish) if known else read(json.dumps([0] * len(request.continuations)), "stop")

@@ -8,13 +8,15 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from evorec.errors import InputError
-from evorec.models._chat import ChatRequest, Usage
-from evorec.models._finishes import known_finish
+from evorec.models._chat import LEAST_ANSWER_TOKENS, ChatReply, ChatRequest, Usage, known_finish
+from evorec.models._failures import Rejected
+from evorec.models._known_models import least_effort
 from evorec.models._odds import log_odds
 from evorec.models._providers import CACHEABLE_CHARACTERS, Completion, Provider, Tokens
 from evorec.settings import OMIT
 
-_ALTERNATIVES = 20  # the most that OpenAI and vLLM list
+_ALTERNATIVES = 20  # the most that vLLM and OpenAI's older models list
+_FEW_ALTERNATIVES = 5  # and OpenAI's newer ones
 _MOST_BRACES = 200  # that are tried as the start of an answer
 
 
@@ -95,6 +97,18 @@ class OpenAIModel(Provider):
     client_class = "AsyncOpenAI"
     path = "/chat/completions"
     key_header = ("authorization", "Bearer ")
+    _limits_odds = False  # it lists few alternatives, and refuses an answer of one token
+
+    async def complete(self, request: ChatRequest) -> ChatReply:
+        was_limited = self._limits_odds
+        try:
+            return await super().complete(request)
+        except Rejected as failure:
+            # Found by trying, since a deployment may have any name.
+            if was_limited or not request.yes_or_no or not re.search(r"top_logprobs|max_\w*tokens", failure.cause):
+                raise
+        self._limits_odds = True
+        return await super().complete(request)
 
     def _body(self, request: ChatRequest, system: str) -> dict[str, Any]:
         options, shared = self.options, list[dict[str, Any]]()
@@ -105,15 +119,16 @@ class OpenAIModel(Provider):
             "model": self.endpoint.model,
             "messages": [*messages, {"role": "user", "content": "\n".join([request.user, *request.continuations])}],
         }
-        if request.yes_or_no:
-            body |= {"logprobs": True, "top_logprobs": _ALTERNATIVES}
         if request.schema and options.json == "schema":
             name = re.sub(r"[^A-Za-z0-9_-]", "_", str(request.schema.get("title") or "answer"))[:64]
             schema = {"name": name, "schema": request.schema, "strict": _is_closed(request.schema)}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif request.schema and options.json == "object":
             body["response_format"] = {"type": "json_object"}
-        body[str(options.token_limit)] = request.max_tokens
+        is_limited = request.yes_or_no and (self._limits_odds or least_effort(self.endpoint.model) == "none")
+        if request.yes_or_no:
+            body |= {"logprobs": True, "top_logprobs": _FEW_ALTERNATIVES if is_limited else _ALTERNATIVES}
+        body[str(options.token_limit)] = LEAST_ANSWER_TOKENS if is_limited else request.max_tokens
         if options.reasoning_effort != OMIT:
             body["reasoning_effort"] = options.reasoning_effort
         if options.temperature != OMIT:

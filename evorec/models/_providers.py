@@ -1,31 +1,27 @@
 """What the two protocols share. A provider makes one attempt, through its SDK, and names its failure."""
 
-import functools
 import importlib
 import json
 import os
 import re
-import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from types import ModuleType
 from typing import Annotated, Any, ClassVar, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from evorec.errors import InputError
-from evorec.models._advice import rejection_mend
-from evorec.models._chat import ChatReply, ChatRequest, Usage
-from evorec.models._failures import Denied, Rejected, TooLong, Transient, Unreachable, is_blocked, status_failure
-from evorec.models._finishes import known_finish
+from evorec.models._advice import rejection_fix
+from evorec.models._chat import ChatReply, ChatRequest, Finish, Usage, known_finish
+from evorec.models._failures import CallFailed, Denied, Rejected, TooLong, Transient, is_blocked, status_failure
 from evorec.models._known_models import settled_options
-from evorec.settings import Endpoint, is_address, is_vendors, usual_key_variable
+from evorec.settings import Endpoint, is_vendors, usual_key_variable
 from evorec.text import one_line
 
 # Providers cache nothing shorter than 512 tokens or so.
 CACHEABLE_CHARACTERS = 2400
-_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
+_IDLE_SECONDS = 60  # for which a connection is kept
 _LONGEST_ERROR = 20_000  # characters that are searched for a cause
 
 Tokens = Annotated[int, Field(ge=0, le=10**9)]
@@ -49,11 +45,8 @@ class Provider(ABC):
 
     def __init__(self, endpoint: Endpoint, connections: int) -> None:
         self.name = f"{endpoint.protocol}:{endpoint.model}"
-        variable = f"{endpoint.protocol.upper()}_BASE_URL"
-        address = endpoint.base_url or os.environ.get(variable, "").strip() or None
-        if address is not None and not is_address(address):
-            raise InputError(f"{variable} must be an address such as http://localhost:8000/v1. Correct or unset it.")
-        self.endpoint = replace(endpoint, base_url=address)
+        self.endpoint = replace(endpoint, base_url=endpoint.address)
+        self.is_vendors = is_vendors(endpoint.protocol, self.endpoint.base_url)
         self.options = settled_options(self.endpoint)
         self._connections = connections
         self._key = os.environ.get(endpoint.key_variable or "", "").strip()
@@ -65,10 +58,10 @@ class Provider(ABC):
         """Raises if no call could succeed. A server of the user's own may need no key."""
         endpoint, variable = self.endpoint, self.endpoint.key_variable
         is_named = variable not in (None, usual_key_variable(endpoint.protocol))
-        if not self._key and (is_named or is_vendors(endpoint.protocol, endpoint.base_url)):
-            mend = f"Set {variable}" if variable else f"Name its variable with {endpoint.flag('key_variable')}"
+        if not self._key and (is_named or self.is_vendors):
+            fix = f"Set {variable}" if variable else f"Name its variable with {endpoint.flag('key_variable')}"
             other = "" if is_named else f", or pass {endpoint.flag('base_url')} for your own server"
-            raise InputError(f"{self.name} needs an API key. {mend}{other}.")
+            raise InputError(f"{self.name} needs an API key. {fix}{other}.")
         if not re.fullmatch(r"[!-~]*", self._key):
             raise InputError(f"{variable} holds characters that no key has. Set it again.")
 
@@ -80,20 +73,20 @@ class Provider(ABC):
         except self._sdk.APIStatusError as error:
             return self._failed(error.status_code, error.response.headers, error.response.text)
         except self._sdk.APIConnectionError as error:
-            if "connect to" not in str(error.__cause__):
-                raise Transient("the connection broke") from None
-            mend = f"Check that its server is up, and {self.endpoint.flag('base_url')}."
-            raise Unreachable("no connection", mend, billed=False) from None
+            raise self._unreachable(f"{error.__cause__}") from None
         try:
             reply = json.loads(raw)
             if (problem := _error_within(reply)) is not None:
                 return self._failed(_status_within(problem), {}, json.dumps(problem), "HTTP 200 with an error")
             completion = self._read(reply, request)
-        except (ValidationError, ValueError, RecursionError):
+        except (ValueError, RecursionError):
             said = self._shown(raw[:_LONGEST_ERROR].decode(errors="replace"), 120)
-            mend = f"If it never answers, check {self.endpoint.flag('base_url')}."
-            raise Transient(f"the reply was not the API's JSON: {said}", mend) from None
-        return self._answer(completion)
+            fix = f"If it never answers, check {self.endpoint.flag('base_url')}."
+            raise Transient(f"the reply was not the API's JSON: {said}", fix) from None
+        usage, served_by = completion.usage, reply.get("model")
+        usage = usage and replace(usage, cost=_bill(reply["usage"]))
+        text, finish = self._answer(completion._replace(usage=usage))
+        return ChatReply(text, finish, usage, self._shown(served_by) if isinstance(served_by, str) else "")
 
     async def close(self) -> None:
         if self._client is not None:
@@ -121,12 +114,12 @@ class Provider(ABC):
             table[name] = json.loads(value)
         return body
 
-    def _answer(self, completion: Completion) -> ChatReply:
+    def _answer(self, completion: Completion) -> tuple[str, Finish]:
         """Routers report an outage upstream as a success, so only what is known to be an answer is one."""
         text, reason, usage, refusal = completion
         finish = known_finish(reason or "")
         if refusal or finish == "refusal":
-            return ChatReply(self._shown(refusal or f"finish reason {reason}"), "refusal", usage)
+            return self._shown(refusal or f"finish reason {reason}"), "refusal"
         if not text.strip() and usage is None:
             raise Transient("an empty reply that reports no usage")
         # Some servers give no reason at all. A whole JSON object shows that it was not cut off.
@@ -138,7 +131,19 @@ class Provider(ABC):
             hint = f"Wait until it answers again. If its whole answers end so, add {option}."
             is_outage = not text.strip() or re.search("error|fail|abort|cancel|time|resource", word, re.IGNORECASE)
             raise Transient(f"a reply with the finish reason {word}", "" if is_outage else hint, usage=usage)
-        return ChatReply(text, finish, usage)
+        return text, finish
+
+    def _unreachable(self, said: str) -> CallFailed:
+        address = self.endpoint.flag("base_url")
+        if "CERTIFICATE_VERIFY_FAILED" in said:
+            cause = self._shown(said.partition("CERTIFICATE_VERIFY_FAILED]")[2].partition("(")[0])
+            fix = f"If you trust its issuer, name the issuer's certificate in SSL_CERT_FILE. If not, check {address}."
+            return Rejected(cause, fix, verb="has a TLS certificate that is not trusted", general=True)
+        if "connect to" in said:
+            return Transient(
+                "no connection", f"Check that its server is up, and {address}.", billed=False, general=True
+            )
+        return Transient("the connection broke")
 
     def _failed(self, status: int, headers: Mapping[str, str], said: str, label: str = "") -> ChatReply:
         """Raises, unless the host has refused this very text."""
@@ -147,16 +152,16 @@ class Provider(ABC):
         if is_blocked(status, said):
             return ChatReply(cause, "refusal")
         variable, flag = self.endpoint.key_variable, self.endpoint.flag("key_variable")
-        key_mend = f"Correct {variable}." if self._key else f"None was sent: name its variable with {flag}."
-        failure = status_failure(status, headers, said, cause, key_mend)
-        if isinstance(failure, Rejected) and not failure.mend:
-            failure.mend = self._mend(status, said)
+        key_fix = f"Correct {variable}." if self._key else f"None was sent: name its variable with {flag}."
+        failure = status_failure(status, headers, said, cause, key_fix)
+        if isinstance(failure, Rejected) and not failure.fix:
+            failure.fix = self._fix(status, said)
         # A host that had begun to answer may have done the work.
         failure.billed |= bool(label) and isinstance(failure, Transient) and not failure.throttled
         raise failure from None
 
-    def _mend(self, status: int, said: str) -> str:
-        return rejection_mend(self.endpoint, self.options, status, said)
+    def _fix(self, status: int, said: str) -> str:
+        return rejection_fix(self.endpoint, self.options, status, said)
 
     def _shown(self, said: str, limit: int = 240) -> str:
         if self._key:
@@ -170,7 +175,8 @@ class Provider(ABC):
 
         self.check()
         self._sdk = sdk = importlib.import_module(self.endpoint.protocol)
-        limits = httpx2.Limits(max_connections=self._connections, max_keepalive_connections=self._connections)
+        most = self._connections
+        limits = httpx2.Limits(max_connections=most, max_keepalive_connections=most, keepalive_expiry=_IDLE_SECONDS)
         try:
             httpx2.URL(self.endpoint.base_url or "")
         except httpx2.InvalidURL:
@@ -183,32 +189,32 @@ class Provider(ABC):
             base_url=self.endpoint.base_url,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),
-            default_headers=self._withheld_headers(sdk),
-            http_client=sdk.DefaultAioHttpClient(
-                limits=limits, verify=_certificates(*map(os.environ.get, _CERTIFICATE_VARIABLES))
-            ),
+            default_headers={} if self.endpoint.gets_vendor_headers else self._without_vendor_headers(),
+            # A redirect could carry the key to another host.
+            http_client=sdk.DefaultAioHttpClient(limits=limits, follow_redirects=False),
         )
         # The SDK would parse a relative address anew for every call.
         self._url = str(self._client.base_url).rstrip("/") + self.path
         return self._client
 
-    def _withheld_headers(self, sdk: ModuleType) -> dict[str, Any]:
-        """The SDK adds headers from the environment, which may hold credentials. They go where its key goes."""
-        protocol = self.endpoint.protocol
-        if self.endpoint.key_variable == usual_key_variable(protocol):
-            return {}
-        lines = os.environ.get(f"{protocol.upper()}_CUSTOM_HEADERS", "").splitlines()
-        names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+    def _without_vendor_headers(self) -> dict[str, Any]:
+        """The SDK adds headers from the environment, which name the user's account and may hold credentials."""
+        lines = os.environ.get(f"{self.endpoint.protocol.upper()}_CUSTOM_HEADERS", "").splitlines()
+        names = [
+            "OpenAI-Organization",
+            "OpenAI-Project",
+            *(each.split(":")[0].strip() for each in lines if ":" in each),
+        ]
         header, scheme = self.key_header
-        return {name: scheme + (self._key or "none") if name.lower() == header else sdk.Omit() for name in names}
+        return {name: scheme + (self._key or "none") if name.lower() == header else self._sdk.Omit() for name in names}
 
 
-@functools.cache
-def _certificates(*_settings: str | None) -> ssl.SSLContext:
-    """Loading them takes longer than a fast call, and an export connects anew for each ranking."""
-    import httpx2
-
-    return httpx2.create_ssl_context()
+def _bill(usage: dict[str, Any]) -> float | None:
+    """In US dollars, as OpenRouter gives it. With the user's own key behind it, the provider's part comes on top."""
+    details = usage.get("cost_details") if usage.get("is_byok") else None
+    parts = [usage.get("cost"), details.get("upstream_inference_cost") if isinstance(details, dict) else None]
+    known = [part for part in parts if isinstance(part, int | float) and 0 <= part < 1e6]
+    return sum(known) if known else None
 
 
 def _error_within(reply: object) -> object | None:

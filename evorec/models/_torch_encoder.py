@@ -1,40 +1,22 @@
 """A Hugging Face sentence encoder under PyTorch, for text that the default one cannot read."""
 
 import functools
+import importlib.metadata
 from collections.abc import Iterator, Sequence
-from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
 
-from evorec.errors import InputError
-from evorec.models._encoder import MAX_TOKENS, Encoder, digest_of, processor, unit
+from evorec.models._encoder import MAX_TOKENS, Encoder, processor, unit
+from evorec.models._pretrained import pretrained, weights_digest
 from evorec.models._vector_cache import Vectors
-from evorec.text import one_line
 
 _RECIPE = f"mean of {MAX_TOKENS} tokens, singly"  # change it with the way that a vector is made
 
 
 class TorchEncoder(Encoder):
     def __init__(self, source: str) -> None:
-        if not (find_spec("torch") and find_spec("transformers")):
-            raise InputError(f"local:{source} needs PyTorch. In evorec's folder, run: pip install '.[torch]'")
-        import torch
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-            self._model: Any = transformers.AutoModel.from_pretrained(
-                source, dtype=torch.float32, trust_remote_code=False
-            ).eval()
-        except Exception as error:  # the hub's client lets its transport's errors through
-            raise InputError(
-                f"local:{source} cannot be loaded ({one_line(str(error), 140)}). Give an encoder's hub id or folder."
-            ) from error
-        folder = Path(transformers.utils.hub.cached_file(source, "config.json") or source).parent
-        digest = digest_of(sorted(path for path in folder.iterdir() if path.is_file()))
-        super().__init__(f"{digest} {_RECIPE} {torch.__version__} {transformers.__version__} {processor()}")
+        self._tokenizer = pretrained("AutoTokenizer", source)
+        self._model = pretrained("AutoModel", source, dtype="float32").eval()
+        versions = " ".join(map(importlib.metadata.version, ("torch", "transformers")))
+        super().__init__(f"{weights_digest(source)} {_RECIPE} {versions} {processor()}")
 
     def pieces(self, text: str) -> list[str | None]:
         return [None if each == self._tokenizer.unk_token else each for each in self._tokenizer.tokenize(text)]

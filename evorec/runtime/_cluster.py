@@ -115,6 +115,7 @@ class ClusterExecutor:
                     done(batch.unit, batch.users, returned.results[batch.unit])
             batches = [batch for batch in batches if batch.unit not in returned.results]
             ledger.expect(returned.largest_call)
+            gateway.skipped.update(returned.skipped)
             for call in returned.calls:
                 gateway.watch(call)
             if returned.error:

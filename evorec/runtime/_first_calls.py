@@ -11,7 +11,7 @@ from evorec.recommenders import Display, ranked
 from evorec.runs import CHECK
 from evorec.runtime._forecast import Calls
 from evorec.runtime._model_factory import ModelFactory
-from evorec.settings import VENDOR_HOSTS, Role, RunSettings
+from evorec.settings import Role, RunSettings
 
 _ITEMS = (Item("1", "Apples"), Item("2", "Pears"))
 _PROMPT = "Prefer what the user would choose."
@@ -23,9 +23,9 @@ def roles_to_check(settings: RunSettings, calls: Sequence[Calls]) -> list[Role]:
     """One role for each endpoint. Where a single model does all the work, its first real call is the check."""
     models = settings.models
     working = sorted({each.role for each in calls if each.most and not models.is_free(each.role)})
-    served = [role for role in working if models.model_for(role).partition(":")[0] in VENDOR_HOSTS]
+    served = [role for role in working if models.spec(role).is_served]
     endpoints = {models.endpoint(role): role for role in reversed(served)}
-    if models.request_version == 1 or (len(endpoints) == 1 and served == working):
+    if len(endpoints) == 1 and served == working:
         return []
     # Another machine's workers may have keys and addresses that this one lacks.
     is_remote = not (settings.output.cluster or "local:").startswith("local:")

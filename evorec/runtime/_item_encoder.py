@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 
 from evorec.errors import InputError
 from evorec.models import (
@@ -28,25 +27,19 @@ class ItemEncoderSource:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._settings = settings = gateway.settings
-        self._kind, _, self._name = (settings.item_encoder or "").partition(":")
-        self._endpoint = None
-        if self._kind == "openai":
-            self._endpoint = EmbeddingsModel(
-                self._name, settings.item_encoder_base_url, settings.item_encoder_key_variable, settings.concurrency
-            )
+        self._spec = spec = settings.item_encoder_spec
+        self._endpoint = spec.endpoint and EmbeddingsModel(spec.endpoint, settings.concurrency)
 
     @cached_property
     def encoder(self) -> Encoder:
         if self._endpoint:
             return EndpointEncoder(self._endpoint, self._gateway)
-        return load_torch_encoder(self._name) if self._kind == "local" else load_encoder(self._settings.encoder)
+        return load_torch_encoder(self._spec.name) if self._spec.name else load_encoder(self._settings.encoder)
 
     @property
     def name(self) -> str:
         """The same on every machine."""
-        if self._kind == "local" and Path(self._name).is_dir():
-            return f"local:{Path(self._name).resolve().name}"
-        return self._settings.item_encoder or encoder_name(self._settings.encoder)
+        return self._spec.portable_name if self._spec.name else encoder_name(self._settings.encoder)
 
     def check(self, titles: Sequence[str], cluster: str | None) -> Iterator[str]:
         """Refuses an encoder that cannot work, and gives warnings."""

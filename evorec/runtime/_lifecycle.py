@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from evorec.errors import InputError, RunStopped
 from evorec.memory import open_store
-from evorec.models import Gateway, RequestFails, WrongSetting
+from evorec.models import Gateway, WrongSetting
 from evorec.progress import Progress
 from evorec.prompts import EXPORT_NAME
 from evorec.results import DryRun, EvolveResult, Result
@@ -43,8 +43,6 @@ from evorec.simulations import Executor
 from evorec.text import one_line
 
 S = TypeVar("S", bound=RunSettings)
-
-_REQUEST_FAILED = "request_failed"
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,8 @@ class Runner:
                     "The ratings, clicks or attributes have changed. Give the run's originals, or start anew."
                 )
             finished = run.fact("result")
-            if finished and not finished["stopped"] and settings.flat().get("budget") == stored.flat().get("budget"):
+            is_whole = finished and not finished["stopped"] and not run.fact("unanswered")
+            if is_whole and settings.flat().get("budget") == stored.flat().get("budget"):
                 self.publish(run, folder)
                 return experiment.result_type.model_validate(finished | {"out": str(folder)})
             refuse_untrusted(experiment.settings, typed, folder)
@@ -109,22 +108,16 @@ class Runner:
         applied = {} if is_ours else {name: str(value) for name, value in read_config(config).items()}
         run.note({"settings": settings.flat(mode="json"), "result": None, "applied_config": applied})
         remember_keys(models := settings.models, folder)
-        if models.skip_failing is None and run.fact(_REQUEST_FAILED):
-            models = models.changed(skip_failing=True)
-            self.progress.say("A request that still fails while its host answers others now counts as a miss.")
         factory = ModelFactory(Gateway(models, run.journal), settings.dataset.seed, experiment.plugins)
         try:
             await check_roles(factory, roles_to_check(settings, experiment.calls()))
             async with _executor(settings, factory) as executor:
                 result = await experiment.run(RunContext(folder, run, factory, executor, self.progress))
-        except RequestFails as stop:
-            run.note({_REQUEST_FAILED: True})
-            raise RunStopped(f"{stop} Resuming turns it on." if models.skip_failing is None else stop) from None
         finally:
             await factory.close()
         experiment.warnings += factory.gateway.warnings()
         result.out, result.usage, result.warnings = str(folder), run.journal.usage(), experiment.warnings
-        run.note({"result": result.model_dump(mode="json")})
+        run.note({"result": result.model_dump(mode="json"), "unanswered": factory.gateway.unanswered})
         self.publish(run, folder)
         result.warnings += run.warnings
         if isinstance(result, EvolveResult) and (folder / EXPORT_NAME).exists():

@@ -13,7 +13,7 @@ from evorec.runtime._experiment import Experiment
 from evorec.runtime._first_calls import check_calls, roles_to_check
 from evorec.runtime._forecast import forecast
 from evorec.runtime._model_factory import ModelFactory
-from evorec.settings import ENDPOINT_SETTINGS, ROLES, VENDOR_HOSTS, ModelSettings, Role, RunSettings, flag
+from evorec.settings import ENDPOINT_SETTINGS, ROLES, ModelSettings, Role, RunSettings, flag
 
 _EMBEDDED_NOTE = (
     "The embedded model is a sentence encoder, not a language model: evolve a prompt meant for one on that model."
@@ -28,7 +28,7 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
         variant.check_prices(roles)
     if not settings.output.dry_run:
         experiment.warnings += _check_models(settings, factory, roles)
-        if any(models.model_for(role) == "embedded" for role in roles if role != "operator"):
+        if any(models.spec(role).kind == "embedded" for role in roles if role != "operator"):
             experiment.warnings += factory.items.check(experiment.split.dataset.titles, settings.output.cluster)
         elif models.item_encoder:
             experiment.warnings.append("--item-encoder is not used: it reads items for the embedded model only.")
@@ -69,7 +69,7 @@ def _check_models(settings: RunSettings, factory: ModelFactory, roles: Sequence[
 
 
 def _unused(models: ModelSettings, roles: Sequence[Role]) -> Iterator[str]:
-    served = [role for role in roles if models.model_for(role).partition(":")[0] in VENDOR_HOSTS]
+    served = [role for role in roles if models.spec(role).is_served]
     for name in (name for name in ENDPOINT_SETTINGS if getattr(models, name)):
         role = next((role for role in roles if name.startswith(role)), None)
         if role not in (None, *served) or (not served and not name.startswith(ROLES)):

@@ -4,7 +4,7 @@ import asyncio
 import pickle
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -62,6 +62,7 @@ class Returned:
     calls: list[Call]
     attempts: list[Attempt]
     largest_call: Spend
+    skipped: Mapping[str, tuple[str, str]]
     error: Exception | None
 
 
@@ -101,4 +102,11 @@ async def _work(chunk: Chunk, world: World, factory: ModelFactory, executor: Loc
     finally:
         await factory.close()
     journal, ledger = factory.gateway.journal, factory.gateway.ledger
-    return Returned(results, journal.calls()[len(chunk.known) :], journal.attempts(), ledger.largest_call, error)
+    return Returned(
+        results,
+        journal.calls()[len(chunk.known) :],
+        journal.attempts(),
+        ledger.largest_call,
+        factory.gateway.skipped,
+        error,
+    )

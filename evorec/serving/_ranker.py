@@ -13,7 +13,17 @@ from pydantic import BaseModel, ValidationError
 from evorec.concurrency import run_sync
 from evorec.data import Item, Query, plain_name
 from evorec.errors import EvorecError, InputError, RunStopped
-from evorec.models import UNUSABLE, ChatModel, ChatReply, ChatRequest, Gateway, ModelClient, Usage, UsageTag
+from evorec.models import (
+    UNUSABLE,
+    ChatModel,
+    ChatReply,
+    ChatRequest,
+    Gateway,
+    ModelClient,
+    ServingGateway,
+    Usage,
+    UsageTag,
+)
 from evorec.prompts import (
     EXPORT_NAME,
     VERSION,
@@ -115,9 +125,8 @@ class ExportedRanker:
             str(user), items[0], items[1], user_attributes=_attributes(user_attributes, self._settings.user_columns)
         )
         self._warn_of_blanks(query)
-        # A journal for each ranking: a lasting one would grow for ever, and repeat a bad answer.
-        journal = Journal()
-        factory = ModelFactory(Gateway(self._models, journal, diagnose=False), self._settings.seed, self._plugins)
+        gateway = ServingGateway(self._models)
+        factory = ModelFactory(gateway, self._settings.seed, self._plugins)
         recommender, shuffles = (
             factory.recommender(self._prompt, _display(self._settings), UsageTag()),
             self._settings.shuffles,
@@ -133,7 +142,7 @@ class ExportedRanker:
             mend = "Load the export with more answer_tokens" if "truncated" in faults else "Ask again"
             raise RankingFailed(
                 f"The answer of {self._models.model} holds no ranking ({faults}): "
-                f"{one_line(journal.calls()[-1].text, 200)!r}. {mend}, or fall back on an order of your own."
+                f"{one_line(gateway.last_unusable, 200)!r}. {mend}, or fall back on an order of your own."
             )
         return [offered[place] for place in ranking.order]
 
@@ -190,7 +199,8 @@ def first_request(prompt: Prompt, model: str, settings: RankerSettings) -> ChatR
 class _Listener:
     """Takes a model's place, to hear a request as the recommender really words it."""
 
-    name = "local:listener"  # a local model hears of all candidates in one pointwise request
+    name = "listener"
+    is_local = True  # a local model hears of all candidates in one pointwise request
 
     def __init__(self) -> None:
         self.requests: list[ChatRequest] = []

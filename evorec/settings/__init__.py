@@ -23,7 +23,7 @@ from evorec.settings._endpoints import (
     VENDOR_HOSTS,
     Endpoint,
     ModelSpec,
-    is_address,
+    is_at,
     is_vendors,
     usual_key_variable,
 )
@@ -82,7 +82,7 @@ __all__ = [
     "TrainSettings",
     "config_text",
     "flag",
-    "is_address",
+    "is_at",
     "is_vendors",
     "parse",
     "read_config",

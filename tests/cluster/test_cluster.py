@@ -77,7 +77,14 @@ def test_local_workers_are_started_and_stopped(cli, out):
 def test_workers_use_their_own_keys_within_one_limit_and_pay_nothing_twice(cluster, server, out, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "clients-key")
     server.latency = 0.02
-    spread = evorec.evolve(out=out(), cluster=cluster.address, concurrency=6, **WITH_AGENTS, **server.settings())
+    spread = evorec.evolve(
+        out=out(),
+        cluster=cluster.address,
+        concurrency=6,
+        key_variable="OPENAI_API_KEY",
+        **WITH_AGENTS,
+        **server.settings(),
+    )
     keys = {
         asked.headers["Authorization"] for asked in server.requests if asked.kind in ("RankingAnswer", "PageAnswer")
     }

@@ -81,20 +81,6 @@ def test_a_host_that_fails_everything_for_a_while_costs_no_score(server, cli, ou
     assert cli("resume", folder, "--json").json["usage"]["faults"] == {}
 
 
-def test_a_request_that_always_fails_pauses_once_and_is_then_a_miss(server, cli, out):
-    server.script = only_one("500", 3)
-    stopped = cli("simulate", out=(folder := out()), retries=0, **SMALL, **server.settings())
-    assert (stopped.code, "--skip-failing" in stopped.stderr) == (3, True)
-    resumed = cli("resume", folder, "--json").json
-    assert resumed["usage"]["faults"] == {"recommender": {"failed": 1, "unusable": 1}}
-    server.script, failing = shuffler, server.script
-    clean = cli("simulate", "--json", out=out(), **SMALL, **server.settings()).json
-    assert resumed["results"][0]["serving"]["tokens"] == pytest.approx(clean["results"][0]["serving"]["tokens"], 0.03)
-    server.script = failing
-    strict = cli("simulate", "--no-skip-failing", out=(folder := out()), retries=0, **SMALL, **server.settings())
-    assert (strict.code, cli("resume", folder).code, cli("resume", folder, "--skip-failing").code) == (3, 3, 0)
-
-
 def test_a_context_that_is_too_short_for_all_is_found_at_once(server, cli, out):
     too_long = Status(400, {"message": "This model's maximum context length is 512 tokens."})
     server.script = lambda asked: too_long if len(asked.system + asked.user) > 2050 else shuffler(asked)

@@ -87,8 +87,9 @@ def test_an_endpoint_reads_what_the_default_encoder_warns_of(shop, endpoint, out
     assert any("cannot read 100% of the titles" in warning for warning in default.warnings)
     assert not any("cannot read" in warning for warning in first.warnings)
     assert accuracy(second) == accuracy(first) > 0.9 > accuracy(default)
-    assert sorted(text for _, texts in endpoint.asked for text in texts) == sorted(set(shop["title"]))
-    assert (first.usage.input_tokens, second.usage.input_tokens) == (shop["title"].n_unique(), 0)
+    asked = [text for _, texts in endpoint.asked for text in texts]
+    assert set(asked) > set(shop["title"]) and len(asked) == first.usage.input_tokens + second.usage.input_tokens
+    assert second.usage.input_tokens == 4  # which tell that it is the same model
     assert {key for key, _ in endpoint.asked} == {"Bearer none"}
 
 

@@ -109,7 +109,6 @@ def test_retry_after_may_be_a_date(server):
         ("openai", Status(404), "model's name"),
         ("openai", Status(400, {"message": "API key not valid."}), "refused the API key"),
         ("openai", Raw({"error": {"code": 402, "message": "Insufficient credits"}}), "out of credit"),
-        ("openai", Status(500, headers={"x-should-retry": "false"}), "rejected"),
         ("anthropic", Status(402), "out of credit"),
         ("anthropic", Status(429, {"details": {"error_code": "enforced_spend_limit_reached"}}), "out of credit"),
         ("anthropic", Status(400, {"message": "You have reached your specified API usage limits."}), "out of credit"),
@@ -119,7 +118,7 @@ def test_a_lasting_failure_names_its_cause(server, provider, status, cause):
     server.script = lambda asked: status
     with pytest.raises(Rejected) as failure:
         complete(server.url(provider), provider)
-    assert cause in f"{failure.value.verb} {failure.value.mend}"
+    assert cause in f"{failure.value.verb} {failure.value.fix}"
 
 
 @pytest.mark.parametrize(
@@ -171,7 +170,7 @@ def test_a_finish_reason_of_the_host_s_own_can_be_declared(server):
     server.script = lambda asked: chat(finish="all_done")
     with pytest.raises(Transient) as failure:
         complete(server.url(), "openai")
-    assert "--request-options finish_reason=all_done" in failure.value.mend
+    assert "--request-options finish_reason=all_done" in failure.value.fix
     assert complete(server.url(), "openai", request_options="finish_reason=all_done").finish == "stop"
 
 
@@ -218,29 +217,29 @@ CACHED = {"prompt_cache_options": {"mode": "explicit"}}
 LUNA = NEWER | CACHED | {"temperature": 0.5, "reasoning_effort": "none"}
 
 
+UNTHINKING = NEWER | {"temperature": 0.5, "reasoning_effort": "none"}
+LOW = {"max_tokens": 100, "reasoning_effort": "low"}
+
+
 @pytest.mark.parametrize(
-    ("model", "now", "at_first"),
+    ("models", "sent"),
     [
-        ("openai:llama3", PLAIN, PLAIN),
-        ("openai:gpt-oss-120b", PLAIN, PLAIN),
-        ("openai:gpt-6-luna", LUNA, LUNA),
-        ("openai:openai/gpt-6-luna", LUNA, PLAIN),
-        ("openai:gpt-6.3-astra", astra := NEWER | CACHED | {"reasoning_effort": "low"}, astra),
-        ("openai:gpt-35-turbo", PLAIN, astra),
-        ("openai:o2-telecom-ranker", PLAIN, NEWER | {"reasoning_effort": "low"}),
-        ("openai:gpt-4o-mini", older := NEWER | {"temperature": 0.5}, older),
-        ("openai:anthropic/claude-haiku-5.5", {"max_tokens": 100}, PLAIN),
-        ("anthropic:claude-haiku-5-5", {"max_tokens": 100, "reasoning_effort": "low"}, {"max_tokens": 100}),
-        ("anthropic:claude-opus-4-7", {"max_tokens": 100}, {"max_tokens": 100}),
-        ("anthropic:claude-haiku-4-5-20251001", PLAIN, {"max_tokens": 100}),
-        ("anthropic:claude-opus-4-20250514", PLAIN, {"max_tokens": 100}),
+        ("openai:llama3 openai:gpt-oss-120b openai:gpt-35-turbo openai:o2-telecom-ranker", PLAIN),
+        ("openai:gpt-6-luna openai:openai/gpt-6-luna openai:gpt-6-sol openai:gpt-5.6-sol", LUNA),
+        ("openai:gpt-5.1 openai:gpt-5.2 openai:gpt-5.4 openai:gpt-5.4-mini-2026-03-17", UNTHINKING),
+        ("openai:gpt-6.3-astra", NEWER | CACHED | {"reasoning_effort": "low"}),
+        ("openai:gpt-5-mini openai:o3", NEWER | {"reasoning_effort": "low"}),
+        ("openai:gpt-4o-mini", NEWER | {"temperature": 0.5}),
+        ("openai:anthropic/claude-sonnet-5.5 anthropic:claude-haiku-5-5 anthropic:claude-fable-5-1", LOW),
+        ("anthropic:us-gov.anthropic.claude-haiku-5-5 anthropic:global.anthropic.claude-opus-5-5-v1", LOW),
+        ("anthropic:claude-opus-4-7", {"max_tokens": 100}),
+        ("anthropic:claude-haiku-4-5-20251001 anthropic:claude-opus-4-20250514", PLAIN),
     ],
 )
-def test_only_a_known_id_changes_the_parameters_and_old_runs_keep_theirs(server, model, now, at_first):
-    provider, _, name = model.partition(":")
-    for version, expected in ((2, now), (1, at_first)):
-        complete(server.url(provider), provider, name, request_version=version)
-        assert parameters(server) == expected
+def test_only_a_known_id_changes_the_parameters(server, models, sent):
+    for provider, _, name in (model.partition(":") for model in models.split()):
+        complete(server.url(provider), provider, name)
+        assert parameters(server) == sent, name
 
 
 @pytest.mark.parametrize(

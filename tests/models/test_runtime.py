@@ -117,7 +117,7 @@ def test_a_model_that_mostly_fails_stops_the_run_with_an_example(server, cli, ou
 def test_a_bad_key_stops_at_once_and_is_never_shown_or_stored(server, cli, out, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-very-secret-key")
     server.script = lambda asked: Status(401, {"message": f"Incorrect API key: {key}, or sk-ver*****-key"})
-    printed = cli("evolve", out=(folder := out()), **SEARCH, **server.settings())
+    printed = cli("evolve", out=(folder := out()), key_variable="OPENAI_API_KEY", **SEARCH, **server.settings())
     assert (printed.code, "refused the API key" in printed.stderr) == (3, True)
     assert len(server.requests) <= SEARCH["population"]
     assert "sk-ver" not in printed.stderr + printed.stdout
