@@ -20,7 +20,7 @@ import numpy as np
 import polars as pl
 
 from evorec.data import Split, load_dataset
-from evorec.data._columns import Columns
+from evorec.data._columns import LOG, Columns
 from evorec.keyed import keyed_rng
 from evorec.settings import DataSettings
 
@@ -52,7 +52,7 @@ def write_file(path: Path, rows: int, layout: str) -> None:
 
 def read_and_sort(path: Path) -> None:
     table = getattr(pl, "read_" + path.suffix[1:].replace("jsonl", "ndjson"))(path)
-    roles = Columns().roles(table.columns, "interactions") or {}
+    roles = Columns().roles(table.columns, LOG)
     table.sort(roles["user"], roles["time"])
 
 

@@ -109,9 +109,11 @@ def _with_one_spelling(categories: list[tuple[str, ...]]) -> list[tuple[str, ...
 
 
 def _split(text: str, separator: str) -> tuple[str, ...]:
-    if text.lstrip().startswith("["):  # a list that was written into a cell
+    if text.lstrip().startswith(
+        ("[", "'", '"')
+    ):  # a list that was written into a cell, as RecBole does with no brackets
         with suppress(ValueError):
-            text = as_text(parse_literal(text.encode())) or ""
+            text = as_text([parse_literal(text.encode())]) or ""
     parts = text.split(LIST_MARK if text.startswith(LIST_MARK) else separator)
     names = (one_line(clean_line(MARKUP.sub(" ", part)), MAX_TITLE) for part in parts)
     return tuple(dict.fromkeys(name for name in names if name not in _NO_CATEGORY))[:MAX_CATEGORIES]

@@ -1,184 +1,254 @@
-"""Recognising what each column of a table holds."""
+"""Which columns could play each role, by their names."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 from evorec.errors import InputError
 from evorec.text import one_line, words
 
-# Likeliest first, in the form that `plain_name` gives.
-_FIRST_NAMES = {
-    "user": "userid user customerid customer reviewerid clientid memberid visitorid accountid buyerid "
-    "shopperid customerno customernumber customercode uid username client member buyer customeremail email "
-    "sessionid session customername",
-    "item": "itemid parentasin asin productid movieid stockcode sku productsku lineitemsku articleid "
-    "itemcode productcode itemno itemnumber bookid isbn artistid trackid songid gameid videoid businessid "
-    "iid item product article movie",
-    "title": "title itemtitle producttitle movietitle booktitle itemname productname lineitemname prodname "
-    "moviename trackname artistname gamename name productdescription itemdescription description",
-    "categories": "categories category genres genre productcategory itemcategory categoryname "
-    "productcategoryname producttype class department maincategory maincat",
-    "time": "timestamp unixreviewtime datetime invoicedate orderdate purchasedate transactiondate "
-    "eventtime eventtimestamp ordertime purchasetime createdat orderedat purchasedat ratedat eventdate "
-    "reviewdate tdat date time ts created",
-    "rating": "rating overall stars starrating userrating bookrating reviewscore score",
-    "quantity": "quantity qty lineitemquantity",
-    "review": "reviewtext review reviewbody text",
+_ID = "(id|key|code|no|number)"
+PERSON = "(user|customer|reviewer|client|member|visitor|buyer|shopper)"
+THING = "(item|product|article|movie|film|book|track|song|game|video|business|news|content)"
+_ACT = "(event|order|invoice|purchase|transaction|impression|request|interaction)"
+_LIST = f"({THING}?(s|ids|list|idlist))?"
+# Patterns over plain names. A later pattern counts only where no column fits an earlier one, and `{own}` is what the
+# item's column calls an item: "place" for place_id.
+_TITLES = ("{own}(name|title)", f"({THING}|lineitem|prod)(name|title)", "title|headline", "artistname", "name")
+_DESCRIPTIONS = (f"{THING}description", "description")
+_NAMES: dict[str, tuple[str, ...]] = {
+    "user": (
+        f"{PERSON}(unique|pseudo)?{_ID}",
+        f"{PERSON}|username|uid|(account|household){_ID}",
+        "(customer|user)?email(address)?",
+        "(anonymous|distinct)id",
+        "session(id)?",
+        "customername",
+    ),
+    "shown": (f"{_LIST}(inview|shown|displayed|impressions?|candidates?|recommended|slate){_LIST}",),
+    "history": (f"(click|user)?history{_LIST}",),
+    "item": (
+        "parentasin",
+        f"{THING}{_ID}|stockcode|(product|lineitem)?sku(id)?|asin|isbn",
+        f"artistid|iid|{THING}",
+        *_TITLES[1:],
+        *_DESCRIPTIONS,
+    ),
+    "categories": (
+        f"{THING}?(categor(y|ies)|genres?)(names?)?",
+        "product(type|line)(name)?",
+        "class|category(code|path)",
+        "productgroup(name)?",
+        "department(name)?",
+        "maincat(egory)?",
+    ),
+    "title": (*_TITLES, *_DESCRIPTIONS, "product|item"),
+    "time": (
+        f"{_ACT}{{0,2}}(unix)?(timestamp|datetime|date|time|ts)(ms|millis|micros|us|ns|utc)?|unixreviewtime|tdat"
+        "|(ordered|purchased|rated|shown)at|reviewdate",
+        "created(at)?",
+    ),
+    "order": (
+        f"(sales)?orderid|(invoice|basket|receipt|bill){_ID}",
+        f"(sales)?order({_ID}|ref|reference)",
+        "transactionid",
+        "invoice|basket|order",
+    ),
+    "sequence": (),
+    "request": (
+        "(request|impression|slate|search|srch|list|query|display)id",
+        "pageviewid|request|impression|slate",
+    ),
+    "position": ("(display)?position|rank", "pos|slot"),
+    "clicked": ("(is|was)?click(ed)?", f"{_LIST}click(ed|s)?({_LIST}|{THING}(id)?)", "labels?"),
+    "propensity": ("propensity(score)?",),
+    "event": ("event(type|name)?", "(action|behaviou?r|interaction|activity)(type)?"),
+    "rating": ("(user|star)rating", f"({THING}|{{own}})?ratings?|overall|stars|reviewscore", "score"),
+    "review": ("review(text|body)", "review", "text"),
+    "quantity": ("(lineitem|order|item)?(quantity|qty)(ordered)?",),
+    "price": ("(unit|lineitem|item|sale|product)price|priceeach", "price"),
+    "spent": ("line(total|amount)|itemrevenue|totalprice|salesvalue|spent", "revenue|sales", "total", "amount"),
+    "status": ("orderstatus", "financialstatus", "status"),
 }
-# Kept apart, because a run of the first release must resume on the columns that it began with.
-_LATER_NAMES = {
-    "item": "newsid",
-    "title": "headline",
-    "categories": "producttypename productgroupname productgroup departmentname categorycode categorypath",
-    "time": "orderpurchasetimestamp ordertimestamp impressiontime requesttime shownat",
-    "clicked": "clicked isclicked isclick wasclicked click",
-    "order": "orderid invoiceno invoiceid invoicenumber invoice orderno ordernumber ordercode orderref "
-    "orderreference transactionid basketid basket receiptid receiptno receiptnumber billno order",
-    "request": "requestid impressionid slateid searchid srchid listid queryid displayid pageviewid request "
-    "impression slate",
-    "position": "position displayposition pos slot rank",
-    "event": "eventtype event eventname actiontype action behaviortype behaviourtype behavior behaviour "
-    "interactiontype interaction activitytype activity",
-    "sequence": "",
-    "propensity": "propensity propensityscore",
-    "price": "unitprice lineitemprice itemprice saleprice price",
-    "spent": "linetotal lineamount itemrevenue totalprice salesvalue spent revenue sales total amount",
-    "status": "orderstatus financialstatus status",
-}
+_ATTRIBUTE_ROLES = ("item_attribute", "user_attribute")
 # Roles in tables that come with a command, and never in the data.
 _SIDE_NAMES = {
-    "score": "score prediction predictedscore similarity relevance",
-    "recommender": "recommender model system algorithm method",
-    "persona": "persona profile description bio",
-    "friend": "friend friendid friend2 user2 userb followee followeeid",
-    "arm": "arm variant group treatment bucket",
-    "outcome": "outcome value",
+    "score": ("(predicted)?score|prediction|similarity|relevance",),
+    "recommender": ("recommender", "model|system|algorithm|method"),
+    "persona": ("persona", "profile|description|bio"),
+    "friend": ("(friend|followee)(id)?|user(2|b)",),
+    "arm": ("arm|variant|treatment", "group|bucket"),
+    "outcome": ("outcome", "value"),
 }
-_ROLES = tuple(_FIRST_NAMES | _LATER_NAMES)
-_ATTRIBUTE_ROLES = ("item_attribute", "user_attribute")
-_ITEM_ROLES = ("item", "title", "categories")
-_RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$", re.IGNORECASE)
+_SYNONYMS = {"category": "categories", "timestamp": "time", "date": "time", "invoice": "order", "rank": "position"}
+# A RecBole type, or the object that a flattened event keeps its product in.
+_WRAPPING = re.compile(r":(token|float)(_seq)?$|^(items|products|properties)\.", re.IGNORECASE)
 
 Roles = dict[str, str]  # the column that plays each role
+# From a role, its candidates with the likeliest tier first, and the roles so far, to the column that plays it.
+Choose = Callable[[str, list[list[str]], Roles], str | None]
+
+
+class Kind(NamedTuple):
+    """The roles that a table must have and may have. `also` gives a role one last pattern in this kind of table."""
+
+    needed: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    also: tuple[tuple[str, str], ...] = ()
+
+
+LOG = Kind(("user", "item"), tuple(_NAMES))
 # A shop's database keeps who placed each order apart from the order's lines.
-Kind = Literal["interactions", "items", "users", "orders", "lines"] | tuple[tuple[str, ...], tuple[str, ...]]
+LINES = Kind(("order", "item"), tuple(_NAMES))
+ORDERS = Kind(("order", "user"), ("time", "sequence", "status"), (("order", "id"),))
+ITEMS = Kind(("item",), ("title", "categories", "price"))
+USERS = Kind(("user",), (), (("user", "id"),))
 
 
+@lru_cache(4096)
 def plain_name(name: str) -> str:
-    """The name without case, spacing, punctuation or a RecBole type."""
-    return "".join(words(_RECBOLE_TYPE.sub("", name.strip())))
+    """The name without case, spacing or punctuation."""
+    return "".join(words(_WRAPPING.sub("", name.strip())))
+
+
+def noun(column: str) -> str:
+    """What a column of ids identifies: "place" for Place_Id."""
+    return re.sub(f"{_ID}$", "", plain_name(column))
+
+
+def first_candidate(_role: str, tiers: list[list[str]], _roles: Roles) -> str:
+    return tiers[0][0]
 
 
 class Columns:
     """The usual names, overruled by `--columns`. A role may be named once for each table."""
 
-    def __init__(
-        self, mappings: Sequence[str] = (), item_mappings: Sequence[str] = (), *, first_release: bool = False
-    ) -> None:
-        self.first_release = first_release
-        later = {} if first_release else _LATER_NAMES
-        self._aliases = {role: f"{_FIRST_NAMES.get(role, '')} {later.get(role, '')}".split() for role in _ROLES}
-        self._given = _parse(mappings, "--columns", (*_ROLES, *_ATTRIBUTE_ROLES, *_SIDE_NAMES))
-        self._given_for_items = _parse(item_mappings, "--item-columns", _ITEM_ROLES)
-        given = [name for each in (self._given, self._given_for_items) for names in each.values() for name in names]
-        self._unseen = dict.fromkeys(filter(None, given))
-        self._known = {plain_name(part) for name in self._unseen for part in (name, name.partition(".")[0])}
-        self._known |= {alias for names in _SIDE_NAMES.values() for alias in names.split()}
-        self._known |= {"id", *(alias for aliases in self._aliases.values() for alias in aliases)}
-        self._id_names: dict[str, list[str]] = {"user": [], "item": []}  # as the tables so far call them
+    def __init__(self, mappings: Sequence[str] = (), item_mappings: Sequence[str] = ()) -> None:
+        self._given = _parse(mappings, "--columns", (*_NAMES, *_ATTRIBUTE_ROLES, *_SIDE_NAMES))
+        self._given_for_items = _parse(item_mappings, "--item-columns", ("item", "title", "categories"))
+        self._named = [pair for each in (self._given, self._given_for_items) for pair in each.items()]
+        self._used: set[tuple[str, str]] = set()
+        self.id_names: dict[str, str] = {}  # what the interactions call users and items, as plain names
+        known = [pattern for tiers in (_NAMES | _SIDE_NAMES).values() for pattern in tiers]
+        known += [re.escape(plain_name(name)) for _, names in self._named for name in names if name]
+        self._known = re.compile("|".join([*known, "id"]).replace("{own}", ""))
 
-    def given(self, role: str) -> list[str]:
-        return self._given.get(role, [])
+    def given(self, role: str, kind: Kind = LOG) -> list[str]:
+        return (kind == ITEMS and self._given_for_items.get(role)) or self._given.get(role, [])
+
+    def is_given(self, role: str, column: str, kind: Kind = LOG) -> bool:
+        return plain_name(column) in map(plain_name, self.given(role, kind))
 
     def by_position(self, kind: Kind) -> bool:
         """Whether columns are named by number, which means that the file has no header."""
-        names = {"interactions": self.given("user"), "items": self._given_for_items.get("item", [])}
-        return isinstance(kind, str) and any(name.isdecimal() for name in names.get(kind, []))
+        if kind == ITEMS:
+            return any(map(str.isdecimal, self._given_for_items.get("item", [])))
+        roles = ["user"] if kind == LOG else {*kind.needed, *kind.optional} & {*_SIDE_NAMES, "position"}
+        return any(name.isdecimal() for role in roles for name in self.given(role))
 
-    def may_use(self, name: str) -> bool:
+    def is_known(self, name: str) -> bool:
         """Whether the column might play a role."""
-        return plain_name(name) in self._known
+        return bool(self._known.fullmatch(plain_name(name)))
 
-    def roles(self, names: Sequence[str], kind: Kind) -> Roles | None:
-        """The roles in a table of that kind, or None if it is not one."""
-        if isinstance(kind, tuple):
-            usual = self._aliases | {role: each.split() for role, each in _SIDE_NAMES.items()}
-            wanted = {role: [*self._id_names.get(role, []), *usual[role]] for role in (*kind[0], *kind[1])}
-            roles = _match(names, wanted, self._given)
-            return roles if roles.keys() >= set(kind[0]) else None
-        if kind == "items":
-            ids = [*self._id_names["item"], *self._aliases["item"], "id"]
-            aliases = {role: self._aliases[role] for role in _ITEM_ROLES} | {"item": ids}
-            roles = _match(names, aliases, self._given | self._given_for_items)
-            return roles if "item" in roles and len(names) > 1 else None
-        if kind == "users":
-            roles = _match(names, {"user": [*self._id_names["user"], *self._aliases["user"], "id"]}, self._given)
-            return roles if roles and len(names) > 1 else None
-        roles = self._of_log(names, kind)
-        needed = {"interactions": {"user", "item"}, "orders": {"order", "user"}, "lines": {"order", "item"}}[kind]
-        return roles if roles.keys() & {"user", "item", *needed} == needed else None
-
-    def shared_id(self, log: Sequence[str], table: Sequence[str]) -> str | None:
-        """The one id that a log with no known item column shares with a table of titles."""
-        ours, theirs = (_match(names, self._aliases, self._given) for names in (log, table))
-        if "user" not in ours or "user" in theirs or "title" not in theirs:
-            return None
-        shared = {plain_name(name) for name in log if name not in ours.values()} & set(map(plain_name, table))
-        ids = [name for name in shared if name.endswith(("id", "code", "key"))]
-        return ids[0] if len(ids) == 1 else None
-
-    def learn_item_name(self, plain: str) -> None:
-        self._aliases["item"].append(plain)
-
-    def mark_seen(self, names: Iterable[str], roles: Roles) -> None:
-        for side in self._id_names.keys() & roles.keys():
-            self._id_names[side].append(plain_name(roles[side]))
-        plain = set(map(plain_name, names))
-        self._unseen = {name: None for name in self._unseen if plain_name(name) not in plain}
-
-    def check_all_seen(self) -> None:
-        elsewhere = [name for role in (*_SIDE_NAMES, "position") for name in self.given(role)]
-        if name := next((name for name in self._unseen if name not in elsewhere), None):
-            flag = "--item-columns" if any(name in names for names in self._given_for_items.values()) else "--columns"
-            raise InputError(f"No table has a column called {one_line(name, 60)!r}. Check {flag}.")
-
-    def _of_log(self, names: Sequence[str], kind: Kind) -> Roles:
-        plain = {plain_name(name): name for name in names}
-        aliases = dict(self._aliases)
-        if kind == "orders":
-            aliases |= {"order": [*aliases["order"], "id"], "title": []}
-        if not self.first_release and any(name.startswith("lineitem") for name in plain):
-            # In Shopify's export, Name is the order's.
-            aliases |= {"order": ["name"], "title": ["lineitemname"]}
-        if "orderid" in plain and not self.first_release:
-            aliases["sequence"] = ["ordernumber"]  # as Instacart counts each user's orders
-        if plain.keys() & {*aliases["request"], *map(plain_name, self.given("request"))}:
-            aliases["clicked"] = [*aliases["clicked"], "clicks", "label"]
-        roles = _match(names, aliases, self._given)
-        if plain_name(roles.get("item", "")) in ("asin", "parentasin") and "title" not in self._given:
-            roles.pop("title", None)  # in Amazon's files it is the review's title
-        if "item" not in roles and "title" in roles and "item" not in self._given:
-            roles["item"] = roles["title"]
-        elif "item" in roles and "title" not in self._given and not self.first_release:
-            titles = [plain[alias] for alias in aliases["title"] if alias in plain]
-            if titles[:1] == [roles["item"]]:
-                roles["title"] = roles["item"]
-        if plain_name(roles.get("time", "")).endswith("date"):
-            clock = plain_name(roles["time"]).removesuffix("date") + "time"
-            roles |= {"clock": plain[clock]} if clock in plain else {}
+    def roles(self, names: Sequence[str], kind: Kind, choose: Choose = first_candidate) -> Roles:
+        """A column that was named for a role plays it. Any other plays one role at most, or is both item and title."""
+        wanted = [role for role in _NAMES | _SIDE_NAMES if role in kind.needed or role in kind.optional]
+        roles = {role: name for role in wanted if (name := _find(self.given(role, kind), names))}
+        taken = {name for role in self._given if (name := _find(self.given(role, kind), names))} | {*roles.values()}
+        for role in wanted:
+            if role in roles or "" in self.given(role, kind) or (role == "item" and "shown" in roles):
+                continue
+            free = [name for name in names if name not in taken or (role == "title" and name == roles.get("item"))]
+            if (tiers := self._tiers(role, free, kind, roles, names)) and (name := choose(role, tiers, roles)):
+                roles[role] = name
+                taken.add(name)
         unused = ["sequence"] if "time" in roles else []
-        if "request" not in roles or not roles.keys() & {"clicked", "event"}:
-            unused += ["request", "position", "propensity"]
-        return {role: name for role, name in roles.items() if role not in unused or role in self._given}
+        if kind in (LOG, LINES) and "shown" not in roles:
+            is_listed = "request" in roles and roles.keys() & {"clicked", "event"}
+            unused += ["history"] if is_listed else ["history", "request", "position", "propensity"]
+        return {role: roles[role] for role in wanted if role in roles and (role not in unused or self.given(role))}
+
+    def _tiers(self, role: str, free: Sequence[str], kind: Kind, roles: Roles, names: Sequence[str]) -> list[list[str]]:
+        plain = set(map(plain_name, names))
+        patterns = [*(_NAMES | _SIDE_NAMES)[role], *(pattern for each, pattern in kind.also if each == role)]
+        if role == "item" and kind == ITEMS:
+            by_id = [f"{THING}id", "id"] if self.id_names.get(role, "").endswith("id") else []
+            patterns = [patterns[0], *by_id, *patterns[1:3], "id", *patterns[3:]]
+        elif role == "title" and kind == ITEMS:
+            patterns.insert(len(_TITLES), "(?!file|image|user).+(name|title)")
+        elif role == "title" and plain_name(roles.get("item", "")).endswith("asin"):
+            patterns = patterns[:2]  # Amazon's "title" is the review's
+        elif role == "sequence" and "orderid" in plain:
+            patterns = ["ordernumber"]  # as Instacart counts each user's orders
+        if "lineitemname" in plain and role == "order":
+            patterns = ["name"]  # in Shopify's export
+        if role in self.id_names:
+            known = re.escape(self.id_names[role])
+            # A table of customers may hold a second id that says which of them are one person.
+            is_open = kind == USERS and re.fullmatch(patterns[0], known)
+            patterns.insert(0, f"{known}|{patterns[0]}" if is_open else known)
+        if role == "title":
+            free = [name for name in free if name != roles.get("item") or plain_name(name) not in ("item", "product")]
+        own = re.escape(noun(roles.get("item", "")) or "item")
+        firsts = (self.id_names.get(role), f"{role}id", "productid", "customerid")
+        left = sorted(free, key=lambda name: [plain_name(name) != each for each in firsts])
+        tiers = []
+        for pattern in patterns:
+            if tier := [name for name in left if re.fullmatch(pattern.replace("{own}", own), plain_name(name))]:
+                tiers.append(tier)
+                left = [name for name in left if name not in tier]
+        return tiers
+
+    def mark_used(self, names: Sequence[str], roles: Roles, kind: Kind) -> None:
+        self._used |= {(role, plain_name(name)) for role, name in roles.items()}
+        self._used |= {(role, plain_name(name)) for role in _ATTRIBUTE_ROLES for name in names}
+        if kind in (LOG, LINES, ORDERS):
+            self.id_names = {
+                side: plain_name(roles[side]) for side in ("user", "item") if side in roles
+            } | self.id_names
+
+    def unused(self) -> dict[str, str]:
+        """The roles that were given a column, and have it in no table so far."""
+        later = {*_SIDE_NAMES} | (set() if any(role == "request" for role, _ in self._used) else {"position"})
+        unused = {}
+        for role, names in self._named:
+            lacking = [name for name in names if name and (role, plain_name(name)) not in self._used]
+            if lacking and role not in later and (len(lacking) == len(names) or role in _ATTRIBUTE_ROLES):
+                unused[role] = lacking[0]
+        return unused
 
 
-def _parse(mappings: Sequence[str], flag: str, roles: Sequence[str]) -> dict[str, list[str]]:
+def has_needed(roles: Roles, kind: Kind) -> bool:
+    return all(role in roles or (role == "item" and "shown" in roles) for role in kind.needed)
+
+
+def missing_columns(table: str, names: Sequence[str], roles: Roles, kind: Kind) -> InputError:
+    missing = [role for role in kind.needed if role not in roles]
+    numbered = {LOG: "user=1,item=2", ITEMS: "--item-columns item=1,title=2"}.get(kind)
+    return InputError(
+        f"{table} has no clear {' or '.join(missing)} column. Its columns are: {listing(names)}. "
+        f"Pass --columns {','.join(f'{role}=NAME' for role in missing)}"
+        + (f" ({numbered} if there is no header)." if numbered else ".")
+    )
+
+
+def listing(names: Sequence[str]) -> str:
+    return one_line(", ".join(names), 400) or "none"
+
+
+def _find(wanted: Sequence[str], names: Sequence[str]) -> str | None:
+    for name in filter(None, wanted):
+        if found := [each for each in names if plain_name(each) == plain_name(name)]:
+            return name if name in found else found[0]
+    return None
+
+
+def _parse(mappings: Sequence[str], flag: str, roles: Sequence[str]) -> Mapping[str, list[str]]:
     given: dict[str, list[str]] = {}
     for mapping in mappings:
         role, equals, name = (part.strip() for part in mapping.partition("="))
-        role = {"category": "categories", "timestamp": "time", "date": "time", "rank": "position"}.get(role, role)
-        role = "order" if role == "invoice" else role
+        role = _SYNONYMS.get(role.lower(), role.lower())
         if not equals or role not in roles:
             raise InputError(
                 f"Cannot read {one_line(mapping, 60)!r} in {flag}. Write ROLE=COLUMN, "
@@ -186,29 +256,3 @@ def _parse(mappings: Sequence[str], flag: str, roles: Sequence[str]) -> dict[str
             )
         given.setdefault(role, []).append(name)
     return given
-
-
-def _match(names: Sequence[str], aliases: dict[str, list[str]], given: dict[str, list[str]]) -> Roles:
-    by_plain = {plain_name(name): name for name in reversed(names)}
-    taken = {plain_name(name) for each in given.values() for name in each}
-    roles = {}
-    for role, usual in aliases.items():
-        if "" in given.get(role, []):
-            continue
-        found = [name if name in names else by_plain.get(plain_name(name)) for name in given.get(role, [])]
-        found += [by_plain.get(alias) for alias in usual if alias not in taken]
-        if name := next(filter(None, found), None):
-            roles[role] = name
-    return roles
-
-
-def missing_columns(table: str, names: Sequence[str], kind: Kind) -> InputError:
-    if isinstance(kind, tuple):
-        flag = ",".join(f"{role}=NAME" for role in kind[0])
-        return InputError(f"The columns of {table} are: {one_line(', '.join(names), 200)}. Pass --columns {flag}.")
-    needed, example = {
-        "items": ("an item id and a title", "item=NAME,title=NAME (--item-columns item=1,title=2 with no header)"),
-        "users": ("a user id and one other", "user=NAME"),
-    }.get(kind, ("a user and an item", "user=NAME,item=NAME (user=1,item=2 if there is no header)"))
-    shown = one_line(", ".join(names), 200) or "none"
-    return InputError(f"{table} needs {needed} column, but its columns are: {shown}. Pass --columns {example}.")

@@ -17,36 +17,34 @@ _OVERFLOW = "\0overflow"
 _SEPARATORS = ",\t;|"
 HEADER_WITHIN = 30  # lines; exports put titles and filters above the table
 
-IsHeader = Callable[[Sequence[str]], object]
+IsKnown = Callable[[str], bool]  # whether a column's name is one that evorec knows
 
 
 class Header(NamedTuple):
-    names: list[str]
     separator: str
-    lines: int | None  # above the first row; None if no line is the header that was sought
+    names: list[str]
+    lines: int  # above the first row
 
 
-def find_header(content: bytes, is_header: IsHeader | None) -> Header:
-    """Without `is_header` there is no header, and columns are named 1, 2, 3..."""
+def find_header(content: bytes, is_known: IsKnown | None) -> Header:
+    """Without `is_known` there is no header, and columns are named 1, 2, 3..."""
     lines = list(islice(io.BytesIO(content[: 2**17]), HEADER_WITHIN))
-    for separators in (_SEPARATORS, " ") if is_header else ():  # spaces last, since a title above the table has them
-        for number, line in enumerate(lines, 1):
-            splits = [Header(_cells(line, each), each, number) for each in separators]
-            if headers := [each for each in splits if len(each.names) > 1 and is_header and is_header(each.names)]:
-                return max(headers, key=lambda each: len(each.names))
-    first = next(filter(bytes.strip, lines), b"")
-    separator = max(_SEPARATORS, key=lambda each: len(_cells(first, each)))
-    if is_header:
-        return Header(_cells(first, separator), separator, None)
-    separator = separator if separator.encode() in first else " "
-    return Header([str(n) for n, _ in enumerate(_cells(first, separator), 1)], separator, 0)
+    widths = {mark: sorted(len(_cells(line, mark)) for line in lines if line.strip()) for mark in _SEPARATORS + " "}
+    # Spaces separate only where nothing else does, since they are in any text.
+    marks = [mark for mark in _SEPARATORS if 4 * widths[mark].count(1) <= 3 * len(widths[mark])]
+    marks = marks or list(" " if len(set(widths[" "][-len(widths[" "]) // 2 :])) == 1 else _SEPARATORS)
+    if is_known is None:
+        mark = max(marks, key=lambda mark: widths[mark][len(widths[mark]) // 2])
+        return Header(mark, [str(n + 1) for n in range(len(_cells(next(filter(bytes.strip, lines)), mark)))], 0)
+    headers = [Header(mark, _cells(line, mark), number) for number, line in enumerate(lines, 1) for mark in marks]
+    return headers[header_place([each.names for each in headers], is_known)]
 
 
-def read_delimited(content: bytes, name: str, header: Header) -> pl.DataFrame:
-    """All cells as text."""
-    if header.lines is None:
-        return pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
-    return read_cells(content, name, header.separator, header.names, skip_lines=header.lines)
+def header_place(rows: Sequence[Sequence[str]], is_known: IsKnown) -> int:
+    """The first of the rows with the most known names, and then the most cells. A title has only one cell."""
+    counts = [(sum(map(is_known, row[:1000])), sum(map(bool, row))) for row in rows]
+    fits = [(cells > 1, known, cells if known else min(cells, 2)) for known, cells in counts]
+    return fits.index(max(fits))
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
@@ -56,11 +54,13 @@ def unique_names(names: Sequence[str]) -> list[str]:
 
 
 def read_cells(
-    content: bytes, name: str, separator: str, names: Sequence[str], *, skip_lines: int = 0, quoted: bool = True
+    content: bytes, name: str, separator: str, names: Sequence[str], skip_lines: int = 0, *, quoted: bool = True
 ) -> pl.DataFrame:
     """The rows below a header. A row with more cells than `names` is refused: its values have shifted."""
     first_row = skip_lines + 1
     start = sum(map(len, islice(io.BytesIO(content), skip_lines)))
+    if not content:
+        return pl.DataFrame(schema=dict.fromkeys(unique_names(names), pl.String))
     if separator == " " and (b"  " in content or b"\n " in content or content.startswith(b" ")):
         content, skip_lines = _requoted(content[start:], name, separator, first_row), 0  # lined up in columns
     elif quoted and content.find(b'"', start) >= 0 and not _has_regular_quotes(content, start, separator):

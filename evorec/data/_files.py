@@ -44,6 +44,11 @@ class File:
         return name if self.sheet is None else self.sheet.lower() + PurePosixPath(name).suffix
 
     @property
+    def place(self) -> tuple[Path, str | None]:
+        """The same for one file, however its path is spelled."""
+        return self.path.resolve(), self.member
+
+    @property
     def suffix(self) -> str:
         return PurePosixPath(self.key).suffix
 

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from evorec.data._cells import read_clicks, read_ratings
 from evorec.data._files import open_source
 from evorec.data._interactions import number_ids
 from evorec.data._layouts import read_source
@@ -20,7 +19,7 @@ from evorec.settings import DataSettings
 
 def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Responses, list[str]]:
     """The file's responses of known users to known items, numbered as the split's own are, and warnings."""
-    reader = TableReader.under(settings)
+    reader = TableReader(settings)
     log = read_source(open_source(path), reader, {"items": (), "users": ()})
     tables = [
         table for table in (*log.interactions, *log.impressions) if {"rating", "clicked"} & {*table.cells.columns}
@@ -72,7 +71,7 @@ def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Res
 def _read_said(table: Table, settings: DataSettings) -> pl.Series:
     roles = table.cells.columns
     by_clicks = "clicked" in roles and (settings.min_rating is None or "rating" not in roles)
-    return (read_clicks if by_clicks else read_ratings)(table, table.cells)
+    return table.clicks() if by_clicks else table.numbers("rating")
 
 
 def hold_out_latest(split: Split, share: float) -> tuple[Split, Responses]:

@@ -45,21 +45,13 @@ def parse_literal(text: bytes) -> Any:
 
 
 def read_json(content: bytes, name: str, may_use: Callable[[str], bool]) -> pl.DataFrame:
-    """One row for each object, as text. A list or an object is kept only under a key that `may_use` takes."""
+    """One row for each object, as text. A list, or a nested "key.part", is kept only if `may_use` takes it."""
     may_use = cache(may_use)
     if _SPREAD_OVER_LINES.match(content) or content.find(b"\n") in (-1, len(content) - 1):
         return _table(enumerate(_document_objects(content, name), 1), name, may_use)
     if (table := _read_flat_lines(content, name, may_use)) is not None:
         return table
     return _table(_line_objects(content, name), name, may_use)
-
-
-def first_keys(start: bytes, name: str, may_use: Callable[[str], bool]) -> list[str] | None:
-    """The keys in the whole lines of a file's start; None unless it is JSON Lines."""
-    lines = start.rpartition(b"\n")[0]
-    if _SPREAD_OVER_LINES.match(start) or b"\n" not in lines:
-        return None
-    return _table(_line_objects(lines, name), name, cache(may_use)).columns
 
 
 def _document_objects(content: bytes, name: str) -> list[Any]:
@@ -88,10 +80,9 @@ def _read_flat_lines(content: bytes, name: str, may_use: Callable[[str], bool]) 
     sample = [record for _, record in islice(_line_objects(content, name), _SAMPLE_LINES)]
     if len(sample) < _SAMPLE_LINES or not all(isinstance(record, dict) for record in sample):
         return None
-    kinds = {(str(key), type(value)) for record in sample for key, value in record.items()}
-    nested = {key for key, kind in kinds if kind in (list, dict)}
-    keys = sorted(filter(str.isprintable, {key for key, _ in kinds} - nested))
-    if not 0 < len(keys) <= MAX_OTHER_KEYS or any(map(may_use, nested)):
+    nested = {str(key) for record in sample for key, value in record.items() if isinstance(value, list | dict)}
+    keys = _table(enumerate(sample), name, may_use).columns[:-1]
+    if not keys or any(key.partition(".")[0] in nested for key in keys):
         return None
     # polars has no limit on nesting, so it never sees a line that could be past ours.
     lines = pl.scan_lines(content).filter(pl.col("line").str.len_bytes() > MAX_NESTING)
@@ -110,15 +101,16 @@ def _table(records: Iterable[tuple[int, Any]], name: str, may_use: Callable[[str
         if not isinstance(record, dict):
             raise InputError(f"Entry {number} of {name} is not an object. Write one {{...}} for each row.")
         row: dict[str, str | None] = {}
-        for key, value in record.items():
-            if not may_use(str(key)):
-                if str(key) in keys or len(keys) + len(row) < MAX_OTHER_KEYS:
-                    row[str(key)] = None if isinstance(value, list | tuple | dict) else as_text(value)
-            elif isinstance(value, dict):
-                inner = ((f"{key}.{part}", cell) for part, cell in value.items())
-                row |= {path: as_text(cell) for path, cell in inner if may_use(path)}
-            else:
-                row[str(key)] = as_text(value)
+        for key, value in zip(map(str, record), record.values(), strict=True):
+            if isinstance(value, dict):
+                row |= {f"{key}.{part}": as_text(cell) for part, cell in value.items() if may_use(f"{key}.{part}")}
+            elif isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+                parts = {part: None for each in value for part in each if may_use(f"{key}.{part}")}
+                row |= {f"{key}.{part}": as_text([each.get(part) for each in value]) for part in parts}
+            elif may_use(key) or (
+                not isinstance(value, list | tuple) and (key in keys or len(keys) + len(row) < MAX_OTHER_KEYS)
+            ):
+                row[key] = as_text(value)
         keys |= dict.fromkeys(row)
         rows.append(row | {ROW: number})
     return pl.DataFrame(rows, schema={**dict.fromkeys(filter(str.isprintable, keys), pl.String), ROW: pl.UInt32})
@@ -126,9 +118,10 @@ def _table(records: Iterable[tuple[int, Any]], name: str, may_use: Callable[[str
 
 def as_text(value: object) -> str | None:
     """A cell as text; the elements of a list, however nested, each follow a `LIST_MARK`."""
-    if isinstance(value, list | tuple):
-        parts = filter(None, map(as_text, value))
-        return "".join(LIST_MARK + part.removeprefix(LIST_MARK) for part in parts)
+    if isinstance(value, str) and value.isascii():
+        return value
+    if isinstance(value := value.tolist() if hasattr(value, "tolist") else value, list | tuple):
+        return "".join(LIST_MARK + (as_text(part) or "").removeprefix(LIST_MARK) for part in value)
     return None if value is None else str(value).encode(errors="replace").decode()
 
 

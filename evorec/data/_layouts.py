@@ -1,4 +1,4 @@
-"""Telling the field's layouts from plain tables, and reading MovieLens and LastFM."""
+"""Telling the field's layouts from plain tables, and reading MovieLens, LastFM and MIND."""
 
 import re
 from collections.abc import Sequence
@@ -6,102 +6,144 @@ from dataclasses import replace
 
 import polars as pl
 
-from evorec.data._delimited import ROW, find_header, read_cells, read_delimited
+from evorec.data._columns import ITEMS, LOG, USERS, Kind
+from evorec.data._delimited import ROW, find_header, read_cells
 from evorec.data._files import File, Source
-from evorec.data._folders import Elsewhere, read_plain, read_table
+from evorec.data._folders import Elsewhere, Folder, listed, read_one_table, tables_among
 from evorec.data._json import LIST_MARK
+from evorec.data._lists import earlier_clicks, one_item_a_row
 from evorec.data._log import Log
-from evorec.data._mind import is_behaviors, read_mind, read_news
 from evorec.data._reader import TableReader
 from evorec.data._recbole import read_recbole
 from evorec.data._tables import Table
 from evorec.errors import InputError
+from evorec.text import one_line
 
 TAGS_PER_ARTIST = 5
-_RATING_COLUMNS = {"user": "1", "item": "2", "rating": "3", "time": "4"}
-_MOVIELENS_USERS = {
-    "u.user": ("user", "age", "gender", "occupation", "zip"),
-    "users.dat": ("user", "gender", "age", "occupation", "zip"),
-}
-_MOVIELENS_100K_GENRES = (
-    "unknown|Action|Adventure|Animation|Children's|Comedy|Crime|Documentary|Drama|Fantasy|Film-Noir|Horror|"
-    "Musical|Mystery|Romance|Sci-Fi|Thriller|War|Western"
+_GENRES = (
+    "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir Horror Musical "
+    "Mystery Romance Sci-Fi Thriller War Western"
 )
+# Published tables with no header: their separator, encoding and columns.
+_HEADERLESS = {
+    "u.item": ("|", "latin-1", f"item title date video url {_GENRES}"),
+    "u.user": ("|", "latin-1", "user age gender occupation zip"),
+    "movies.dat": ("::", "latin-1", "item title categories"),
+    "users.dat": ("::", "latin-1", "user gender age occupation zip"),
+    "news.tsv": ("\t", "utf-8", "item category subcategory title abstract url \0title \0abstract"),
+}
+_MIND_ROW = re.compile(  # an id, a user, a time, a history and the list shown
+    rb"^[^\t,;\n]+([\t,;])[^\t,;\n]+\1[^\t,;\n]+:\d\d[^\t,;\n]*\1[^\t,;\n]*\1"
+    rb'"?(\w+-[01]( \w+-[01])+|N\d+( N\d+)+)[" ]*\1?$',
+    re.MULTILINE,
+)
+_OTHER_DATA = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz", ".feather", ".arrow", ".pkl", ".db", ".xml")
+_ATOMIC = (".inter", ".item", ".user", ".kg", ".link", ".net")
 
 
 def read_source(source: Source, reader: TableReader, elsewhere: Elsewhere) -> Log:
-    """A folder or zip is searched; a named file is read with the tables of items and users that lie beside it."""
+    """A folder or zip is searched, and its other tables are named. A named file is read with those that describe it."""
+    log = _read_layout(source, reader, elsewhere)
+    taken = {file.place for files in elsewhere.values() for file in files}
+    files = [*tables_among(source.chosen), *(file for file in source.chosen if file.suffix in _OTHER_DATA + _ATOMIC)]
+    opened = {file.place for file in reader.used}
+    sheets = [
+        sheet
+        for file in files
+        if file.place not in taken
+        for sheet in (reader.sheets(file) if file.place in opened else [file])
+    ]
+    unread = [
+        *(file for file in sheets if file not in reader.used),
+        *(f"{one_line(each.name)}/" for each in source.subfolders),
+    ]
+    log.notes += [f"Not read: {listed(unread, 50)}."] if unread else []
+    return unlisted(log)
+
+
+def unlisted(log: Log) -> Log:
+    """The log with one item in each row."""
+    earlier = [earlier_clicks(table) for table in (*log.interactions, *log.impressions) if "history" in table.roles]
+    log.interactions = [*earlier, *map(one_item_a_row, log.interactions)]
+    log.impressions = list(map(one_item_a_row, log.impressions))
+    return log
+
+
+def read_described(source: Source, reader: TableReader, kind: Kind) -> Table:
+    """The table that `--items` or `--users` names."""
+    file = source.named
+    if not file or file.key not in _HEADERLESS or reader.columns.by_position(kind):
+        return read_one_table(source, reader, kind)
+    separator, encoding, names = _HEADERLESS[file.key]
+    content = reader.text(file, encoding).replace(b"::", b"\t" if separator == "::" else b"::")
+    if sum(map(reader.columns.is_known, find_header(content, reader.columns.is_known).names)) > 1:
+        return reader.read(file, kind)
+    cells = read_cells(content, str(file), separator.replace("::", "\t"), names.split(" "), quoted=False)
+    if file.key == "u.item":
+        genres = [pl.when(pl.col(genre) == "1").then(pl.lit(genre)) for genre in _GENRES.split()]
+        cells = cells.select(ROW, "item", "title", categories=pl.concat_str(genres, separator="|", ignore_nulls=True))
+    elif file.key == "news.tsv":
+        categories = LIST_MARK + pl.concat_str("category", "subcategory", separator=LIST_MARK, ignore_nulls=True)
+        cells = cells.select(categories.alias("genres"), pl.all())
+        return Table.of(str(file), cells, {"item": "item", "title": "title", "categories": "genres"})
+    return reader.label(str(file), cells, kind)
+
+
+def _read_layout(source: Source, reader: TableReader, elsewhere: Elsewhere) -> Log:
     keys = [file.key for file in source.chosen]
     if any(key.endswith(".inter") for key in keys):
         return read_recbole(source, reader)
     if "user_artists.dat" in keys:
         return _read_lastfm(source, reader)
+    ratings = ("user", "item", "rating", "time")
     if any(re.fullmatch(r"u\.data|u\w\.(base|test)", key) for key in keys):
-        return _read_movielens(source, source.named or source.require("u.data"), "u.item", "u.user", reader)
+        return _published(source, [source.named or source.require("u.data")], ratings, "u.item", "u.user", reader)
     for file in source.chosen:
         if file.suffix == ".dat" and re.match(rb"(\d+::){2}[\d.]+::", file.peek(100)):
-            return _read_movielens(source, file, "movies.dat", "users.dat", reader)
-    if behaviors := [file for file in source.chosen if is_behaviors(file, reader)]:
-        return read_mind(source, behaviors, reader)
-    return read_plain(source, reader, elsewhere)
+            return _published(source, [file], ratings, "movies.dat", "users.dat", reader)
+    texts = [file for file in source.chosen if file.suffix in (".tsv", ".txt", ".csv")]
+    behaviors = [file for file in texts if _MIND_ROW.search(file.peek().replace(b"\0", b"").replace(b"\r", b"\n"))]
+    if behaviors and not reader.columns.given("user"):
+        log = _published(source, behaviors, ("request", "user", "time", "history", "shown"), "news.tsv", "", reader)
+        settings = reader.settings.model_copy(update={"date_order": reader.settings.date_order or "mdy"})
+        table = replace(log.interactions[0], settings=settings)
+        return replace(log, interactions=[table], notes=[f"{table.name} is read in MIND's layout."])
+    return Folder(source, reader, elsewhere).read()
 
 
-def read_items(source: Source, reader: TableReader) -> Table:
-    """The table that `--items` names."""
-    file = source.named
-    if file and file.key in ("u.item", "movies.dat"):
-        return _read_movies(file, reader)
-    return read_news(file, reader) if file and file.key == "news.tsv" else read_table(source, reader, "items")
-
-
-def read_users(source: Source, reader: TableReader) -> Table:
-    """The table that `--users` names."""
-    file = source.named
-    return _read_viewers(file, reader) if file and file.key in _MOVIELENS_USERS else read_table(source, reader, "users")
-
-
-def _read_movielens(source: Source, ratings: File, movies: str, viewers: str, reader: TableReader) -> Log:
-    content = ratings.read_utf8(reader.encoding).replace(b"::", b"\t")
-    cells = read_delimited(content, str(ratings), find_header(content, None))
-    if cells.drop(ROW).width < len(_RATING_COLUMNS):
-        raise InputError(f"{ratings} needs four columns: user, item, rating and time. Fetch it again.")
-    items = [_read_movies(source.files[movies], reader)] if movies in source.files else []
-    users = [_read_viewers(source.files[viewers], reader)] if viewers in source.files else []
-    return Log(source.name, [Table.of(str(ratings), cells, _RATING_COLUMNS)], items, users)
-
-
-def _read_viewers(file: File, reader: TableReader) -> Table:
-    content = file.read_utf8(reader.given_encoding or "latin-1").replace(b"::", b"|")
-    cells = read_cells(content, str(file), "|", _MOVIELENS_USERS[file.key], quoted=False)
-    return Table.of(str(file), cells, {"user": "user"})
-
-
-def _read_movies(file: File, reader: TableReader) -> Table:
-    content = file.read_utf8(reader.given_encoding or "latin-1")
-    if file.key == "movies.dat":
-        names = ("item", "title", "categories")
-        return Table.of(str(file), read_cells(content.replace(b"::", b"\t"), str(file), "\t", names, quoted=False))
-    flags = _MOVIELENS_100K_GENRES.split("|")
-    cells = read_cells(content, str(file), "|", ("item", "title", "date", "video", "url", *flags), quoted=False)
-    genres = [pl.when(pl.col(genre) == "1").then(pl.lit(genre)) for genre in flags]
-    categories = pl.concat_str(genres, separator="|", ignore_nulls=True)
-    return Table.of(str(file), cells.select(ROW, "item", "title", categories=categories))
+def _published(
+    source: Source, files: Sequence[File], names: Sequence[str], items: str, users: str, reader: TableReader
+) -> Log:
+    """Interactions whose columns are known by their places, and the files that describe their items and users."""
+    tables = []
+    for file in files:
+        content = reader.text(file).replace(b"::", b"\t")
+        separator, found, above = find_header(content, reader.columns.is_known)
+        if len(found) < len(names):
+            raise InputError(f"{file} needs {len(names)} columns: {', '.join(names)}. Fetch it again.")
+        above -= not any(map(reader.columns.is_known, found))  # that line is the first row
+        columns = [*names, *(f"\0{n}" for n in range(len(found) - len(names)))]
+        cells = read_cells(content, str(file), separator, columns, above)
+        table = reader.label(str(file), cells, LOG)
+        tables.append(Table.of(table.name, cells, {name: name for name in names}) if "shown" in names else table)
+    described = (
+        [read_described(replace(source, matched=[source.files[key]]), reader, kind)] if key in source.files else []
+        for key, kind in ((items, ITEMS), (users, USERS))
+    )
+    return Log(source.name, [Table.stacked(tables)], next(described), next(described))
 
 
 def _read_lastfm(source: Source, reader: TableReader) -> Log:
     """An artist's categories are the tags that most listeners gave it."""
     listens = reader.read(source.require("user_artists.dat"))
-    artists = reader.read(source.require("artists.dat"), "items")
-    log = Log(source.name, [listens], [artists])
+    artists = reader.read(source.require("artists.dat"), ITEMS)
     if {"tags.dat", "user_taggedartists.dat"} <= source.files.keys():
-        tags = _read_tabs(source.files["tags.dat"], "latin-1", ("tag", "name"))
-        given = _read_tabs(source.files["user_taggedartists.dat"], reader.encoding, ("user", "item", "tag", *"dmy"))
+        tags, given = (
+            read_cells(reader.text(source.files[key], "latin-1"), key, "\t", names, 1, quoted=False)
+            for key, names in (("tags.dat", ["tag", "name"]), ("user_taggedartists.dat", ["u", "item", "tag", *"dmy"]))
+        )
         counts = given.group_by("item", "tag").len().join(tags, on="tag")
         names = pl.col("name").sort_by("len", "name", descending=[True, False]).head(TAGS_PER_ARTIST)
         categories = counts.group_by("item").agg(categories=LIST_MARK + names.str.join(LIST_MARK))
-        log.items = [replace(artists, cells=artists.cells.join(categories, on="item", how="left"))]
-    return log
-
-
-def _read_tabs(file: File, encoding: str, names: Sequence[str]) -> pl.DataFrame:
-    return read_cells(file.read_utf8(encoding), str(file), "\t", names, skip_lines=1, quoted=False)
+        artists = artists.with_cells(artists.cells.join(categories, on="item", how="left"))
+    return Log(source.name, [listens], [artists])

@@ -1,19 +1,22 @@
 """The one way in: settings, and perhaps data frames, to a data set."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
 from pydantic_core import to_json
 
 from evorec.data._assemble import assemble
-from evorec.data._columns import Kind
+from evorec.data._columns import ITEMS, LOG, USERS
 from evorec.data._dataset import Dataset
 from evorec.data._files import File, Source, open_source
-from evorec.data._folders import Elsewhere, columns_note, read_table
-from evorec.data._layouts import read_items, read_source, read_users
+from evorec.data._folders import columns_note
+from evorec.data._joins import connected
+from evorec.data._layouts import read_described, read_source, unlisted
+from evorec.data._lists import one_item_a_row
 from evorec.data._log import Log
 from evorec.data._published import KNOWN, demo_log, download, has_demo
 from evorec.data._reader import TableReader
@@ -21,43 +24,26 @@ from evorec.data._review import notes_on, warnings_on
 from evorec.data._rsbench import choose_files, read_rsbench, session_files
 from evorec.data._spending import with_spending
 from evorec.data._synthetic import synthetic_log
-from evorec.data._tables import Table
 from evorec.errors import InputError
 from evorec.settings import DataSettings, flag
+from evorec.text import one_line
 
 _NOT_FOR_SESSIONS = (
     *("items", "users", "impressions", "columns", "item_columns", "events", "split_date"),
     *("min_rating", "k_core", "sessions_by_day", "sample"),
 )
-_BESIDE = ("items", "users", "impressions")
+_BESIDE = {"impressions": LOG, "items": ITEMS, "users": USERS}
 
 
-def load_dataset(
-    settings: DataSettings, frames: Mapping[str, object] = MappingProxyType({}), *, first_release: bool = False
-) -> Dataset:
-    """A pandas or polars frame under the name of a setting that takes a table is used instead of that setting.
-
-    `first_release` finds only the files and columns that it did, so that its runs resume on the same data.
-    """
-    reader = TableReader.under(settings, first_release=first_release)
+def load_dataset(settings: DataSettings, frames: Mapping[str, object] = MappingProxyType({})) -> Dataset:
+    """A pandas or polars frame under the name of a setting that takes a table is used instead of that setting."""
+    reader = TableReader(settings)
     data = _locate("data", settings, frames, reader) or _default_log(settings, frames)
     test_data = _locate("test_data", settings, frames, reader)
-
     if any(isinstance(each, Source) and session_files(each) for each in (data, test_data)):
         dataset = _load_sessions(data, test_data, settings, reader.encoding)
     else:
-        given = {name: getattr(settings, name) for name in _BESIDE if name not in frames}
-        sources = {name: _open(name, location) for name, location in given.items() if location is not None}
-        elsewhere: dict[str, list[File]] = {name: source.chosen for name, source in sources.items()} | {
-            name: [] for name in frames
-        }
-        tested = test_data.matched if isinstance(test_data, Source) else []
-        log = _as_log(data, reader, elsewhere | {"test_data": tested})
-        test_log = _as_log(test_data, reader, elsewhere) if test_data else None
-        _add_tables(log, sources, frames, reader)
-        reader.columns.check_all_seen()
-        for each in filter(None, (log, test_log)):
-            each.interactions = [with_spending(table, each.warnings) for table in each.interactions]
+        log, test_log = _read_logs(data, test_data, frames, reader)
         dataset = assemble(log, test_log, settings, reader.columns)
     return replace(
         dataset,
@@ -89,23 +75,46 @@ def _open(field: str, location: str) -> Source:
     return open_source(location)
 
 
-def _add_tables(log: Log, sources: Mapping[str, Source], frames: Mapping[str, object], reader: TableReader) -> None:
-    """The tables that have settings of their own."""
-
-    def table(name: str, kind: Kind, read: Callable[[Source, TableReader], Table]) -> list[Table]:
-        if name in frames:
-            return [reader.from_frame(f"The {name} frame", frames[name], kind)]
-        return [read(sources[name], reader)] if name in sources else []
-
-    if shown := table("impressions", "interactions", lambda source, _: read_table(source, reader, "interactions")):
-        if "request" not in shown[0].roles:
-            raise InputError(
-                f"{shown[0].name} needs a request and a clicked column. Pass --columns request=NAME,clicked=NAME."
+def _read_logs(
+    data: Log | Source, test_data: Log | Source | None, frames: Mapping[str, object], reader: TableReader
+) -> tuple[Log, Log | None]:
+    """With the tables that have settings of their own, and what the interactions take from those."""
+    given = {name: getattr(reader.settings, name) for name in _BESIDE if name not in frames}
+    sources = {name: _open(name, location) for name, location in given.items() if location is not None}
+    elsewhere = {name: source.chosen for name, source in sources.items()} | {name: list[File]() for name in frames}
+    elsewhere["test_data"] = test_data.matched if isinstance(test_data, Source) else []
+    logs = [
+        unlisted(each) if isinstance(each, Log) else read_source(each, reader, elsewhere)
+        for each in (data, test_data)
+        if each
+    ]
+    log = logs[0]
+    for name, kind in _BESIDE.items():
+        if name in frames or name in sources:
+            read = (
+                partial(read_described, sources[name], reader)
+                if name in sources
+                else partial(reader.from_frame, f"The {name} frame", frames[name])
             )
-        log.impressions = shown
-        log.notes.append(columns_note(shown[0]))
-    log.items = table("items", "items", read_items) or log.items
-    log.users = table("users", "users", read_users) or log.users
+            setattr(log, name, [table := read(kind)])
+            log.notes.append(columns_note(table))
+            if name == "impressions":
+                if not table.roles.keys() & {"request", "shown"}:
+                    raise InputError(
+                        f"{table.name} needs a request and a clicked column. Pass --columns request=NAME,clicked=NAME."
+                    )
+                log.impressions = [one_item_a_row(table)]
+    for role, name in reader.columns.unused().items():
+        raise InputError(
+            f"No table has a column called {one_line(name, 60)!r} that can be the {role}. "
+            "Check --columns and --item-columns."
+        )
+    for each in logs:
+        each.impressions = [connected(table, log, reader.columns) for table in each.impressions]
+        each.interactions = [
+            with_spending(connected(table, log, reader.columns), each.warnings) for table in each.interactions
+        ]
+    return log, logs[1] if test_data else None
 
 
 def _default_log(settings: DataSettings, frames: Mapping[str, object]) -> Log:
@@ -116,10 +125,6 @@ def _default_log(settings: DataSettings, frames: Mapping[str, object]) -> Log:
         return demo_log()
     note = "Using synthetic data. For real data, pass --data PATH or install the demo extra: pip install '.[demo]'"
     return replace(synthetic_log("synthetic", settings.seed), notes=[note])
-
-
-def _as_log(data: Log | Source, reader: TableReader, elsewhere: Elsewhere) -> Log:
-    return data if isinstance(data, Log) else read_source(data, reader, elsewhere)
 
 
 def _load_sessions(

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from evorec.data._columns import plain_name
+from evorec.data._columns import ITEMS, USERS, plain_name
 from evorec.data._files import File, Source
 from evorec.data._log import Log
 from evorec.data._reader import TableReader
@@ -26,14 +26,14 @@ def read_recbole(source: Source, reader: TableReader) -> Log:
     tables = _read_parts(parts, reader)
     log = Log(source.name, tables, is_prepared="sequence" in tables[0].roles)
     if item_file := _companion(source, stems[0], ".item"):
-        log.items.append(reader.read(item_file, "items"))
+        log.items.append(reader.read(item_file, ITEMS))
     if user_file := _companion(source, stems[0], ".user"):
         try:
-            log.users.append(reader.read(user_file, "users"))
+            log.users.append(reader.read(user_file, USERS))
         except InputError as error:
             log.warnings.append(f"Not read: {error}")
     if random_file := _companion(source, stems[0], ".random"):
-        lines = map(str.split, random_file.read_utf8(reader.encoding).decode().splitlines())
+        lines = map(str.split, reader.text(random_file).decode().splitlines())
         log.negatives = {line[0]: line[1:] for line in lines if line}
     return log
 
@@ -47,7 +47,8 @@ def _companion(source: Source, stem: str, suffix: str) -> File | None:
 def _read_parts(files: list[File], reader: TableReader) -> list[Table]:
     tables, sequences = [], []
     for file in files:
-        frame = reader.read_unlabelled(file, "interactions")
+        frame = reader.frame(file)
+        reader.used.add(file)
         tables.append(reader.label(str(file), frame))
         listed = plain_name(tables[-1].roles["item"]) + "list"
         sequences += [frame[name] for name in frame.columns if plain_name(name) == listed]

@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from evorec.data._columns import Kind, plain_name
 from evorec.data._dataset import Dataset
 from evorec.data._files import open_source
-from evorec.data._folders import read_table as read_files
+from evorec.data._folders import read_one_table
+from evorec.data._lists import one_item_a_row
 from evorec.data._reader import TableReader
 from evorec.data._tables import Table
 from evorec.errors import InputError
@@ -38,13 +40,12 @@ def read_table(
     dataset: Dataset | None = None,
 ) -> Table:
     """A path or a data frame, whose columns are found by role. Ids may be called as they are in `dataset`'s files."""
-    reader = TableReader.under(settings)
+    reader, kind = TableReader(settings), Kind(tuple(needed), tuple(optional))
     for side in (dataset.user_attributes, dataset.item_attributes) if dataset else ():
         for column in (name for name, role in side.roles.items() if role == "id"):
-            reader.columns.mark_seen([], {side.side: column})
-    kind = (tuple(needed), tuple(optional))
+            reader.columns.id_names.setdefault(side.side, plain_name(column))
     if isinstance(source, str | PathLike):
-        table = read_files(open_source(str(source)), reader, kind)
+        table = read_one_table(open_source(str(source)), reader, kind)
     else:
         table = reader.from_frame("The data frame", source, kind)
     return replace(table, cells=table.cells.filter(pl.any_horizontal(pl.col(needed).is_not_null())))
@@ -52,13 +53,14 @@ def read_table(
 
 def read_retrieved(source: object, settings: DataSettings, dataset: Dataset) -> GivenLists:
     """A retriever's candidates, under the name "retriever", from user, item, and rank or score."""
-    table = read_table(source, settings, ("user", "item"), ("position", "score"), dataset)
+    table = one_item_a_row(read_table(source, settings, ("user", "item"), ("position", "score"), dataset))
     return _lists(table, pl.repeat("retriever", len(table.cells), eager=True), settings, dataset)
 
 
 def read_lists(source: object, settings: DataSettings, dataset: Dataset) -> GivenLists:
     """Finished lists, from recommender, user, position and item, in the order in which recommenders first appear."""
     table = read_table(source, settings, ("user", "item"), ("recommender", "position", "score"), dataset)
+    table = one_item_a_row(table)
     if "recommender" not in table.roles:
         return _lists(table, pl.repeat("lists", len(table.cells), eager=True), settings, dataset)
     return _lists(table, table.filled("recommender", table.ids("recommender")), settings, dataset)
@@ -107,7 +109,7 @@ def _lists(table: Table, names: pl.Series, settings: DataSettings, dataset: Data
 
 def _ranks(table: Table, settings: DataSettings) -> pl.Series:
     """Lowest first."""
-    if "position" in table.roles:
+    if "position" in table.cells.columns:
         return table.filled("position", table.numbers("position"))
     if "score" in table.roles:
         return -table.filled("score", table.numbers("score"))

@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from evorec.data._cells import read_numbers
 from evorec.data._columns import plain_name
 from evorec.data._tables import Table
 from evorec.errors import InputError
@@ -19,7 +18,7 @@ def with_spending(table: Table, warnings: list[str]) -> Table:
         return table
     lines = cells.select("row", *(pl.when(pl.col("item").is_not_null()).then(role) for role in roles))
     try:
-        amounts = cells.with_columns(**{role: read_numbers(table, lines, role) for role in roles})
+        amounts = cells.with_columns(**{role: table.with_cells(lines).numbers(role) for role in roles})
     except InputError as error:
         # Only revenue needs these numbers, and a return shows by its sign.
         warnings.append(f"Quantities and what was spent are not read. {error}")

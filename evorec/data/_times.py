@@ -55,6 +55,11 @@ def to_seconds(
     return whole[0]
 
 
+def is_clock(values: pl.Series) -> bool:
+    """Whether these are times of day, with no date."""
+    return values.cast(pl.String).str.contains(r"^\s*\d\d?:\d\d").any()
+
+
 def _from_numbers(numbers: pl.Series) -> pl.Series:
     """The unit follows from the size: digits of a date, a spreadsheet's days, or seconds to nanoseconds."""
     low, high = cast("float", numbers.min() or 0), cast("float", numbers.max() or 0)

@@ -6,14 +6,14 @@ import zipfile
 
 import polars as pl
 
-from evorec.data._delimited import HEADER_WITHIN, ROW, IsHeader, unique_names
+from evorec.data._delimited import HEADER_WITHIN, ROW, IsKnown, header_place, unique_names
 from evorec.data._files import File, reporting_damage
 from evorec.errors import InputError
 from evorec.text import one_line
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_CELLS = 50_000_000  # the reader makes room for every cell up to the last one used
-_LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_CELL = rb' r="(%s)(%s)"[^<>]*(?<!/)>'  # one that holds something
 
 
 def read_workbook(file: File) -> dict[str, pl.DataFrame]:
@@ -44,27 +44,28 @@ def read_workbook(file: File) -> dict[str, pl.DataFrame]:
     return used
 
 
-def sheet_table(cells: pl.DataFrame, is_header: IsHeader | None) -> pl.DataFrame:
-    """The rows below the header. Without `is_header` there is none, and columns are named 1, 2, 3..."""
+def sheet_table(cells: pl.DataFrame, is_known: IsKnown | None) -> pl.DataFrame:
+    """The rows below the header. Without `is_known` there is none, and columns are named 1, 2, 3..."""
     names, above = [str(n + 1) for n in range(cells.width)], 0
-    if is_header:
+    if is_known:
         rows = [[one_line(cell or "") for cell in row] for row in cells.head(HEADER_WITHIN).iter_rows()]
-        headers = (row for row in rows if sum(map(bool, row)) > 1 and is_header(row))
-        names = next(headers, []) or max(rows, key=lambda row: sum(map(bool, row)))
-        above = rows.index(names) + 1
+        above = header_place(rows, is_known) + 1
+        names = rows[above - 1]
     named = pl.DataFrame(dict(zip(unique_names(names), cells, strict=True)))
     return named.with_row_index(ROW, 1).slice(above)
 
 
 def _check_size(file: File, content: bytes) -> None:
+    """By the cells themselves, since the size that a sheet declares may be wrong."""
     with reporting_damage(str(file)), zipfile.ZipFile(io.BytesIO(content)) as archive:
         file.check_size(sum(member.file_size for member in archive.infolist()))
-        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
-            with archive.open(name) as sheet:
-                last = _LAST_CELL.search(sheet.read(4096))
-            columns = sum(26**n * (letter - ord("@")) for n, letter in enumerate(last[1][::-1])) if last else 0
-            if last and columns * int(last[2]) > MAX_CELLS:
-                raise InputError(
-                    f"A sheet of {file} reaches the cell {(last[1] + last[2]).decode()}, past the limit of "
-                    f"{MAX_CELLS:,} cells. Delete what lies outside the table, or save it as CSV."
-                )
+        for sheet in (archive.read(name) for name in archive.namelist() if "sheets/" in name.lower()):
+            wide = {cell[1] for cell in re.finditer(_CELL % (b"[A-Z]{2,}", rb"\d+"), sheet)}
+            letters = max(wide, key=lambda each: (len(each), each), default=b"Z")[:9]
+            most_rows = MAX_CELLS // sum(26**n * (letter - ord("@")) for n, letter in enumerate(letters[::-1]))
+            for cell in re.finditer(_CELL % (b"[A-Z]+", rb"\d{%d,}" % len(str(most_rows))), sheet):
+                if int(cell[2][:12]) > most_rows:
+                    raise InputError(
+                        f"A sheet of {file} reaches column {letters.decode()} and row {int(cell[2][:12]):,}, past the "
+                        f"limit of {MAX_CELLS:,} cells. Delete what lies outside the table, or save it as CSV."
+                    )

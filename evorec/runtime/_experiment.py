@@ -181,7 +181,7 @@ def load_split(settings: DataSettings, plugins: Plugins, revision: int = REVISIO
     for name in TABLES:
         if str(getattr(settings, name)).startswith(PREFIX) and name not in plugins.frames:
             raise InputError(f"{flag(name)} was a data frame. Pass it again from Python, as {name}=.")
-    return Split(load_dataset(settings, plugins.frames, first_release=revision == 1), settings.seed)
+    return Split(load_dataset(settings, plugins.frames), settings.seed)
 
 
 def _refuse_shared_address(models: ModelSettings) -> None:

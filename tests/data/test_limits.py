@@ -14,12 +14,12 @@ DEEP = "[" * 100_000 + "]" * 100_000
     [
         ("a.csv", "user,item,title\n1,2," + "x" * 100_001, "limit of 100,000 characters"),
         ("a.csv", "user,item\n1," + "x" * 1001, "limit of 1,000 characters"),
-        ("a.csv", "x" * 300_000, "needs a user and an item"),
+        ("a.csv", "x" * 300_000, "no clear user or item"),
         ("a.json", DEEP, "limit of 200 levels"),
         ("a.jsonl", ROW + f'{{"user": {DEEP}}}\n', "limit of 200 levels"),
         ("a.jsonl", ROW * 3000 + f'{{"other": {DEEP}}}\n', "limit of 200 levels"),
         ("a.jsonl", ROW + f"{{'user': {DEEP}}}\n", "not valid JSON"),
-        ("a.jsonl", '{"\\ud800": 1, "user": 1}', "its columns are: user"),
+        ("a.jsonl", '{"\\ud800": 1, "user": 1}', "Its columns are: user"),
         ("a.jsonl", ROW + "[1]\n", "not an object"),
         # The header's time is part of the test's id, which parallel workers must agree on.
         ("a.csv.gz", gzip.compress(b"user,item\n" * 99, mtime=0)[:-9], "Cannot read"),

@@ -5,9 +5,8 @@ import datetime
 import pytest
 import xlsxwriter
 
-from evorec.data import Split, describe, load_dataset
+from evorec.data import Split, describe
 from evorec.errors import InputError
-from evorec.settings import DataSettings
 
 HEADER = "user,item,title,date\n"
 JANUARY, FEBRUARY = "a,1,Mug,2025-01-13\na,2,Tray,2025-01-14\n", "b,3,Tin,2025-02-14\nb,1,Mug,2025-02-13\n"
@@ -79,7 +78,6 @@ def test_a_folder_or_pattern_is_one_table(write, load, tmp_path, histories):
     write({"orders.csv": HEADER + JANUARY, "orders_feb.csv": HEADER + FEBRUARY, "tax.csv": "band,rate\n1,2\n"})
     assert histories(load(tmp_path)) == histories(load(tmp_path / "ord*.csv")) == BOTH
     assert "Not read: tax.csv." in load(tmp_path).notes
-    assert load_dataset(DataSettings(data=str(tmp_path)), first_release=True).user_ids == ["a"]
     write({"wishes.csv": "customer,sku\na,9\n"})
     assert "wishes.csv" in load(tmp_path).warnings[0]
     write({"orders_mar.csv": HEADER + "c,1,Mug,soon\n"})

@@ -46,7 +46,7 @@ def test_unknown_ids_repeats_and_ties_are_counted(retrieved):
     [
         ("user,item\na,x\n", "rank=NAME"),
         ("user,item,rank\n1,x,1\n", "known user"),
-        ("user,item,rank\na,x,\n", "Row 2 .* no position"),
+        ("user,item,rank\na,x,\na,y,1\n", "Row 2 .* no position"),
         ("user,ware,rank\na,x,1\n", "user, ware, rank.*item=NAME"),
     ],
 )
