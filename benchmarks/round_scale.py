@@ -1,40 +1,32 @@
-"""What twenty rounds of 1,000 embedded users cost beside one round. Nobody leaves, so no round is smaller."""
+"""Twenty rounds of 1,000 embedded users, beside the same command in another checkout, such as an earlier release's.
+
+Nobody leaves, so no round is smaller. Each checkout trains its own agents first, which is not timed.
+"""
 
 import argparse
-import resource
-import time
+import os
+from pathlib import Path
 
-import evorec
-from benchmarks._shared import scratch
-from evorec.runtime import RoundStudy
+import polars as pl
 
-
-def seconds_in_rounds(**settings: object) -> float:
-    """Loading and one-off scoring are left out, since they would flatter the ratio."""
-    follow, seconds = RoundStudy.follow, []
-
-    async def timed(*arguments: object, **keywords: object) -> None:
-        began = time.process_time()
-        await follow(*arguments, **keywords)
-        seconds.append(time.process_time() - began)
-
-    RoundStudy.follow = timed
-    with scratch() as folder:
-        evorec.simulate(out=folder, **settings)
-    RoundStudy.follow = follow
-    return seconds[0]
-
+from benchmarks._shared import ROOT, scratch, timed_command
+from evorec.models import CACHE_VARIABLE
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path)
     parser.add_argument("--data", default="synthetic:3000")
     parser.add_argument("--users", type=int, default=1000)
     arguments = parser.parse_args()
-    with scratch() as agents:
-        evorec.train(data=arguments.data, out=agents)
-        audience = {"data": arguments.data, "agents": agents, "audience": "all", "test_users": arguments.users}
-        one, twenty = (seconds_in_rounds(rounds=rounds, worlds=1, churn=0, **audience) for rounds in (1, 20))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(
-        f"One round: {one:.1f} s of CPU. Twenty: {twenty:.1f} s, {twenty / one:.1f} times as much. Peak: {peak:.2f} GB."
-    )
+    data, timings = ("--data", arguments.data), []
+    rounds = ("--audience", "all", "--test-users", arguments.users, "--rounds", 20, "--worlds", 1, "--churn", 0)
+    for checkout in (arguments.checkout, ROOT):
+        with scratch() as folder:
+            os.environ[CACHE_VARIABLE] = str(folder / "cache")
+            timed_command("train", *data, "--out", folder / "agents", checkout=checkout)
+            given = ("--agents", folder / "agents", "--out", folder / "run")
+            timings.append(run := timed_command("simulate", *data, *rounds, *given, checkout=checkout))
+            events = pl.read_parquet(folder / "run" / "rounds.parquet")
+        pages, clicks = events.n_unique(["round", "user", "page"]), (events["stars"] > 0).sum()
+        print(f"{checkout}: {run.cpu_seconds:.1f} s of CPU, {run.gigabytes:.2f} GB, {pages:,} pages, {clicks:,} clicks")
+    print(f"{timings[0].cpu_seconds / timings[1].cpu_seconds:.1f} times as fast, from start to finish")

@@ -26,7 +26,9 @@ def __dir__() -> list[str]:
 
 def _register(gymnasium: ModuleType) -> None:
     if _GYM_ID not in gymnasium.registry:
-        gymnasium.register(_GYM_ID, entry_point="evorec.gym:SessionEnv")
+        gymnasium.register(
+            _GYM_ID, entry_point="evorec.gym:SessionEnv", vector_entry_point="evorec.gym:SessionVectorEnv"
+        )
 
 
 # Gymnasium finds an environment by importing this module, which does nothing if it was imported first.

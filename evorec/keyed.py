@@ -20,18 +20,6 @@ def keyed_uniform(*key: str | int) -> float:
     return (stable_hash(*key) >> 11) / 2**53
 
 
-def keyed_uniforms(first: str, seconds: Iterable[str]) -> NDArray[np.float64]:
-    """`keyed_uniform(first, second)` for each, at a third of the cost."""
-    start = hashlib.blake2b(f"{first}\x1f".encode(errors="replace"), digest_size=8).copy
-    digests = []
-    for second in seconds:
-        state = start()
-        state.update(second.encode("utf-8", "replace"))
-        digests.append(state.digest())
-    draws: NDArray[np.float64] = (np.frombuffer(b"".join(digests), ">u8") >> 11) / 2**53
-    return draws
-
-
 def keys_of(ids: Iterable[str]) -> Keys:
     """Each id's hash, so that a draw belongs to the id and not to its place in the data."""
     return np.fromiter(map(stable_hash, ids), np.uint64)

@@ -16,6 +16,7 @@ from evorec.commands._api import (
     simulate,
     train,
 )
+from evorec.commands._environment import in_batches
 from evorec.commands._export import report
 from evorec.commands._running import resume_run, start_run
 
@@ -29,6 +30,7 @@ __all__ = [
     "export",
     "export_examples",
     "fidelity",
+    "in_batches",
     "load_data",
     "read_memory",
     "report",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, Unpack, cast, get_args
 
 from evorec.commands import _keywords as keywords
+from evorec.commands._environment import LiveEnvironment
 from evorec.commands._examples import write_examples
 from evorec.commands._export import export_run
 from evorec.commands._memory import inspect_memory
@@ -27,7 +28,7 @@ from evorec.results import (
     SimulateResult,
     TrainResult,
 )
-from evorec.runtime import LiveEnvironment, Plugins, load_split
+from evorec.runtime import Plugins, load_split
 from evorec.settings import (
     RUN_SETTINGS,
     DataSettings,

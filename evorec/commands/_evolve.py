@@ -6,6 +6,7 @@ from typing import cast, get_args
 
 from evorec.commands._audit import audit_calls, audit_prompts
 from evorec.commands._fidelity import quick_fidelity
+from evorec.commands._round_study import RoundStudy
 from evorec.data import Show
 from evorec.decisions import Criteria, ceilings, confirm, groups_of, unscored
 from evorec.errors import InputError
@@ -25,7 +26,6 @@ from evorec.runtime import (
     Plugins,
     RequestLimits,
     ResponseCheck,
-    RoundStudy,
     RunContext,
     TrialCost,
     agent_calls,

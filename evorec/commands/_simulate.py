@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evorec.agents import AgentPolicy, Audience
+from evorec.commands._round_study import RoundStudy
 from evorec.commands._stored_side import StoredSide
 from evorec.data import after_clicks
 from evorec.decisions import gate, groups_of, parse_limits, refuse_lone_seed, segments, unscored
@@ -23,7 +24,6 @@ from evorec.runtime import (
     Experiment,
     Plugins,
     RequestLimits,
-    RoundStudy,
     RunContext,
     TrialCost,
     choose_objectives,

@@ -1,5 +1,6 @@
 """What recommenders see of a batch of users, and the held-out truth beside it. Each array has a row for each user."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -60,6 +61,13 @@ class Queries:
         clicks = () if self.clicks is None else self.split.items(self.clicks[row][self.clicks[row] >= 0], user)
         query = self.split.query(user, self.split.items(candidates[candidates >= 0], user))
         return replace(query, clicks=clicks, top=self.top)
+
+    def __iter__(self) -> Iterator[Query]:
+        """Every user's `query`, made together."""
+        split, clicks = self.split, self.candidates[:, :0] if self.clicks is None else self.clicks
+        lists = (split.item_lists(self.users, each) for each in (self.history, self.candidates, clicks))
+        for user, history, candidates, clicked in zip(self.users.tolist(), *lists, strict=True):
+            yield Query(split.user_id(user), history, candidates, clicked, self.top, split.user_attributes(user))
 
     def where(self, rows: Marks | Numbers | slice) -> Self:
         clicks, unshuffled = (None if each is None else each[rows] for each in (self.clicks, self.unshuffled))

@@ -1,5 +1,6 @@
 """Histories and held-out items, the three groups of users, and what each user could have been offered."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -152,6 +153,16 @@ class Split:
             users, lists = np.array([user]), numbers[None]
             popularity, head = self.popularity_at(users, lists)[0], self.head_at(users, lists)[0]
         return tuple(map(self._item, zip(numbers.tolist(), popularity.tolist(), head.tolist(), strict=True)))
+
+    def item_lists(self, users: Numbers, lists: Numbers) -> list[tuple[Item, ...]]:
+        """`items` for a row of each user, without the padding. Each distinct one is looked up once."""
+        listed = lists >= 0
+        states = (self.popularity_at(users, lists) * 2 + self.head_at(users, lists))[listed].astype(np.int64)
+        distinct, places = np.unique(states * self.item_count + lists[listed], return_inverse=True)
+        states, numbers = np.divmod(distinct, self.item_count)
+        keys = zip(numbers.tolist(), (states // 2).tolist(), (states % 2 == 1).tolist(), strict=True)
+        items = tuple(np.fromiter(map(self._item, keys), object, len(distinct))[places].tolist())
+        return [items[start:end] for start, end in itertools.pairwise([0, *listed.sum(axis=1).cumsum().tolist()])]
 
     def _item(self, key: tuple[int, int, bool]) -> Item:
         """An item at a given popularity is always the same object, by which caches find it."""
@@ -310,11 +321,6 @@ class Split:
     def _negatives(self) -> Sampler:
         """With an order or an item held out, negatives come from the whole catalogue, as in the papers."""
         return self.sampler if self.dataset.is_window else Sampler(self.timeline, np.zeros(self.item_count, np.intp))
-
-    def draw_uniform(self, excluded: Collection[int], count: int, rng: np.random.Generator) -> list[int]:
-        """Up to `count` distinct items outside `excluded`."""
-        drawn = rng.choice(self.item_count, min(self.item_count, count + len(excluded)), replace=False)
-        return [number for number in drawn.tolist() if number not in excluded][:count]
 
     def draw_popular(self, excluded: Collection[int], count: int, rng: np.random.Generator) -> list[int]:
         """Up to `count` distinct items outside `excluded`, in proportion to training interactions."""

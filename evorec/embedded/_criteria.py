@@ -1,177 +1,185 @@
-"""What the embedded recommender can tell of a query's candidates, whatever the prompt."""
+"""What the embedded recommender can tell of a batch of candidates, whatever the prompt."""
 
-import functools
-import math
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from evorec.data import Item, Query, popularity_tier
-from evorec.embedded._item_table import ItemTable
-from evorec.keyed import keyed_uniforms
-from evorec.metrics import jaccard
-from evorec.models import Vectors, unit
-from evorec.text import words
-
-Scores = NDArray[np.float64]
+from evorec.arrays import Marks, Numbers, Values, by_user
+from evorec.embedded._grammar import GIVEN_ORDER, REVERSED_ORDER
+from evorec.embedded._item_table import LENGTH, ItemTable, stems
+from evorec.keyed import keyed_draws
+from evorec.models import Vectors
 
 _RECENCY_DECAY = 0.7
 _ERA_YEARS = 5
-_LEAST_SQUARE = 1e-6  # of a length; less is rounding
-_NOT_READY = np.zeros(0, np.intp)
-_CACHED_VIEWS = 1024
-_YEAR = re.compile(r"\((1[89]\d\d|20\d\d)\)")
+_LEAST_SQUARE = 1e-4 * LENGTH**2  # of a length; less is rounding
+_GATHERED = 512  # vectors at a time, so that they stay in the processor's cache
+_TIERS = np.array([0, *(first * 10**power for power in range(12) for first in (1, 3))])  # as a card shows popularity
 
 
 class View:
-    """Each measure is worked out when a prompt first asks for it. `places` maps its order to the query's."""
+    """Each user's `candidates` and `history`, oldest first, as rows of the table with -1 anywhere for none.
 
-    def __init__(self, query: Query, table: ItemTable, history_length: int) -> None:
-        # In a fixed order, so that not even rounding depends on the order given.
-        ids = [item.id for item in query.candidates]
-        self.places = sorted(range(len(ids)), key=ids.__getitem__)
-        self._items = list(map(query.candidates.__getitem__, self.places))
-        self._history = [*query.history[max(0, len(query.history) - history_length) :], *query.clicks]
-        self._table = table
-        self._rows = _NOT_READY
-        self._cards = table.show == "cards"
-        self._criteria: dict[str, Scores] = {}
+    A measure is worked out when a prompt first asks for it.
+    """
 
-    async def ready(self) -> None:
-        if self._rows is _NOT_READY:
-            self._rows = await self._table.rows(self._items + self._history)
+    def __init__(
+        self, table: ItemTable, candidates: Numbers, history: Numbers, popularity: Numbers, head: Marks
+    ) -> None:
+        self.table, self.candidates, self.history = table, candidates, history
+        self.offered, self._known = candidates >= 0, history >= 0
+        self._popularity, self._head = popularity, head
+        self._later = self._known[:, ::-1].cumsum(axis=1)[:, ::-1] - 1  # how many choices came after each
+        self._criteria: dict[str, Values] = {}
 
-    def criterion(self, criterion: str) -> Scores:
-        """With mean 0 and deviation 1 over the candidates; all 0 where it cannot be told."""
+    def criterion(self, criterion: str) -> Values:
+        """With mean 0 and deviation 1 over each user's candidates; all 0 where it cannot be told."""
         if criterion not in self._criteria:
-            values = np.zeros(len(self._items)) + self._measure(criterion)
-            values -= values.sum() / len(values)
-            self._criteria[criterion] = values / max(math.sqrt(values @ values / len(values)), 1e-6)
+            values = self._measure(criterion) * self.offered
+            values = (values - self._mean(values)) * self.offered
+            self._criteria[criterion] = values / np.maximum(np.sqrt(self._mean(values * values)), 1e-6)
         return self._criteria[criterion]
 
-    def named_by(self, topic: frozenset[str]) -> Scores:
+    def named_by(self, topic: frozenset[str]) -> Values:
         """1 for each candidate with a category that the topic's words name."""
-        labels, member = self._categories
-        named: Scores = member @ np.array([bool(label) and label <= topic for label in labels], dtype=float)
-        return named.clip(max=1)
+        labels, member = self.table.categories
+        named = [bool(label) and label <= topic for label in map(stems, labels)] or [False]
+        has_one: Values = (member @ np.array(named, float)).clip(max=1)[self.candidates]
+        return has_one
 
-    @functools.cached_property
-    def overlap(self) -> Scores:
-        """Entry (a, b) is how much of b repeats a: in categories, or failing those in meaning."""
-        labels, member = self._categories
-        if labels:
-            shared: Scores = member @ member.T / np.maximum(member.sum(axis=1), 1)
-            return shared
-        offered = self._vectors()[: len(self._items)]
-        return (offered @ offered.T).clip(min=0).astype(float)
+    @cached_property
+    def overlap(self) -> Callable[[Numbers], Values]:
+        """How much of each candidate repeats the one at a given place: in categories, or failing those in meaning."""
+        member, users = by_user(self.table.categories[1], self.candidates), np.arange(len(self.candidates))
+        sizes = np.diff(member.indptr).reshape(self.candidates.shape)
+        has_categories = sizes.any(axis=1, keepdims=True)
 
-    def _measure(self, criterion: str) -> Scores | list[float] | float:
-        items, history = self._items, self._history
+        def repeated(places: Numbers) -> Values:
+            labels = np.zeros(member.shape[1])
+            labels[member[users * sizes.shape[1] + places].indices] = 1
+            shared: Values = (member @ labels).reshape(sizes.shape) / np.maximum(sizes, 1)
+            if has_categories.all():
+                return shared
+            alike = self._cosines(self.candidates[users, places, None])[..., 0].clip(min=0)
+            return np.where(has_categories, shared, alike)
+
+        return repeated
+
+    def _measure(self, criterion: str) -> Values:
+        table, known, cards = self.table, self._known, self.table.show == "cards"
+        values: Values | float = 0.0
         match criterion:
+            case _ if criterion in (GIVEN_ORDER, REVERSED_ORDER):
+                # A retriever is surest of its first few, and hardly tells its last ones apart.
+                values = np.log1p(self.offered.cumsum(axis=1)) * (-1 if criterion == GIVEN_ORDER else 1)
             case "whim":
-                return keyed_uniforms(history[-1].title if history else "", [item.title for item in items])
-            case "fit" if history:
-                return self._likeness(1 / len(history))
-            case "recency" if history:
-                return self._likeness(_RECENCY_DECAY ** np.arange(len(history), dtype=np.float32)[::-1])
-            case "closeness" if history:
-                vectors = self._vectors()
-                return list((vectors[: len(items)] @ vectors[len(items) :].T).max(axis=1))
-            case "shared_categories" if history and self._cards:
-                return _shared_categories(items, history)
+                latest = np.where(known & (self._later == 0), self.history, -1).max(axis=1, initial=-1, keepdims=True)
+                values = keyed_draws(0, table.title_keys[latest], table.title_keys[self.candidates])
+            case "fit":
+                values = self._likeness(known.astype(float))
+            case "recency":
+                values = self._likeness(known * _RECENCY_DECAY**self._later)
+            case "closeness":
+                values = self._cosines(self.history).max(axis=2, where=known[:, None], initial=-1)
+            case "shared_categories":
+                values = self._shared_categories()
             case "shared_words":
-                return _shared_words(items, history)
+                values = self._shared_words()
             case "shared_era":
-                return _shared_era(items, history)
+                years = table.years[self.candidates]
+                for past in table.years[self.history.T, None]:
+                    values += np.exp(-np.abs(years - past) / _ERA_YEARS) * (past > 0)
             case "newness":
-                years = [_year(item) for item in items]
-                typical = sum(years) / max(1, sum(map(bool, years)))
-                return [year or typical for year in years]
-            case "popularity" if self._cards:
-                return [math.log1p(popularity_tier(item)) + item.head for item in items]
-            case "moderation" if self._cards:
-                tiers = np.log1p([popularity_tier(item) for item in items])
-                return np.where([item.head for item in items], tiers.mean(), tiers)
-            case "purity" if self._cards:
-                return [-math.sqrt(len(item.categories)) for item in items]
-        return 0.0
+                years = table.years[self.candidates]
+                values = np.where(years, years, self._mean(years) / np.maximum(self._mean(years > 0), 1e-9))
+            case "popularity" if cards:
+                values = self._tiers + self._head
+            case "popularity_for_strangers" if cards:
+                values = (self._tiers + self._head) * ~known.any(axis=1, keepdims=True)
+            case "moderation" if cards:
+                values = np.where(self._head, self._mean(self._tiers * self.offered), self._tiers)
+            case "purity":
+                values = -np.sqrt(np.diff(table.categories[1].indptr)[self.candidates])
+        return np.asarray(values)
 
-    def _likeness(self, weights: Vectors | float) -> Scores:
-        """Each candidate's cosines with the history, weighted and summed, among the centred vectors of `_vectors`.
+    def _mean(self, values: Values | Marks) -> Values:
+        mean: Values = values.sum(axis=1, keepdims=True) / self._counts
+        return mean
 
-        They are never formed: for unit vectors, a few products with the centre give the same at a fifth of the cost.
-        """
-        vectors, count = self._table.vectors.take(self._rows, axis=0), len(self._items)
-        centre = np.full(count, 1 / count, np.float32) @ vectors[:count]
-        lengths = np.sqrt(np.maximum(float(1 + centre @ centre) - 2 * (vectors @ centre), _LEAST_SQUARE))
-        shares = weights / lengths[count:]
-        past = shares @ vectors[count:] - shares.sum() * centre
-        likeness: Scores = (vectors[:count] @ past - centre @ past) / lengths[:count]
-        return likeness
+    @cached_property
+    def _counts(self) -> Numbers:
+        counts: Numbers = np.maximum(self.offered.sum(axis=1, keepdims=True), 1)
+        return counts
 
-    @functools.cached_property
-    def _categories(self) -> tuple[list[frozenset[str]], Scores]:
-        """The words of each category shown, and which candidates have it."""
-        labels = sorted({label for item in self._items for label in item.categories}) if self._cards else []
-        columns = {label: column for column, label in enumerate(labels)}
-        member = np.zeros((len(self._items), len(labels)))
-        for row, item in enumerate(self._items if labels else ()):
-            member[row, [columns[label] for label in item.categories]] = 1
-        return [stems(label) for label in labels], member
+    @cached_property
+    def _tiers(self) -> Values:
+        return np.asarray(np.log1p(_TIERS)[np.searchsorted(_TIERS, self._popularity, side="right") - 1])
 
-    def _vectors(self) -> Vectors:
-        """Centred, because what all the candidates share tells none of them apart."""
-        vectors = self._table.vectors.take(self._rows, axis=0)
-        return unit(vectors - vectors[: len(self._items)].mean(axis=0))
+    # Vectors are compared about the candidates' centre, because what they all share tells none of them apart.
+    # The centred vectors are never formed: a few products with the centre give the same, for far less.
 
+    @cached_property
+    def _centre(self) -> Vectors:
+        return np.rint(self._summed(self.candidates, self.offered) / self._counts).astype(np.float32)
 
-def _shared_categories(items: Sequence[Item], history: Sequence[Item]) -> list[float]:
-    """The Jaccard index of each item's categories with a past item's, summed over the history."""
-    chosen = [set(past.categories) for past in history if past.categories]
-    offered = (set(item.categories) for item in items)
-    return [sum(jaccard(ours, theirs) for theirs in chosen) for ours in offered]
+    def _likeness(self, weights: Values) -> Values:
+        """Each candidate's cosines with the history, weighted and summed."""
+        centre = self._centre
+        to_centre = self._products(self.history, centre[:, None])[..., 0]
+        shares = weights / self._lengths(self.history, to_centre)
+        past = self._summed(self.history, shares) - shares.sum(axis=1, keepdims=True).astype(np.float32) * centre
+        past = np.rint(past * (LENGTH / np.maximum(np.linalg.norm(past, axis=1, keepdims=True), 1e-3)))
+        products = self._products(self.candidates, np.stack([past, centre], axis=1))
+        likeness: Values = products[..., 0] - np.vecdot(past, centre)[:, None]
+        return likeness / self._lengths(self.candidates, products[..., 1])
 
+    def _cosines(self, others: Numbers) -> Values:
+        """Of each candidate with each of the user's `others`."""
+        centre = self._centre[:, None]
+        ours = self._products(self.candidates, np.concatenate([centre, self.table.vectors[others]], axis=1))
+        theirs = self._products(others, centre)[..., 0]
+        products = ours[..., 1:] - ours[..., :1] - theirs[:, None] + np.vecdot(centre, centre)[..., None]
+        lengths = self._lengths(self.candidates, ours[..., 0])[..., None] * self._lengths(others, theirs)[:, None]
+        cosines: Values = products / lengths
+        return cosines
 
-def _shared_words(items: Sequence[Item], history: Sequence[Item]) -> list[float]:
-    """Words of each title that the history's titles have too. One that many candidates have counts for little."""
-    chosen = {stem for past in history for stem in stems(past.title)}
-    offered = [stems(item.title) for item in items]
-    holders = Counter(stem for title in offered for stem in title)
-    # fsum, because the order of a set differs between processes.
-    return [math.fsum(1 / holders[stem] for stem in title & chosen) / math.sqrt(len(title) or 1) for title in offered]
+    def _lengths(self, rows: Numbers, to_centre: Values) -> Values:
+        squares = self.table.squares[rows] - 2 * to_centre + np.vecdot(self._centre, self._centre)[:, None]
+        lengths: Values = np.sqrt(np.maximum(squares, _LEAST_SQUARE))
+        return lengths
 
+    def _summed(self, rows: Numbers, weights: Values | Marks) -> Vectors:
+        used, vectors = rows >= 0, self.table.vectors
+        parts = weights[used].astype(np.float32), rows[used], np.append(0, used.sum(axis=1).cumsum())
+        total: Vectors = csr_array(parts, (len(rows), len(vectors))) @ vectors
+        return total
 
-def _shared_era(items: Sequence[Item], history: Sequence[Item]) -> Scores:
-    """How near each item's year is to the years in the history."""
-    chosen = np.array([year for past in history if (year := _year(past))])
-    gaps = np.abs(np.subtract.outer([_year(item) for item in items], chosen))
-    nearness: Scores = np.exp(-gaps / _ERA_YEARS).sum(axis=1)
-    return nearness
+    def _products(self, rows: Numbers, vectors: Vectors) -> Values:
+        """Of each of a user's rows with each of their vectors."""
+        products, step = np.empty((*rows.shape, vectors.shape[1])), max(1, _GATHERED // max(1, rows.shape[1]))
+        for start in range(0, len(rows), step):
+            users = slice(start, start + step)
+            products[users] = self.table.vectors.take(rows[users], axis=0) @ vectors[users].mT
+        return products
 
+    def _shared_categories(self) -> Values:
+        """The Jaccard index of each item's categories with a past item's, summed over the history."""
+        ours, theirs = self._with_history(self.table.categories[1])
+        shared = (ours @ theirs.T).sorted_indices().tocoo()
+        either = np.diff(ours.indptr)[shared.row] + np.diff(theirs.indptr)[shared.col] - shared.data
+        return np.bincount(shared.row, shared.data / either, ours.shape[0]).reshape(self.candidates.shape).astype(float)
 
-def _year(item: Item) -> float:
-    """0 if the title gives none."""
-    return float(found[1]) if (found := _YEAR.search(item.title)) else 0.0
+    def _shared_words(self) -> Values:
+        """Words of each title that the history's titles have too. One that many candidates have counts for little."""
+        ours, theirs = self._with_history(self.table.title_words)
+        worth = (theirs.sum(axis=0) > 0) / np.maximum(ours.sum(axis=0), 1)
+        shared: Values = ours @ worth / np.sqrt(np.maximum(np.diff(ours.indptr), 1))
+        return shared.reshape(self.candidates.shape)
 
-
-_views: dict[tuple[int, ItemTable, int], tuple[Query, View]] = {}
-
-
-def view_of(query: Query, table: ItemTable, history_length: int) -> View:
-    """One view serves all the prompts that meet the very same query. A page's query is met by one alone."""
-    if query.top is not None:
-        return View(query, table, history_length)
-    # The query is kept with its view, or another could take over its identity.
-    if (known := _views.get(key := (id(query), table, history_length))) is None:
-        if len(_views) >= _CACHED_VIEWS:
-            _views.clear()
-        known = _views[key] = query, View(query, table, history_length)
-    return known[1]
-
-
-@functools.lru_cache(maxsize=100_000)
-def stems(text: str) -> frozenset[str]:
-    return frozenset(re.sub(r"(ies|y|s)$", "", word) for word in words(text))
+    def _with_history(self, member: csr_array) -> tuple[csr_array, csr_array]:
+        rows = np.hstack([self.candidates, self.history])
+        both = by_user(member, rows)
+        is_candidate = np.tile(np.arange(rows.shape[1]) < self.candidates.shape[1], len(rows))
+        return both[is_candidate], both[~is_candidate]

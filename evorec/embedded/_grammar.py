@@ -74,8 +74,26 @@ _KNOWN = (
 _FOLLOWING = (
     "listeners|readers|viewers|players|buyers|fans|ratings|reviews|plays|sales|views|purchases|interactions|attention"
 )
+_GIVEN = "(?:given|listed|shown|presented|provided|supplied|offered|retrieved)"
+_ORDER = "(?:order(?:ing)?|ranking|sequence)"
+_GIVEN_ORDER = rf"""
+    (?:(?:come|are|appear)s?_)?(?:(?:earl|high)\w*_in_)?the_(?:{_GIVEN}|original|existing|initial|current|input)_{_ORDER}
+    (?:(?:come|are|appear)s?_)?(?:(?:earl|high)\w*_in_)?the_{_ORDER}_(?:as_)?{_GIVEN}
+    {_ORDER}_(?:in_which_|that_)?(?:the_\w+|they|you)_(?:(?:are|were)_{_GIVEN}|c[oa]me(?:_in)?|arrived?|appear)
+    (?:{_GIVEN}|original|existing|initial|input|candidates?'?|(?:retriever|retrieval|first-stage)(?:'s)?)_{_ORDER}
+    {_ORDER}_of_the_candidates (?:the_)?retriever (?:candidates|items)_(?:that_are_)?listed_(?:first|earl\w+)
+    already_(?:sorted|ranked|ordered)
+"""
+# The order of the candidates is told by its wording alone: `subject` would leave nothing of it.
+GIVEN_ORDER, REVERSED_ORDER = "given_order", "reversed_order"
 # Wordings that hold a negation or a comparison, and mean something simpler.
 _IDIOMS = {
+    GIVEN_ORDER: _any_of(_GIVEN_ORDER),
+    REVERSED_ORDER: re.compile(rf"\b(?:reverse|invert|flip) (?:of )?(?:the )?{GIVEN_ORDER}"),
+    f"not {GIVEN_ORDER}": re.compile(
+        rf"{GIVEN_ORDER} (?:is|was|has been) (?:\w+ )?(?:random\w*|arbitrary|meaningless|shuffled)|"
+        rf"\b(?:change|alter|disturb|(?:stray|deviate|depart) (?:too )?(?:far |much )?from) (?:the )?{GIVEN_ORDER}"
+    ),
     "obscure": _any_of(rf"""
         (?:little|lesser|less|least|seldom|rarely|barely|hardly)[-\s](?:well[-\s])?(?:{_KNOWN})
         (?:(?:hardly|barely|scarcely)_any(?:one|body)|(?:almost_)?(?:nobody|no_one))(?:_else)?(?:_has)?(?:_ever)?_\w+
@@ -121,8 +139,9 @@ def clauses(sentence: str) -> Iterator[tuple[str, float]]:
     for clause in _CLAUSE_END.split(_plainly(_FAR_END.sub(r"\1", text))):
         strength = 2.0 if _STRONGLY.search(clause) else 0.45 if _SLIGHTLY.search(clause) else 1.0
         for part, sign in _compared(_SLIGHTLY.sub("", _STRONGLY.sub("", clause))):
-            if part:
-                yield part, strength * sign
+            for piece in part.split(" and ") if GIVEN_ORDER in part else [part]:
+                if piece:
+                    yield piece, strength * sign
 
 
 def _plainly(text: str) -> str:

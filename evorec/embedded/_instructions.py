@@ -12,7 +12,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.embedded._grammar import affirmed, clauses, subject
+from evorec.embedded._grammar import GIVEN_ORDER, REVERSED_ORDER, affirmed, clauses, subject
 from evorec.models import Encoder
 from evorec.text import sentences, words
 
@@ -66,10 +66,14 @@ class InstructionReader:
             for criterion, weight in found.items():
                 squares[criterion] += weight * abs(weight)
         weights = {name: math.copysign(math.sqrt(abs(square)), square) for name, square in squares.items()}
+        # To disregard an order is not to reverse it.
+        weights |= {name: max(0.0, weights[name]) for name in (GIVEN_ORDER, REVERSED_ORDER) if name in weights}
         return Reading(weights, tuple(topics))
 
     def _classify(self, text: str) -> tuple[str, int]:
         """The criterion first, then its direction: opposites lie close together and would split the vote."""
+        if order := next((name for name in (GIVEN_ORDER, REVERSED_ORDER) if name in text), None):
+            return order, 1
         scores = dict(zip(self._meanings, (self._kernel([text]) @ self._coefficients)[0], strict=True))
         support: dict[str, float] = defaultdict(float)
         for (criterion, _), score in scores.items():

@@ -1,49 +1,94 @@
-"""What the embedded recommender knows of each item, in arrays, so that a query is a list of row numbers."""
+"""What the embedded recommender can read of each item, in arrays."""
 
-import itertools
+import functools
+import re
 import threading
-from collections.abc import Sequence
+import weakref
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from evorec.data import Item, Show, name
+from evorec.arrays import Numbers, Values
+from evorec.data import Item, Show, Split, name
+from evorec.keyed import Keys, keys_of
 from evorec.models import Encoder, Vectors
+from evorec.text import words
 
-_MOST_ROWS = 100_000  # after which a new table is begun; a server's items are new objects on every call
+# Vectors are this long and hold whole numbers. Their products are then exact in 32 bits, in any order and any batch.
+LENGTH = 2048.0
+_YEAR = re.compile(r"\((1[89]\d\d|20\d\d)\)")
 
 
 class ItemTable:
-    """Rows are found by an item's identity, which costs a tenth of hashing its fields."""
+    """Each column is made when a prompt first needs it. Row -1 is blank, for the padding of a batch."""
 
-    def __init__(self, encoder: Encoder, show: Show) -> None:
-        self.vectors: Vectors = np.zeros((0, 0), np.float32)
+    def __init__(self, items: Sequence[Item], encoder: Encoder, show: Show) -> None:
         self.show = show
-        self._encoder = encoder
-        self._rows: dict[int, int] = {}
-        self._items: list[Item] = []  # kept alive, or another could take over an identity
+        self.vectors: Vectors = np.zeros((0, 0), np.float32)
+        self.squares = np.zeros(len(items) + 1)  # of the vectors' lengths
+        self._items, self._encoder = items, encoder
+        self._is_embedded = np.append(np.zeros(len(items), bool), True)
         self._growing = threading.Lock()
 
-    def __len__(self) -> int:
-        return len(self._items)
-
-    async def rows(self, items: Sequence[Item]) -> NDArray[np.intp]:
-        try:
-            return np.fromiter(map(self._rows.__getitem__, map(id, items)), np.intp, len(items))
-        except KeyError:
-            await self._encoder.ready([name(item, self.show) for item in items if id(item) not in self._rows])
-            with self._growing:
-                self._add(list({id(item): item for item in items if id(item) not in self._rows}.values()))
-            return await self.rows(items)
-
-    def _add(self, items: Sequence[Item]) -> None:
-        if not items:
+    async def embed(self, rows: Numbers) -> None:
+        """Only the items that are met, since a large catalogue takes minutes."""
+        if not len(fresh := np.unique(rows[~self._is_embedded[rows]])):
             return
-        self.vectors = with_rows(
-            self.vectors, len(self), self._encoder.encode([name(item, self.show) for item in items])
-        )
-        self._rows.update(zip(map(id, items), itertools.count(len(self))))
-        self._items += items
+        names = [name(self._items[row], self.show) for row in fresh.tolist()]
+        await self._encoder.ready(names)
+        vectors = np.rint(self._encoder.encode(names) * LENGTH)
+        with self._growing:
+            if not self.vectors.size:
+                self.vectors = np.zeros((len(self._items) + 1, vectors.shape[1]), np.float32)
+            self.vectors[fresh], self.squares[fresh], self._is_embedded[fresh] = vectors, (vectors**2).sum(1), True
+
+    @cached_property
+    def id_keys(self) -> Keys:
+        return keys_of([*(item.id for item in self._items), ""])
+
+    @cached_property
+    def title_keys(self) -> Keys:
+        return keys_of([*(item.title for item in self._items), ""])
+
+    @cached_property
+    def years(self) -> Values:
+        """0 where the title gives none."""
+        return np.array([*(float(found[1]) if (found := _YEAR.search(item.title)) else 0 for item in self._items), 0.0])
+
+    @cached_property
+    def categories(self) -> tuple[list[str], csr_array]:
+        """Those that are shown."""
+        return _membership(item.categories if self.show == "cards" else () for item in self._items)
+
+    @cached_property
+    def title_words(self) -> csr_array:
+        return _membership(sorted(stems(item.title)) for item in self._items)[1]
+
+
+def _membership(sets: Iterable[Collection[str]]) -> tuple[list[str], csr_array]:
+    """The distinct members, and a row for each set with a 1 under each of its own."""
+    columns: dict[str, int] = {}
+    rows = [*([columns.setdefault(each, len(columns)) for each in dict.fromkeys(its)] for its in sets), []]
+    found, starts = np.array([column for row in rows for column in row], np.int32), np.cumsum([0, *map(len, rows)])
+    return list(columns), csr_array((np.ones(len(found)), found, starts), (len(rows), max(1, len(columns))))
+
+
+@functools.lru_cache(maxsize=100_000)
+def stems(text: str) -> frozenset[str]:
+    return frozenset(re.sub(r"(ies|y|s)$", "", word) for word in words(text))
+
+
+_tables: weakref.WeakKeyDictionary[Split, dict[tuple[Encoder, Show], ItemTable]] = weakref.WeakKeyDictionary()
+
+
+def catalogue_table(split: Split, encoder: Encoder, show: Show) -> ItemTable:
+    """One for all prompts and all rounds. An item's row is its number."""
+    tables = _tables.setdefault(split.logged, {})
+    if (encoder, show) not in tables:
+        tables[encoder, show] = ItemTable(split.logged.items(range(split.item_count)), encoder, show)
+    return tables[encoder, show]
 
 
 def with_rows(table: Vectors, used: int, rows: Vectors) -> Vectors:
@@ -51,15 +96,4 @@ def with_rows(table: Vectors, used: int, rows: Vectors) -> Vectors:
     if used + len(rows) > len(table):
         table = np.resize(table if used else rows, (2 * (used + len(rows)), rows.shape[1]))
     table[used : used + len(rows)] = rows
-    return table
-
-
-_tables: dict[tuple[Encoder, Show], ItemTable] = {}
-
-
-def item_table(encoder: Encoder, show: Show) -> ItemTable:
-    """One for all the prompts of a process."""
-    table = _tables.get((encoder, show))
-    if table is None or len(table) > _MOST_ROWS:
-        table = _tables[encoder, show] = ItemTable(encoder, show)
     return table

@@ -14,6 +14,7 @@ from evorec.text import sentences
 # Each gene is a subject, and its alleles are the stances on it, each in a few wordings that read well after any
 # emphasis. A prompt takes one stance on a subject, in this order. Selection tells which stances help.
 _GENES = {
+    "order": {"given": ("prefer candidates that come early in the order given", "favour the original ranking")},
     "fit": {
         "alike": ("prefer items that match the user's taste", "favour items similar to the user's history"),
         "unlike": ("prefer items unlike the user's history", "favour items unrelated to the user's interests"),

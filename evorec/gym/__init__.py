@@ -4,6 +4,6 @@ from evorec.errors import require_extra
 
 require_extra("gym", "gymnasium", "evorec.gym")
 
-from evorec.gym._session import SessionEnv
+from evorec.gym._session import SessionEnv, SessionVectorEnv
 
-__all__ = ["SessionEnv"]
+__all__ = ["SessionEnv", "SessionVectorEnv"]

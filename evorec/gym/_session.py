@@ -1,162 +1,173 @@
-"""One visit as an episode, with users and items as numbers."""
+"""Visits as episodes, one at a time or many at once, with users and items as numbers."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
 
-from evorec.commands import Environment
-from evorec.data import Item, Query
+from evorec.arrays import Marks, Numbers, Values, packed
+from evorec.commands import Environment, in_batches
 from evorec.errors import InputError
-from evorec.simulations import Step
+from evorec.simulations import Visits
 from evorec.text import one_line
 
-Numbers = NDArray[np.int64]
-Observation = dict[str, Any]
+Arrays = dict[str, Any]
 
 
-class SessionEnv(gymnasium.Env[Observation, Numbers]):
+class SessionVectorEnv(VectorEnv[Arrays, Numbers, Any]):
+    """`num_envs` episodes of `SessionEnv`, stepped as one batch. One that has ended starts anew at the next step."""
+
+    metadata = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self, num_envs: int = 1, *, history_length: int = 20, render_mode: str | None = None, **settings: Any
+    ) -> None:
+        for name, count in (("num_envs", num_envs), ("history_length", history_length)):
+            if not isinstance(count, int) or count < 1:
+                raise InputError(f"{name} is {count!r}. Give a whole number from 1 up.")
+        self._opened = Environment(**settings)
+        self._batch, self._run = in_batches(self._opened)
+        self.num_envs, self.users, self.catalogue = num_envs, tuple(self._opened.users), self._opened.catalogue
+        self.padding = len(self.catalogue)
+        self._split, self._history_length, limits = self._batch.audience.split, history_length, self._batch.settings
+        self._numbers = self._split.everyone  # the split's, by place in `users`
+        self._places = np.argsort(self._numbers)
+        self._visits: Visits | None = None
+        widths = {"history": history_length, "clicks": limits.pages * limits.page_size, "candidates": limits.pool}
+        self.single_action_space = spaces.MultiDiscrete([limits.pool] * limits.page_size)
+        self.single_observation_space = spaces.Dict(
+            {
+                "user": spaces.Discrete(len(self.users)),
+                "page": spaces.Discrete(limits.pages + 1),
+                "mask": spaces.MultiBinary(limits.pool),
+                **{name: spaces.Box(0, self.padding, (width,), np.int64) for name, width in widths.items()},
+            }
+        )
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+
+    def reset(self, *, seed: int | None = None, options: Arrays | None = None) -> tuple[Arrays, Arrays]:
+        """Starts visits by `options["user"]`, which is one id or one for each episode, or else by random users."""
+        super().reset(seed=seed)
+        options = options or {}
+        if unknown := [name for name in options if name != "user"]:
+            raise InputError(f"reset has no option {one_line(str(unknown[0]), 40)!r}. Its only option is 'user'.")
+        if options.get("user") is None:
+            users = self.np_random.choice(self._numbers, self.num_envs)
+        elif len(ids := np.array(options["user"], str, ndmin=1)) in (1, self.num_envs):
+            users = np.resize([self._batch.user_number(each) for each in ids], self.num_envs)
+        else:
+            raise InputError(
+                f"reset was given {len(ids)} users. Give one, or one for each of {self.num_envs} episodes."
+            )
+        self._visits = self._batch.reset(users)
+        return self._observed(self._visits), {}
+
+    def step(self, actions: Numbers) -> tuple[Arrays, Values, Marks, Marks, Arrays]:
+        """Shows the candidates at these places. One that is masked or repeated gives way to the next that is free."""
+        if (before := self._visits) is None:
+            raise InputError("No visit is under way. Start one with reset().")
+        places = _filled(self._checked(actions), before.free)
+        after: Visits = self._run(lambda: self._batch.step(before, places))
+        after.refuse_unanswered()
+        page, paged = (np.arange(self.num_envs), after.depth - 1), (after.depth > before.depth)[:, None]
+        shown, stars = np.where(paged, after.shown[page], -1), after.stars[page] * paged
+        stepped, ended = ~before.over, after.over & ~before.over
+        told = {
+            "shown": self._padded(shown),
+            "ratings": stars.astype(np.int64),
+            "satisfaction": after.satisfaction * ended,
+        }
+        info: Arrays = {**told, "_shown": stepped, "_ratings": stepped.copy(), "_satisfaction": ended.copy()}
+        if len(rows := np.flatnonzero(before.over)):
+            order = np.arange(self.num_envs)
+            order[rows] = self.num_envs + np.arange(len(rows))
+            fresh = self._batch.reset(self.np_random.choice(self._numbers, len(rows)))
+            after = Visits.joined([after, fresh]).where(order)
+        self._visits = after
+        return self._observed(after), (stars > 0).sum(axis=1).astype(float), ended, np.zeros_like(ended), info
+
+    def close_extras(self, **_: Any) -> None:
+        if opened := getattr(self, "_opened", None):
+            opened.close()
+
+    def _checked(self, actions: Numbers) -> Numbers:
+        limits = self._batch.settings
+        try:
+            places = np.asarray(actions)
+            is_shaped = places.shape == self.action_space.shape and places.dtype.kind in "iu"
+            if is_shaped and places.min() >= 0 and places.max() < limits.pool:
+                return places.astype(np.intp)
+        except (TypeError, ValueError):
+            pass
+        raise InputError(
+            f"{one_line(repr(actions), 60)} is no action. For each episode, give {limits.page_size} whole numbers "
+            f"from 0 to {limits.pool - 1}: places in the observation's candidates."
+        )
+
+    def _observed(self, visits: Visits) -> Arrays:
+        history = self._split.histories(visits.users, self._history_length)
+        return {
+            "user": self._places[visits.users],
+            "page": visits.depth.astype(np.int64),
+            "history": self._padded(history[:, ::-1], self._history_length),
+            "clicks": self._padded(packed(visits.clicks[:, ::-1]), visits.items.shape[1]),
+            "candidates": self._padded(visits.pool, self._batch.settings.pool),
+            # The last mask too keeps what was never shown, so that an agent's arithmetic on it stays defined.
+            "mask": visits.free.astype(np.int8),
+        }
+
+    def _padded(self, items: Numbers, width: int | None = None) -> Numbers:
+        rows = np.full((len(items), width or items.shape[1]), self.padding, np.int64)
+        np.copyto(rows[:, : items.shape[1]], items, where=items >= 0)
+        return rows
+
+
+class SessionEnv(gymnasium.Env[Arrays, Numbers]):
     """An episode is a user's first visit, an action fills a page, and the reward is the number of clicks.
 
     It takes the keywords of `evorec.Environment`. Observations number users by their place in `users`, and items by
     theirs in `catalogue`; `padding`, one past the last item, marks an empty slot. No `render_mode` draws anything.
     """
 
-    def __init__(self, *, history_length: int = 20, render_mode: str | None = None, **settings: Any) -> None:
-        if not isinstance(history_length, int) or history_length < 1:
-            raise InputError(f"history_length is {history_length!r}. Give a whole number from 1 up.")
-        self._pristine = Environment(**settings)
-        self.users = tuple(self._pristine.users)
-        self.catalogue = self._pristine.catalogue
-        self.padding = len(self.catalogue)
-        self._user_numbers = {user: number for number, user in enumerate(self.users)}
-        self._item_numbers = {item.id: number for number, item in enumerate(self.catalogue)}
-        self._history_length = history_length
-        self._limits = limits = self._pristine.session_settings
-        self._episode: _Episode | None = None
+    def __init__(self, **settings: Any) -> None:
+        self._one = one = SessionVectorEnv(1, **settings)
+        self.users, self.catalogue, self.padding = one.users, one.catalogue, one.padding
+        self.action_space, self.observation_space = one.single_action_space, one.single_observation_space
 
-        def item_numbers(count: int) -> spaces.Box:
-            return spaces.Box(0, self.padding, (count,), np.int64)
-
-        self.action_space = spaces.MultiDiscrete([limits.pool] * limits.page_size)
-        self.observation_space = spaces.Dict(
-            {
-                "user": spaces.Discrete(len(self.users)),
-                "page": spaces.Discrete(limits.pages + 1),
-                "history": item_numbers(history_length),
-                "clicks": item_numbers(limits.pages * limits.page_size),
-                "candidates": item_numbers(limits.pool),
-                "mask": spaces.MultiBinary(limits.pool),
-            }
-        )
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Arrays | None = None) -> tuple[Arrays, Arrays]:
         """Starts a visit by `options["user"]`, or else by a random user. No earlier episode leaves a trace."""
         super().reset(seed=seed)
-        options = options or {}
-        if unknown := [name for name in options if name != "user"]:
-            raise InputError(f"reset has no option {one_line(str(unknown[0]), 40)!r}. Its only option is 'user'.")
-        user = options.get("user")
-        if user is None:
-            user = self.users[self.np_random.integers(len(self.users))]
-        self._episode = _Episode(self._pristine.fork(), user)
-        return self._observe(self._episode), {"user": self._episode.first.user}
+        self._one.np_random = self.np_random
+        seen = {name: rows[0] for name, rows in self._one.reset(options=options)[0].items()}
+        return seen, {"user": self.users[seen["user"]]}
 
-    def step(self, action: Numbers) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+    def step(self, action: Numbers) -> tuple[Arrays, float, bool, bool, Arrays]:
         """Shows the candidates at these places. One that is masked or repeated gives way to the next that is free."""
-        episode, size = self._episode, self._limits.page_size
-        if episode is None or episode.over:
+        if (before := self._one._visits) is None or before.over[0]:
             raise InputError("No visit is under way. Start one with reset().")
-        step = episode.show(self._places(action))
-        info = {
-            "user": step.user,
-            "shown": _padded((self._item_numbers[item] for item in step.shown), size, self.padding),
-            "ratings": _padded((step.ratings.get(item, 0) for item in step.shown), size, 0),
-            "reason": step.reason,
-        }
-        ending = {"satisfaction": float(step.session.satisfaction)} if step.session else {}
-        return self._observe(episode), float(len(step.clicks)), episode.over, False, info | ending
+        observed, (reward,), (over,), _, told = self._one.step([action])  # type: ignore[arg-type]
+        seen, after = {name: rows[0] for name, rows in observed.items()}, self._one._visits or before
+        info = {name: told[name][0] for name in ("shown", "ratings", "satisfaction") if told[f"_{name}"][0]}
+        info |= {"user": self.users[seen["user"]], "reason": after.reason(0, before.depth[0])}
+        return seen, float(reward), bool(over), False, info
 
     def close(self) -> None:
-        self._pristine.close()
-
-    def _places(self, action: Numbers) -> list[int]:
-        try:
-            if self.action_space.contains(places := np.asarray(action)) and places.dtype.kind in "iu":
-                return [int(place) for place in places]
-        except (TypeError, ValueError):
-            pass
-        raise InputError(
-            f"{one_line(repr(action), 60)} is no action. Give {self._limits.page_size} whole numbers from 0 to "
-            f"{self._limits.pool - 1}: places in the observation's candidates."
-        )
-
-    def _observe(self, episode: "_Episode") -> Observation:
-        def numbers(items: Iterable[str], count: int) -> Numbers:
-            return _padded((self._item_numbers[item] for item in items), count, self.padding)
-
-        first, limits = episode.first, self._limits
-        mask = np.zeros(limits.pool, np.int8)
-        mask[episode.free] = 1
-        return {
-            "user": np.int64(self._user_numbers[first.user]),
-            "page": np.int64(episode.pages),
-            "history": numbers(_ids(first.history[::-1][: self._history_length]), self._history_length),
-            "clicks": numbers(reversed(episode.clicks), limits.pages * limits.page_size),
-            "candidates": numbers(_ids(first.candidates), limits.pool),
-            "mask": mask,
-        }
+        self._one.close()
 
 
-class _Episode:
-    """A visit in which each candidate keeps its place, where the environment's queries close the gaps."""
-
-    def __init__(self, environment: Environment, user: str) -> None:
-        self._environment = environment
-        self.first: Query = environment.reset(user)
-        self._offered = self.first.candidates
-        self._places = {item.id: place for place, item in enumerate(self._offered)}
-        self.clicks: list[str] = []
-        self.pages = 0
-        self.over = False
-        self.free = list(range(len(self._offered)))
-
-    def show(self, wanted: Sequence[int]) -> Step:
-        page = _filled(wanted, self.free)
-        positions = {self._places[item.id]: position for position, item in enumerate(self._offered)}
-        step = self._environment.step([positions[place] for place in page])
-        self.clicks += step.clicks
-        self.pages += 1
-        self.over = step.query is None
-        if step.query:
-            self._offered = step.query.candidates
-        # The last mask too keeps what was never shown, so that an agent's arithmetic on it stays defined.
-        self.free = [place for place in self.free if place not in page]
-        return step
-
-
-def _filled(wanted: Sequence[int], free: Sequence[int]) -> list[int]:
+def _filled(wanted: Numbers, free: Marks) -> Numbers:
     """Distinct free places, as many as are wanted or left. A stand-in never takes a place that a later slot names."""
-    spare = [place for place in free if place not in wanted]
-    page: list[int] = []
-    for place in wanted:
-        if place in free and place not in page:
-            page.append(place)
-        elif spare:
-            page.append(next((other for other in spare if other > place), spare[0]))
-            spare.remove(page[-1])
-    return page
-
-
-def _ids(items: Iterable[Item]) -> list[str]:
-    return [item.id for item in items]
-
-
-def _padded(values: Iterable[int], length: int, padding: int) -> Numbers:
-    given = list(values)
-    return np.array(given + [padding] * (length - len(given)), np.int64)
+    rows, page, free = np.arange(len(wanted)), wanted.copy(), free.copy()
+    spare = free.copy()
+    spare[rows[:, None], wanted] = False
+    for places in page.T:
+        if len(faulty := np.flatnonzero(~free[rows, places])):
+            # A later place is worth two and an earlier one is worth one, so the first of the best comes next.
+            worth = spare[faulty] * (1 + (np.arange(free.shape[1]) > places[faulty, None]))
+            places[faulty] = np.where(worth.any(axis=1), worth.argmax(axis=1), -1)
+        free[rows[places >= 0], places[places >= 0]] = spare[rows[places >= 0], places[places >= 0]] = False
+    return np.take_along_axis(page, np.argsort(page < 0, axis=1, kind="stable"), axis=1)

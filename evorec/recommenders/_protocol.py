@@ -34,8 +34,10 @@ async def rank_all(recommender: Recommender, queries: Queries) -> Rankings:
         answer = await resolved(rank_batch(queries))
         return answer if isinstance(answer, Rankings) else Rankings(answer, {}, np.zeros(len(queries), bool))
 
+    asked = list(queries)
+
     async def rank(row: int) -> Ranking:
-        return await ranked(recommender, queries.query(row)) if queries.sizes[row] else Ranking(())
+        return await ranked(recommender, asked[row]) if queries.sizes[row] else Ranking(())
 
     answers = await for_each_user(queries, rank)
     order = np.full(queries.candidates.shape, -1, np.int32)

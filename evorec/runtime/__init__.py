@@ -4,15 +4,13 @@ from evorec.runtime._agent_source import AgentSource, save_snapshot
 from evorec.runtime._budget import BudgetController
 from evorec.runtime._experiment import Experiment, RunContext, load_split
 from evorec.runtime._forecast import ANY_MODEL, Calls, agent_calls, rankings
-from evorec.runtime._lifecycle import Runner
-from evorec.runtime._live_environment import LiveEnvironment
+from evorec.runtime._lifecycle import Runner, first_facts, refuse_changes, refuse_other_data, with_snapshot_pinned
 from evorec.runtime._local_executor import LocalExecutor
 from evorec.runtime._model_factory import RECOMMENDERS, ModelFactory, answering
 from evorec.runtime._objectives import choose_objectives
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._response_check import ResponseCheck, lost_to_controls
 from evorec.runtime._revisions import as_begun, stored_models, stored_settings
-from evorec.runtime._round_study import RoundStudy
 from evorec.runtime._searching import check_budget, check_seed_templates, longest_prompt, make_search, operator_calls
 from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits
 from evorec.runtime._trial_cost import TrialCost
@@ -26,13 +24,11 @@ __all__ = [
     "BudgetController",
     "Calls",
     "Experiment",
-    "LiveEnvironment",
     "LocalExecutor",
     "ModelFactory",
     "Plugins",
     "RequestLimits",
     "ResponseCheck",
-    "RoundStudy",
     "RunContext",
     "Runner",
     "TrialCost",
@@ -42,6 +38,7 @@ __all__ = [
     "check_budget",
     "check_seed_templates",
     "choose_objectives",
+    "first_facts",
     "load_split",
     "longest_prompt",
     "lost_to_controls",
@@ -49,7 +46,10 @@ __all__ = [
     "operator_calls",
     "plugged",
     "rankings",
+    "refuse_changes",
+    "refuse_other_data",
     "save_snapshot",
     "stored_models",
     "stored_settings",
+    "with_snapshot_pinned",
 ]

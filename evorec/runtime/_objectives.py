@@ -1,13 +1,27 @@
 """Objectives by name."""
 
+import itertools
 from collections.abc import Sequence
 
-from evorec.data import Split
+import numpy as np
+
+from evorec.arrays import Numbers, from_lists
+from evorec.data import Item, Split
 from evorec.errors import InputError
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits, serving_objective
 from evorec.settings import RoundSettings, SessionSettings, suggestion
-from evorec.simulations import Objective, built_in, goal, is_goal, long_run_objectives
+from evorec.simulations import (
+    Objective,
+    Outcome,
+    built_in,
+    chance_of_leaving,
+    genre_entropy,
+    goal,
+    is_goal,
+    less_boredom,
+    most_entropy,
+)
 from evorec.text import one_line
 
 NEED_CATEGORIES = ("ild", "diversity", "genre_entropy")
@@ -25,7 +39,7 @@ def choose_objectives(
 ) -> list[Objective]:
     """The named objectives, or else those of the default that the data allows."""
     known = built_in(split, sessions, longest_prompt)
-    lasting = long_run_objectives(split, long_run) if long_run else {}
+    lasting = _long_run_objectives(split, long_run) if long_run else {}
     if not split.dataset.has_categories:
         if wanting := [name for name in map(str.lower, names) if name in NEED_CATEGORIES]:
             raise InputError(
@@ -51,3 +65,24 @@ def choose_objectives(
         if chosen.setdefault(objective.name, objective) is not objective or names.count(name) > 1:
             raise InputError(f"--objectives names {objective.name} twice. Name it once.")
     return list(chosen.values())
+
+
+def _long_run_objectives(split: Split, settings: RoundSettings) -> dict[str, Objective]:
+    def numbers(pages: Sequence[Sequence[Item]]) -> Numbers:
+        return from_lists([[split.item_numbers[item.id] for item in page] for page in pages])
+
+    def retention(outcome: Outcome) -> float:
+        shown = [[], *(each.shown for each in outcome.sessions)]
+        pairs = numbers([before + now for before, now in itertools.pairwise(shown)])
+        felt = less_boredom(np.array([each.satisfaction for each in outcome.sessions]), split, pairs, settings)
+        return float(np.prod(1 - chance_of_leaving(felt, settings)))
+
+    def entropy(outcome: Outcome) -> float:
+        pages = [page.items for each in outcome.sessions for page in each.pages]
+        return float(genre_entropy(split, numbers(pages)[None])[0]) if pages else 0.0
+
+    objectives = [
+        Objective("retention", retention, True, (0, 1), "fit the user's taste without sameness", needs="sessions"),
+        Objective("genre_entropy", entropy, True, (0, most_entropy(split)), "mix many categories", needs="sessions"),
+    ]
+    return {each.name: each for each in objectives}

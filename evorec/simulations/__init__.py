@@ -2,7 +2,7 @@
 
 from evorec.simulations._built_in import POSITION_BIAS, UNUSABLE_SHARE, built_in
 from evorec.simulations._controls import MOST_CONTROLS, Forecasts, control_forecasts
-from evorec.simulations._environment import BaseEnvironment
+from evorec.simulations._environment import Visitors
 from evorec.simulations._evaluation import TRANSCRIBED_USERS, Evaluator, PromptProblem, ScoreTable
 from evorec.simulations._fidelity import (
     ODDS,
@@ -18,8 +18,7 @@ from evorec.simulations._fidelity import (
     unbeaten_controls,
 )
 from evorec.simulations._goals import goal, is_goal
-from evorec.simulations._long_run import ROUND_MEASURES, Curves, Round, long_run_objectives
-from evorec.simulations._loyalty import assumptions
+from evorec.simulations._long_run import ROUND_MEASURES, Curves, Round
 from evorec.simulations._objective import Need, Objective, measured, needs_agents, needs_of, scaled, unscaled
 from evorec.simulations._records import Impression, Outcome, Page, Session, Step
 from evorec.simulations._response_fidelity import (
@@ -35,12 +34,22 @@ from evorec.simulations._response_fidelity import (
     response_scores,
     serve_known,
 )
-from evorec.simulations._rounds import Lived, Rounds, forked, impressions, remember
+from evorec.simulations._rounds import Rounds, Trajectory, forked, remember
 from evorec.simulations._simulator import Done, Executor, Job, Models, Simulator, singly
 from evorec.simulations._stocktaking import Ablation
 from evorec.simulations._training import CHOICE_ATTEMPTS, train
 from evorec.simulations._training_plan import TrainingPlan, TrainingStep, plan_choices, plan_rejections, trainees
 from evorec.simulations._trial import Trial, moved
+from evorec.simulations._visit_measures import (
+    VISIT_MEASURES,
+    assumptions,
+    chance_of_leaving,
+    genre_entropy,
+    less_boredom,
+    most_entropy,
+    visit_measures,
+)
+from evorec.simulations._visits import BatchEnvironment, Visits, run_visits
 from evorec.simulations._world import Contender, World
 
 __all__ = [
@@ -52,10 +61,11 @@ __all__ = [
     "ROUND_MEASURES",
     "TRANSCRIBED_USERS",
     "UNUSABLE_SHARE",
+    "VISIT_MEASURES",
     "Ablation",
     "Agents",
     "Agreement",
-    "BaseEnvironment",
+    "BatchEnvironment",
     "ByForecast",
     "Contender",
     "Curves",
@@ -65,7 +75,6 @@ __all__ = [
     "Forecasts",
     "Impression",
     "Job",
-    "Lived",
     "Models",
     "Need",
     "Objective",
@@ -85,21 +94,26 @@ __all__ = [
     "Step",
     "TrainingPlan",
     "TrainingStep",
+    "Trajectory",
     "Trial",
+    "Visitors",
+    "Visits",
     "World",
     "assumptions",
     "built_in",
+    "chance_of_leaving",
     "control_forecasts",
     "forked",
     "gains",
+    "genre_entropy",
     "goal",
-    "impressions",
     "is_goal",
     "judge_page",
     "known_lists",
-    "long_run_objectives",
+    "less_boredom",
     "losses_to_controls",
     "measured",
+    "most_entropy",
     "moved",
     "ndcg_estimates",
     "needs_agents",
@@ -109,6 +123,7 @@ __all__ = [
     "real_engagement",
     "remember",
     "response_scores",
+    "run_visits",
     "scaled",
     "serve_known",
     "singly",
@@ -119,4 +134,5 @@ __all__ = [
     "trainees",
     "unbeaten_controls",
     "unscaled",
+    "visit_measures",
 ]

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from evorec.agents import RankingStrategy
-from evorec.data import Case, Negatives, Query
+from evorec.data import Case, Negatives, Queries, Query
 from evorec.keyed import keyed_uniform
 from evorec.metrics import Estimate, mean_estimate, ndcg, paired_estimate
+from evorec.models import Ranking
 from evorec.recommenders import Recommender, ranked
 from evorec.simulations._simulator import Simulator
-from evorec.simulations._trial import moved
+from evorec.simulations._trial import moved, respond
 from evorec.simulations._world import Contender
 
 CUTS = (1, 5, 10)
@@ -43,8 +44,10 @@ async def target_rank(simulator: Simulator, user: int, probe: RankingProbe) -> i
     if isinstance(probe.ranker, Contender):
         ranking = await ranked(simulator.recommender(probe.ranker), case.query)
     else:
-        environment = simulator.environment(user_memory=probe.ranker.user_memory, item_memory=probe.ranker.item_memory)
-        ranking = await environment.preferences(case.query, probe.ranker.strategy)
+        audience = simulator.audience(user_memory=probe.ranker.user_memory, item_memory=probe.ranker.item_memory)
+        numbers = np.array([[audience.split.item_numbers[item.id] for item in case.query.candidates]])
+        order = await audience.rank(Queries(audience.split, np.array([user]), numbers), probe.ranker.strategy)
+        ranking = Ranking(tuple(order[0].tolist()))
     return ranking.order.index(case.target) if case.target in ranking.order else None
 
 
@@ -73,7 +76,7 @@ async def taste(simulator: Simulator, user: int, test: tuple[Negatives, int]) ->
     items = case.query.candidates
     accepted = {"random": [keyed_uniform(split.seed, "taste", case.query.user, item.id) < 0.5 for item in items]}
     for judge, trained in (("agents", True), ("no_memory", False)):
-        response = await simulator.environment(user_memory=trained, item_memory=trained).respond(case.query.user, items)
+        response = await respond(simulator.audience(user_memory=trained, item_memory=trained), case.query.user, items)
         accepted[judge] = [place in response.ratings for place in range(len(items))]
     return Tasting(case.target, accepted, [item.popularity for item in items])
 

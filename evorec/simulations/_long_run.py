@@ -1,19 +1,19 @@
 """What is measured round by round, and its intervals over repeated worlds."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from evorec.arrays import Marks, Numbers, Values
 from evorec.data import Split
-from evorec.memory import Pages, Past
-from evorec.metrics import Estimate, entropy, gini, homogenisation, mean_estimate, wilson_estimate
-from evorec.settings import RoundSettings, SessionSettings
-from evorec.simulations._loyalty import chance_of_leaving, satisfaction
-from evorec.simulations._objective import Objective
-from evorec.simulations._records import Outcome, Session
+from evorec.memory import Past
+from evorec.metrics import Estimate, gini, homogenisation, mean_estimate, wilson_estimate
+from evorec.settings import SessionSettings
+from evorec.simulations._visit_measures import genre_entropy, most_entropy
 
 Figures = dict[str, float | None]
 
@@ -44,39 +44,44 @@ class Round(BaseModel):
 ROUND_MEASURES = tuple(name for name in Round.model_fields if name != "round")
 
 
-class Census:
+class RoundVisits(NamedTuple):
+    """A round's visits as plain arrays, shaped as in `Visits`."""
+
+    users: Numbers
+    shown: Numbers
+    stars: NDArray[np.int8]
+    satisfaction: Values
+
+    def where(self, rows: Marks | Numbers) -> "RoundVisits":
+        return RoundVisits(*(column[rows] for column in self))  # type: ignore[arg-type]
+
+
+class RoundMeter:
     """Takes the figures of one world's rounds, in order. Which items are the long tail is as the log says."""
 
-    def __init__(self, split: Split, audience: Sequence[str], past: Past) -> None:
-        self._split = split
-        self._audience = audience
-        self._exposure = np.zeros(split.item_count, np.intp)
-        for visited in past.rounds:
-            self._count(visited.values())
+    def __init__(self, split: Split, audience: Numbers, past: Past) -> None:
+        self._split, self._size = split, len(audience)
+        self._compared = [*map(split.user_id, audience[:_MOST_COMPARED].tolist())]
+        ids = (item for visited in past.rounds for pages in visited.values() for page in pages for item, _ in page)
+        shown = [split.item_numbers[item] for item in ids if item in split.item_numbers]
+        self._exposure = np.bincount(np.array(shown, np.intp), minlength=split.item_count)
 
-    def take(self, sessions: Mapping[str, Session], satisfied: Iterable[float], past: Past) -> Figures:
-        """`past` ends with the round of these sessions."""
-        self._count(past.rounds[-1].values())
-        split, size = self._split, len(self._audience)
-        shown = [split.item_numbers[item.id] for session in sessions.values() for item in session.shown]
-        clicks = sum(len(session.clicks) for session in sessions.values())
-        varied = [_genre_entropy([each]) for each in sessions.values() if each.pages and split.dataset.has_categories]
+    def figures(self, visits: RoundVisits, unanswered: int, past: Past) -> Figures:
+        """`past` ends with these visits. The `unanswered` came too, and count for nothing else."""
+        split, shown, clicks = self._split, visits.shown[visits.shown >= 0], int(np.count_nonzero(visits.stars))
+        self._exposure += np.bincount(shown, minlength=split.item_count)
+        pages = visits.shown[visits.shown[:, 0, 0] >= 0]
         return {
-            "clicks": clicks / size,
-            "click_rate": clicks / len(shown) if shown else None,
-            "satisfaction": fmean(satisfied) if sessions else None,
-            "retention": len(sessions) / size,
-            "genre_entropy": fmean(varied) if varied else None,
-            "homogenisation": homogenisation([past.clicks.get(user, ()) for user in self._audience[:_MOST_COMPARED]]),
+            "clicks": clicks / (self._size - unanswered) if unanswered < self._size else None,
+            "click_rate": clicks / len(shown) if len(shown) else None,
+            "satisfaction": float(visits.satisfaction.mean()) if len(visits.users) else None,
+            "retention": (len(visits.users) + unanswered) / self._size,
+            "genre_entropy": float(genre_entropy(split, pages).mean()) if len(pages) and split.category_names else None,
+            "homogenisation": homogenisation([past.clicks.get(user, ()) for user in self._compared]),
             "gini": gini(np.ones_like(self._exposure), self._exposure),
             "coverage": np.count_nonzero(self._exposure) / split.item_count,
-            "tail_exposure": 1 - float(split.head[shown].mean()) if shown else None,
+            "tail_exposure": 1 - float(split.head[shown].mean()) if len(shown) else None,
         }
-
-    def _count(self, visits: Iterable[Pages]) -> None:
-        numbers = self._split.item_numbers
-        shown = [numbers[item] for pages in visits for page in pages for item, _ in page if item in numbers]
-        np.add.at(self._exposure, shown, 1)
 
 
 class Curves:
@@ -87,7 +92,7 @@ class Curves:
     ) -> None:
         self._worlds = worlds
         self._users = users
-        self._most = {"clicks": sessions.pages * sessions.page_size, "genre_entropy": _most_entropy(split)}
+        self._most = {"clicks": sessions.pages * sessions.page_size, "genre_entropy": most_entropy(split)}
 
     def by_round(self, first: int) -> list[Round]:
         rounds = zip(*self._worlds, strict=True)
@@ -127,40 +132,6 @@ class Curves:
         share = wilson_estimate(abs(mean) / most, coins)
         half = most * max(share.high - share.mean, share.mean - share.low)
         return Estimate(mean=mean, low=max(least, mean - half), high=min(most, mean + half))
-
-
-def long_run_objectives(split: Split, settings: RoundSettings) -> dict[str, Objective]:
-    """The measures that one user's own visits decide, so that a search can afford them."""
-
-    def retention(outcome: Outcome) -> float:
-        before = [[], *(session.shown for session in outcome.sessions)]
-        felt = (
-            satisfaction(session, shown, settings) for session, shown in zip(outcome.sessions, before, strict=False)
-        )
-        return math.prod(1 - chance_of_leaving(each, settings) for each in felt)
-
-    objectives = [
-        Objective("retention", retention, True, (0, 1), "fit the user's taste without sameness", needs="sessions"),
-        Objective(
-            "genre_entropy",
-            lambda outcome: _genre_entropy(outcome.sessions),
-            True,
-            (0, _most_entropy(split)),
-            "mix many categories",
-            needs="sessions",
-        ),
-    ]
-    return {each.name: each for each in objectives}
-
-
-def _genre_entropy(sessions: Iterable[Session]) -> float:
-    """Page by page, or a longer visit would seem a more varied one."""
-    pages = [page.items for session in sessions for page in session.pages]
-    return fmean(entropy(label for item in page for label in item.categories) for page in pages) if pages else 0.0
-
-
-def _most_entropy(split: Split) -> float:
-    return math.log(1 + max(1, len({label for labels in split.dataset.categories for label in labels})))
 
 
 def _known(figures: Iterable[Mapping[str, float | None]], name: str) -> list[float]:

@@ -1,7 +1,8 @@
 """What comes of showing a user items."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 from evorec.agents import Response
 from evorec.data import Item, Query
@@ -56,7 +57,7 @@ class Impression:
         return self.stars > 0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Step:
     """What a user did with one page. `shown` and `clicks` hold item ids, and `ratings` the 1 to 5 stars of each click.
 
@@ -70,6 +71,23 @@ class Step:
     reason: str
     query: Query | None
     session: Session | None
+
+    @classmethod
+    def _deferring(cls, write: Callable[[str], object], **known: object) -> "Step":
+        """Words cost more than the step itself, so `write` makes each of the other fields when it is first read."""
+        step = object.__new__(cls)
+        vars(step).update(known, _write=write)
+        return step
+
+    def __getstate__(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name not in self.__dataclass_fields__:
+                raise AttributeError(f"'Step' object has no attribute {name!r}")
+            return vars(self).setdefault(name, self._write(name))
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from evorec.recommenders import ranked
 from evorec.simulations._built_in import engagement_of
 from evorec.simulations._controls import TRIVIAL_CONTROLS, Forecasts
 from evorec.simulations._simulator import Simulator
+from evorec.simulations._trial import respond
 from evorec.simulations._world import Contender, World
 
 JUDGED_PAGE = 10  # items that an agent is asked about at once
@@ -65,7 +66,7 @@ class RealEngagement(BaseModel):
 
 
 async def judge_page(simulator: Simulator, _: int, asked: tuple[str, Sequence[Item]]) -> Response:
-    return await simulator.environment().respond(*asked)
+    return await respond(simulator.audience(), *asked)
 
 
 def response_scores(asked: Responses, judges: Mapping[str, Forecasts]) -> dict[str, ResponseScores]:
@@ -140,7 +141,7 @@ async def serve_known(simulator: Simulator, user: int, trial: tuple[Contender, K
     top = (await ranked(simulator.recommender(contender), query)).order[: known.k]
     if not simulate:
         return Served(top, 0.0)
-    response = await simulator.environment().respond(query.user, [known.items[place] for place in top])
+    response = await respond(simulator.audience(), query.user, [known.items[place] for place in top])
     return Served(top, engagement_of(response, known.k))
 
 

@@ -2,37 +2,44 @@
 
 import copy
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
-from evorec.agents import Audience, appended
+from evorec.agents import Turn, appended
+from evorec.arrays import Numbers, Values, from_lists
 from evorec.concurrency import resolved
 from evorec.data import Split, after_clicks
 from evorec.errors import InputError
-from evorec.keyed import keyed_uniform
+from evorec.keyed import keyed_draws, stable_hash
 from evorec.memory import Address, Change, Pages, Past, Snapshot
 from evorec.progress import Progress
 from evorec.recommenders import BASELINES, Recommender, fit_baseline
 from evorec.settings import RoundSettings
-from evorec.simulations._environment import serve
-from evorec.simulations._long_run import Census, Figures
-from evorec.simulations._loyalty import chance_of_leaving, satisfaction
-from evorec.simulations._records import Impression, Session
-from evorec.simulations._reflection import reflect
-from evorec.simulations._simulator import Executor, Models, Simulator, singly
+from evorec.simulations._long_run import Figures, RoundMeter, RoundVisits
+from evorec.simulations._records import Impression
+from evorec.simulations._reflection import reflect_on_clicks
+from evorec.simulations._simulator import Executor, Models, Simulator
+from evorec.simulations._visit_measures import chance_of_leaving, less_boredom
+from evorec.simulations._visits import run_visits
 from evorec.simulations._world import Contender, World
 from evorec.text import one_line
 
+_Batch = tuple[RoundVisits, dict[Address, str]]  # of the users who were answered, with their memories afterwards
+
 
 @dataclass
-class Lived:
-    """One world after its rounds. `edits` holds each round's changes of memory, as far as they were asked for."""
+class Trajectory:
+    """One world after its rounds, with each round's figures, events and, as far as they were asked for, edits."""
 
     snapshot: Snapshot
     figures: list[Figures] = field(default_factory=list)
+    events: list[pl.DataFrame] = field(default_factory=list)
     edits: list[list[Change]] = field(default_factory=list)
+    unanswered: int = 0  # visits
 
 
 @dataclass(frozen=True)
@@ -40,65 +47,75 @@ class Rounds:
     """Visits go through the executor. Reflections stay in this process, like training: they write shared memories."""
 
     settings: RoundSettings
-    users: Sequence[int]
+    users: Numbers
     models: Models
     executor: Executor
     progress: Progress
 
-    async def live(self, world: World, contender: Contender, *, watched: Sequence[str] | None = None) -> Lived:
+    async def run(self, world: World, contender: Contender, watched: Container[str] | None = None) -> Trajectory:
         """Goes on from the world's snapshot. Edits are kept of the `watched` users, or with None of every agent."""
-        split, lived = world.split, Lived(world.snapshot)
-        census = Census(split, [*map(split.user_id, self.users)], world.snapshot.past)
-        learner = _Learner(contender, world)
+        split, made = world.split, Trajectory(world.snapshot)
+        meter, learner = RoundMeter(split, self.users, world.snapshot.past), _Learner(contender, world)
         for _ in range(self.settings.rounds or 0):
-            past = lived.snapshot.past
-            present = after_clicks(split, past.clicks)
-            now = replace(world, snapshot=lived.snapshot, recommenders=await learner.caught_up(present, past))
-            sessions = await self._visits(now, contender)
-            satisfied = {user: self._satisfaction(split, past, user, session) for user, session in sessions.items()}
-            memories, edits = await self._reflections(now, present, sessions)
-            past = past.then({user: _pages(each) for user, each in sessions.items()}, self._leavers(now, satisfied))
-            lived.snapshot = replace(lived.snapshot, memories=memories, past=past)
-            lived.figures.append(census.take(sessions, satisfied.values(), past))
-            lived.edits.append([e for e in edits if watched is None or (e.part != "item" and e.agent in watched)])
-        return lived
+            now, past = replace(world, snapshot=made.snapshot), made.snapshot.past
+            now = replace(now, recommenders=await learner.caught_up(now, past))
+            coming = self.users[[split.user_id(user) not in past.gone for user in self.users.tolist()]]
+            visits, reviewed = await self._visits(now, contender, coming)
+            ids = [*map(split.user_id, visits.users.tolist())]
+            memories, edits = await self._reflections(now, visits, reviewed, watched)
+            visits = visits._replace(satisfaction=self._satisfaction(split, past, ids, visits))
+            key = stable_hash(past.seed(split.seed), "churn", len(past.rounds))
+            luck = keyed_draws(key, split.user_keys[visits.users])
+            leavers = np.flatnonzero(luck < chance_of_leaving(visits.satisfaction, self.settings))
+            past = past.then(dict(zip(ids, _pages(split, visits), strict=True)), (ids[row] for row in leavers))
+            made.snapshot = replace(made.snapshot, memories=memories, past=past)
+            made.figures.append(meter.figures(visits, len(coming) - len(ids), past))
+            made.events.append(_events(len(past.rounds), visits))
+            made.edits.append(edits)
+            made.unanswered += len(coming) - len(ids)
+        return made
 
-    async def _visits(self, world: World, contender: Contender) -> dict[str, Session]:
-        split, sessions = world.split, dict[int, Session]()
-        coming = [user for user in self.users if split.user_id(user) not in world.snapshot.past.gone]
+    async def _visits(self, world: World, contender: Contender, coming: Numbers) -> _Batch:
+        """In the audience's order, however the batches come back."""
+        none = np.zeros((0, world.sessions.pages, world.sessions.page_size), np.int8)
+        parts, memories = [RoundVisits(coming[:0], none.astype(np.int32), none, np.zeros(0))], {}
 
-        def done(unit: int, _: object, session: Session) -> None:
-            sessions[unit] = session
-            self.progress.advance()
+        def done(_: int, users: Numbers, batch: _Batch) -> None:
+            parts.append(batch[0])
+            memories.update(batch[1])
+            self.progress.advance(len(users))
 
-        await self.executor.run(world, singly, [(np.array([user]), (_visit, contender)) for user in coming], done)
+        await self.executor.run(world, _visit, [(coming, contender)], done)
         self.progress.advance(len(self.users) - len(coming))
-        return {split.user_id(user): sessions[index] for index, user in enumerate(coming)}
+        visits = RoundVisits(*map(np.concatenate, zip(*parts, strict=True)))
+        _, theirs, ours = np.intersect1d(coming, visits.users, return_indices=True)
+        return visits.where(ours[np.argsort(theirs)]), memories
 
-    def _satisfaction(self, split: Split, past: Past, user: str, session: Session) -> float:
+    def _satisfaction(self, split: Split, past: Past, ids: list[str], visits: RoundVisits) -> Values:
         numbers = split.item_numbers
-        before = [numbers[item] for page in past.latest_visit(user) for item, _ in page if item in numbers]
-        return satisfaction(session, split.items(before), self.settings)
-
-    def _leavers(self, world: World, satisfied: Mapping[str, float]) -> Iterator[str]:
-        past = world.snapshot.past
-        for user, felt in satisfied.items():
-            draw = keyed_uniform(past.seed(world.split.seed), "churn", user, len(past.rounds))
-            if draw < chance_of_leaving(felt, self.settings):
-                yield user
+        earlier = [[numbers.get(item, -1) for page in past.latest_visit(user) for item, _ in page] for user in ids]
+        shown = np.hstack([from_lists(earlier), visits.shown.reshape(len(ids), math.prod(visits.shown.shape[1:]))])
+        return less_boredom(visits.satisfaction, split, shown, self.settings)
 
     async def _reflections(
-        self, world: World, present: Split, sessions: Mapping[str, Session]
+        self, world: World, visits: RoundVisits, reviewed: Mapping[Address, str], watched: Container[str] | None
     ) -> tuple[dict[Address, str], list[Change]]:
-        snapshot, past = world.snapshot, world.snapshot.past
-        memories = dict(snapshot.memories)
-        audience = Audience(present, memories, self.models.policy(snapshot.calibration, world.tag))
-        before = {user: audience.user(user).memory for user in sessions}
-        memories.update({("short_term", user): session.memory for user, session in sessions.items()})
-        occasion = f"{past.seed(present.seed)}/{len(past.rounds)}"
-        changes = await reflect(audience, memories, sessions, self.settings.reflections, occasion)
-        for user, old in before.items():
-            changes += remember(memories, user, old, memories["short_term", user], f"Round {len(past.rounds) + 1}.")
+        before, past = Simulator(world, self.models).audience(), world.snapshot.past
+        seed, (count, pages, size) = past.seed(world.split.seed), visits.shown.shape
+        shown, stars = visits.shown.reshape(count, pages * size), visits.stars.reshape(count, pages * size)
+        turn = Turn(seed, np.zeros(count, int), (visits.shown[..., 0] >= 0).sum(axis=1), shown, stars, size)
+        writes, changes = await reflect_on_clicks(
+            before.with_memories(reviewed),
+            visits.users,
+            turn,
+            self.settings.reflections,
+            f"{seed}/{len(past.rounds)}",
+            explained=watched is None,
+        )
+        memories, cause = {**world.snapshot.memories, **reviewed, **writes}, f"Round {len(past.rounds) + 1}."
+        for user in map(world.split.user_id, visits.users.tolist()):
+            edits = remember(memories, user, before.user(user).memory, memories["short_term", user], cause)
+            changes += edits if watched is None or user in watched else []
         return memories, changes
 
 
@@ -109,19 +126,6 @@ def remember(memories: dict[Address, str], user: str, before: str, after: str, c
     memories["short_term", user] = after
     memories["long_term", user] = appended(memories.get(("long_term", user), ""), before, after)
     return [Change.between(("short_term", user), before, after, user, "", cause)]
-
-
-def impressions(split: Split, past: Past, start: int = 0) -> Iterator[list[Impression]]:
-    """Those of each round, from the one at `start`."""
-    numbers = split.item_numbers
-    for number, visited in enumerate(past.rounds[start:], start + 1):
-        yield [
-            Impression(user, split.item(numbers[item]), stars, number, place)
-            for user, pages in visited.items()
-            for place, page in enumerate(pages)
-            for item, stars in page
-            if item in numbers
-        ]
 
 
 def forked(recommender: Recommender) -> Recommender:
@@ -149,25 +153,45 @@ class _Learner:
         self._name, self._taught = contender.text, 0
         self._recommender = forked(world.recommenders[self._name]) if contender.kind == "recommender" else None
 
-    async def caught_up(self, present: Split, past: Past) -> dict[str, Recommender]:
+    async def caught_up(self, world: World, past: Past) -> dict[str, Recommender]:
         if self._recommender is None:
             return {}
         if self._name in BASELINES and past.clicks:
-            self._recommender = fit_baseline(self._name, present)
+            self._recommender = fit_baseline(self._name, after_clicks(world.split, past.clicks))
         elif callable(update := getattr(self._recommender, "update", None)):
-            for seen in impressions(present.logged, past, self._taught):
+            for seen in _impressions(world.split, past, self._taught):
                 await resolved(update(seen))
         self._taught = len(past.rounds)
         return {self._name: self._recommender}
 
 
-async def _visit(simulator: Simulator, user: int, contender: Contender) -> Session:
-    pager = simulator.recommender(contender, for_pages=True)
-    return await serve(simulator.environment(), pager, simulator.world.split.user_id(user))
+async def _visit(simulator: Simulator, users: Numbers, contender: Contender) -> _Batch:
+    (visits,) = await run_visits(simulator.environment, simulator.recommender(contender, for_pages=True), users, 1)
+    visits = visits.where(~visits.unanswered)
+    return RoundVisits(visits.users, visits.shown, visits.stars, visits.satisfaction), visits.memories()
 
 
-def _pages(session: Session) -> Pages:
-    return [
-        [(item.id, int(page.response.ratings.get(place, 0))) for place, item in enumerate(page.items)]
-        for page in session.pages
-    ]
+def _pages(split: Split, visits: RoundVisits) -> Iterator[Pages]:
+    ids = split.dataset.item_ids
+    for shown, stars in zip(visits.shown.tolist(), visits.stars.tolist(), strict=True):
+        pages = (zip(items, given, strict=True) for items, given in zip(shown, stars, strict=True) if items[0] >= 0)
+        yield [[(ids[item], given) for item, given in page if item >= 0] for page in pages]
+
+
+def _events(number: int, visits: RoundVisits) -> pl.DataFrame:
+    """Users and items are still numbers."""
+    row, page, _ = where = np.nonzero(visits.shown >= 0)
+    columns = {"user": visits.users[row], "page": page, "item": visits.shown[where], "stars": visits.stars[where]}
+    return pl.DataFrame({"round": np.full(len(row), number), **columns}).cast({pl.Int64: pl.Int32})
+
+
+def _impressions(split: Split, past: Past, start: int) -> Iterator[list[Impression]]:
+    """Those of each round, from the one at `start`."""
+    for number, visited in enumerate(past.rounds[start:], start + 1):
+        yield [
+            Impression(user, split.catalogue[item], stars, number, place)
+            for user, pages in visited.items()
+            for place, page in enumerate(pages)
+            for item, stars in page
+            if item in split.catalogue
+        ]

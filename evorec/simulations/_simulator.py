@@ -11,7 +11,7 @@ from evorec.data import Case, Negatives, Query, Split, after_clicks
 from evorec.models import UsageTag
 from evorec.prompts import Prompt
 from evorec.recommenders import Display, Recommender, Shuffled
-from evorec.simulations._environment import BaseEnvironment
+from evorec.simulations._visits import BatchEnvironment
 from evorec.simulations._world import Contender, World
 
 T = TypeVar("T")
@@ -53,13 +53,12 @@ class Simulator:
             memories = {at: text for at, text in memories.items() if (item_memory if at[0] == "item" else user_memory)}
         return Audience(self._present, memories, self._policy)
 
-    def environment(self, *, user_memory: bool = True, item_memory: bool = True) -> BaseEnvironment:
-        """A fresh one. Without its memory, that side is as it was before training."""
-        trained = self.world.snapshot.memories
-        users, items = (
-            Audience(self._present, trained if kept else {}, self._policy) for kept in (user_memory, item_memory)
+    @functools.cached_property
+    def environment(self) -> BatchEnvironment:
+        world = self.world
+        return BatchEnvironment(
+            self.audience(), world.candidates.refitted(self._present), world.sessions, world.snapshot.past
         )
-        return BaseEnvironment(users, self.world.sessions, items, self.world.snapshot.past)
 
     def request(self, contender: Contender) -> tuple[Models, Prompt, Display]:
         """The models that follow a prompt, the prompt, and how it shows a query."""

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from evorec.agents import Response
+import numpy as np
+
+from evorec.agents import Audience, Response, Visit
+from evorec.concurrency import resolved
 from evorec.data import Case, Item, name
 from evorec.recommenders import ranked
 from evorec.runs import ScoreRow
-from evorec.simulations._environment import serve
-from evorec.simulations._objective import measured, needs_agents, needs_of
+from evorec.simulations._objective import measured, needs_of
 from evorec.simulations._records import Outcome, Session
 from evorec.simulations._simulator import Simulator
+from evorec.simulations._visits import run_visits
 from evorec.simulations._world import Contender
 
 _MISS_ITEMS = 3  # of the history, and of the list
@@ -33,6 +36,13 @@ def moved(case: Case, place: int) -> Case:
     return Case(query, place, tuple(map(order.index, case.other_targets)))
 
 
+async def respond(audience: Audience, user: str, items: Sequence[Item]) -> Response:
+    if not items:
+        return Response({}, ())
+    page = [*map(audience.item, items)]
+    return await resolved(audience.policy.browse(audience.user(user), page, Visit(seed=audience.split.seed)))
+
+
 async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
     world, kind = simulator.world, trial.contender.kind
     needs, case, recommender = needs_of(world.objectives), simulator.case(user), simulator.recommender(trial.contender)
@@ -46,18 +56,17 @@ async def score(simulator: Simulator, user: int, trial: Trial) -> ScoreRow:
         ranking.faults,
         other_targets=case.other_targets,
     )
-    environment = simulator.environment() if needs_agents(world.objectives) else None
-    if environment and "response" in needs:
-        outcome = replace(outcome, response=await environment.respond(query.user, outcome.top))
+    if "response" in needs:
+        outcome = replace(outcome, response=await respond(simulator.audience(), query.user, outcome.top))
     if "target_first" in needs:
         outcome = replace(outcome, target_first=(await ranked(recommender, moved(case, 0).query)).order)
     if "request" in needs and kind == "prompt":
         models, prompt, display = simulator.request(trial.contender)
         tokens, cost = await models.serving(prompt, display, query, world.task.shuffles, world.tag)
         outcome = replace(outcome, tokens=tokens, cost=cost)
-    if environment and "sessions" in needs:
+    if "sessions" in needs:
         pager = simulator.recommender(trial.contender, for_pages=True)
-        sessions = [await serve(environment, pager, query.user) for _ in range(world.sessions.visits)]
+        sessions = [each.session(0) for each in await run_visits(simulator.environment, pager, np.array([user]))]
         outcome = replace(outcome, sessions=tuple(sessions))
     values = {each.name: measured(each, each.measure, outcome) for each in world.objectives}
     signals = {each.name: measured(each, each.signal, outcome) for each in world.objectives if each.signal}

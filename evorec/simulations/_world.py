@@ -12,7 +12,7 @@ from evorec.keyed import stable_hash
 from evorec.memory import Snapshot
 from evorec.models import UsageTag
 from evorec.prompts import Prompt
-from evorec.recommenders import Recommender
+from evorec.recommenders import CandidateSource, Recommender, candidate_source
 from evorec.settings import AudienceName, RankingSettings, SessionSettings
 from evorec.simulations._objective import Objective
 
@@ -63,6 +63,10 @@ class World:
 
     def during(self, phase: str) -> "World":
         return replace(self, tag=self.tag._replace(phase=phase))
+
+    @property
+    def candidates(self) -> CandidateSource:
+        return candidate_source(self.split, self.task)
 
     @property
     def negatives(self) -> Negatives:

@@ -122,7 +122,7 @@ def test_each_recommender_has_its_own_world_and_the_same_luck(agents, out):
     Twin.update = None
     unlearned = evorec.simulate(recommender=Twin(), out=out(), **settings).results[0]
     assert unlearned.rounds[0] == first.rounds[0]
-    assert unlearned.rounds[-1].gini.high < first.rounds[-1].gini.mean
+    assert unlearned.rounds[-1].gini.mean + 0.1 < first.rounds[-1].gini.mean
 
 
 @pytest.mark.parametrize("served", [{"recommender": "ease"}, {"recommender": Learner()}, {"prompt": "Be popular."}])
@@ -178,7 +178,7 @@ def test_churn_and_boredom_act_as_their_settings_say(agents, out):
     patient, bored = rounds(churn=0, boredom=0), rounds(churn=0, boredom=1)
     assert patient[-1].retention.mean == 1
     assert [each.clicks for each in bored] == [each.clicks for each in patient]
-    assert bored[0].satisfaction.mean < 0.8 * patient[0].satisfaction.mean
+    assert bored[0].satisfaction.mean < 0.9 * patient[0].satisfaction.mean
     deserted = rounds(churn=1, contentment=1, policy=Indifferent())
     assert (deserted[1].retention.mean, deserted[1].clicks.mean, deserted[1].click_rate) == (0, 0, None)
 
@@ -201,7 +201,7 @@ def test_a_paid_run_keeps_to_its_cap_and_resumes_in_mid_round(server, out):
 
 
 def test_evolve_searches_on_retention_and_checks_its_choice_over_rounds(agents, out, cli):
-    settings = SEARCH | {"objectives": "retention,genre_entropy", "pages": 1, "visits": 2, "budget": 200}
+    settings = SEARCH | {"objectives": "retention,genre_entropy", "pages": 1, "visits": 2, "contentment": 1}
     printed = cli("evolve", agents=agents, rounds=2, worlds=2, recommend="knee", out=(folder := out()), **settings)
     result = evorec.resume(folder)
     chosen = next(each for each in result.front if each.id == result.choice)

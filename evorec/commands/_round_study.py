@@ -6,18 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from evorec.errors import InputError
 from evorec.keyed import stable_hash
-from evorec.memory import Snapshot
 from evorec.results import LongRun, MemoryDrift, ScoredPrompt
-from evorec.runtime._agent_source import AgentSource, save_snapshot
-from evorec.runtime._experiment import Experiment, RunContext
-from evorec.runtime._forecast import Calls
-from evorec.runtime._trial_cost import TrialCost
+from evorec.runtime import AgentSource, Calls, Experiment, RunContext, TrialCost, save_snapshot
 from evorec.settings import RoundSettings, flag
-from evorec.simulations import Contender, Curves, Lived, Objective, Rounds, World, assumptions, forked, impressions
+from evorec.simulations import Contender, Curves, Objective, Rounds, Trajectory, World, assumptions, forked
 from evorec.text import listed
 
 _WORLDS = 3
@@ -27,18 +24,22 @@ _CONDITIONS = (
     *("seed", "prompt", "template", "recommender", "pages", "page_size", "pool"),
     *("churn", "contentment", "boredom", "reflections"),
 )
-_COLUMNS = {"round": pl.Int32, "user": pl.String, "page": pl.Int32, "item": pl.String, "stars": pl.Int8}
 
 
 class RoundStudy:
     def __init__(
-        self, settings: RoundSettings, agents: AgentSource, users: Sequence[int], conditions: Mapping[str, int]
+        self,
+        settings: RoundSettings,
+        agents: AgentSource,
+        users: Sequence[int],
+        conditions: Mapping[str, int],
+        warnings: list[str],
     ) -> None:
         saved = 1 + len(agents.past.siblings)
-        self._conditions = conditions
+        self._conditions, self._warnings = conditions, warnings
         self._settings, self._agents, self._users = settings, agents, users
         self._worlds = settings.worlds or (saved if saved > 1 else _WORLDS)
-        self._ends: list[tuple[int | None, Lived]] = []
+        self._ends: list[tuple[int | None, Trajectory]] = []
         if 1 < saved < self._worlds:
             raise InputError(f"These agents were saved in {saved} worlds, and go on in those. Leave out --worlds.")
 
@@ -67,11 +68,11 @@ class RoundStudy:
             elif hasattr(recommender, "update"):
                 experiment.warnings.append(f"{name} follows a prompt, so its update method is not called.")
         if settings.worlds == 1:
-            experiment.warnings.append("One world says nothing of luck, so its intervals span all. Raise --worlds.")
+            experiment.warnings.append("One world says nothing of chance, so its intervals span all. Raise --worlds.")
         conditions, before = _conditions(experiment, users), agents.past.conditions
         if changed := [name for name, digest in conditions.items() if before.get(name, digest) != digest]:
             experiment.warnings.append(f"Since these agents' earlier rounds, {listed(changed)} changed.")
-        return cls(settings, agents, users, conditions)
+        return cls(settings, agents, users, conditions, experiment.warnings)
 
     def calls(self, cost: TrialCost, prompts: int, baselines: int = 0) -> list[Calls]:
         """As if nobody left."""
@@ -93,21 +94,25 @@ class RoundStudy:
     ) -> None:
         """Fills in each entry's rounds, and compares it with the first. `keep` is for `save`."""
         split, settings = world.split, self._settings
-        rounds = Rounds(settings, self._users, context.factory, context.executor, context.progress)
+        rounds = Rounds(settings, np.array(self._users), context.factory, context.executor, context.progress)
         starts = self._agents.worlds(world.snapshot, self._worlds)
         watched = [*map(split.user_id, self._users[:_WATCHED_USERS])]
         first_round = len(world.snapshot.past.rounds) + 1
-        context.progress.start("Living rounds", len(entries) * len(starts) * (settings.rounds or 0) * len(self._users))
-        compared, shown = None, []
+        context.progress.start(
+            "Simulating rounds", len(entries) * len(starts) * (settings.rounds or 0) * len(self._users)
+        )
+        compared, shown, unanswered = None, [], 0
         for place, (contender, entry) in enumerate(entries):
             figures, drift = [], list[MemoryDrift]()
             for number, (parent, start) in enumerate(starts):
-                its_world = replace(world.during("rounds"), snapshot=start)
-                lived = await rounds.live(its_world, contender, watched=None if keep else watched)
-                figures.append(lived.figures)
-                drift = drift if number else _drift(lived, watched, first_round)
-                shown.append(_frame(its_world, lived.snapshot).with_columns(result=place, world=number))
-                self._ends += [(parent, lived)] if keep else []
+                made = await rounds.run(
+                    replace(world.during("rounds"), snapshot=start), contender, None if keep else watched
+                )
+                figures.append(made.figures)
+                unanswered += made.unanswered
+                drift = drift if number else _drift(made, watched, first_round)
+                shown.append(pl.concat(made.events).with_columns(result=place, world=number))
+                self._ends += [(parent, made)] if keep else []
             curves = Curves(figures, split, world.sessions, len(self._users))
             entry.rounds = curves.by_round(first_round)
             entry.long_run = LongRun(
@@ -118,17 +123,21 @@ class RoundStudy:
                 drift=drift,
             )
             compared = compared or curves
-        pl.concat(shown).write_parquet(buffer := io.BytesIO())
+        events, ids = pl.concat(shown), {"user": split.dataset.user_ids, "item": split.dataset.item_ids}
+        events = events.with_columns(pl.Series(name, its).gather(events[name]) for name, its in ids.items())
+        events.write_parquet(buffer := io.BytesIO())
         context.run.write_file("rounds.parquet", buffer.getvalue())
+        if unanswered:
+            self._warnings.append(f"The rounds leave out {unanswered:,} visits in which a request kept failing.")
 
     def save(self, context: RunContext, parent: int | None) -> int | None:
         """Each world becomes a snapshot. The first is saved last, to be the latest, and names the others."""
 
         def saved(world: int, siblings: tuple[int, ...] = ()) -> int | None:
-            own_parent, lived = self._ends[world]
-            past = replace(lived.snapshot.past, siblings=siblings, conditions=self._conditions)
-            snapshot = replace(lived.snapshot, past=past)
-            changes = (change for edits in lived.edits for change in edits)
+            own_parent, made = self._ends[world]
+            past = replace(made.snapshot.past, siblings=siblings, conditions=self._conditions)
+            snapshot = replace(made.snapshot, past=past)
+            changes = (change for edits in made.edits for change in edits)
             return save_snapshot(context.run, f"world {world} after rounds", snapshot, own_parent or parent, changes)
 
         return saved(0, tuple(number for world in range(1, len(self._ends)) if (number := saved(world))))
@@ -141,18 +150,12 @@ def _conditions(experiment: Experiment[Any], users: Sequence[int]) -> dict[str, 
     return {name: stable_hash(repr(value)) for name, value in conditions.items()}
 
 
-def _drift(lived: Lived, watched: Sequence[str], first_round: int) -> list[MemoryDrift]:
+def _drift(made: Trajectory, watched: Sequence[str], first_round: int) -> list[MemoryDrift]:
     edits = [
         MemoryDrift(round=number, user=edit.agent, added=edit.added.splitlines(), removed=edit.removed.splitlines())
-        for number, its_edits in enumerate(lived.edits, first_round)
+        for number, its_edits in enumerate(made.edits, first_round)
         for edit in its_edits
         if edit.part != "item" and edit.agent in watched
     ]
     user = max(watched, key=Counter(edit.user for edit in edits).__getitem__)
     return [edit for edit in edits if edit.user == user]
-
-
-def _frame(world: World, end: Snapshot) -> pl.DataFrame:
-    new = impressions(world.split, end.past, len(world.snapshot.past.rounds))
-    rows = ([(each.round, each.user, each.page, each.item.id, each.stars) for each in seen] for seen in new)
-    return pl.concat(pl.DataFrame(its, _COLUMNS, orient="row") for its in rows)

@@ -1,29 +1,33 @@
 """An environment for a user's own loop, with the models, journal and caps that a command would have."""
 
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeVar
 
 from evorec.agents import Audience
-from evorec.concurrency import LoopThread, gather_map
+from evorec.concurrency import LoopThread
 from evorec.data import Item, Query, Split, after_clicks
-from evorec.errors import InputError, RunStopped
-from evorec.memory import Past
+from evorec.errors import InputError, RunStopped, Unanswered
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
+from evorec.recommenders import CandidateSource
 from evorec.runs import Journal, Run, UsageReport, continue_run, create_run, stopping_on_full_disk
-from evorec.runtime._agent_source import AgentSource
-from evorec.runtime._experiment import load_split
-from evorec.runtime._lifecycle import first_facts, refuse_changes, refuse_other_data, with_snapshot_pinned
-from evorec.runtime._model_factory import ModelFactory
-from evorec.runtime._plugins import Plugins
-from evorec.settings import EnvironmentSettings, SessionSettings, parse, refuse_untrusted, with_files
-from evorec.simulations import BaseEnvironment, Step
-from evorec.text import one_line
+from evorec.runtime import (
+    AgentSource,
+    ModelFactory,
+    Plugins,
+    first_facts,
+    load_split,
+    refuse_changes,
+    refuse_other_data,
+    with_snapshot_pinned,
+)
+from evorec.settings import EnvironmentSettings, RankingSettings, SessionSettings, parse, refuse_untrusted, with_files
+from evorec.simulations import BatchEnvironment, Step, Visitors
 
-_Moves = dict[str, tuple[BaseEnvironment, Iterable[int]]]  # by user: the state to move, and the page to show
+T = TypeVar("T")
 
 _COMMAND = "environment"
 _ONE_PROCESS = "An Environment cannot leave its process. Make one in each, with agents= to share their training."
@@ -42,13 +46,12 @@ class _Resources:
         self.out: str | None = None
         self.final_usage = UsageReport()
         try:
-            with self.explaining_stops():
-                self.audience, self.sessions, self.past = self.loop.run(self._open(values))
+            self.environment = self.loop.run(self.explaining_stops(lambda: self._open(values)))
         except BaseException:
             self.close()
             raise
 
-    async def _open(self, values: Mapping[str, Any]) -> tuple[Audience, SessionSettings, Past]:
+    async def _open(self, values: Mapping[str, Any]) -> BatchEnvironment:
         plugins = Plugins()
         settings = with_snapshot_pinned(
             parse(EnvironmentSettings, plugins.take(with_files(values, EnvironmentSettings)))
@@ -71,7 +74,9 @@ class _Resources:
         _, snapshot = await agents.snapshot(self.run, self.factory, Progress())
         policy = self.factory.policy(snapshot.calibration, UsageTag("sessions"))
         present = after_clicks(split, snapshot.past.clicks)
-        return Audience(present, snapshot.memories, policy), settings.sessions, snapshot.past
+        pool, is_sampled = settings.sessions.pool, RankingSettings().default_negatives == "uniform"
+        source = CandidateSource(present, "retrieved", pool, settings.sessions.page_size, samples_pools=is_sampled)
+        return BatchEnvironment(Audience(present, snapshot.memories, policy), source, settings.sessions, snapshot.past)
 
     def _record(self, settings: EnvironmentSettings, split: Split) -> Run:
         if settings.output.out is None:
@@ -99,11 +104,12 @@ class _Resources:
         if was_open and self.loop.is_alive:
             self.loop.close(self._release)
 
-    @contextmanager
-    def explaining_stops(self) -> Iterator[None]:
+    async def explaining_stops(self, work: Callable[[], Awaitable[T]]) -> T:
         try:
             with stopping_on_full_disk(self.out or "The disk"):
-                yield
+                return await work()
+        except Unanswered:
+            raise
         except RunStopped as stop:
             again = "close this environment and run the loop again with the same out=; nothing is paid for twice"
             again = again if self.out else "make a new environment. With out=, one would not pay twice for a call"
@@ -125,32 +131,24 @@ class _Lease:
 
 
 class LiveEnvironment:
-    """Each user's state is a `BaseEnvironment` of its own, which a step replaces and never changes.
-
-    So a fork shares them, and a step that fails or is interrupted leaves no trace.
-    """
-
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._lease = _Lease(resources := _Resources(values))
-        self._unvisited = BaseEnvironment(resources.audience, resources.sessions, past=resources.past)
-        self._states: dict[str, BaseEnvironment] = {}
-        self._latest: str | None = None
+        self._visitors = Visitors(resources.environment)
 
     @property
     def users(self) -> list[str]:
         """The audience's ids in a seeded order, the test users first."""
-        return self._unvisited.users
+        return [*map(self._visitors.split.user_id, self._visitors.split.everyone.tolist())]
 
     @property
     def catalogue(self) -> tuple[Item, ...]:
         """Every item, in a fixed order."""
-        split = self._lease.resources.audience.split
-        return tuple(map(split.item, range(split.item_count)))
+        return self._visitors.split.items(range(self._visitors.split.item_count))
 
     @property
     def session_settings(self) -> SessionSettings:
         """The `pages`, `page_size` and `pool` in force, whether from keywords, a config file or the defaults."""
-        return self._lease.resources.sessions
+        return self._visitors.environment.settings
 
     @property
     def usage(self) -> UsageReport:
@@ -161,18 +159,18 @@ class LiveEnvironment:
 
     def memory(self, user: str) -> str:
         """What the user's agent remembers now."""
-        return self._state(user).memory(user)
+        return self._visitors.memory(str(user))
 
     def fork(self) -> Self:
         """An independent copy, even in the middle of a visit. Shown the same pages, it gives the same responses."""
         fork = object.__new__(type(self))
-        vars(fork).update(vars(self), _states=dict(self._states))
+        vars(fork).update(vars(self), _visitors=self._visitors.fork())
         return fork
 
     def reset(self, user: str) -> Query:
         """Starts the user's next visit, and returns the query for its first page.
 
-        Earlier clicks are not offered again. A visit that was under way is left without a review.
+        Earlier clicks are offered again only if repeats count. A visit that was under way is left without a review.
         """
         return self.reset_many([user])[str(user)]
 
@@ -181,11 +179,7 @@ class LiveEnvironment:
         self._usable()
         if isinstance(users, str) or not isinstance(users, Iterable):
             raise InputError("reset_many takes a list of users' ids. For one user, call reset.")
-        states = {str(user): self._state(user).fork() for user in users}
-        queries = {user: state.reset(user) for user, state in states.items()}
-        self._states.update(states)
-        self._latest = next(reversed(states), self._latest)
-        return queries
+        return self._visitors.reset(list(dict.fromkeys(map(str, users))))
 
     def step(self, positions: Iterable[int], user: str | None = None) -> Step:
         """Shows the first `query.top` of these candidates to the user, by default the one last reset.
@@ -197,8 +191,7 @@ class LiveEnvironment:
 
     def step_many(self, positions: Mapping[str, Iterable[int]]) -> dict[str, Step]:
         """A step for each of these users, with their calls made at once. If any fails, nobody moves."""
-        with self._moving(positions) as moves:
-            return self._lease.resources.loop.run(_made(moves))
+        return self._usable().loop.run(self._stepping(positions))
 
     async def astep(self, positions: Iterable[int], user: str | None = None) -> Step:
         """`step`, to be awaited. Where tasks share an environment, name the user."""
@@ -207,8 +200,7 @@ class LiveEnvironment:
 
     async def astep_many(self, positions: Mapping[str, Iterable[int]]) -> dict[str, Step]:
         """`step_many`, to be awaited."""
-        with self._moving(positions) as moves:
-            return await self._lease.resources.loop.arun(_made(moves))
+        return await self._usable().loop.arun(self._stepping(positions))
 
     def close(self) -> None:
         """Frees the run's folder and the connections, for every fork too. A `with` block calls it."""
@@ -230,19 +222,16 @@ class LiveEnvironment:
         raise InputError(_ONE_PROCESS)
 
     def __repr__(self) -> str:
-        split = self._lease.resources.audience.split
+        split = self._visitors.split
         return f"<Environment of {split.user_count:,} users and {split.item_count:,} items>"
-
-    def _state(self, user: str) -> BaseEnvironment:
-        return self._states.get(str(user), self._unvisited)
 
     def _addressed(self, positions: Iterable[int], user: str | None) -> str:
         self._usable()
         if isinstance(positions, Mapping):
             raise InputError("step takes one user's positions. For a dict of users, call step_many.")
-        if user is None and self._latest is None:
+        if user is None and self._visitors.latest is None:
             raise InputError("No visit is under way. Start one with reset(user).")
-        return str(self._latest if user is None else user)
+        return str(self._visitors.latest if user is None else user)
 
     def _usable(self) -> _Resources:
         resources = self._lease.resources
@@ -254,22 +243,14 @@ class LiveEnvironment:
             raise InputError("A policy or model cannot use the environment that is calling it. Do that between steps.")
         return resources
 
-    @contextmanager
-    def _moving(self, positions: Mapping[str, Iterable[int]]) -> Iterator[_Moves]:
-        """Copies of these users' states, which take their place if the block ends well."""
-        resources = self._usable()
+    def _stepping(self, positions: Mapping[str, Iterable[int]]) -> Coroutine[Any, Any, dict[str, Step]]:
         if not isinstance(positions, Mapping):
             raise InputError("step_many takes a dict from each user's id to that user's positions.")
-        before = {str(user): self._state(user) for user in positions}
-        moves = {str(user): (before[str(user)].fork(), page) for user, page in positions.items()}
-        with resources.explaining_stops():
-            yield moves
-        for user, state in before.items():
-            if self._state(user) is not state:
-                raise InputError(f"Two tasks moved user {one_line(user, 60)!r} at once. Give each task a fork().")
-        self._states.update({user: state for user, (state, _) in moves.items()})
+        by_id = {str(user): its for user, its in positions.items()}
+        return self._lease.resources.explaining_stops(lambda: self._visitors.step(by_id))
 
 
-async def _made(moves: _Moves) -> dict[str, Step]:
-    steps = await gather_map(lambda user: moves[user][0].astep(moves[user][1], user), list(moves))
-    return {step.user: step for step in steps}
+def in_batches(environment: LiveEnvironment) -> tuple[BatchEnvironment, Callable[[Callable[[], Awaitable[T]]], T]]:
+    """The arrays behind an environment as it was opened, and the way to do their work on its event loop."""
+    resources = environment._lease.resources
+    return resources.environment, lambda work: environment._usable().loop.run(resources.explaining_stops(work))

@@ -1,0 +1,249 @@
+"""Visits, for a batch of users: a recommender fills a page, the agents respond, and some of them leave."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorec.agents import Audience, Response, Turn
+from evorec.arrays import Marks, Numbers, Values, packed
+from evorec.data import Queries, Split
+from evorec.errors import InputError, Unanswered
+from evorec.memory import Address, Past
+from evorec.recommenders import CandidateSource, Recommender, rank_all
+from evorec.settings import SessionSettings
+from evorec.simulations._records import Page, Session
+from evorec.text import one_line
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """One visit by each user of a batch, under way or `over`. It never changes: a step makes a new one.
+
+    `numbers` counts each user's earlier visits. An item keeps its place in the `pool`, and is `free` until it is shown.
+    `shown` and `stars` are shaped (users, pages, page size), and `depth` counts the pages seen. An `unanswered` user
+    met a request that failed: their visit stopped there, and must not be scored. No word is written until asked for.
+    """
+
+    split: Split
+    users: Numbers
+    numbers: Numbers
+    pool: Numbers
+    free: Marks
+    shown: Numbers
+    stars: NDArray[np.int8]
+    depth: Numbers
+    over: Marks
+    unanswered: Marks
+    satisfaction: Values
+    faults: NDArray[np.object_]  # a tuple for each user
+    responses: NDArray[np.object_]  # for each page: `Reactions.response` of the batch that saw it,
+    response_rows: Numbers  # and the user's row in that batch
+    reviews: NDArray[np.object_]  # `Reviews.memories` of the batch that the user left with
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def where(self, rows: Marks | Numbers | Sequence[int]) -> "Visits":
+        return Visits(self.split, *(column[rows] for column in self._columns))
+
+    @staticmethod
+    def joined(parts: Sequence["Visits"]) -> "Visits":
+        return Visits(parts[0].split, *map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
+
+    def noting(self, rows: Numbers, faults: Mapping[int, tuple[str, ...]], unanswered: Marks) -> "Visits":
+        """With the faults and the failed requests of a batch that was made of these rows."""
+        if not (faults or unanswered.any()):
+            return self
+        noted = self.where(np.arange(len(self)))
+        for row, its in faults.items():
+            noted.faults[rows[row]] += its
+        noted.unanswered[rows[unanswered]] = noted.over[rows[unanswered]] = True
+        return noted
+
+    def refuse_unanswered(self) -> None:
+        """For a user's own loop, which has no way to leave anyone out."""
+        if self.unanswered.any():
+            user = one_line(self.split.user_id(self.users[self.unanswered][0]), 60)
+            raise Unanswered(f"A request for user {user!r} kept failing, so nobody moved. Try again, or without them.")
+
+    @property
+    def items(self) -> Numbers:
+        """`shown`, with one page after another."""
+        return self.shown.reshape(len(self), self.shown.shape[1] * self.shown.shape[2])
+
+    @property
+    def clicks(self) -> Numbers:
+        """Each user's items in the order clicked, padded at the end."""
+        return packed(np.where(self.stars.reshape(self.items.shape) > 0, self.items, -1))
+
+    def turn(self, seed: int) -> Turn:
+        stars = self.stars.reshape(self.items.shape)
+        return Turn(seed, self.numbers, self.depth, self.items, stars, self.shown.shape[2])
+
+    def response(self, row: int, page: int) -> Response:
+        response: Response = self.responses[row, page](int(self.response_rows[row, page]))
+        return response
+
+    def reason(self, row: int, page: int) -> str:
+        return self.response(row, page).reason if page < self.depth[row] else ""
+
+    def memories(self, rows: Sequence[int] | None = None) -> dict[Address, str]:
+        """Of the users who have reviewed their visit, or of some of them."""
+        reviewed = (row for row in (range(len(self)) if rows is None else rows) if self.reviews[row])
+        addresses: dict[int, Address] = {row: ("short_term", self.split.user_id(self.users[row])) for row in reviewed}
+        return {address: self.reviews[row]()[address] for row, address in addresses.items()}
+
+    def session(self, row: int) -> Session:
+        shown = (self.split.items(each[each >= 0], self.users[row]) for each in self.shown[row, : self.depth[row]])
+        pages = (Page(items, self.response(row, page)) for page, items in enumerate(shown))
+        memory = "".join(self.memories([row]).values())
+        return Session(tuple(pages), float(self.satisfaction[row]), memory, self.faults[row])
+
+    def transcript(self, row: int) -> dict[str, Any]:
+        """With the fields of a `ShownVisit`."""
+        session = self.session(row)
+        pages = [
+            {
+                "items": [{"title": item.title, "rating": said.ratings.get(at)} for at, item in enumerate(items)],
+                "reason": said.reason,
+                "left": said.leaves,
+            }
+            for items, said in ((page.items, page.response) for page in session.pages)
+        ]
+        return {"satisfaction": session.satisfaction, "memory": session.memory, "pages": pages}
+
+    @property
+    def _columns(self) -> list[NDArray[Any]]:
+        return [getattr(self, name) for name in _COLUMNS]
+
+
+_COLUMNS = [each.name for each in fields(Visits)][1:]
+
+
+@dataclass(frozen=True, eq=False)
+class BatchEnvironment:
+    """The one loop that commands, rounds, `evorec.Environment` and Gymnasium run on. It holds no visit's state.
+
+    An agent is shown the items, and nothing else of whoever chose them. Visits go on from the `past`, whose clicks
+    the splits of the audience and the source must hold.
+    """
+
+    audience: Audience
+    source: CandidateSource
+    settings: SessionSettings
+    past: Past = field(default_factory=Past)
+
+    @property
+    def seed(self) -> int:
+        return self.past.seed(self.audience.split.seed)
+
+    def user_number(self, user: str) -> int:
+        if (number := self.audience.split.user_numbers.get(user)) is None:
+            raise InputError(f"There is no user {one_line(user, 60)!r}. Choose one of env.users.")
+        return number
+
+    def remembering(self, memories: Mapping[Address, str]) -> "BatchEnvironment":
+        return replace(self, audience=self.audience.with_memories(memories)) if memories else self
+
+    def reset(self, users: Numbers, later: Numbers | int = 0, clicked: Numbers | None = None) -> Visits:
+        """Each user's next visit after the past, or one so many `later`, with what they have `clicked` in between."""
+        split, settings, count = self.audience.split, self.settings, len(users)
+        numbers = np.zeros(count, np.int32) + later
+        if self.past.visits:
+            numbers += np.array([self.past.visits.get(split.user_id(user), 0) for user in users.tolist()], np.int32)
+        taken = np.zeros((count, 0), np.int32) if clicked is None or split.has_repeats else clicked
+        pool = self._pools(users, numbers, taken)
+        pages = count, settings.pages, settings.page_size
+        faults = np.empty(count, object)
+        faults.fill(())
+        return Visits(
+            split,
+            users,
+            numbers,
+            pool,
+            free=pool >= 0,
+            shown=np.full(pages, -1, np.int32),
+            stars=np.zeros(pages, np.int8),
+            depth=np.zeros(count, np.int32),
+            over=np.zeros(count, bool),
+            unanswered=np.zeros(count, bool),
+            satisfaction=np.zeros(count),
+            faults=faults,
+            responses=np.empty(pages[:2], object),
+            response_rows=np.zeros(pages[:2], np.int32),
+            reviews=np.empty(count, object),
+        )
+
+    def _pools(self, users: Numbers, numbers: Numbers, taken: Numbers) -> Numbers:
+        """The retriever has not heard what was `taken`, so it is asked for more. How many depends on the user alone."""
+        size = self.settings.pool
+        pools, counts = np.full((len(users), size), -1, np.int32), np.full(len(users), size)
+        if not self.source.samples_pools:
+            counts += size * np.ceil((taken >= 0).sum(axis=1) / size).astype(int)
+        for count in np.unique(counts).tolist():
+            rows = counts == count
+            found = self.source.pools(users[rows], numbers[rows], self.seed, count)
+            for items in taken[rows].T:
+                found = np.where(found == items[:, None], -1, found)
+            found = packed(found)[:, :size]
+            pools[rows, : found.shape[1]] = found
+        return pools
+
+    async def step(self, before: Visits, places: Numbers) -> Visits:
+        """Shows a page of places in the pool, padded at the end, to each user who is still there.
+
+        Showing none ends the visit. Whoever leaves reviews it.
+        """
+        after = before.where(np.arange(len(before)))
+        rows = np.flatnonzero(~before.over & (places[:, 0] >= 0))
+        after.over[:] = True
+        if len(rows):
+            places, page = places[rows], before.depth[rows]
+            items = np.where(places >= 0, before.pool[rows[:, None], places], -1)
+            said = await self.audience.respond(before.users[rows], items, before.turn(self.seed).where(rows))
+            after.shown[rows, page], after.stars[rows, page], after.depth[rows] = items, said.stars, page + 1
+            after.free[rows[:, None], np.where(places >= 0, places, places[:, :1])] = False
+            after.responses[rows, page], after.response_rows[rows, page] = said.response, np.arange(len(rows))
+            after.over[rows] = said.leaves | (page + 1 == self.settings.pages) | ~after.free[rows].any(axis=1)
+            after = after.noting(rows, said.faults, said.unanswered)
+        if len(rows := np.flatnonzero(after.over & ~before.over & ~after.unanswered)):
+            reviews = await self.audience.review(after.users[rows], after.turn(self.seed).where(rows))
+            after.satisfaction[rows], after.reviews[rows] = reviews.satisfaction, functools.cache(reviews.memories)
+            after = after.noting(rows, reviews.faults, reviews.unanswered)
+        return after
+
+    async def serve(self, recommender: Recommender, visits: Visits, clicked: Numbers) -> Visits:
+        """To their end. The recommender is told what each user `clicked` in earlier visits, and clicks in this."""
+        size = self.settings.page_size
+        while not visits.over.all():
+            places = np.full((len(visits), size), -1, np.int32)
+            if len(rows := np.flatnonzero(~visits.over & visits.free.any(axis=1))):
+                candidates = np.where(visits.free[rows], visits.pool[rows], -1)
+                clicks = packed(np.hstack([clicked[rows], visits.clicks[rows]]))
+                asked = Queries(self.audience.split, visits.users[rows], candidates, clicks, size)
+                ranked = await rank_all(recommender, asked)
+                places[rows] = ranked.order[:, :size]
+                visits = visits.noting(rows, ranked.faults, ranked.unanswered)
+            visits = await self.step(visits, places)
+        return visits
+
+
+async def run_visits(
+    environment: BatchEnvironment, recommender: Recommender, users: Numbers, count: int | None = None
+) -> list[Visits]:
+    """Each user's next `count` visits, by default as many as the settings say. The environment does not change."""
+    made: list[Visits] = []
+    clicked: Numbers = np.zeros((len(users), 0), np.int32)
+    for later in range(count or environment.settings.visits):
+        if made:
+            environment = environment.remembering(made[-1].memories())
+            clicked = packed(np.hstack([clicked, made[-1].clicks]))
+        visits = environment.reset(users, later, clicked)
+        if made:
+            visits = visits.noting(np.arange(len(users)), {}, made[-1].unanswered)
+        made.append(await environment.serve(recommender, visits, clicked))
+    return made
