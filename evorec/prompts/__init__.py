@@ -1,6 +1,7 @@
 """Prompts and templates, the answers to them, their variation, and their export format."""
 
 from evorec.prompts._chat_variation import ChatVariation
+from evorec.prompts._default import default_prompt
 from evorec.prompts._export_format import (
     EXPORT_NAME,
     PLAIN_VERSION,
@@ -43,6 +44,7 @@ __all__ = [
     "as_the_data_spells_it",
     "changeable_text",
     "context_of",
+    "default_prompt",
     "is_template",
     "parse_prompts",
     "parse_template",
