@@ -29,11 +29,9 @@ def tune(examples: Path, folder: Path, layers: int) -> None:
     model.float().requires_grad_(False).model.layers[-layers:].requires_grad_(True)
     rows = []
     for line in examples.read_text().splitlines():
-        system, user, answer = (message["content"] for message in json.loads(line)["messages"])
-        # In one turn, as `local:` asks it.
-        turn = [{"role": "user", "content": f"{system}\n\n{user}"}]
-        asked = tokenizer.encode(tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False))
-        written = tokenizer.encode(answer + tokenizer.eos_token)
+        *turns, answer = json.loads(line)["messages"]
+        asked = tokenizer.encode(tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False))
+        written = tokenizer.encode(answer["content"] + tokenizer.eos_token)
         rows.append({"input_ids": asked + written, "labels": [IGNORED] * len(asked) + written})
     options = transformers.TrainingArguments(
         folder,

@@ -53,6 +53,12 @@ def no_real_provider(monkeypatch):
 
 
 @pytest.fixture
+def no_backoff(monkeypatch):
+    """Retries follow each other at once, unless the server asks for a pause."""
+    monkeypatch.setattr("evorec.models._gateway._BACKOFF", lambda _: 0.001)
+
+
+@pytest.fixture
 def server():
     with Server() as running:
         yield running

@@ -93,10 +93,18 @@ def shuffler(asked):
     }[asked.kind]
 
 
+def only_one(fault, place=0):
+    """A script that always fails one request, and answers the others."""
+    seen = {}
+    return lambda asked: fault if seen.setdefault(asked.user, len(seen)) == place else shuffler(asked)
+
+
 class Server:
     """`script` maps a request to a dict, a text, a Cut, a Status, a Raw or one of FAULTS. It may be replaced."""
 
-    def __init__(self, script=shuffler, latency=0.0):
+    def __init__(self, script=shuffler, latency=0.0, tls=None):
+        self.tls = tls
+        self.served_by = None
         self.script = script
         self.latency = latency
         self.requests = []
@@ -110,7 +118,7 @@ class Server:
         self._quorum, self._gathered = in_flight, asyncio.Event()
 
     def url(self, provider="openai"):
-        return f"http://127.0.0.1:{self.port}" + "/v1" * (provider == "openai")
+        return f"http{'s' * bool(self.tls)}://127.0.0.1:{self.port}" + "/v1" * (provider == "openai")
 
     def settings(self, provider="openai"):
         return {"model": f"{provider}:scripted", "base_url": self.url(provider)}
@@ -121,7 +129,9 @@ class Server:
         app.add_routes([web.post(path, self._handle) for path in ("/v1/chat/completions", "/v1/messages")])
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start())
+        self._loop.run_until_complete(
+            web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024, ssl_context=self.tls).start()
+        )
         self.port = self._runner.addresses[0][1]
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -185,6 +195,7 @@ class Server:
         if anthropic:
             return web.json_response(
                 {
+                    "model": self.served_by,
                     "content": [{"type": "thinking", "thinking": "Hmm."}, {"type": "text", "text": text}],
                     "stop_reason": {"stop": "end_turn", "length": "max_tokens", "refusal": "refusal"}[finish],
                     "usage": {"input_tokens": read - 10, "cache_read_input_tokens": 10, "output_tokens": written},
@@ -193,6 +204,7 @@ class Server:
         message = {"content": None, "refusal": "I cannot."} if finish == "refusal" else {"content": text}
         return web.json_response(
             {
+                "model": self.served_by,
                 "choices": [{"message": message, "finish_reason": "length" if finish == "length" else "stop"}],
                 "usage": {
                     "prompt_tokens": read,

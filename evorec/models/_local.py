@@ -7,9 +7,12 @@ import math
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
+
+import jinja2
 
 from evorec.errors import InputError
 from evorec.keyed import stable_hash
@@ -91,13 +94,10 @@ class LocalModel:
 
     def _prompt(self, system: str, user: str, room: int, *, chat: bool) -> list[int]:
         tokenizer, model = _load(self._source)
-        text = self._plain(f"{system}\n\n{user}".strip())  # in one turn, because some templates have no system role
+        system, user = self._plain(system).strip(), self._plain(user).strip()
+        text = f"{system}\n\n{user}".strip()
         if templated := chat and tokenizer.chat_template:
-            text = tokenizer.apply_chat_template(
-                [{"role": "user", "content": text}], add_generation_prompt=True, tokenize=False, enable_thinking=False
-            )
-            if text.rstrip().endswith("<think>"):  # some templates open it whatever they are told
-                text += "\n</think>\n\n"
+            text = _conversation(tokenizer, system, user)
         elif chat:
             text += "\n"
         ids: list[int] = tokenizer.encode(text, add_special_tokens=not templated)
@@ -130,6 +130,21 @@ class LocalModel:
             yes, no = (float(logits[0].log_softmax(0)[tokens].logsumexp(0)) for tokens in words)
             odds.append(round(yes - no, 4) if math.exp(yes) + math.exp(no) >= LEAST_CHANCE else None)
         return ChatReply(json.dumps(odds), usage=Usage(shared + sum(map(len, endings)), 0))
+
+
+def _conversation(tokenizer: Any, system: str, user: str) -> str:
+    """As tuning libraries lay it out, or in one turn if the template refuses or drops a system message."""
+    render = functools.partial(
+        tokenizer.apply_chat_template, add_generation_prompt=True, tokenize=False, enable_thinking=False
+    )
+    text: str = render([{"role": "user", "content": f"{system}\n\n{user}".strip()}])
+    with suppress(jinja2.TemplateError):
+        if system and system in (
+            both := render([{"role": "system", "content": system}, {"role": "user", "content": user}])
+        ):
+            text = both
+    # Some templates begin to think whatever they are told.
+    return f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 
 
 def _first_tokens(tokenizer: Any, word: str) -> list[int]:

@@ -3,21 +3,19 @@
 import itertools
 import json
 import re
+import ssl
+import subprocess
 
 import pytest
 
 import evorec
-from tests.loopback import Raw, Server, Status, shuffler
+from tests.loopback import Cut, Raw, Server, Status, only_one, shuffler
 from tests.runs import DATA, SEARCH, WITH_AGENTS
+
+pytestmark = pytest.mark.usefixtures("no_backoff")
 
 SMALL = {**DATA, "objectives": "accuracy", "test_users": 14}
 KEY = "sk-hosted-secret"
-
-
-def only_one(fault, place=0):
-    """Always fails one request, and answers the others."""
-    seen = {}
-    return lambda asked: fault if seen.setdefault(asked.user, len(seen)) == place else shuffler(asked)
 
 
 def reply(asked, finish="stop", **usage):
@@ -239,3 +237,66 @@ def test_an_unpriced_call_with_no_usage_is_not_free(server, cli, out):
     server.script = reply
     printed = cli("simulate", out=(folder := out()), **SMALL, **server.settings())
     assert (printed.code, "$0" in printed.stdout, "$0.00" in (folder / "report.html").read_text()) == (0, False, False)
+
+
+@pytest.mark.parametrize(
+    "bill", [{"cost": 0.02}, {"cost": 0.001, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.019}}]
+)
+def test_a_host_s_own_bill_counts_against_the_cap_when_it_is_higher(server, cli, out, bill):
+    server.script = lambda asked: reply(asked, prompt_tokens=700, completion_tokens=50, **bill)
+    settings = SMALL | {"model": "openai:openai/gpt-6-luna", "base_url": server.url()}
+    stopped = cli("simulate", out=(folder := out()), max_cost=0.15, **settings)
+    assert (stopped.code, 0.05 < 0.02 * len(server.requests) <= 0.15) == (3, True)
+    result = cli("resume", folder, "--json", max_cost=10).json
+    assert result["usage"]["cost"] == pytest.approx(0.02 * len(server.requests))
+    assert any("more than its listed price" in each for each in result["warnings"])
+
+
+@pytest.mark.parametrize("cost", [0, -1, "free", {"total_cost": 0}])
+def test_a_lower_or_unreadable_bill_leaves_the_listed_price(server, out, cost):
+    server.script = lambda asked: reply(asked, prompt_tokens=1000, completion_tokens=100, cost=cost)
+    usage = evorec.simulate(out=out(), price="scripted=1/10", **SMALL, **server.settings()).usage
+    assert usage.cost == pytest.approx(0.002 * usage.calls)
+
+
+@pytest.mark.parametrize(
+    ("model", "change", "times"),
+    [
+        ("anthropic:claude-opus-5-5", {"request_options": "body.speed=fast"}, 2),
+        ("openai:gpt-6-luna", {"base_url": "https://eu.api.openai.com/v1"}, 1.1),
+        ("anthropic:claude-opus-4-6", {"model": "anthropic:global.anthropic.claude-opus-4-6-v1"}, 1),
+        ("anthropic:claude-haiku-5-5", {"model": "anthropic:us-gov.anthropic.claude-haiku-5-5"}, 1.1),
+    ],
+)
+def test_speed_and_region_have_their_price(model, change, times):
+    """A dry run makes no call."""
+    usual, changed = (evorec.dry_run("simulate", **SMALL | {"model": model} | each).estimate for each in ({}, change))
+    assert changed.cost == pytest.approx(times * usual.cost)
+
+
+def test_a_model_that_cannot_stop_thinking_is_advised_to_think_little(server, cli, out):
+    refusal = Status(400, {"message": '"thinking.type.disabled" is not supported for this model.'})
+    server.script = lambda asked: refusal if "thinking" in asked.body else Cut("length")
+    settings = SMALL | {"model": "anthropic:claude-sonnet-5-5", "base_url": server.url("anthropic")}
+    assert "reasoning_effort=low" in cli("simulate", out=out(), **settings).stderr
+    refused = cli("simulate", out=out(), request_options="reasoning_effort=none", **settings)
+    assert advised(refused) == ["--request-options", "reasoning_effort=low"]
+
+
+def test_a_model_that_serves_only_the_responses_api_is_named_as_such(server, cli, out):
+    said = "This model is only supported in v1/responses and not in v1/chat/completions."
+    server.script = lambda asked: Status(404, {"message": said})
+    printed = cli("simulate", out=out(), **SMALL, **server.settings())
+    assert (printed.code, "takes only the Responses API" in " ".join(printed.stderr.split())) == (2, True)
+
+
+def test_an_untrusted_certificate_is_named_and_the_advice_works(cli, out, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    with Server(tls=tls) as server:
+        refused = cli("simulate", out=(folder := out()), **SMALL, **server.settings())
+        assert (refused.code, "self-signed" in refused.stderr, "SSL_CERT_FILE" in refused.stderr) == (2, True, True)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert cli("resume", folder).code == 0

@@ -40,8 +40,11 @@ def endpoint(monkeypatch, tmp_path):
         def do_POST(self):
             texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
             server.asked.append((self.headers["Authorization"], texts))
-            data = [{"index": at, "embedding": [3.0 * (k in text) for k in KINDS]} for at, text in enumerate(texts)]
-            self.send_response(200)
+            server.headers = str(self.headers)
+            kinds = server.models[0] if len(server.models) == 1 else server.models.pop(0)
+            data = [{"index": at, "embedding": [3.0 * (k in text) for k in kinds]} for at, text in enumerate(texts)]
+            del data[0]["index"]  # as Gemini does
+            self.send_response(200 if len(texts) <= 32 else 413)  # as Text Embeddings Inference does
             self.send_header("Content-Type", "application/json")
             self.end_headers()
             reply = {"data": data[::-1][server.dropped :], "usage": {"prompt_tokens": len(texts)}}
@@ -51,7 +54,7 @@ def endpoint(monkeypatch, tmp_path):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.dropped = [], 0
+        server.asked, server.dropped, server.models = [], 0, [KINDS]
         address = f"http://127.0.0.1:{server.server_port}/v1"
         server.settings = {"item_encoder": "openai:kinds", "item_encoder_base_url": address}
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -81,7 +84,8 @@ def test_the_default_encoder_knows_what_it_cannot_read(title, readable):
 
 
 def test_an_endpoint_reads_what_the_default_encoder_warns_of(shop, endpoint, out, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-hosted")
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "SECRET")
     default = evorec.simulate(data=shop, out=out(), **SIMILAR)
     first, second = (evorec.simulate(data=shop, out=out(), **endpoint.settings, **SIMILAR) for _ in range(2))
     assert any("cannot read 100% of the titles" in warning for warning in default.warnings)
@@ -90,7 +94,7 @@ def test_an_endpoint_reads_what_the_default_encoder_warns_of(shop, endpoint, out
     asked = [text for _, texts in endpoint.asked for text in texts]
     assert set(asked) > set(shop["title"]) and len(asked) == first.usage.input_tokens + second.usage.input_tokens
     assert second.usage.input_tokens == 4  # which tell that it is the same model
-    assert {key for key, _ in endpoint.asked} == {"Bearer none"}
+    assert {key for key, _ in endpoint.asked} == {"Bearer none"} and "SECRET" not in endpoint.headers
 
 
 def test_an_endpoint_keeps_to_the_cap_and_a_broken_reply_is_never_used(shop, endpoint, out):
@@ -101,6 +105,26 @@ def test_an_endpoint_keeps_to_the_cap_and_a_broken_reply_is_never_used(shop, end
     with pytest.raises(evorec.RunStopped, match="one vector for each text"):
         evorec.simulate(data=shop, out=folder, retries=0, **endpoint.settings, **SIMILAR)
     endpoint.dropped = 0
+    assert accuracy(evorec.resume(folder, data=shop)) > 0.9
+
+
+@pytest.mark.parametrize("other", [KINDS[::-1], [*KINDS, *GRADES[:1], "?"]], ids=["same size", "longer"])
+def test_the_cache_keeps_apart_two_models_behind_one_name(shop, endpoint, out, other):
+    evorec.simulate(
+        data=shop.filter(pl.col("title").str.contains("^[特优经迷]")), out=out(), **endpoint.settings, **SIMILAR
+    )
+    endpoint.models, endpoint.asked = [other], []
+    assert accuracy(evorec.simulate(data=shop, out=out(), **endpoint.settings, **SIMILAR)) > 0.9
+    assert {text for _, texts in endpoint.asked for text in texts} > set(shop["title"])
+
+
+def test_a_change_of_encoder_midway_stops_the_run_until_it_is_undone(shop, endpoint, out):
+    endpoint.models = [[*KINDS, "?"], ["?", *KINDS]]
+    with pytest.raises(evorec.RunStopped, match="openai:kinds has changed"):
+        evorec.simulate(data=shop, out=(folder := out()), **endpoint.settings, **SIMILAR)
+    with pytest.raises(evorec.RunStopped, match="openai:kinds has changed"):
+        evorec.resume(folder, data=shop)
+    endpoint.models = [[*KINDS, "?"]]
     assert accuracy(evorec.resume(folder, data=shop)) > 0.9
 
 

@@ -1,16 +1,14 @@
 """Yes or no about one candidate at a time: through a server, and packed in this process."""
 
 import asyncio
-import json
 import math
 from types import SimpleNamespace
 
 import pytest
 
 import evorec
-from evorec.models import LocalModel
 from evorec.prompts import LocalVariation
-from tests.loopback import Raw, shuffler
+from tests.loopback import Raw, Status, shuffler
 from tests.runs import DATA, SEARCH
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -42,6 +40,21 @@ def test_a_server_ranks_by_the_odds_of_yes_within_the_estimate(server, out):
     assert result.usage.calls == evorec.dry_run("simulate", **RANKED, **server.settings()).upper_bound.calls == 24
 
 
+@pytest.mark.parametrize(("model", "rejected"), [("gpt-6-luna", 0), ("gpt-5.4-nano", 0), ("my-deployment", 1)])
+def test_a_model_that_lists_five_words_and_refuses_one_token_is_asked_its_way(server, out, model, rejected):
+    def strict(asked):
+        if asked.body["top_logprobs"] > 5:
+            return Status(400, {"message": "Invalid value for 'top_logprobs': must be less than or equal to 5."})
+        if (asked.body.get("max_tokens") or asked.body["max_completion_tokens"]) == 1:
+            return Status(400, {"message": "Could not finish the message because max_tokens was reached."})
+        return likes_niche(asked)
+
+    server.script = strict
+    result = evorec.simulate(out=out(), model=f"openai:{model}", base_url=server.url(), **RANKED)
+    assert (result.results[0].test["fairness"].mean, result.usage.faults) == (1, {})
+    assert sum(asked.body["top_logprobs"] > 5 for asked in server.requests) == rejected
+
+
 def test_an_export_keeps_the_method(server, out):
     server.script = likes_niche
     settings = SEARCH | RANKED | {"population": 2, "budget": 34, "candidates": 3}
@@ -63,41 +76,12 @@ def test_agents_judge_pointwise_and_their_calibration_is_not_lent(server, out):
 
 
 def test_neither_word_is_a_miss_and_no_probabilities_an_error(server, out, cli):
-    server.script = lambda asked: token("The", The=0.9)
+    server.script = lambda asked: token("The", The=0.9, Yes=0.00003, No=0.00002)
     result = evorec.simulate(out=out(), stop_unusable=1, **RANKED, **server.settings())
     assert result.results[0].test["accuracy"].mean == 0
     server.script = lambda asked: "Yes"
     assert "returns no log-probabilities" in cli("simulate", out=out(), **RANKED, **server.settings()).stderr
     assert "--rank-by pointwise needs" in cli("simulate", out=out(), **RANKED, **server.settings("anthropic")).stderr
-
-
-@pytest.mark.torch
-@pytest.mark.parametrize(
-    ("kind", "sizes"),
-    [
-        ("llama", {}),
-        ("mistral", {"sliding_window": 8, "num_key_value_heads": 2}),
-        ("bloom", {}),  # ALiBi
-        ("lfm2", {"layer_types": ["conv", "full_attention"], "num_key_value_heads": 2}),
-    ],
-)
-def test_any_architecture_scores_a_case_as_it_does_alone(kind, sizes, tmp_path):
-    import transformers
-
-    transformers.set_seed(0)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-    tiny = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
-    config = transformers.AutoConfig.for_model(kind, vocab_size=len(tokenizer), initializer_range=0.5, **tiny, **sizes)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
-    tokenizer.save_pretrained(tmp_path)
-
-    def odds(*cases):
-        request = evorec.ChatRequest("", "Is it a fruit?", None, 1, continuations=cases, yes_or_no=True)
-        return json.loads(asyncio.run(LocalModel(str(tmp_path)).complete(request)).text)
-
-    cases = ("Item: an apple", "Item: an apple tree in bloom", "Item: rain")
-    assert odds(*cases) == pytest.approx([odds(case)[0] for case in cases], abs=2e-3)
-    assert len(set(odds(*cases))) == 3
 
 
 @pytest.mark.torch

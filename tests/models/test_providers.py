@@ -14,7 +14,7 @@ from evorec.models._client import json_schema
 from evorec.models._failures import Rejected, Transient
 from evorec.recommenders._chat import RankingAnswer
 from evorec.settings import ModelSettings, parse
-from tests.loopback import Cut, Raw, Status
+from tests.loopback import Cut, Raw, Server, Status
 
 REQUEST = ChatRequest("Shared text. " * 10, "1. A\n2. B", json_schema(RankingAnswer), 100, 0.5)
 
@@ -292,3 +292,61 @@ def test_only_a_closed_schema_is_sent_as_strict(server):
 def test_a_long_shared_prefix_is_marked_for_the_cache(server, provider, model, marker):
     complete(server.url(provider), provider, model, ChatRequest("Shared. " * 400, "1. A", REQUEST.schema, 100))
     assert marker in str(server.requests[0].body)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        [{"error": {"code": 429, "details": [{"@type": "google.rpc.RetryInfo", "retryDelay": "37s"}]}}],
+        {"error": {"message": "Quota exceeded. Please retry in 37.0s."}},
+    ],
+)
+def test_a_pause_may_be_asked_for_in_the_body(server, body):
+    server.script = lambda asked: Raw(body, 429)
+    with pytest.raises(Transient) as failure:
+        complete(server.url(), "openai")
+    assert failure.value.wait == 37
+
+
+@both
+def test_a_reply_names_the_model_that_served_it(server, provider):
+    server.served_by = "scripted-2026-12-01"
+    assert complete(server.url(provider), provider).served_by == server.served_by
+
+
+def test_deepseek_is_told_not_to_think_unless_the_user_asks_for_it():
+    """No call is made."""
+
+    def body(*options):
+        settings = {"model": "openai:deepseek-chat", "base_url": "https://api.deepseek.com", "request_options": options}
+        return OpenAIModel(parse(ModelSettings, settings).endpoint("agent"), 1)._whole_body(REQUEST)
+
+    assert body()["thinking"] == body("reasoning_effort=none")["thinking"] == {"type": "disabled"}
+    assert "thinking" not in body("reasoning_effort=high")
+    assert body("body.thinking.type=enabled")["thinking"] == {"type": "enabled"}
+
+
+@both
+def test_a_vendor_s_credentials_go_only_to_the_address_of_its_sdk(server, provider, monkeypatch):
+    for name in ("API_KEY", "AUTH_TOKEN", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"{provider.upper()}_{name}", f"SECRET-{name}")
+    monkeypatch.setenv(f"{provider.upper()}_CUSTOM_HEADERS", "X-Team: SECRET-TEAM\nAuthorization: Bearer SECRET-OWN")
+    monkeypatch.setenv("MY_KEY", "mine")
+
+    def sent(**settings):
+        complete(server.url(provider), provider, **settings)
+        return str(server.requests[-1].headers)
+
+    assert "SECRET" not in sent() + (named := sent(key_variable="MY_KEY"))
+    assert "mine" in named
+    monkeypatch.setenv(f"{provider.upper()}_BASE_URL", server.url(provider))
+    assert "SECRET-TEAM" in sent() and ("SECRET-ORG_ID" if provider == "openai" else "SECRET-API_KEY") in sent()
+    assert "SECRET" not in sent(key_variable="none")
+
+
+@both
+def test_a_redirect_does_not_take_the_key_elsewhere(server, provider):
+    with Server() as elsewhere, pytest.raises(Rejected, match="307"):
+        server.script = lambda asked: Status(307, headers={"Location": f"{elsewhere.url()}/messages"})
+        complete(server.url(provider), provider)
+    assert not elsewhere.requests

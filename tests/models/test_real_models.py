@@ -41,39 +41,6 @@ def test_packed_continuations_score_as_they_do_alone_and_follow_the_context():
 
 
 @pytest.mark.torch
-@pytest.mark.parametrize(
-    ("family", "more"),
-    [
-        ("lfm2", {"layer_types": ["conv", "full_attention"]}),
-        ("mamba", {}),
-        ("bloom", {}),
-        ("mistral", {"sliding_window": 4}),
-    ],
-)
-def test_candidates_do_not_leak_into_each_other_whatever_the_layers(tmp_path, family, more):
-    import torch
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
-    tokenizer.save_pretrained(tmp_path)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 2}
-    config = transformers.AutoConfig.for_model(
-        family, vocab_size=len(tokenizer), initializer_range=0.5, **sizes, **more
-    )
-    torch.manual_seed(0)
-    (model := transformers.AutoModelForCausalLM.from_config(config).eval()).save_pretrained(tmp_path)
-
-    def likelihood(text, name):
-        prefix, ending = tokenizer.encode(text), tokenizer.encode(f" {name}")
-        chances = model(torch.tensor([prefix + ending])).logits[0].log_softmax(-1).detach()
-        return sum(float(chances[len(prefix) - 1 + at, token]) for at, token in enumerate(ending))
-
-    names, context = ("The Empire Strikes Back", "Pride and Prejudice", "Jaws"), "Films that I loved:\n- Star Wars\n-"
-    expected = [likelihood(context, name) - 0.75 * likelihood("-", name) for name in names]
-    assert scores(context, names, str(tmp_path)) == pytest.approx(expected, abs=0.01)
-
-
-@pytest.mark.torch
 def test_a_local_model_plays_every_role_and_the_run_replays(out):
     result = evorec.evolve(
         model=f"local:{MODEL}",

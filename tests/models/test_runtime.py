@@ -11,6 +11,8 @@ import evorec
 from tests.loopback import FAULTS, Cut, Status, shuffler
 from tests.runs import DATA, SEARCH, WITH_AGENTS, essence
 
+pytestmark = pytest.mark.usefixtures("no_backoff")
+
 ONE_PROMPT = {**DATA, "objectives": "accuracy,diversity,fairness", "test_users": 20}
 EVERYONE = list(range(1, 21))
 
