@@ -206,7 +206,8 @@ class Provider(ABC):
             *(each.split(":")[0].strip() for each in lines if ":" in each),
         ]
         header, scheme = self.key_header
-        return {name: scheme + (self._key or "none") if name.lower() == header else self._sdk.Omit() for name in names}
+        withheld = {name: self._sdk.Omit() for name in names if name.lower() != header}
+        return withheld | {header: scheme + (self._key or "none")}
 
 
 def _bill(usage: dict[str, Any]) -> float | None:

@@ -299,4 +299,4 @@ def test_an_untrusted_certificate_is_named_and_the_advice_works(cli, out, tmp_pa
         refused = cli("simulate", out=(folder := out()), **SMALL, **server.settings())
         assert (refused.code, "self-signed" in refused.stderr, "SSL_CERT_FILE" in refused.stderr) == (2, True, True)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
-        assert cli("resume", folder).code == 0
+        assert cli("simulate", out=folder, **SMALL, **server.settings()).code == 0

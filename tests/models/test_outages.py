@@ -105,7 +105,7 @@ def test_a_request_that_the_server_cut_short_is_never_scored(server, cli, out, l
     stopped = cli("simulate", out=(folder := out()), **settings)
     assert (stopped.code, "OLLAMA_CONTEXT_LENGTH" in stopped.stderr, len(server.requests)) == (2, True, 3)
     cutting(server, 8192, 3)
-    assert calls_of(cli("resume", folder, "--json").json)[0] == len(server.requests) - 3
+    assert calls_of(cli("simulate", "--json", out=folder, **settings).json)[0] == len(server.requests) - 3
 
 
 @pytest.mark.parametrize(("limit", "characters_per_token"), [(8192, 7), (10, 1)], ids=["thrifty", "constant"])
