@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from evorec.concurrency import resolved
-from evorec.errors import InputError
+from evorec.errors import InputError, Unanswered
 from evorec.evolution import BroodVariation, Feedback, Variation
 from evorec.keyed import keyed_rng
 from evorec.prompts._prompt import OVERRIDES, Prompt
@@ -81,8 +81,12 @@ class PromptVariation(Brooding[Prompt]):
         first, second = parents or (self.seed, self.seed)
         pairs = list(zip(first.regions, second.regions, strict=True))
         at = int(rng.integers(len(pairs)))
+        try:
+            texts = await written(self.operators[at], parents and pairs[at], feedback, draw, count)
+        except Unanswered:  # the search goes on without these children
+            return []
         children = []
-        for text in await written(self.operators[at], parents and pairs[at], feedback, draw, count):
+        for text in texts:
             regions = [pair[rng.integers(2)] for pair in pairs]
             regions[at] = text.strip() if self.seed.is_template else text
             children.append(self.seed.with_regions(regions))

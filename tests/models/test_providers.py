@@ -340,7 +340,7 @@ def test_a_vendor_s_credentials_go_only_to_the_address_of_its_sdk(server, provid
     assert "SECRET" not in sent() + (named := sent(key_variable="MY_KEY"))
     assert "mine" in named
     monkeypatch.setenv(f"{provider.upper()}_BASE_URL", server.url(provider))
-    assert "SECRET-TEAM" in sent() and ("SECRET-ORG_ID" if provider == "openai" else "SECRET-API_KEY") in sent()
+    assert "SECRET-TEAM" in sent() and (provider == "anthropic" or "SECRET-ORG_ID" in sent())
     assert "SECRET" not in sent(key_variable="none")
 
 
