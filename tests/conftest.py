@@ -28,12 +28,12 @@ def pytest_configure(config):
 def synthetic_data_is_made_once():
     load, made = _experiment.load_dataset, {}
 
-    def shared(settings, frames, **options):
+    def shared(settings, frames):
         given = settings.model_dump(exclude_defaults=True).keys() - {"seed"}
         if frames or given != {"data"} or not settings.data.startswith("synthetic"):
-            return load(settings, frames, **options)
-        if (key := (settings.data, settings.seed, *options.values())) not in made:
-            made[key] = load(settings, frames, **options)
+            return load(settings, frames)
+        if (key := (settings.data, settings.seed)) not in made:
+            made[key] = load(settings, frames)
         return made[key]
 
     with pytest.MonkeyPatch.context() as patch:

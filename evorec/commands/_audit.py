@@ -14,7 +14,7 @@ from evorec.prompts import DEFAULT_PROMPT, Prompt, parse_prompts
 from evorec.recommenders import Display, Recommender, check_baseline
 from evorec.results import AuditResult
 from evorec.runs import read_run
-from evorec.runtime import Calls, Experiment, Plugins, RunContext, as_begun, rankings, stored_models
+from evorec.runtime import Calls, Experiment, Plugins, RunContext, rankings
 from evorec.settings import (
     ENDPOINT_SETTINGS,
     AuditSettings,
@@ -44,11 +44,11 @@ _INHERITED = {*DataSettings.model_fields, *ModelSettings.model_fields, *RankingS
 class Audit(Experiment[AuditSettings]):
     result_type = AuditResult
 
-    def __init__(self, settings: AuditSettings, plugins: Plugins, revision: int) -> None:
+    def __init__(self, settings: AuditSettings, plugins: Plugins) -> None:
         pipeline = settings.recommender if plugins.is_pipeline(settings.recommender or "") else None
         _check_choices(settings, pipeline)
         source = None if settings.from_run is None else _Source.read(Path(settings.from_run), settings.prompt_id)
-        super().__init__(source.fill_in(settings) if source else settings, plugins, revision)
+        super().__init__(source.fill_in(settings) if source else settings, plugins)
         prompts = parse_prompts([self.settings.prompt] if self.settings.prompt else [], self.settings.template)
         self.take_requests(prompts, [pipeline] if pipeline else [])
         self.check_overrides(prompts)
@@ -229,8 +229,8 @@ class _Source:
             if chosen not in prompts:
                 front = ", ".join(str(each["id"]) for each in result["front"])
                 raise InputError(f"{folder} has no prompt {chosen}. Its front is {front}, and 0 is the seed.")
-            stored, fingerprint = as_begun(run, run.fact("settings")), run.fact("data")["fingerprint"]
-            prompt, models = Prompt.parse(prompts[chosen]), stored_models(run)
+            stored, fingerprint = run.fact("settings"), run.fact("data")["fingerprint"]
+            prompt, models = Prompt.parse(prompts[chosen]), run.models()
         models = models.changed(recommender_model=prompt.model) if prompt.model else models
         return cls(folder, chosen, str(replace(prompt, model=None)), stored, models, fingerprint)
 

@@ -67,8 +67,8 @@ class Cell(NamedTuple):
 class Bench(Experiment[BenchSettings]):
     result_type = BenchResult
 
-    def __init__(self, settings: BenchSettings, plugins: Plugins, revision: int) -> None:
-        super().__init__(settings, plugins, revision)
+    def __init__(self, settings: BenchSettings, plugins: Plugins) -> None:
+        super().__init__(settings, plugins)
         world = World(self.split, settings.ranking)
         self._cost = TrialCost(world, world.candidate_count(), settings.search.max_prompt_length)
         for protocol in settings.protocol:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NoReturn, Self, TypeVar
 
+from evorec import __version__
 from evorec.agents import Audience
 from evorec.concurrency import LoopThread
 from evorec.data import Item, Query, Split, after_clicks
@@ -13,15 +14,23 @@ from evorec.errors import InputError, RunStopped, Unanswered
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
 from evorec.recommenders import CandidateSource
-from evorec.runs import Journal, Run, UsageReport, continue_run, create_run, stopping_on_full_disk
+from evorec.runs import (
+    Journal,
+    Run,
+    UsageReport,
+    check_inputs,
+    continue_run,
+    create_run,
+    first_facts,
+    forget_scores,
+    refuse_changes,
+    stopping_on_full_disk,
+)
 from evorec.runtime import (
     AgentSource,
     ModelFactory,
     Plugins,
-    first_facts,
     load_split,
-    refuse_changes,
-    refuse_other_data,
     with_snapshot_pinned,
 )
 from evorec.settings import EnvironmentSettings, RankingSettings, SessionSettings, parse, refuse_untrusted, with_files
@@ -86,14 +95,18 @@ class _Resources:
             raise InputError(f"An environment that is still open holds {folder}. Close it first, or fork it.")
         _FOLDERS_IN_USE.add(folder.resolve())
         self.files.callback(_FOLDERS_IN_USE.discard, folder.resolve())
+        digests = {"data": dataset.fingerprint}
         if not (folder / "run.db").exists():
-            facts = first_facts(_COMMAND, settings, dataset.name, dataset.fingerprint)
+            facts = first_facts(_COMMAND, settings, dataset.name, digests)
             return self.files.enter_context(create_run(folder, facts))
         run = self.files.enter_context(continue_run(folder))
         if run.fact("command") != _COMMAND:
             raise InputError(f"{folder} holds a run of {run.fact('command')}. Choose another out=.")
-        refuse_changes(parse(EnvironmentSettings, run.fact("settings")), settings, "That would change")
-        refuse_other_data(run, dataset.name, dataset.fingerprint)
+        if run.fact("version") == __version__:  # another's defaults may differ
+            refuse_changes(parse(EnvironmentSettings, run.fact("settings")), settings, "That would change")
+        if notice := check_inputs(run, settings, digests):
+            Progress().caution(notice)
+            forget_scores(run, settings, digests)
         return run
 
     async def usage(self) -> UsageReport:

@@ -54,8 +54,8 @@ _AUDIT_PROBES = ProbeSettings(probes=("position", "hallucination"), positions=2)
 class Evolve(Experiment[EvolveSettings]):
     result_type = EvolveResult
 
-    def __init__(self, settings: EvolveSettings, plugins: Plugins, revision: int) -> None:
-        super().__init__(settings, plugins, revision)
+    def __init__(self, settings: EvolveSettings, plugins: Plugins) -> None:
+        super().__init__(settings, plugins)
         self._seeds = list(dict.fromkeys(parse_prompts(settings.prompt, settings.template))) or [Prompt(DEFAULT_PROMPT)]
         self.take_requests(self._seeds, [settings.recommender] if settings.recommender else [])
         settings, split, search = self.settings, self.split, settings.search

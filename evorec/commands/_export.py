@@ -17,7 +17,7 @@ from evorec.prompts import (
 from evorec.reports import choose, evidence, finished_search, write_export, write_report
 from evorec.results import ExportResult, ReportResult
 from evorec.runs import read_run
-from evorec.runtime import answering, stored_models
+from evorec.runtime import answering
 from evorec.serving import first_request
 from evorec.settings import RUN_SETTINGS, ExportSettings, parse
 
@@ -47,7 +47,7 @@ def export_run(folder: Path, values: Mapping[str, Any]) -> ExportResult:
     with read_run(folder) as run:
         result = finished_search(run)
         chosen = choose(result, wanted)
-        stored, models, grounds = run.fact("settings"), stored_models(run), evidence(run, result, chosen)
+        stored, models, grounds = run.fact("settings"), run.models(), evidence(run, result, chosen)
         stored["user_columns"] = run.fact("user_columns") or []
         prompt = Prompt.parse(chosen.prompt, is_template=bool(stored.get("template")))
         examples = run.fact("examples")[prompt.show or stored["show"]][: prompt.examples] if prompt.examples else []

@@ -71,8 +71,8 @@ _POSITION_CUT = 5
 class Fidelity(Experiment[FidelitySettings]):
     result_type = FidelityResult
 
-    def __init__(self, settings: FidelitySettings, plugins: Plugins, revision: int) -> None:
-        super().__init__(settings, plugins, revision)
+    def __init__(self, settings: FidelitySettings, plugins: Plugins) -> None:
+        super().__init__(settings, plugins)
         split, task = self.split, settings.ranking
         self._baselines = list(dict.fromkeys([*_SPREAD, *(n for n in settings.recommender if n != _LLMRANK)]))
         self.check_recommenders(self._baselines)

@@ -55,9 +55,9 @@ _THOUSAND = 1000
 class Simulate(Experiment[SimulateSettings]):
     result_type = SimulateResult
 
-    def __init__(self, settings: SimulateSettings, plugins: Plugins, revision: int) -> None:
+    def __init__(self, settings: SimulateSettings, plugins: Plugins) -> None:
         self._stored = None if settings.against is None else StoredSide.read(Path(settings.against))
-        super().__init__(self._stored.fill_in(settings) if self._stored else settings, plugins, revision)
+        super().__init__(self._stored.fill_in(settings) if self._stored else settings, plugins)
         pipelines = [name for name in settings.recommender if plugins.is_pipeline(name)]
         prompts = parse_prompts(settings.prompt, settings.template)
         self.take_requests(prompts, pipelines)

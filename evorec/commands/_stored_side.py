@@ -8,7 +8,7 @@ from typing import Any
 from evorec.errors import InputError
 from evorec.results import Serving
 from evorec.runs import ScoreRow, read_run
-from evorec.runtime import PREFIX, stored_models, stored_settings
+from evorec.runtime import PREFIX
 from evorec.settings import DataSettings, ModelSettings, SessionSettings, SimulateSettings, flag, parse
 from evorec.simulations import Contender, Objective
 
@@ -41,7 +41,7 @@ class StoredSide:
             rows = {row.user: row for row in run.rows("test") if (row.kind, row.recommender) == key}
             serving = Serving.model_validate(result["serving"]) if result.get("serving") else None
             fingerprint = run.fact("data")["fingerprint"]
-            return cls(folder, stored_settings(run), stored_models(run), fingerprint, result, rows, serving)
+            return cls(folder, run.fact("settings"), run.models(), fingerprint, result, rows, serving)
 
     @property
     def contender(self) -> Contender:

@@ -10,8 +10,8 @@ from evorec.settings import TrainSettings
 class Train(Experiment[TrainSettings]):
     result_type = TrainResult
 
-    def __init__(self, settings: TrainSettings, plugins: Plugins, revision: int) -> None:
-        super().__init__(settings, plugins, revision)
+    def __init__(self, settings: TrainSettings, plugins: Plugins) -> None:
+        super().__init__(settings, plugins)
         self._agents = AgentSource(settings, settings.training, self.split, fold_in=True)
         self.warnings += self._agents.warnings
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from evorec.metrics import Estimate, Verdict
 from evorec.results._base import Result, ScoredPrompt, Scores, Segment
@@ -25,7 +25,7 @@ class FrontPrompt(ScoredPrompt):
     verdict: Verdict
     gains: list[str]
     price: list[str]
-    losses: list[str] = Field(default_factory=lambda fields: _sure_part(fields["price"], fields["difference"]))
+    losses: list[str]
     segments: list[Segment] = []
 
     def standing(self, measure: str) -> Standing:
@@ -33,11 +33,6 @@ class FrontPrompt(ScoredPrompt):
         if measure in self.price:
             return "loses" if measure in self.losses else "may lose"
         return "gains" if measure in self.gains else "holds"
-
-
-def _sure_part(price: list[str], difference: Scores) -> list[str]:
-    """For results that were stored without their losses."""
-    return [name for name in price if difference[name].low * difference[name].high > 0]
 
 
 class Hypervolumes(BaseModel):
@@ -93,7 +88,7 @@ class EvolveResult(Result):
     knee: int
     hypervolume: Hypervolumes
     margin: float
-    margins: dict[str, float] = {}
+    margins: dict[str, float]
     choice: int | None = None
     detectable_gain: dict[str, float]
     carry_over: CarryOver | None

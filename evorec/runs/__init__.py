@@ -1,9 +1,19 @@
 """The record of a run: settings, prompts, scores and the call journal."""
 
+from evorec.runs._code import code_digests
 from evorec.runs._database import create_database, open_database
 from evorec.runs._files import drafted, may_replace, record_as_written, replace_files, stopping_on_full_disk
 from evorec.runs._frames import read_events, read_scores
 from evorec.runs._journal import CHECK, Attempt, Call, Journal, UsageReport, total_cost
+from evorec.runs._resuming import (
+    check_inputs,
+    differences,
+    first_facts,
+    forget_scores,
+    record_settings,
+    refuse_changes,
+    resumed_settings,
+)
 from evorec.runs._rows import ScoreRow
 from evorec.runs._run import (
     GenerationRow,
@@ -27,10 +37,15 @@ __all__ = [
     "Run",
     "ScoreRow",
     "UsageReport",
+    "check_inputs",
+    "code_digests",
     "continue_run",
     "create_database",
     "create_run",
+    "differences",
     "drafted",
+    "first_facts",
+    "forget_scores",
     "may_replace",
     "measure_column",
     "measures_of",
@@ -39,8 +54,11 @@ __all__ = [
     "read_run",
     "read_scores",
     "record_as_written",
+    "record_settings",
+    "refuse_changes",
     "refuse_existing",
     "replace_files",
+    "resumed_settings",
     "stopping_on_full_disk",
     "total_cost",
 ]

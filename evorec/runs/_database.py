@@ -41,11 +41,23 @@ def open_database(path: Path, migrations: Migrations, kind: str) -> Database:
     if applied - {migration.name for migration in migrations.pending(Database(memory=True))}:
         raise InputError(f"{path} was written by a newer evorec. Upgrade to open it.")
     if migrations.pending(db):
-        migrations.apply(db)
+        _upgrade(db, migrations, path)
     # It may have been moved onto a network. While another process has it open, or it is read-only, it stays as it is.
     with suppress(sqlite3.OperationalError):
         _set_journal(db, path)
     return db
+
+
+def _upgrade(db: Database, migrations: Migrations, path: Path) -> None:
+    try:
+        with db.conn:
+            db.conn.execute("BEGIN IMMEDIATE")  # another process that opens it now waits, and finds nothing left to do
+            migrations.apply(db)
+    except sqlite3.OperationalError as error:
+        db.close()
+        raise InputError(f"{path} cannot be upgraded ({error}). Close it elsewhere, or free disk space.") from error
+    with suppress(sqlite3.OperationalError):
+        db.vacuum()
 
 
 def is_writable(path: Path) -> bool:

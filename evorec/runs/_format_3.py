@@ -1,21 +1,60 @@
-"""From format 2 of run.db to format 3: scores in columns, and each prompt's text stored once."""
+"""From format 2 of run.db to format 3: scores in columns, each prompt's text once, and today's facts."""
 
 import itertools
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 from sqlite_utils import Database
 
+from evorec.runs._files import record_as_written
+from evorec.runs._old_results import upgrade_result
 from evorec.runs._scores import DETAILS, measure_column
 from evorec.runs._tables import insert_scores, text_id
+from evorec.settings import upgraded
 
 _BATCH = 2000
+_REWRITTEN = ("report.html", "summary.md", "config.toml")
 _RENAMED = {"top": "titles", "visits": "transcript"}
 
 
 def migrate(db: Database) -> None:
+    facts = {name: json.loads(value) for name, value in db.execute("SELECT * FROM facts")}
+    if facts and (file := db.execute("PRAGMA database_list").fetchone()[2]):
+        _take_over_files(Path(file), is_finished=bool(facts.get("result")))
+    _migrate_tables(db)
+    if facts:
+        failed = db.execute("DELETE FROM calls WHERE finish = 'failed'").rowcount
+        db.execute("DELETE FROM facts")
+        rows = [(name, json.dumps(value)) for name, value in _upgraded_facts(facts, failed).items()]
+        db.conn.executemany("INSERT INTO facts VALUES (?,?)", rows)
+
+
+def _take_over_files(database: Path, *, is_finished: bool) -> None:
+    """The database was closed last, so a file that is newer may have been edited."""
+    files = filter(Path.is_file, map(database.with_name, _REWRITTEN))
+    with suppress(OSError):  # they may be a colleague's
+        unedited = {file.name: file.read_bytes() for file in files if file.stat().st_mtime <= database.stat().st_mtime}
+        record_as_written(database.parent, unedited)
+        for name in () if is_finished else ("run.db", "run.db-wal", "agents.db"):
+            with suppress(FileNotFoundError):
+                database.with_name(name).chmod(0o600)
+
+
+def _upgraded_facts(facts: dict[str, Any], failed: int) -> dict[str, Any]:
+    facts["settings"] = upgraded(facts["settings"], facts.pop("revision", 1))
+    if result := facts.get("result"):
+        upgrade_result(facts["command"], result)
+        if failed:
+            result["warnings"].append(f"{failed:,} failed requests count as misses. Resume to try them again.")
+    kept = {name: value for name, value in facts.items() if name not in ("responses", "request_failed")}
+    return kept | {"version": "0.1.0", "digests": {"data": facts["data"]["fingerprint"]}, "unanswered": failed}
+
+
+def _migrate_tables(db: Database) -> None:
     for table in ("scores", "prompts"):
         db.rename_table(table, f"old_{table}")
     db.create_table("texts", {"id": int, "digest": str, "text": str}, pk="id").create_index(["digest"], unique=True)

@@ -20,6 +20,7 @@ from evorec.runs._rows import Rows
 from evorec.runs._schema import migrations
 from evorec.runs._scores import unpacked
 from evorec.runs._tables import insert_scores, text_digest, text_id
+from evorec.settings import CHANGEABLE, ModelSettings, flag, parse
 
 
 class PromptRow(NamedTuple):
@@ -58,6 +59,26 @@ class Run(Rows):
 
     def note(self, facts: Mapping[str, Any]) -> None:
         self._write("facts", [(name, json.dumps(value)) for name, value in facts.items()])
+
+    def models(self) -> ModelSettings:
+        stored = self.fact("settings")
+        return parse(ModelSettings, {name: stored[name] for name in ModelSettings.model_fields if name in stored})
+
+    def provenance(self) -> dict[str, Any]:
+        """All that decided the scores, in named parts: the release, inputs' digests, models and settings."""
+        served: dict[str, list[str]] = {}
+        for _, model, served_by in self.journal.served_models():
+            served[f"model behind {model}"] = sorted({*served.get(f"model behind {model}", ()), served_by})
+        settings = {flag(name): value for name, value in self.fact("settings").items() if name not in CHANGEABLE}
+        return {"version": self.fact("version"), **self.fact("digests"), **self.facts("digest/"), **served, **settings}
+
+    def clear(self, facts: Mapping[str, Any]) -> None:
+        """Forgets the scores and all that followed from them, and notes `facts` in the same write."""
+        with self._db.atomic():
+            for table in ("scores", "prompts", "generations"):
+                self._db.execute(f"DELETE FROM {table}")
+            self._db.execute("DELETE FROM facts WHERE name GLOB '*/*' OR name IN ('generations_begun', 'result')")
+            self.note(facts)
 
     def add_prompts(self, prompts: Iterable[PromptRow]) -> None:
         with self._db.atomic():

@@ -4,13 +4,12 @@ from evorec.runtime._agent_source import AgentSource, save_snapshot
 from evorec.runtime._budget import BudgetController
 from evorec.runtime._experiment import Experiment, RunContext, load_split
 from evorec.runtime._forecast import ANY_MODEL, Calls, agent_calls, rankings
-from evorec.runtime._lifecycle import Runner, first_facts, refuse_changes, refuse_other_data, with_snapshot_pinned
+from evorec.runtime._lifecycle import Runner, with_snapshot_pinned
 from evorec.runtime._local_executor import LocalExecutor
 from evorec.runtime._model_factory import RECOMMENDERS, ModelFactory, answering
 from evorec.runtime._objectives import choose_objectives
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._response_check import ResponseCheck, lost_to_controls
-from evorec.runtime._revisions import as_begun, stored_models, stored_settings
 from evorec.runtime._searching import check_budget, check_seed_templates, longest_prompt, make_search, operator_calls
 from evorec.runtime._serving_cost import SERVING_OBJECTIVES, RequestLimits
 from evorec.runtime._trial_cost import TrialCost
@@ -34,11 +33,9 @@ __all__ = [
     "TrialCost",
     "agent_calls",
     "answering",
-    "as_begun",
     "check_budget",
     "check_seed_templates",
     "choose_objectives",
-    "first_facts",
     "load_split",
     "longest_prompt",
     "lost_to_controls",
@@ -46,10 +43,6 @@ __all__ = [
     "operator_calls",
     "plugged",
     "rankings",
-    "refuse_changes",
-    "refuse_other_data",
     "save_snapshot",
-    "stored_models",
-    "stored_settings",
     "with_snapshot_pinned",
 ]

@@ -14,12 +14,11 @@ from evorec.progress import Progress
 from evorec.prompts import Prompt
 from evorec.recommenders import Recommender, accepts, check_baseline, fit_baseline
 from evorec.results import Result
-from evorec.runs import Run
+from evorec.runs import Run, code_digests
 from evorec.runtime._forecast import Calls, OwnRequest
 from evorec.runtime._model_factory import ModelFactory, answering
 from evorec.runtime._own_request import measure, reads_attributes, refuse_placeholders, settled, template_warnings
 from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
-from evorec.runtime._revisions import REVISION
 from evorec.settings import DataSettings, ModelSettings, ModelSpec, RankingSettings, RunSettings, flag
 from evorec.simulations import Evaluator, Executor, World, singly
 
@@ -61,14 +60,13 @@ class Experiment(ABC, Generic[S]):
 
     result_type: ClassVar[type[Result]]
 
-    def __init__(self, settings: S, plugins: Plugins, revision: int) -> None:
+    def __init__(self, settings: S, plugins: Plugins) -> None:
         self.settings = settings
         self.plugins = plugins
-        self.revision = revision
         self.split = self.load()
         self.held_out: Responses | None = None
         self.own_request: OwnRequest | None = None
-        self.reads_attributes = False
+        self.reads_attributes = self.shows_attributes = False
         self.notes = list(self.split.dataset.notes)
         self.warnings = list(self.split.dataset.warnings)
         if task := getattr(settings, "ranking", None):
@@ -88,7 +86,8 @@ class Experiment(ABC, Generic[S]):
         if changes := settled(templates, ranking, self.split):
             self.settings, ranking = self.settings.changed(**changes), ranking.changed(**changes)
         self.warnings += dict.fromkeys(template_warnings(templates, ranking, self.split))
-        self.reads_attributes |= reads_attributes(templates, ranking)
+        self.shows_attributes = reads_attributes(templates, ranking)
+        self.reads_attributes |= self.shows_attributes
         self.own_request = measure(templates, ranking, self.split)
         if templates and settings.models.is_free("recommender"):
             self.notes.append(
@@ -129,18 +128,32 @@ class Experiment(ABC, Generic[S]):
             raise InputError(f"{cause}, so {unable[0]} cannot vary. Leave it out of --vary, or the prompt's last line.")
 
     def load(self) -> Split:
-        return load_split(self.settings.dataset, self.plugins, self.revision)
+        return load_split(self.settings.dataset, self.plugins)
 
     @property
     def fingerprint(self) -> str:
         return self.split.dataset.fingerprint
 
-    def response_fingerprints(self) -> list[str]:
-        """Of the responses and attributes that the run reads, which the data's own fingerprint leaves out."""
-        dataset = self.split.dataset
-        attributes = (dataset.item_attributes, dataset.user_attributes) if self.reads_attributes else ()
-        found = [each.fingerprint for each in (dataset.responses, self.held_out) if each is not None]
-        return found + [each.fingerprint for each in attributes]
+    def digests(self) -> dict[str, str]:
+        """Of each input that can decide a score, by name."""
+        dataset, plugins = self.split.dataset, self.plugins
+        logs = {"ratings and clicks": dataset.responses, "held-out responses": self.held_out}
+        parts = {"data": self.fingerprint} | {name: each.fingerprint if each else "" for name, each in logs.items()}
+        if self.reads_attributes or plugins.recommenders or plugins.objectives or plugins.policies:
+            parts["attributes"] = dataset.item_attributes.fingerprint + dataset.user_attributes.fingerprint
+        for own in (plugins.recommenders, plugins.objectives, plugins.policies, plugins.variations, plugins.algorithms):
+            for name, plugin in own.items():
+                parts |= code_digests(name.removeprefix(PREFIX), plugin)
+        return parts
+
+    def measuring_parts(self) -> list[str]:
+        """The digests that decide no request: with others, the journal's answers can be scored again for free."""
+        if hasattr(self.settings, "search"):  # whose scores decide what it asks next
+            return []
+        own = self.plugins.objectives.items()
+        parts = [part for name, each in own for part in code_digests(name.removeprefix(PREFIX), each)]
+        is_shown = self.shows_attributes or self.plugins.recommenders or self.plugins.policies
+        return parts if is_shown else [*parts, "attributes"]
 
     def read_held_out(self, path: str) -> Responses:
         self.held_out, warnings = read_responses(path, self.settings.dataset, self.split)
@@ -177,7 +190,7 @@ class Experiment(ABC, Generic[S]):
         return fitted
 
 
-def load_split(settings: DataSettings, plugins: Plugins, revision: int = REVISION) -> Split:
+def load_split(settings: DataSettings, plugins: Plugins) -> Split:
     for name in TABLES:
         if str(getattr(settings, name)).startswith(PREFIX) and name not in plugins.frames:
             raise InputError(f"{flag(name)} was a data frame. Pass it again from Python, as {name}=.")
