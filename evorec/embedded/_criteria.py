@@ -15,7 +15,7 @@ from evorec.models import Vectors
 _RECENCY_DECAY = 0.7
 _ERA_YEARS = 5
 _LEAST_SQUARE = 1e-4 * LENGTH**2  # of a length; less is rounding
-_GATHERED = 512  # vectors at a time, so that they stay in the processor's cache
+_GATHERED = 256  # vectors at a time, so that they stay in the processor's cache
 _TIERS = np.array([0, *(first * 10**power for power in range(12) for first in (1, 3))])  # as a card shows popularity
 
 

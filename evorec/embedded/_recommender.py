@@ -57,7 +57,7 @@ class EmbeddedRecommender:
         candidates, history = np.split(np.arange(len(items))[None], [len(offered)], axis=1)
         popularity, head = np.array([[item.popularity for item in offered]]), np.array([[i.head for i in offered]])
         view = View(table, candidates, history, popularity, head)
-        return (await self._order(view, query.top))[0].tolist() if offered else []
+        return (await self._order(view, query.top))[0, : query.top].tolist() if offered else []
 
     async def _order(self, view: View, top: int | None) -> Numbers:
         await view.table.embed(np.hstack([view.candidates, view.history]))

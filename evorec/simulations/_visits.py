@@ -18,6 +18,8 @@ from evorec.settings import SessionSettings
 from evorec.simulations._records import Page, Session
 from evorec.text import one_line
 
+_CACHED_PLACES = 2_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Visits:
@@ -136,6 +138,8 @@ class BatchEnvironment:
     source: CandidateSource
     settings: SessionSettings
     past: Past = field(default_factory=Past)
+    # By user, visit and size. Retrieval costs more than a visit, and every recommender and episode gets the same.
+    _retrieved: dict[tuple[int, int, int], Numbers] = field(default_factory=dict)
 
     @property
     def seed(self) -> int:
@@ -186,12 +190,24 @@ class BatchEnvironment:
             counts += size * np.ceil((taken >= 0).sum(axis=1) / size).astype(int)
         for count in np.unique(counts).tolist():
             rows = counts == count
-            found = self.source.pools(users[rows], numbers[rows], self.seed, count)
+            found = self._retrieve(users[rows], numbers[rows] * self.source.samples_pools, count)
             for items in taken[rows].T:
                 found = np.where(found == items[:, None], -1, found)
             found = packed(found)[:, :size]
             pools[rows, : found.shape[1]] = found
         return pools
+
+    def _retrieve(self, users: Numbers, numbers: Numbers, count: int) -> Numbers:
+        if len(self._retrieved) * count > _CACHED_PLACES:
+            self._retrieved.clear()
+        keys = [(user, number, count) for user, number in zip(users.tolist(), numbers.tolist(), strict=True)]
+        found = dict(zip(keys, map(self._retrieved.get, keys), strict=True))
+        if missing := [key for key, pool in found.items() if pool is None]:
+            users, numbers, _ = np.array(missing).T
+            fresh = dict(zip(missing, self.source.pools(users, numbers, self.seed, count), strict=True))
+            found |= fresh
+            self._retrieved.update(fresh)
+        return np.array([found[key] for key in keys])
 
     async def step(self, before: Visits, places: Numbers) -> Visits:
         """Shows a page of places in the pool, padded at the end, to each user who is still there.

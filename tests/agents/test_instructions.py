@@ -2,13 +2,17 @@
 
 import asyncio
 
+import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import evorec
-from evorec.data import load_dataset
-from evorec.embedded import EmbeddedRecommender, load_reader
+from evorec.data import Queries, load_dataset, name
+from evorec.embedded import EmbeddedRecommender, EmbeddedVariation, load_reader
 from evorec.embedded._variation import _GENES
 from evorec.models import load_encoder
+from evorec.prompts import default_prompt
 from evorec.settings import DataSettings
 
 BASE = "Slightly prefer what the user likes."
@@ -101,9 +105,94 @@ def test_each_likeness_to_the_history_singles_out_its_own_candidate(likeness, sh
 
     def titles(prompt):
         recommender = EmbeddedRecommender(prompt, load_encoder(), load_encoder(), "cards", history_length=10)
-        return [
-            candidates[place].title for place in asyncio.run(recommender.rank(evorec.Query("u", history, candidates)))
-        ]
+        order = asyncio.run(recommender.rank(evorec.Query("u", history, candidates)))
+        return [candidates[place].title for place in order]
 
     assert titles(f"Strongly prefer {likeness}.")[0] == sharing
     assert titles(f"Strongly avoid {likeness}.")[-1] == sharing
+
+
+@pytest.fixture(scope="module")
+def split():
+    return evorec.load_data(data="synthetic:60")
+
+
+def embedded(prompt, show="cards", history_length=10):
+    return EmbeddedRecommender(prompt, load_encoder(), load_encoder(), show, history_length)
+
+
+def orders(recommender, queries):
+    return [[at for at in row if at >= 0] for row in asyncio.run(recommender.rank_batch(queries)).order.tolist()]
+
+
+WORDINGS = [wordings[0].capitalize() + "." for stances in _GENES.values() for wordings in stances.values()]
+LISTS = st.lists(st.integers(-1, 99), min_size=9, max_size=9, unique=True) | st.just([-1] * 9)
+
+
+@settings(max_examples=40)
+@given(
+    said=st.sets(st.sampled_from(WORDINGS), max_size=4),
+    show=st.sampled_from(["cards", "titles"]),
+    history_length=st.sampled_from([0, 3, 200]),
+    top=st.sampled_from([None, 3, 50]),
+    asked=st.lists(st.tuples(st.integers(0, 39), LISTS, LISTS), min_size=1, max_size=4),
+)
+def test_a_batch_is_ranked_as_each_of_its_queries_is_alone(split, said, show, history_length, top, asked):
+    users, candidates, clicks = map(np.array, zip(*asked, strict=True))
+    recommender = embedded(" ".join(sorted(said)), show, history_length)
+    queries = Queries(split, users, candidates, clicks[:, :2], top)
+    for row, order in enumerate(orders(recommender, queries)):
+        query = queries.query(row)
+        alone = [query.candidates[at].id for at in asyncio.run(recommender.rank(query))]
+        assert [split.item(number).id for number in candidates[row, order]] == alone
+        assert len(set(alone)) == min(top or 9, len(query.candidates))
+
+
+def test_fit_is_the_mean_cosine_with_the_history_about_the_candidates_centre(split):
+    def directions(items, centre):
+        vectors = load_encoder().encode([*map(name, items)]) - centre
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    queries = Queries(split, np.arange(8), np.arange(160).reshape(8, 20))
+    for query, order in zip(queries, orders(embedded("Strongly match the user's taste. " * 400), queries), strict=True):
+        centre = load_encoder().encode([*map(name, query.candidates)]).mean(axis=0)
+        fit = (directions(query.candidates, centre) @ directions(query.history[-10:], centre).T).mean(axis=1)
+        assert np.diff(fit[order]).max() < 0.03 * fit.std()  # the whim that remains
+
+
+@pytest.mark.parametrize(
+    ("text", "direction"),
+    [
+        ("Keep the order in which the candidates are listed.", 1),
+        ("Don't stray far from the retriever's ranking.", 1),
+        ("Reverse the given order.", -1),
+        ("Ignore the order given.", 0),
+        ("The order of the candidates is random.", 0),
+        ("Answer with the numbers in ranking order.", 0),
+    ],
+)
+def test_the_order_given_counts_only_when_it_is_asked_for(split, text, direction):
+    lists = np.arange(400).reshape(20, 20) % 97
+    forwards, backwards = (
+        np.array(orders(embedded(f"{BASE} {text}"), Queries(split, np.arange(20), each)))
+        for each in (lists, lists[:, ::-1])
+    )
+    assert (forwards == 19 - backwards).all() == (direction == 0)
+    assert direction * (forwards[:, -5:].mean() - forwards[:, :5].mean()) >= 5 * abs(direction)
+
+
+def test_the_seed_weighs_a_retrievers_order_and_its_children_weigh_it_more_less_or_not_at_all():
+    read, seed = load_reader(load_encoder()).read, default_prompt("retrieved").text
+    operator = EmbeddedVariation(load_encoder(), seed, {})
+    children = [asyncio.run(operator.child((seed, seed), None, str(draw))) for draw in range(40)]
+    assert {read(each).weights.get("given_order", 0) for each in children} == {0, 0.45, 1, 2}
+    assert read(seed).weights["given_order"] == 1
+    assert "given_order" not in read(default_prompt("uniform").text).weights
+
+
+@pytest.mark.parametrize(("prompt", "direction"), [("Match the user's taste.", 1), ("Prefer niche items.", -1)])
+def test_a_user_with_no_history_gets_popular_items_unless_the_prompt_says_otherwise(split, prompt, direction):
+    candidates = split.items(range(40))
+    order = asyncio.run(embedded(prompt).rank(evorec.Query("new", (), candidates)))
+    first, last = (np.mean([candidates[at].popularity for at in its]) for its in (order[:10], order[-10:]))
+    assert direction * np.log((1 + first) / (1 + last)) > np.log(2)

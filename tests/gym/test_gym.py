@@ -111,12 +111,38 @@ def test_other_misuse_is_refused(env):
             call()
 
 
-def test_it_runs_in_a_vector():
-    vector = gymnasium.make_vec(ID, 2, **SETTINGS)
-    vector.reset(seed=0)
-    ended = [vector.step(vector.action_space.sample())[2].tolist() for _ in range(5)]
-    vector.close()
-    assert ended == [[False] * 2, [False] * 2, [True] * 2, [False] * 2, [False] * 2]
+def test_the_vector_environment_is_gymnasiums_own_vector_of_single_ones():
+    settings = {"data": "synthetic:30", "train_steps": 0, "pages": 3}
+    ours, theirs = (gymnasium.make_vec(ID, 5, mode, **settings) for mode in (None, "sync"))
+    assert isinstance(ours, evorec.gym.SessionVectorEnv)
+    assert (ours.observation_space, ours.action_space) == (theirs.observation_space, theirs.action_space)
+    ours.action_space.seed(0)
+    seen, restarts = ours.reset(seed=0)[0], 0
+    theirs.reset()
+    begun = np.ones(5, bool)
+    for _ in range(8):
+        for row in np.flatnonzero(begun):  # the two draw their users differently
+            theirs.envs[row].reset(options={"user": ours.users[seen["user"][row]]})
+        actions, begun = ours.action_space.sample(), theirs._autoreset_envs.copy()
+        (seen, *told, info), (its_seen, *its_told, its_info) = ours.step(actions), theirs.step(actions)
+        assert seen in ours.observation_space and data_equivalence(told, its_told, exact=True)
+        assert all((seen[name] == its_seen[name])[~begun].all() for name in seen) and not seen["page"][begun].any()
+        for name in info.keys() & its_info.keys() - {"shown"} if begun.any() else info.keys() & its_info.keys():
+            assert (info[name] == its_info[name]).all(), name
+        restarts += begun.sum()
+    assert restarts > 5
+    assert data_equivalence(ours.reset(seed=3), ours.reset(seed=3), exact=True)
+    assert ours.reset(options={"user": ours.users[4::-1]})[0]["user"].tolist() == [4, 3, 2, 1, 0]
+    ours.close(), theirs.close()
+
+
+def test_gymnasiums_vector_wrappers_count_its_episodes():
+    envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(gymnasium.make_vec(ID, 4, **SETTINGS))
+    envs.reset(seed=0)
+    steps = [envs.step(envs.action_space.sample()) for _ in range(7)]
+    envs.close()
+    assert steps[-1][4]["episode"]["l"].tolist() == [3] * 4
+    assert steps[-1][4]["episode"]["r"].tolist() == sum(step[1] for step in steps[4:]).tolist()
 
 
 @pytest.mark.parametrize(
@@ -131,7 +157,8 @@ def test_it_is_registered_whichever_is_imported_first(imports):
     subprocess.run([sys.executable, "-W", "error", "-c", script], cwd=CLI.parent, check=True)
 
 
-def test_the_example_learns(capsys):
-    found = runpy.run_path(str(CLI.parent / "examples" / "gym_agent.py"))
+@pytest.mark.parametrize("example", ["gym_agent.py", "gym_vector.py"])
+def test_the_examples_learn(capsys, example):
+    found = runpy.run_path(str(CLI.parent / "examples" / example))
     assert np.mean(found["learned"]) > 1.2 * np.mean(found["chance"])
     assert "after learning" in capsys.readouterr().out
