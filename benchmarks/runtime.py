@@ -12,10 +12,10 @@ from pathlib import Path
 from statistics import median
 
 import openai
+from evorec.recommenders._chat import RankingAnswer
 
 from benchmarks._shared import ROOT, scratch, timed_command
 from evorec.models._client import json_schema
-from evorec.recommenders._chat import RankingAnswer
 from tests.loopback import Server, shuffler
 
 REFERENCE_CALLS = 4410

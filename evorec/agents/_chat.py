@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,15 +81,6 @@ class PreferenceAnswer(Answer):
     ranking: list[int]
 
 
-class _FirstPreferenceAnswer(Answer):
-    """Of request version 1, under which old runs stored their answers."""
-
-    model_config = ConfigDict(title="PreferenceAnswer")
-
-    reasoning: str
-    ranking: list[int]
-
-
 class PageAnswer(Answer):
     reason: str
     clicked: list[int]
@@ -163,12 +154,10 @@ class ChatPolicy(CalibratedPolicy):
             ranking = clean_ranking((number - 1 for number in answer.ranking), len(candidates))
             return ranking.order, ranking.faults
 
-        is_first = self.client.request_version == 1
-        schema: type[Any] = _FirstPreferenceAnswer if is_first else PreferenceAnswer
         order, faults = await self.client.ask(
-            _RANK.replace('"explanation"', '"reasoning"') if is_first else _RANK,
+            _RANK,
             lambda detail: f"{describe(user, detail)}\n{_numbered(candidates, ITEM_NOTES_LENGTH, detail)}",
-            schema,
+            PreferenceAnswer,
             use,
             subject=user.id,
         )

@@ -61,7 +61,7 @@ async def name_titles(simulator: Simulator, user: int, ask: Ask) -> list[Entry]:
     titles = await resolved(writer.name_titles(replace(query, top=ask.titles))) or []
     if not isinstance(titles, list | tuple) or not all(isinstance(title, str) for title in titles):
         raise InputError(f"{type(writer).__name__}.name_titles must return a list of strings, or None.")
-    return read_titles(titles, query, simulator.display.show, simulator.world.split)
+    return read_titles(titles, query, simulator.world.split)
 
 
 @dataclass(frozen=True)

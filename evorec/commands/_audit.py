@@ -240,7 +240,7 @@ class _Source:
         inherited = {name: value for name, value in self.settings.items() if name in _INHERITED}
         before = self.models.model_for("recommender")
         model = given.get("recommender_model") or given.get("model") or before
-        inherited |= {"model": model, "recommender_model": None, "request_version": self.models.request_version}
+        inherited |= {"model": model, "recommender_model": None}
         if model == before:
             inherited["rank_by"] = self.models.rank_by
         # One provider's key must not travel to an address that was meant for another.

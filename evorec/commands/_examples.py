@@ -9,8 +9,8 @@ from typing import Any
 from evorec.data import Case, name
 from evorec.errors import InputError
 from evorec.keyed import stable_hash
-from evorec.prompts import DEFAULT_PROMPT
-from evorec.recommenders import Display, request_text
+from evorec.prompts import DEFAULT_PROMPT, built_in_request
+from evorec.recommenders import Display
 from evorec.results import ExamplesResult
 from evorec.runs import drafted
 from evorec.runtime import Plugins, load_split
@@ -52,7 +52,7 @@ def _messages(case: Case, prompt: str, display: Display, form: str) -> list[dict
         answer["titles"] = [name(items[at], "titles") for at in order]
     else:
         answer["ranking"] = [at + 1 for at in order]
-    system, user = request_text(prompt, display, case.query, titles=form == "titles")
+    system, user = display.messages(built_in_request(titles=form == "titles"), prompt, case.query)
     return [
         {"role": "system", "content": system},
         {"role": "user", "content": user},

@@ -72,7 +72,6 @@ class ModelKeywords(TypedDict, total=False):
     agent_request_options: Options
     recommender_request_options: Options
     operator_request_options: Options
-    request_version: int
     encoder: FilePath
     item_encoder: str | None
     item_encoder_base_url: str | None
@@ -121,6 +120,7 @@ class RankingKeywords(TypedDict, total=False):
     shuffles: int
     item_format: str | None
     answer: AnswerKind | None
+    answer_key: str | None
     answer_schema: FilePath | Mapping[str, object] | None
 
 

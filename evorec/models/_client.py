@@ -44,10 +44,6 @@ class ModelClient:
     tag: UsageTag = field(default_factory=UsageTag)
     seed: int = 0
 
-    @property
-    def request_version(self) -> int:
-        return self.gateway.settings.request_version
-
     async def send(self, subject: str, request: ChatRequest, read: Reader[T]) -> tuple[T, Faults]:
         """The answer to a finished request, as `read` understands it. `subject` is the user whom it is about."""
         return await self.gateway.call(ModelCall(self.model, self.role, self.tag, subject, request), read)

@@ -59,15 +59,20 @@ def settled_options(endpoint: Endpoint) -> RequestOptions:
     }
     options = replace(given, **{name: value for name, value in usual.items() if getattr(given, name) is None})
     is_deepseek = is_at("deepseek.com", endpoint.address or "") and not is_anthropic
-    if is_deepseek and effort in (OMIT, "none") and not any(path.startswith("thinking") for path, _ in given.body):
+    if (
+        is_deepseek
+        and given.reasoning_effort in (None, "none")
+        and not any(path.startswith("thinking") for path, _ in given.body)
+    ):
         return replace(options, reasoning_effort=OMIT, body=(*given.body, ("thinking.type", '"disabled"')))
     return options
 
 
 def chosen_options(endpoint: Endpoint) -> list[str]:
     """Those that were left open, as they are filled in, in the form of --request-options."""
-    settled = vars(settled_options(endpoint))
-    return [f"{name}={value}" for name, value in settled.items() if value and getattr(endpoint.options, name) is None]
+    given, settled = endpoint.options, settled_options(endpoint)
+    named = [f"{name}={value}" for name, value in vars(settled).items() if value and getattr(given, name) is None]
+    return named + [f"body.{path}={value}" for path, value in settled.body[len(given.body) :]]
 
 
 def _claude_version(name: str) -> tuple[int, int] | None:

@@ -13,7 +13,6 @@ from evorec.text import one_line, sentences
 _MOST_TOKENS = 160
 _NUMBERED = re.compile(r"^ *\d+[.)] +(.+)$", re.MULTILINE)
 _LABEL = re.compile(r"\b(?:New |Merged )?[Ii]nstruction(?: [AB])?: *")
-_FIRST_REPLY = "Reply with the new instruction only, in at most three sentences."
 _REPLY = 'Reply with that instruction only, in at most three sentences. Begin with "Recommend".'
 
 
@@ -24,7 +23,6 @@ class LocalVariation:
     client: ModelClient
     example: str | None
     aims: Mapping[str, str]
-    first_release: bool = False  # its runs resume with its words, which small models echo
 
     async def initial(self, draw: str) -> str | None:
         return await self._write(self._task(None, None, draw), draw)
@@ -47,8 +45,6 @@ class LocalVariation:
             return "Write an instruction for ranking items to recommend to a user."
         # A small model follows one concrete request, and copies scores and remarks into its answer.
         aim = keyed_rng("aim", draw).choice(self.aims[feedback.push].split("; ")) if feedback else None
-        if self.first_release:
-            return self._first_task(parents, aim)
         ours, theirs = parents or (self.example, self.example)
         lines = [f'A recommender ranks items for a user by this instruction: "{ours}"']
         lines += [f"It made this mistake. {miss}" for miss in (feedback.misses if feedback else ())]
@@ -56,18 +52,11 @@ class LocalVariation:
         wanted = f"also considers this: {aim}" if aim else "adds one new idea"
         return "\n\n".join([*lines, f"What would a better instruction say, one that {wanted}?"])
 
-    def _first_task(self, parents: tuple[str, str] | None, aim: str | None) -> str:
-        if parents is None:
-            return f"Instruction: {self.example}\n\nRewrite this instruction in other words."
-        task = f"Instruction A: {parents[0]}\n\nInstruction B: {parents[1]}\n\nMerge A and B into one instruction"
-        return f"{task} that also asks for this: {aim}." if aim else f"{task}, and change one idea."
-
     async def _write(self, task: str, draw: str) -> str | None:
-        reply = _FIRST_REPLY if self.first_release else _REPLY
         text, whole = await self.client.write(
-            "", lambda detail: f"{task} {reply}", max_tokens=_MOST_TOKENS, sample=draw, temperature=TEMPERATURE
+            "", lambda detail: f"{task} {_REPLY}", max_tokens=_MOST_TOKENS, sample=draw, temperature=TEMPERATURE
         )
         # A line that ends in a colon introduces the answer and is no part of it.
         prompt = one_line(" ".join(part for part in sentences(text) if not part.endswith(":"))).strip('"')
-        prompt = prompt if self.first_release else _LABEL.sub("", prompt).strip('"')
+        prompt = _LABEL.sub("", prompt).strip('"')
         return prompt if whole and prompt else None

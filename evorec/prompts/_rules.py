@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from evorec.prompts._placeholders import placeholders
 from evorec.prompts._prompt import OVERRIDES_LINE, Prompt
-from evorec.prompts._template import is_template, placeholders
+from evorec.prompts._template import is_template
 from evorec.text import printable, words
 
 # The four steps of RSBench's example prompt: group, infer intents, pick one, rank by it.

@@ -2,16 +2,16 @@
 
 import functools
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from evorec.data import plain_name
 from evorec.errors import InputError
+from evorec.prompts._placeholders import PLACEHOLDER, Convention, placeholders
 from evorec.text import one_line
 
 LONGEST_TEMPLATE = 100_000  # characters
 LISTS = ("history", "candidates")
-PLACEHOLDER = re.compile(r"\{([^\W\d][\w .-]{0,60})\}")
 
 _REGION_TAG = re.compile(r"(</?evolve>)", re.IGNORECASE)
 _ANY_TAG = re.compile(r"</?(?:evolve|system)>", re.IGNORECASE)
@@ -40,24 +40,27 @@ class Template:
         """What may change or, if nothing may, all but the placeholders."""
         return "\n".join(self.regions) if self.regions else PLACEHOLDER.sub("", _ANY_TAG.sub("", self.source))
 
-    @functools.cached_property
-    def placeholders(self) -> list[str]:
-        """Everything that looks like one, in order."""
-        return list(dict.fromkeys(PLACEHOLDER.findall(self.source)))
+    @property
+    def convention(self) -> Convention:
+        lists = [each for each in PLACEHOLDER.finditer(self.source) if each["name"] in LISTS]
+        return Convention.of(lists, "".join(self.frozen))
 
     def with_regions(self, regions: Sequence[str]) -> str:
         return "".join(frozen + region for frozen, region in zip(self.frozen, (*regions, ""), strict=True))
 
-    def fill(self, values: Mapping[str, str]) -> tuple[str, str]:
-        """The system part and the user's. Braces that name no value stay, and a value is never read again."""
+    def messages(self, columns: Collection[str] = ()) -> tuple[str, str]:
+        """The system part and the user's, as format strings. Braces that name no list or column are plain text."""
+        known, convention = set(map(plain_name, columns)), self.convention
 
-        def filled(text: str) -> str:
+        def compiled(part: str) -> str:
             # Piece by piece, so that no placeholder forms across a tag.
-            pieces = _REGION_TAG.split(text)[::2]
-            return "".join(PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), each) for each in pieces)
+            pieces = _REGION_TAG.split(part)[::2]
+            return "".join(
+                convention.compiled(each, lambda name: name in LISTS or plain_name(name) in known) for each in pieces
+            )
 
-        system, user = _parts(self.source)
-        return filled(system), filled(user)
+        system, user = message_parts(self.source)
+        return compiled(system), compiled(user)
 
     def objection(self, source: str) -> str | None:
         """Why another text is no variant of this template, if it is not."""
@@ -68,16 +71,16 @@ class Template:
         if other.frozen != self.frozen:
             return "changes_template"
         pairs = zip(self.regions, other.regions, strict=True)
-        return "changes_placeholders" if any(placeholders(ours) != placeholders(new) for ours, new in pairs) else None
-
-
-def placeholders(text: str) -> Counter[str]:
-    return Counter(PLACEHOLDER.findall(text))
+        is_kept = all(
+            placeholders(ours) == placeholders(new) and (new == ours or self.convention.allows(new))
+            for ours, new in pairs
+        )
+        return None if is_kept else "changes_placeholders"
 
 
 def is_template(text: str) -> bool:
     """No plain prompt may hold this placeholder, so one text can stand for either."""
-    return "{candidates}" in text
+    return any(each["name"] == "candidates" for each in PLACEHOLDER.finditer(text))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -103,11 +106,11 @@ def parse_template(source: str) -> Template:
         frozen[-1] += opening + before
         frozen.append(behind + closing + after)
         regions.append(text)
-    _parts(source)
+    message_parts(source)
     return Template(tuple(frozen), tuple(regions))
 
 
-def _parts(source: str) -> tuple[str, str]:
+def message_parts(source: str) -> tuple[str, str]:
     if not (start := _SYSTEM_START.match(source)):
         return "", source
     if not (end := _SYSTEM_END.search(source, start.end())):

@@ -3,29 +3,21 @@
 from evorec.recommenders._baselines import BASELINES, Baseline, MostPop, Scores, check_baseline, fit_baseline
 from evorec.recommenders._bm25 import TextIndex
 from evorec.recommenders._candidates import CandidateSource, candidate_source
-from evorec.recommenders._chat import RANKING_CONTRACT, ChatRecommender, request_text
 from evorec.recommenders._display import Display, worked_examples
-from evorec.recommenders._local import LikelihoodRecommender
-from evorec.recommenders._own_template import OwnTemplateRecommender
 from evorec.recommenders._pipeline import Pipeline, PipelineModel, PipelineRecommender, Ranked, accepts
-from evorec.recommenders._pointwise import PointwiseRecommender
+from evorec.recommenders._prompted import prompted
 from evorec.recommenders._protocol import Rankings, Recommender, as_ranking, rank_all, ranked
 from evorec.recommenders._shuffled import Shuffled
 
 __all__ = [
     "BASELINES",
-    "RANKING_CONTRACT",
     "Baseline",
     "CandidateSource",
-    "ChatRecommender",
     "Display",
-    "LikelihoodRecommender",
     "MostPop",
-    "OwnTemplateRecommender",
     "Pipeline",
     "PipelineModel",
     "PipelineRecommender",
-    "PointwiseRecommender",
     "Ranked",
     "Rankings",
     "Recommender",
@@ -37,8 +29,8 @@ __all__ = [
     "candidate_source",
     "check_baseline",
     "fit_baseline",
+    "prompted",
     "rank_all",
     "ranked",
-    "request_text",
     "worked_examples",
 ]

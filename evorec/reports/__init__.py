@@ -3,9 +3,9 @@
 from evorec.reports._audit_finding import audit_finding
 from evorec.reports._bench_finding import bench_finding
 from evorec.reports._bench_tables import HEADINGS, bench_rows, cells, write_tables
-from evorec.reports._export import choose, evidence, finished_search, write_export
 from evorec.reports._fidelity_finding import fidelity_finding
 from evorec.reports._finding import Finding
+from evorec.reports._front import Entry, entries
 from evorec.reports._glossary import AUC, HYPERVOLUME, NDCG, OVERALL, meaning
 from evorec.reports._page import write_report
 from evorec.reports._simulate_finding import followed, serving_rows, simulate_finding, simulate_labels
@@ -17,22 +17,20 @@ __all__ = [
     "HYPERVOLUME",
     "NDCG",
     "OVERALL",
+    "Entry",
     "Finding",
     "audit_finding",
     "bench_finding",
     "bench_rows",
     "cells",
-    "choose",
-    "evidence",
+    "entries",
     "fidelity_finding",
-    "finished_search",
     "followed",
     "meaning",
     "serving_rows",
     "simulate_finding",
     "simulate_labels",
     "transcript_text",
-    "write_export",
     "write_report",
     "write_tables",
 ]

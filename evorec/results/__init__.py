@@ -15,10 +15,11 @@ from evorec.results._evolve import (
     Recommendation,
     Standing,
 )
-from evorec.results._files import ExamplesResult, ExportResult, ReportResult
+from evorec.results._files import EXPORT_NAME, ExamplesResult, ExportResult, ReportResult
 from evorec.results._simulate import Gate, GateCheck, GateStatus, Serving, SimulatedPrompt, SimulateResult, Transcript
 
 __all__ = [
+    "EXPORT_NAME",
     "AgentMemory",
     "AuditResult",
     "BenchResult",

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+EXPORT_NAME = "export.json"
+
 
 class ExamplesResult(BaseModel):
     """Where the training examples are. Each holds the items of one of the `search_users`."""

@@ -45,6 +45,7 @@ def _take_over_files(database: Path, *, is_finished: bool) -> None:
 
 
 def _upgraded_facts(facts: dict[str, Any], failed: int) -> dict[str, Any]:
+    facts["wording"] = facts["settings"].get("request_version", 1)  # which its export must keep
     facts["settings"] = upgraded(facts["settings"], facts.pop("revision", 1))
     if result := facts.get("result"):
         upgrade_result(facts["command"], result)

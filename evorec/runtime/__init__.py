@@ -6,7 +6,7 @@ from evorec.runtime._experiment import Experiment, RunContext, load_split
 from evorec.runtime._forecast import ANY_MODEL, Calls, agent_calls, rankings
 from evorec.runtime._lifecycle import Runner, with_snapshot_pinned
 from evorec.runtime._local_executor import LocalExecutor
-from evorec.runtime._model_factory import RECOMMENDERS, ModelFactory, answering
+from evorec.runtime._model_factory import ModelFactory, answering
 from evorec.runtime._objectives import choose_objectives
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
 from evorec.runtime._response_check import ResponseCheck, lost_to_controls
@@ -17,7 +17,6 @@ from evorec.runtime._trial_cost import TrialCost
 __all__ = [
     "ANY_MODEL",
     "PREFIX",
-    "RECOMMENDERS",
     "SERVING_OBJECTIVES",
     "AgentSource",
     "BudgetController",

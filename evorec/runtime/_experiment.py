@@ -79,10 +79,8 @@ class Experiment(ABC, Generic[S]):
         templates = tuple(each.text for each in prompts if each.is_template)
         if pipelines:
             self._take_pipelines(pipelines, templates)
-        elif settings.models.request_version > 1:
+        else:
             refuse_placeholders(tuple(each.text for each in prompts if not each.is_template))
-        elif templates:
-            raise InputError("--request-version 1 knows no templates. Leave it out.")
         if changes := settled(templates, ranking, self.split):
             self.settings, ranking = self.settings.changed(**changes), ranking.changed(**changes)
         self.warnings += dict.fromkeys(template_warnings(templates, ranking, self.split))

@@ -13,8 +13,7 @@ from evorec.errors import InputError, RunStopped
 from evorec.memory import open_store
 from evorec.models import Gateway, WrongSetting
 from evorec.progress import Progress
-from evorec.prompts import EXPORT_NAME
-from evorec.results import DryRun, EvolveResult, Result
+from evorec.results import EXPORT_NAME, DryRun, EvolveResult, Result
 from evorec.runs import (
     Run,
     check_inputs,

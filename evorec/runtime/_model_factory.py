@@ -25,16 +25,13 @@ from evorec.models import (
 )
 from evorec.prompts import ChatVariation, LocalVariation, Prompt
 from evorec.recommenders import (
-    ChatRecommender,
     Display,
-    LikelihoodRecommender,
-    OwnTemplateRecommender,
     Pipeline,
     PipelineModel,
     PipelineRecommender,
-    PointwiseRecommender,
     Recommender,
     Shuffled,
+    prompted,
     ranked,
 )
 from evorec.runtime._fit_for_model import judged_by
@@ -49,11 +46,6 @@ _POLICIES: dict[Answering, Callable[[ModelClient, Calibration], AgentPolicy]] = 
     "list": ChatPolicy,
     "pointwise": PointwisePolicy,
     "likelihood": LikelihoodPolicy,
-}
-RECOMMENDERS: dict[Answering, Callable[[str, ModelClient, Display], Recommender]] = {
-    "list": ChatRecommender,
-    "pointwise": PointwiseRecommender,
-    "likelihood": LikelihoodRecommender,
 }
 
 
@@ -150,9 +142,7 @@ class ModelFactory:
         return tokens, sum(self.cost("recommender", each) or 0.0 for each in usages)
 
     def _asking(self, prompt: Prompt, client: ModelClient, display: Display) -> Recommender:
-        if prompt.is_template:
-            return OwnTemplateRecommender(prompt.text, client, display)
-        return RECOMMENDERS[answering(self._settings, "recommender")](prompt.text, client, display)
+        return prompted(prompt, answering(self._settings, "recommender"), client, display)
 
     def variation(
         self, example: str | None, aims: Mapping[str, str], longest: int, tag: UsageTag, context: str = ""
@@ -163,7 +153,7 @@ class ModelFactory:
             case "embedded":
                 return EmbeddedVariation(load_encoder(self._settings.encoder), example, aims)
             case "local":
-                return LocalVariation(self._client("operator", tag), example, aims, self._settings.request_version == 1)
+                return LocalVariation(self._client("operator", tag), example, aims)
             case _:
                 return ChatVariation(self._client("operator", tag), example, aims, longest, context)
 

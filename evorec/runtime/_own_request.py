@@ -6,20 +6,27 @@ from statistics import fmean
 
 from pydantic_core import from_json
 
-from evorec.data import Split, plain_name
+from evorec.data import Split
 from evorec.errors import InputError
-from evorec.prompts import LISTS, ItemFormat, as_the_data_spells_it, parse_template
+from evorec.prompts import (
+    LISTS,
+    PLACEHOLDER,
+    ItemFormat,
+    as_the_data_spells_it,
+    fields,
+    parse_template,
+    refuse_expressions,
+)
 from evorec.runtime._forecast import OwnRequest
-from evorec.settings import RankingSettings, flag
+from evorec.settings import FOR_TEMPLATES, RankingSettings, flag
 from evorec.text import one_line
 
-_FOR_TEMPLATES = ("item_format", "answer", "answer_schema")
 _SAMPLED_ITEMS = 2000
 
 
 def refuse_placeholders(prompts: tuple[str, ...]) -> None:
     for prompt in prompts:
-        if held := [f"{{{name}}}" for name in LISTS if f"{{{name}}}" in prompt]:
+        if held := [each[0] for each in PLACEHOLDER.finditer(prompt) if each["name"] in LISTS]:
             raise InputError(
                 f"The prompt holds {held[0]}, which would be sent as it stands, inside evorec's own request. If it "
                 "is your whole request, put it in a file, mark what may change with <evolve>, and use --template FILE."
@@ -29,12 +36,13 @@ def refuse_placeholders(prompts: tuple[str, ...]) -> None:
 def settled(templates: tuple[str, ...], ranking: RankingSettings, split: Split) -> dict[str, str]:
     """Refuses what cannot work, and gives the settings that must change to suit the data."""
     if not templates:
-        if given := [name for name in _FOR_TEMPLATES if getattr(ranking, name) is not None]:
+        if given := [name for name in FOR_TEMPLATES if getattr(ranking, name) is not None]:
             raise InputError(f"{flag(given[0])} describes a request of your own. Give that with --template FILE.")
         return {}
     for source in templates:
         parse_template(source)
-    changes = {"answer_schema": _schema(ranking.answer_schema)} if ranking.answer_schema else {}
+        refuse_expressions(source, "The template")
+    changes = {"answer_schema": _schema(ranking.answer_schema, ranking.answer_key)} if ranking.answer_schema else {}
     if ranking.item_format is not None:
         items = split.dataset.item_attributes
         changes["item_format"] = as_the_data_spells_it(ranking.item_format, ranking.answer, items)
@@ -43,22 +51,22 @@ def settled(templates: tuple[str, ...], ranking: RankingSettings, split: Split) 
 
 def template_warnings(templates: tuple[str, ...], ranking: RankingSettings, split: Split) -> Iterator[str]:
     columns = split.dataset.user_attributes.names
-    known = set(map(plain_name, columns))
     for template in map(parse_template, templates):
-        if "history" not in template.placeholders:
+        filled = fields("".join(template.messages(columns)))
+        if "history" not in filled:
             yield "A template has no {history}, so the model will know nothing of the user's past."
-        for name in template.placeholders:
-            if name not in LISTS and plain_name(name) not in known:
+        for each in PLACEHOLDER.finditer(template.source):
+            if each["name"] not in filled:
                 yield (
-                    f"{{{name}}} is sent as it stands. A template may name history, candidates, and the users' "
-                    f"columns ({one_line(', '.join(columns), 100) or 'none'})."
+                    f"{each[0]} is sent as it stands. A template may name history, candidates, and the users' "
+                    f"columns ({one_line(', '.join(columns), 100) or 'none'}), in the braces that candidates has."
                 )
     if templates and (ranking.show, ranking.strategy) != ("cards", "plain"):
         yield "--show and --strategy do not change a template. Use --item-format."
 
 
 def reads_attributes(templates: tuple[str, ...], ranking: RankingSettings) -> bool:
-    named = {name for source in templates for name in parse_template(source).placeholders}
+    named = {each["name"] for source in templates for each in PLACEHOLDER.finditer(source)}
     return bool(named.difference(LISTS) or ItemFormat.of(ranking.item_format, ranking.answer).columns)
 
 
@@ -71,7 +79,7 @@ def measure(templates: tuple[str, ...], ranking: RankingSettings, split: Split) 
     return OwnRequest(size, fmean(lines), max(lines))
 
 
-def _schema(text: str) -> str:
+def _schema(text: str, key: str | None) -> str:
     """The schema itself, also where the file wraps it as OpenAI's response_format does."""
     try:
         schema = from_json(text)
@@ -81,4 +89,6 @@ def _schema(text: str) -> str:
         schema = schema.get(wrapper, schema) if isinstance(schema, dict) else schema
     if not isinstance(schema, dict) or not schema.keys() & {"type", "properties", "$ref", "anyOf"}:
         raise InputError('--answer-schema holds no JSON schema. Give one such as {"type": "object", ...}.')
+    if key and json.dumps(key.rpartition(".")[2]).lower() not in json.dumps(schema).lower():
+        raise InputError(f"--answer-schema has no {one_line(key, 40)!r}. Correct --answer-key, or leave it out.")
     return json.dumps(schema)

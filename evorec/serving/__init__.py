@@ -1,5 +1,6 @@
-"""Ranking with an exported prompt."""
+"""Writing an export, and ranking with one."""
 
-from evorec.serving._ranker import ExportedRanker, RankingFailed, first_request, load_export
+from evorec.serving._export import write_export
+from evorec.serving._ranker import ExportedRanker, RankingFailed, load_export
 
-__all__ = ["ExportedRanker", "RankingFailed", "first_request", "load_export"]
+__all__ = ["ExportedRanker", "RankingFailed", "load_export", "write_export"]

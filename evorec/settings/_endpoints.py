@@ -31,7 +31,6 @@ class Endpoint:
     base_url: str | None = None
     key_variable: str | None = None
     options: RequestOptions = field(default_factory=RequestOptions)
-    request_version: int = 2
     roles: tuple[str, ...] = field(default=(), compare=False)
 
     @property

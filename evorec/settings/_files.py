@@ -15,7 +15,7 @@ from evorec.settings._parsing import PATHS, as_list, is_found, refuse_unknown
 from evorec.settings._releases import VERSION_KEY, upgraded_config
 from evorec.text import one_line
 
-FOR_TEMPLATES = ("item_format", "answer", "answer_schema")
+FOR_TEMPLATES = ("item_format", "answer", "answer_key", "answer_schema")
 _LARGEST_FILE = 1_000_000  # bytes
 _CONTENTS = ("template", "answer_schema")  # given as files and stored as text, so that a run outlives an edit
 

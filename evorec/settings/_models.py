@@ -64,7 +64,6 @@ class ModelSettings(Settings):
     agent_request_options: tuple[str, ...] = Field((), description="the same, for the agents")
     recommender_request_options: tuple[str, ...] = Field((), description="the same, for the recommender")
     operator_request_options: tuple[str, ...] = Field((), description="the same, for the operator")
-    request_version: int = Field(2, ge=1, le=2, description="1 words requests as the first release did")
     encoder: str = Field(DEFAULT_ENCODER, description="hub id or folder of the embedded model's encoder")
     item_encoder: str | None = Field(
         None, description="another encoder for item text: openai:NAME, or local:HUB_ID_OR_FOLDER under PyTorch"
@@ -166,9 +165,7 @@ class ModelSettings(Settings):
                 f"{flag(str(name))} {chosen} needs a model that begins with {able}, and the {role}'s is {model}. "
                 f"Leave it out, or set --{role}-model."
             )
-        if model.kind == "local":
-            return chosen or ("likelihood" if self.request_version == 1 else None)
-        return chosen or "list"
+        return chosen or (None if model.kind == "local" else "list")
 
     def is_free(self, role: Role) -> bool:
         return self._model(role).is_free
@@ -204,7 +201,7 @@ class ModelSettings(Settings):
         protocol, address = self._server(role)
         variable = key_variable_for(protocol, address, self._named_variable(role))
         options = RequestOptions.read(self._options(role))
-        return Endpoint(protocol, self._model(role).name, address, variable, options, self.request_version)
+        return Endpoint(protocol, self._model(role).name, address, variable, options)
 
     def _named_variable(self, role: Role) -> str | None:
         """The shared variable is for the shared address, or for the only server if there is no such address."""

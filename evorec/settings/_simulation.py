@@ -29,6 +29,9 @@ class RankingSettings(Settings):
         None, max_length=2000, description="an item's line in a template, as in '{id}: {title} ({price})'"
     )
     answer: AnswerKind | None = Field(None, description="how the answer to a template names items (default: ids)")
+    answer_key: str | None = Field(
+        None, min_length=1, description="the key of the ranking in a template's JSON answer (default: from the schema)"
+    )
     answer_schema: str | None = Field(None, description="a file with the JSON schema that a template's answer keeps to")
 
 
@@ -59,9 +62,9 @@ class RoundSettings(Settings):
 
     rounds: int | None = Field(None, ge=1, le=500, description="follow the audience over this many rounds of visits")
     worlds: int | None = Field(
-        None, ge=1, le=100, description="repeats with other luck, for the intervals (default: 3, or as many as saved)"
+        None, ge=1, le=100, description="repeats with other seeds, for the intervals (default: 3, or as many as saved)"
     )
     churn: float = Field(0.1, ge=0, le=1, description="assumed chance that a wholly unsatisfied user never returns")
-    contentment: float = Field(0.5, gt=0, le=1, description="assumed satisfaction at which a user surely returns")
+    contentment: float = Field(0.5, gt=0, le=1, description="assumed satisfaction at which a user always returns")
     boredom: float = Field(0.3, ge=0, le=1, description="assumed share of satisfaction lost if all items are alike")
     reflections: int = Field(3, ge=0, le=100, description="best clicks of a visit on which user and item reflect")

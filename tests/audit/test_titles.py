@@ -53,7 +53,7 @@ def test_titles_that_were_shown_cut_short_match(faults, model, rewrite, context)
 
 def test_a_title_that_the_model_cut_short_itself_is_not_in_the_catalogue(faults):
     titles = [f"The Film Number {number} (1999)" for number in range(30)]
-    assert faults(titles, lambda asked: [asked.titles[0][:-7], "The...", *asked.titles]) == {"not_in_catalogue": 8}
+    assert faults(titles, lambda asked: [asked.titles[0][:10], "The...", *asked.titles]) == {"not_in_catalogue": 8}
 
 
 def test_a_shared_title_may_be_named_once_for_each_candidate(faults):
@@ -99,3 +99,8 @@ def test_faults_that_cluster_in_answers_widen_the_interval():
     spread, clustered = pooled_share([2] * 50, [20] * 50), pooled_share([20] * 5 + [0] * 45, [20] * 50)
     assert spread.mean == clustered.mean == 0.1
     assert clustered.high - clustered.low > 4 * (spread.high - spread.low)
+
+
+def test_a_title_that_plainly_names_a_candidate_is_no_fault(faults):
+    titles = [f"Film Number {number}, The (1999)" for number in range(30)]
+    assert faults(titles, lambda asked: [f"The {title.partition(',')[0]} 5/5" for title in asked.titles]) == {}

@@ -85,11 +85,10 @@ def test_neither_word_is_a_miss_and_no_probabilities_an_error(server, out, cli):
 
 
 @pytest.mark.torch
-@pytest.mark.parametrize(("version", "method"), [(1, "likelihood"), (2, "pointwise")])
-def test_a_local_model_is_asked_pointwise_except_in_old_runs(version, method, out):
+def test_a_local_model_is_asked_pointwise(out):
     settings = {**RANKED, "model": f"local:{MODEL}", "test_users": 2, "candidates": 3, "history_length": 1}
-    usual = evorec.simulate(out=out(), request_version=version, **settings | {"rank_by": None})
-    named = evorec.simulate(out=out(), **settings | {"rank_by": method})
+    usual = evorec.simulate(out=out(), **settings | {"rank_by": None})
+    named = evorec.simulate(out=out(), **settings | {"rank_by": "pointwise"})
     assert (usual.usage.input_tokens, usual.results) == (named.usage.input_tokens, named.results)
 
 

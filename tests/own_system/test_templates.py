@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evorec
-from evorec.prompts import ItemFormat, ListReader, Prompt, PromptRules, PromptVariation
+from evorec.prompts import Prompt, PromptRules, PromptVariation, filled
 from tests.runs import CLI
 
 FEW = {"objectives": "accuracy", "test_users": 3}
@@ -110,42 +110,13 @@ def test_no_answer_of_an_operator_can_change_frozen_text(answers):
         child = asyncio.run(variation.child((parent, seed), None, str(draw)))
         if rules.flaw(child) is None:
             parent = child
-            system, user = child.template.fill({"history": "\0H", "candidates": "\0C", "country": "\0U"})
+            values = {"history": "\0H", "candidates": "\0C", "country": "\0U"}
+            system, user = (filled(form, values) for form in child.template.messages(["country"]))
             assert system.startswith("Rules {\n") and user.startswith("\0H<") and user.endswith("}\0C\r\n")
             assert [(system + user).count(mark) for mark in ("\0H", "\0C", "\0U")] == [1, 1, 1]
             assert "evolve>" not in (system + user).lower()
     assert rules.flaw(seed.with_regions(["Two.", "Abroad, in {country}."])) is None
     assert rules.flaw(seed.with_regions(["Two.", "Abroad."])) == "changes_placeholders"
-
-
-ITEMS = [evorec.Item("85123A", "Blue Mug"), evorec.Item("2", "Alien (1979)"), evorec.Item("007", "Salt, Fine")]
-
-
-@pytest.mark.parametrize(
-    ("kind", "text", "order", "faults"),
-    [
-        ("ids", '{"ids": ["007", 2, "85123a"]}', (2, 1, 0), ()),
-        ("ids", 'Sure!\n```json\n["2", "007", "85123A"]\n```', (1, 2, 0), ("wrapped",)),
-        ("ids", '{"excluded": ["2", "007"], "out": {"top": ["85123A"]}}', (0,), ("missing",)),
-        ("ids", '{"picks": [{"rank": 2, "sku": "007"}, {"rank": 3, "sku": "85123A"}]}', (2, 0), ("missing",)),
-        ("ids", "My ranking:\n1. 007\n2. **85123A**: Blue Mug\n3. 2", (2, 0, 1), ()),
-        ("ids", "007, 85123A, 2", (2, 0, 1), ()),
-        ("ids", '{"ids": ["2", "2", "7"]}', (1,), ("out_of_range", "repeated", "missing")),
-        ("ids", '{"ids": ["2",\n"007"', (), ("malformed", "unusable")),
-        ("ids", "I cannot help with that.", (), ("malformed", "unusable")),
-        ("ids", "[" * 100_000 + "]" * 100_000, (), ("malformed", "unusable")),
-        ("numbers", "3\n1\n2", (2, 0, 1), ()),
-        ("numbers", "3. Salt, Fine\n1. Blue Mug\n2. Alien (1979)", (2, 0, 1), ()),
-        ("numbers", "[3] Salt, Fine\n[1] Blue Mug", (2, 0), ("missing",)),
-        ("numbers", "[3, 0, -1]", (2,), ("out_of_range", "missing")),
-        ("titles", "- salt, fine\n- Alien (1979) - a classic\n- Red Mug", (2, 1), ("out_of_range", "missing")),
-        ("titles", '{"list": [{"name": "Blue Mug", "why": "Salt, Fine"}]}', (0,), ("missing",)),
-    ],
-    ids=lambda value: str(value)[:20],
-)
-def test_an_answer_is_read_in_any_usual_form(kind, text, order, faults):
-    ranking = ListReader(ITEMS, ItemFormat.of(None, kind)).ranking(text, None)
-    assert (ranking.order, ranking.faults) == (order, faults)
 
 
 @pytest.mark.parametrize(

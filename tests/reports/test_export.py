@@ -24,7 +24,7 @@ def test_the_recommended_prompt_comes_with_its_template_and_evidence(cli, copy):
     printed, result = cli("export", folder), stored_result(folder)
     file = exported(folder)
     assert printed.code == 0 and "load_export" in printed.stdout
-    assert (file["version"], file["model"], file["prompt"]) == (1, "openai:scripted", result.recommended.prompt)
+    assert (file["version"], file["model"], file["prompt"]) == (3, "openai:scripted", result.recommended.prompt)
     assert file["prompt"] in file["template"]["system"]
     assert "\n1. " in file["template"]["example_request"]
     assert file["answer_schema"]["required"] == ["explanation", "ranking"]
@@ -85,7 +85,9 @@ def test_the_front_is_safe_in_a_spreadsheet(runs, tmp_path):
 def test_no_key_is_written(server, shop, out, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-very-secret")
     folder = out()
-    evorec.evolve(data=shop, out=folder, objectives="fairness", **SMALL, **server.settings())
+    evorec.evolve(
+        data=shop, out=folder, objectives="fairness", key_variable="OPENAI_API_KEY", **SMALL, **server.settings()
+    )
     evorec.export(folder)
     assert "sk-very-secret" in str(server.requests[0].headers)
     for name in ("export.json", "front.csv", "report.html"):

@@ -14,7 +14,7 @@ from tests.reports.conftest import SMALL
 VERSION_1 = Path(__file__).with_name("export_v1.json")
 TITLES = ["Moon", "Heat", "Moon", "Up"]
 
-pytestmark = pytest.mark.filterwarnings("error:The template")
+pytestmark = pytest.mark.filterwarnings("error:.*was edited")
 
 
 def evolved(shop, folder, **settings):
@@ -147,8 +147,8 @@ def test_bad_arguments_are_refused_before_any_call(server, ranker, history, cand
     ("text", "said"),
     [
         ("{", "not a whole evorec export"),
-        ('{"format": "evorec-export", "version": 1}', "prompt_id field required"),
-        ('{"format": "evorec-export", "version": 3}', "newer evorec"),
+        ('{"format": "evorec-export", "version": 1}', "prompt field required"),
+        ('{"format": "evorec-export", "version": 4}', "newer evorec"),
     ],
 )
 def test_other_files_are_refused(tmp_path, text, said):

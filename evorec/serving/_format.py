@@ -1,14 +1,28 @@
-"""export.json. Every later release must open it: add fields only with a default, and rename none."""
+"""export.json. A change to it needs a new version, and a migration from the last."""
 
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from evorec.data import Item, Query
 from evorec.metrics import Estimate
+from evorec.prompts import Prompt, Request
+from evorec.recommenders import Display
 
-EXPORT_NAME = "export.json"
-VERSION = 2
-PLAIN_VERSION = 1  # of an export that uses nothing which the first release would ignore
+VERSION = 3
+TEMPLATE_NAME = "evolved-template.txt"
+# Exports hold the request for this query, as an example and to notice a change. Never edit it.
+_EXAMPLE = Query(
+    "",
+    history=(
+        Item("1", "A title chosen earlier", ("Category A",), 120, True),
+        Item("2", "The title chosen last", ("Category A", "Category B"), 8),
+    ),
+    candidates=(
+        Item("3", "A popular candidate", ("Category B",), 450, True),
+        Item("4", "A little-known candidate", ("Category C",), 4),
+    ),
+)
 
 
 class Header(BaseModel):
@@ -33,6 +47,7 @@ class RankerSettings(BaseModel):
     shuffles: int = Field(ge=1)
     item_format: str | None = None
     answer: Literal["ids", "numbers", "titles"] | None = None
+    answer_key: str | None = None
     answer_schema: str | None = None
     user_columns: list[str] = []  # those that a template may name
     item_encoder: str | None = None
@@ -40,13 +55,12 @@ class RankerSettings(BaseModel):
     item_encoder_key_variable: str | None = None
     key_variable: str | None = None
     request_options: list[str] = []
-    request_version: int = 1
     explain: bool = True
     examples: list[str] = []  # each holds a real user's items
     rank_by: Literal["list", "pointwise", "likelihood"] | None = None
 
 
-class ExportedRequest(BaseModel):
+class Example(BaseModel):
     """A whole request, for made-up items. `continuations` are what a local model scores.
 
     `text` is a user's own template, without its <evolve> tags.
@@ -57,6 +71,13 @@ class ExportedRequest(BaseModel):
     example_request: str
     continuations: list[str]
     text: str | None = None
+
+    @classmethod
+    def of(cls, request: Request, prompt: str, settings: RankerSettings, note: str, text: str | None) -> "Example":
+        display = Display.of(settings, settings.user_columns)
+        system, user = display.messages(request, prompt, _EXAMPLE)
+        continuations = [] if request.method == "list" else display.candidates(request, _EXAMPLE)
+        return cls(note=note, system=system, example_request=user, continuations=continuations, text=text)
 
 
 class Evidence(BaseModel):
@@ -82,10 +103,27 @@ class Evidence(BaseModel):
 
 
 class ExportFile(Header):
+    """`model_options` are the request options that evorec chose for this model, and apply to no other."""
+
+    evorec: str  # the release that wrote it
     prompt_id: int
     prompt: str
     model: str
+    model_options: list[str]
     settings: RankerSettings
-    template: ExportedRequest
+    request: Request
+    template: Example
     answer_schema: dict[str, Any] | None
     evidence: Evidence
+
+    @property
+    def typed_prompt(self) -> Prompt:
+        return Prompt(self.prompt, is_template=self.template.text is not None)
+
+    @property
+    def is_as_scored(self) -> bool:
+        stored, prompt = self.template, self.typed_prompt
+        now = Example.of(self.request, self.prompt, self.settings, stored.note, stored.text)
+        is_same = (now.system, now.example_request) == (stored.system, stored.example_request)
+        is_same &= not prompt.is_template or prompt.template.unmarked == stored.text
+        return is_same and self.request.answer_schema == self.answer_schema
