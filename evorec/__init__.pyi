@@ -23,7 +23,7 @@ from .data import DataSummary, Item, Query
 from .errors import EvorecError, InputError, RunStopped
 from .metrics import Estimate
 from .models import ChatModel, ChatReply, ChatRequest, Usage
-from .recommenders import Pipeline, Ranked, Recommender
+from .recommenders import Pipeline, Ranked, Recommender, Retriever
 from .results import (
     AuditResult,
     BenchResult,
@@ -81,6 +81,7 @@ __all__ = [
     "Recommender",
     "ReportResult",
     "Result",
+    "Retriever",
     "Round",
     "RunStopped",
     "Session",

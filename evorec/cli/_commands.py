@@ -41,6 +41,7 @@ _LOG = ("items", "columns", "min_rating")
 _RANKING = ("test_users", "top_k", "retrieved")
 _SCORING = (*_LOG, *_RANKING, "prompt", "template", "objectives", "require", "agents")
 _NOT_IN_RSBENCH = {"test_data", "items", "users", "impressions", "columns", "item_columns", "events", "seed"}
+_NOT_IN_RSBENCH |= {"retrieved", "retriever", "repeats", "new_users", "all_items", "keep_dislikes"}
 
 COMMANDS = {
     "evolve": _run("evolve", (*_SCORING, "budget", "population", "baselines"), set()),

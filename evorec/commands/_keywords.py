@@ -10,7 +10,7 @@ from typing import Any, Literal, Protocol, TypedDict
 from evorec.agents import AgentPolicy
 from evorec.evolution import Algorithm, Variation
 from evorec.models import ChatModel
-from evorec.recommenders import Pipeline, Recommender
+from evorec.recommenders import Pipeline, Recommender, Retriever
 from evorec.results import Generation
 from evorec.settings import AlgorithmName, Answering, AnswerKind, AudienceName, DateOrder, Probe, ProtocolName
 from evorec.simulations import Objective
@@ -37,6 +37,8 @@ class DataKeywords(TypedDict, total=False):
     items: Table
     users: Table
     impressions: Table
+    retrieved: Table
+    retriever: str | Retriever | None
     columns: Texts
     item_columns: Texts
     events: Texts
@@ -44,9 +46,13 @@ class DataKeywords(TypedDict, total=False):
     date_order: DateOrder | None
     decimal_mark: Literal["point", "comma"] | None
     encoding: str | None
-    hold_out: Literal["order", "item"] | None
+    hold_out: Literal["window", "order", "item"] | None
+    repeats: bool | None
+    new_users: bool
+    all_items: bool | None
     split_date: str | None
     min_rating: float | None
+    keep_dislikes: bool | None
     rejections: bool | None
     k_core: int | None
     sessions_by_day: bool

@@ -11,31 +11,31 @@ from evorec.data._attributes import Attributes, Side, Values, build_attributes, 
 from evorec.data._catalogue import build_catalogue
 from evorec.data._columns import Columns
 from evorec.data._cutoffs import Cutoffs
-from evorec.data._dataset import Dataset, GivenCandidates, ItemLists, Reading
+from evorec.data._dataset import Dataset, ItemLists, Reading
 from evorec.data._events import keep_choices
-from evorec.data._hold_out import HeldOut, hold_out
-from evorec.data._interactions import UNCLICKED, Interactions, number_ids, read_cells
+from evorec.data._given_lists import fixed_candidates, fixed_negatives, logged_candidates, with_propensities
+from evorec.data._hold_out import HeldOut, Rule, hold_out
+from evorec.data._interactions import UNCLICKED, Interactions, has_repeats, mark_dislikes, number_ids, read_cells
 from evorec.data._log import Log
-from evorec.data._order import sort_by_position
 from evorec.data._records import Item
-from evorec.data._responses import ResponseLog, Scale
+from evorec.data._responses import ResponseLog
 from evorec.data._review import mismatch_warnings
+from evorec.data._scale import Scale
 from evorec.data._tables import Table
-from evorec.data._values import clean_ids, clean_lines
+from evorec.data._values import clean_lines
 from evorec.errors import InputError
-from evorec.keyed import keyed_uniform
 from evorec.settings import DataSettings, flag
 
-GIVEN_NEGATIVES = 9  # AgentCF ranks ten candidates
 _DAY_SUFFIX = len("/2024-01-31")
 
 
 def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Columns) -> Dataset:
     """The data set, still without its fingerprint and the warnings that any data set can get."""
     logs = [log, test_log] if test_log else [log]
-    by_item = _is_by_item(logs, settings)
+    is_papers = settings.sessions_by_day or any(each.negatives or each.is_prepared for each in logs)
+    rule = _rule(settings, is_papers=is_papers)
     tables = [table for each in logs for table in (*each.interactions, *each.impressions)]
-    if by_item:
+    if rule == "item":
         tables = [table.with_cells(table.cells.drop("order", "request", strict=False)) for table in tables]
     item_tables, user_tables = [t for each in logs for t in each.items], [t for each in logs for t in each.users]
     notes = [note for each in logs for note in each.notes]
@@ -51,19 +51,30 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     named = len(found.rows)
     in_rows = values_in_rows(found, tables, columns)
     said, shown = read_cells(found, tables, settings, len(log.interactions) if log.impressions else 0)
+    keeps_dislikes = is_papers if settings.keep_dislikes is None else settings.keep_dislikes
+    notes += mark_dislikes(found, settings.min_rating, infer=not keeps_dislikes)
     if "order" in found.rows.columns and not {"time", "step"} & {*found.rows.columns}:
         notes.append("There are no times, so orders and requests follow their ids. --row-order follows the rows.")
-    held = hold_out(found, shown, settings, by_item=by_item)
+    has_timestamps, every_row = found.order_columns != ["part"], found.rows
+    repeats = not (log.is_ratings or is_papers) if settings.repeats is None else settings.repeats
+    held = hold_out(found, None if shown is None else with_propensities(shown, notes), settings, rule, repeats=repeats)
 
     lengths = np.bincount(found.numbers("user"))
     user_ids = found.user_ids.gather(np.flatnonzero(lengths))
     offsets = np.concatenate([[0], np.cumsum(lengths[lengths > 0])])
-    negatives = _given_negatives(logs, user_ids, notes) if by_item else []
-    item_ids, numbers = _renumber_items(found, held, [item for listed in negatives for item in listed])
-    items = numbers[found.numbers("item")]
+    negatives = fixed_negatives(logs, user_ids, notes) if rule == "item" else []
+    listed = pl.Series(dtype=pl.String)
+    if not (is_papers or settings.k_core or settings.sample) if settings.all_items is None else settings.all_items:
+        listed = pl.concat([each.listed_items() for each in logs])
+    fixed = pl.Series([item for each in negatives for item in each], dtype=pl.String)
+    item_ids, numbers = _renumber_items(found, held, pl.concat([listed, fixed]))
+    if unchosen := listed.unique().filter(~listed.unique().is_in(found.item_ids.implode())).len():
+        notes.append(f"{unchosen:,} items have no interactions. They stay in the catalogue, and can be retrieved.")
+    items, date = numbers[found.numbers("item")], held.cutoffs.date if held.cutoffs else None
+    is_timed = rule == "window" and "time" in found.rows.columns
+    is_timed = is_timed and not found.rows["time"].filter(found.rows["held"]).has_nulls()
     catalogue = build_catalogue(item_ids, described_by)
-    targets = items[offsets[1:] - 1]
-    given = _given_candidates(negatives, user_ids, item_ids, targets, settings.seed)
+    given = fixed_candidates(negatives, user_ids, item_ids, items[offsets[1:] - 1], settings.seed)
     held_counts = np.add.reduceat(found.rows["held"].to_numpy(), offsets[:-1], dtype=np.int64)
     people = user_ids.str.head(-_DAY_SUFFIX) if settings.sessions_by_day else user_ids
     user_attributes = _attributes("user", people, user_tables, tables, in_rows["user"])
@@ -84,9 +95,18 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
         items=items,
         fingerprint="",
         held_counts=held_counts if held_counts.max() > 1 else None,
-        background=_background(held, numbers),
+        background=_background(held, numbers, is_timed=is_timed),
+        is_window=rule == "window",
+        times=_times(found.rows) if is_timed else None,
+        date=date,
+        spent=found.rows["spent"].fill_null(0).to_numpy() if "spent" in found.rows.columns else None,
+        quantities=found.rows["quantity"].fill_null(1).to_numpy() if "quantity" in found.rows.columns else None,
+        money_columns=frozenset(log.money_columns),
+        has_repeats=repeats and has_repeats(found),
+        is_listed=item_ids.is_in(listed.implode()).to_numpy() if len(listed) else None,
+        first_seen=_first_seen(every_row, numbers, len(item_ids)) if is_timed and date is None else None,
         reviews=_reviews(found),
-        given_candidates=_logged_candidates(held.lists, numbers, targets) if held.lists else given,
+        given_candidates=logged_candidates(held.lists, numbers) if held.lists else given,
         given_test_users=(
             _test_users(found, offsets, len(log.interactions) + len(log.impressions), notes) if test_log else None
         ),
@@ -94,7 +114,7 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
         item_attributes=_attributes("item", item_ids, item_tables, tables, in_rows["item"]),
         user_attributes=replace(user_attributes, ids=user_ids.to_list()) if user_attributes.names else user_attributes,
         has_categories=any(catalogue.categories),
-        has_timestamps=found.order_columns != ["part"],
+        has_timestamps=has_timestamps,
         has_impressions=held.lists is not None,
         ids_are_titles=any(table.roles.get("title", "") == table.roles.get("item") for table in tables),
         notes=tuple(dict.fromkeys([*notes, *events.notes, *held.notes])),
@@ -112,15 +132,14 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     )
 
 
-def _is_by_item(logs: Sequence[Log], settings: DataSettings) -> bool:
+def _rule(settings: DataSettings, *, is_papers: bool) -> Rule:
     """The papers' own preparations imply their rule."""
-    is_papers = settings.sessions_by_day or any(log.negatives for log in logs)
     if settings.hold_out == "item" or settings.sessions_by_day:
         for name in ("split_date", "impressions"):
             if getattr(settings, name):
                 other = "--sessions-by-day" if settings.sessions_by_day else "--hold-out item"
                 raise InputError(f"{flag(name)} holds out whole orders or requests. Leave out either it or {other}.")
-    return settings.hold_out == "item" or (is_papers and not (settings.hold_out or settings.split_date))
+    return settings.hold_out or ("item" if is_papers and not settings.split_date else settings.default_hold_out)
 
 
 def _attributes(side: Side, ids: pl.Series, own: Sequence[Table], logs: Sequence[Table], in_rows: Values) -> Attributes:
@@ -144,8 +163,8 @@ def _response_log(
         for side in ("user", "item"):
             said.keep(np.isin(said.numbers(side), choices.numbers(side)), "outside the sample")
     ratings = said.rows["rating"]
-    like = None if settings.min_rating is None or ratings.is_in([0.0, 1.0]).all() else settings.min_rating
-    if ratings.is_empty() or not (scale := Scale.of(ratings, like)).low < scale.like <= scale.high:
+    scale = Scale.of(ratings, settings.min_rating)
+    if scale is None or not 0 < (ratings >= scale.like).sum() < len(ratings):
         return None
     others = said.item_ids.filter(~said.item_ids.is_in(item_ids.implode()))
     described = {}
@@ -159,45 +178,40 @@ def _count(found: Interactions, column: str) -> int:
     return int(np.count_nonzero(np.bincount(found.numbers(column))))
 
 
-def _renumber_items(
-    found: Interactions, held: HeldOut, extra_ids: Sequence[str]
-) -> tuple[pl.Series, NDArray[np.int32]]:
-    """The catalogue is the items that someone still chooses, and any fixed candidates. Each old number's new one."""
+def _renumber_items(found: Interactions, held: HeldOut, extra_ids: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
+    """The catalogue is the items that someone still chooses, and the extra ones. Each old number's new one, or -1."""
     used = np.zeros(len(found.item_ids), dtype=bool)
     for rows in (found.rows, held.background, held.lists.rows if held.lists else None):
         if rows is not None:
             used[rows["item"].to_numpy()] = True
-    ids = pl.concat([found.item_ids.filter(used), pl.Series(extra_ids, dtype=pl.String)]).unique().sort()
-    return ids, ids.search_sorted(found.item_ids).to_numpy().astype(np.int32)
+    ids = pl.concat([found.item_ids.filter(used), extra_ids]).unique().sort()
+    numbers = ids.search_sorted(found.item_ids).to_numpy().astype(np.int32)
+    return ids, np.where(found.item_ids.is_in(ids.implode()), numbers, -1)
 
 
-def _background(held: HeldOut, numbers: NDArray[np.int32]) -> ItemLists | None:
-    if held.background is None or held.background.is_empty():
+def _background(held: HeldOut, numbers: NDArray[np.int32], *, is_timed: bool) -> ItemLists | None:
+    if (rows := held.background) is None:
         return None
-    lengths = held.background["user"].unique_counts().to_numpy()
-    return ItemLists(np.append(0, np.cumsum(lengths, dtype=np.int64)), numbers[held.background["item"].to_numpy()])
+    offsets = np.append(0, np.cumsum(rows["user"].unique_counts().to_numpy(), dtype=np.int64))
+    return ItemLists(offsets, numbers[rows["item"].to_numpy()], _times(rows) if is_timed else None)
 
 
-def _logged_candidates(
-    lists: Interactions, numbers: NDArray[np.int32], targets: NDArray[np.int32]
-) -> dict[int, GivenCandidates]:
-    """An item that one request lists twice is one candidate, at its first place."""
-    lists.rows = lists.rows.group_by("user", "item").agg(pl.min("position"), pl.col("clicked").any())
-    sort_by_position(lists)
-    rows = lists.rows.with_columns(item=numbers[lists.numbers("item")])
-    by_user = rows.group_by("user", maintain_order=True).agg("item", pl.col("clicked").arg_true()).drop("user")
-    given = {}
-    for user, ((items, clicks), item) in enumerate(zip(by_user.iter_rows(), targets.tolist(), strict=True)):
-        target = items.index(item)
-        given[user] = GivenCandidates(tuple(items), target, tuple(place for place in clicks if place != target))
-    return given
+def _times(rows: pl.DataFrame) -> NDArray[np.float64]:
+    return rows["time"].fill_null(-np.inf).to_numpy()
+
+
+def _first_seen(rows: pl.DataFrame, numbers: NDArray[np.int32], count: int) -> NDArray[np.float64]:
+    firsts, seen = rows.group_by("item").agg(pl.min("time")), np.full(count + 1, -np.inf)
+    seen[numbers[firsts["item"].to_numpy()]] = _times(firsts)
+    return seen[:-1]
 
 
 def _tied_at_last(found: Interactions, offsets: NDArray[np.int64]) -> int:
+    """Users whose last two rows share a time, and have no sequence to tell them apart."""
     if "time" not in found.rows.columns:
         return 0
-    times = found.rows["time"]
-    return int((times.gather(offsets[1:] - 1) == times.gather(offsets[1:] - 2)).sum())
+    rows, ends = found.rows.select({"step", "time"} & {*found.rows.columns}), offsets[1:][np.diff(offsets) > 1]
+    return int((rows[ends - 1] == rows[ends - 2]).select(pl.all_horizontal(pl.all()).sum()).item())
 
 
 def _reviews(found: Interactions) -> list[str | None] | None:
@@ -226,30 +240,3 @@ def _test_users(
     if continued:
         notes.append(f"{continued:,} users are in both the data and the test data; they are test users only.")
     return ends_in_test
-
-
-def _given_negatives(logs: Sequence[Log], user_ids: pl.Series, notes: list[str]) -> list[list[str]]:
-    """Enough of each user's fixed negatives to leave nine beside the target; for all users or for none."""
-    by_user = {user: listed for log in logs for user, listed in log.negatives.items()}
-    if not by_user:
-        return []
-    negatives = [list(dict.fromkeys(by_user.get(user, [])))[: GIVEN_NEGATIVES + 1] for user in user_ids]
-    if lacking := sum(len(listed) < GIVEN_NEGATIVES for listed in negatives):
-        notes.append(f"The fixed negatives are not used: {lacking:,} users have fewer than {GIVEN_NEGATIVES}.")
-        return []
-    cleaned = iter(clean_ids(pl.Series([item for listed in negatives for item in listed])))
-    return [list(filter(None, [next(cleaned) for _ in listed])) for listed in negatives]
-
-
-def _given_candidates(
-    negatives: Sequence[Sequence[str]], user_ids: pl.Series, item_ids: pl.Series, targets: NDArray[np.int32], seed: int
-) -> dict[int, GivenCandidates]:
-    numbers = {item: number for number, item in enumerate(item_ids)} if negatives else {}
-    given = {}
-    for user, listed in enumerate(negatives):
-        target = int(targets[user])
-        candidates = [numbers[item] for item in listed if numbers[item] != target][:GIVEN_NEGATIVES]
-        position = int(keyed_uniform(seed, "given candidates", user_ids[user]) * (len(candidates) + 1))
-        candidates.insert(position, target)
-        given[user] = GivenCandidates(tuple(candidates), position)
-    return given

@@ -81,7 +81,8 @@ class Cases:
     """`held` counts each user's held-out likes, among the candidates or not. The rest is shaped like the candidates.
 
     `gains` is 0, or the weight of a held-out like: 1, or in a logged list one over the chance that its place was
-    looked at. `repeats` marks what is already in the history, and `spent` is what the user paid for a held-out like.
+    looked at. `repeats` marks what is already in the history, `quantity` counts the units of a held-out like, and
+    `spent` is what they cost.
     """
 
     queries: Queries
@@ -89,6 +90,7 @@ class Cases:
     held: Numbers
     repeats: Marks
     spent: Values
+    quantity: Values
 
     def __len__(self) -> int:
         return len(self.queries)
@@ -103,20 +105,22 @@ class Cases:
         return Case(self.queries.query(row), first, tuple(others))
 
     def where(self, rows: Marks | Numbers | slice) -> "Cases":
-        return Cases(self.queries.where(rows), self.gains[rows], self.held[rows], self.repeats[rows], self.spent[rows])
+        arrays = self.gains[rows], self.held[rows], self.repeats[rows], self.spent[rows], self.quantity[rows]
+        return Cases(self.queries.where(rows), *arrays)
 
 
 def cases_of(split: Split, users: Numbers, lists: Numbers, top: int | None = None) -> Cases:
     """From a row of item numbers for each user. Every held-out like counts."""
     users = np.asarray(users, np.intp)
     held, places = split.held_pairs(users)
-    gains, spent = held.within(lists).astype(float), split.dataset.spent
+    spent, quantities = split.dataset.spent, split.dataset.quantities
     return Cases(
         Queries(split, users, lists, top=top),
-        gains,
+        held.within(lists).astype(float),
         np.bincount(np.unique((held.rows.astype(np.int64) << 32) + held.items) >> 32, minlength=len(users)),
         split.training_pairs(users).within(lists),
         np.zeros(lists.shape) if spent is None else held.totals(lists, spent[places]),
+        held.totals(lists, None if quantities is None else quantities[places]),
     )
 
 
@@ -145,4 +149,4 @@ def given_cases(split: Split, users: Numbers, width: int, top: int | None = None
         unshuffled = best_first(lists, order)
     cases = cases_of(split, users, lists, top)
     queries = replace(cases.queries, unshuffled=unshuffled)
-    return Cases(queries, gains, np.count_nonzero(gains, axis=1), cases.repeats, cases.spent * (gains > 0))
+    return replace(cases, queries=queries, gains=gains, held=np.count_nonzero(gains, axis=1))

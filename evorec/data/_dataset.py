@@ -76,9 +76,13 @@ class Dataset:
     times: NDArray[np.float64] | None = None  # aligned with `items`, in seconds; kept only for a window
     date: float | None = None  # from which everyone's choices are held out
     spent: NDArray[np.float64] | None = None  # aligned with `items`
+    quantities: NDArray[np.float64] | None = None  # likewise
+    money_columns: frozenset[str] = frozenset()  # the files' names for the prices and totals behind `spent`
     has_repeats: bool = False  # whether users choose items again, and that counts
     is_listed: NDArray[np.bool_] | None = None  # the items of a table of items, which exist even if nobody chose them
+    first_seen: NDArray[np.float64] | None = None  # the time of each item's first row of any kind, if it has one
     retrieved: ItemLists | None = None  # each user's list from --retrieved, best first
+    retriever: object = None  # the user's own, or a baseline's name
     reviews: Sequence[str | None] | None = None  # aligned with `items`
     given_candidates: Mapping[int, GivenCandidates] = field(default_factory=dict)
     given_popularity: NDArray[np.int64] | None = None

@@ -10,7 +10,8 @@ from evorec.data._files import open_source
 from evorec.data._interactions import number_ids
 from evorec.data._layouts import read_source
 from evorec.data._reader import TableReader
-from evorec.data._responses import Responses, Scale
+from evorec.data._responses import Responses
+from evorec.data._scale import Scale
 from evorec.data._split import Split
 from evorec.data._tables import Table
 from evorec.errors import InputError
@@ -45,10 +46,12 @@ def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Res
         raise InputError(f"No row of {path} names a user and an item of the data. Check that both use the same ids.")
 
     scale = Scale.of(said, settings.min_rating)
-    if scale.is_clicks:
+    if scale and scale.is_clicks:
         scale = scale._replace(like=1)
     elif split.responses and not split.responses.scale.is_clicks:
         scale = split.responses.scale
+    if scale is None:
+        raise InputError(f"The ratings of {path} fit no usual scale. Say where likes begin with --min-rating.")
     users, items, values = (column.to_numpy() for column in usable)
     responses = Responses(known.user_ids, known.catalogue, users, items, values, scale)
     fresh = responses.where(~np.isin(responses.pairs, np.concatenate([known.pairs, _chosen(split, known)])))
@@ -95,6 +98,12 @@ def hold_out_latest(split: Split, share: float) -> tuple[Split, Responses]:
         reviews=dataset.reviews and [dataset.reviews[row] for row in np.flatnonzero(kept).tolist()],
         held_counts=None,
         background=None,
+        is_window=False,
+        times=None,
+        date=None,
+        spent=None,
+        quantities=None,
+        retrieved=None,
         user_attributes=dataset.user_attributes.where(stays.tolist()),
         has_impressions=False,
         given_candidates={},

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from evorec.data._cells import read_columns
+from evorec.data._scale import Scale
 from evorec.data._spending import net_of_returns
 from evorec.data._tables import Table
 from evorec.data._values import clean_ids, distinct
@@ -27,13 +28,14 @@ class Interactions:
 
     It may also have "time" (in seconds), "step" (an order without times), "order" (the number of the order or request,
     where `FIRST_ORDER` and 0 stand for none), "review", "rating", "quantity" and "spent" (both net of
-    returns), and "held" (whether it is held out).
+    returns), "disliked", "tie" (an order for rows that share a time), and "held" (whether it is held out).
     """
 
     user_ids: pl.Series
     item_ids: pl.Series
     rows: pl.DataFrame
     dropped: Counter[str] = field(default_factory=Counter)
+    least_like: float = 0.0
 
     def keep(self, kept: pl.Series | NDArray[np.bool_], reason: str) -> None:
         """Drop all other rows, and count them under `reason`."""
@@ -41,12 +43,12 @@ class Interactions:
             self.dropped[reason] += count
             self.rows = self.rows.filter(pl.Series(kept).fill_null(False)).rechunk()
 
-    def numbers(self, column: str) -> NDArray[np.uint32]:
+    def numbers(self, column: str) -> NDArray[Any]:
         return self.rows[column].to_numpy()
 
     @property
     def order_columns(self) -> list[str]:
-        return [column for column in ("part", "step", "time", "order") if column in self.rows.columns]
+        return [column for column in ("part", "step", "time", "order", "tie") if column in self.rows.columns]
 
 
 def number_ids(tables: Sequence[Table]) -> Interactions:
@@ -92,7 +94,7 @@ class Unchosen(NamedTuple):
 
 
 def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSettings, alongside: int = 0) -> Unchosen:
-    """Add times, orders and reviews to the rows, and drop returns, rejections and rows without a time.
+    """Add times, orders and reviews to the rows, and drop returns, unclicked rows and rows without a time.
 
     The table at `alongside`, unless that is 0, was logged at the same time as the one before it.
     """
@@ -135,7 +137,6 @@ def read_cells(found: Interactions, tables: Sequence[Table], settings: DataSetti
         is_click = pl.col("order") < FIRST_ORDER if "position" in columns else pl.lit(False)
         rating = found.rows.select(pl.col("rating").fill_null(pl.when(is_click).then(np.inf))).to_series()
         found.keep(rating.is_not_null(), "no rating")
-        found.keep(rating.drop_nulls() >= settings.min_rating, f"rating below {settings.min_rating:g}")
     found.keep(found.rows.with_columns(kept=has_time)["kept"], "no time")
     found.rows = found.rows.drop("returned", "clicked", "unclicked", "position", "propensity", strict=False)
     return Unchosen(said, shown)
@@ -173,19 +174,63 @@ def _with_orders_whole(rows: pl.DataFrame) -> pl.DataFrame:
     return rows
 
 
-def drop_repeats(found: Interactions) -> None:
-    """Keep the earliest row of each user and item. One that is already held out is no repeat of the history."""
-    pairs = found.numbers("user").astype(np.uint64) << np.uint64(32) | found.numbers("item")
+def mark_dislikes(found: Interactions, least: float | None, *, infer: bool) -> list[str]:
+    """Marks the rows that are rated below a like, and returns a note if the threshold was inferred."""
+    if "rating" not in found.rows.columns:
+        return []
+    ratings, notes = found.rows["rating"], []
+    found.rows = found.rows.drop("rating")
+    if least is None and infer and ratings.count():
+        if (scale := Scale.of(ratings, None)) is None or not (ratings >= scale.like).any():
+            return ["The ratings fit no usual scale, or are counts, so every row is a like. --min-rating decides."]
+        least = 1 if ratings.drop_nulls().is_in([0.0, 1.0]).all() else scale.like
+        notes.append(f"On a scale up to {scale.high:g}, a rating of {least:g} or more is a like. --min-rating decides.")
+    if least is not None:
+        found.rows, found.least_like = found.rows.with_columns(disliked=(ratings < least).fill_null(False)), least
+    return notes
+
+
+def drop_dislikes(found: Interactions) -> None:
+    if "disliked" in found.rows.columns:
+        found.keep(~found.rows["disliked"], f"rating below {found.least_like:g}")
+        found.rows = found.rows.drop("disliked")
+
+
+def drop_repeats(found: Interactions, *, only_at_once: bool) -> None:
+    """Keeps the earliest row of each user and item, or with `only_at_once` one for each order or time.
+
+    Lines of one order pool what they cost. Of a rating that was changed, the latest says whether it is a like. A row
+    that is already held out is no repeat of the history.
+    """
+    pairs = _pairs(found)
     if "held" in found.rows.columns:
         pairs |= found.numbers("held").astype(np.uint64) << np.uint64(31)
-    ordered = np.sort(pairs)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeated):
+    if not len(repeated := _repeated(pairs)):
         return
-    pair = pl.Series("pair", pairs)
+    pair, columns = pl.Series("pair", pairs), set(found.rows.columns)
     rivals = found.rows.with_row_index("place").with_columns(pair).filter(pair.is_in(pl.Series(repeated).implode()))
-    keys = [*found.order_columns, *({"review"} & {*rivals.columns})]
-    rivals = rivals.sort(keys, nulls_last=True)
+    at_once = ["pair", *found.order_columns]
+    for pooled in rivals.select(pl.sum(name).over(at_once).round(6) for name in {"spent", "quantity"} & columns):
+        found.rows = found.rows.with_columns(found.rows[pooled.name].clone().scatter(rivals["place"], pooled))
+    if (ties := sorted({"disliked", "review"} & columns)) or not only_at_once:
+        rivals = rivals.sort(*found.order_columns, *ties, nulls_last=True)
+    stays, key = rivals, pl.struct(at_once) if only_at_once else pl.col("pair")
+    if "disliked" in columns:
+        stays = rivals.filter(pl.col("disliked") == pl.last("disliked").over(key))
     kept = np.ones(len(pairs), dtype=bool)
-    kept[rivals.filter(~pl.col("pair").is_first_distinct())["place"].to_numpy()] = False
-    found.keep(kept, "repeats a user and item")
+    kept[rivals["place"].to_numpy()] = False
+    kept[stays.filter(key.is_first_distinct())["place"].to_numpy()] = True
+    found.keep(kept, "repeats an item in one order or at one time" if only_at_once else "repeats a user and item")
+
+
+def has_repeats(found: Interactions) -> bool:
+    return bool(len(_repeated(_pairs(found))))
+
+
+def _pairs(found: Interactions) -> NDArray[np.uint64]:
+    return np.asarray(found.numbers("user").astype(np.uint64) << np.uint64(32) | found.numbers("item"))
+
+
+def _repeated(pairs: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    ordered = np.sort(pairs)
+    return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])

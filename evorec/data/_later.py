@@ -37,6 +37,7 @@ class _LaterSplit(Split):
             offsets=data.offsets + np.append(0, np.cumsum(np.bincount(users, minlength=before.user_count))),
             times=None if data.times is None else np.insert(data.times, places, -np.inf),
             spent=None if data.spent is None else np.insert(data.spent, places, 0),
+            quantities=None if data.quantities is None else np.insert(data.quantities, places, 1),
             given_popularity=None if given is None else given + np.bincount(items, minlength=before.item_count),
         )
         super().__init__(later, before.seed)

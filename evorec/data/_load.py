@@ -1,18 +1,16 @@
 """The one way in: settings, and perhaps data frames, to a data set."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
-from pydantic_core import to_json
-
 from evorec.data._assemble import assemble
 from evorec.data._columns import ITEMS, LOG, USERS
 from evorec.data._dataset import Dataset
 from evorec.data._files import File, Source, open_source
+from evorec.data._finish import finish
 from evorec.data._folders import columns_note
 from evorec.data._joins import connected
 from evorec.data._layouts import read_described, read_source, unlisted
@@ -20,7 +18,6 @@ from evorec.data._lists import one_item_a_row
 from evorec.data._log import Log
 from evorec.data._published import KNOWN, demo_log, download, has_demo
 from evorec.data._reader import TableReader
-from evorec.data._review import notes_on, warnings_on
 from evorec.data._rsbench import choose_files, read_rsbench, session_files
 from evorec.data._spending import with_spending
 from evorec.data._synthetic import synthetic_log
@@ -29,7 +26,7 @@ from evorec.settings import DataSettings, flag
 from evorec.text import one_line
 
 _NOT_FOR_SESSIONS = (
-    *("items", "users", "impressions", "columns", "item_columns", "events", "split_date"),
+    *("items", "users", "impressions", "columns", "item_columns", "events", "split_date", "retrieved"),
     *("min_rating", "k_core", "sessions_by_day", "sample"),
 )
 _BESIDE = {"impressions": LOG, "items": ITEMS, "users": USERS}
@@ -45,13 +42,7 @@ def load_dataset(settings: DataSettings, frames: Mapping[str, object] = MappingP
     else:
         log, test_log = _read_logs(data, test_data, frames, reader)
         dataset = assemble(log, test_log, settings, reader.columns)
-    return replace(
-        dataset,
-        fingerprint=_fingerprint(dataset),
-        item_attributes=replace(dataset.item_attributes, decimal_mark=settings.decimal_mark),
-        notes=(*dataset.notes, *notes_on(dataset)),
-        warnings=(*dataset.warnings, *warnings_on(dataset)),
-    )
+    return finish(dataset, settings, frames)
 
 
 def _locate(
@@ -141,19 +132,3 @@ def _load_sessions(
         largest, held_out = choose_files(given[1])
         test = held_out or largest
     return read_rsbench(data.name, search, test, encoding)
-
-
-def _fingerprint(dataset: Dataset) -> str:
-    """A digest of the content alone: no name, path or file time."""
-    texts = (dataset.user_ids, dataset.item_ids, dataset.titles, dataset.categories, dataset.reviews)
-    candidates = [
-        (user, given.items, given.target, *given.other_targets) for user, given in dataset.given_candidates.items()
-    ]
-    digest = hashlib.sha256(to_json([*texts, candidates, dataset.has_timestamps]))
-    given = (dataset.given_popularity, dataset.given_head, dataset.given_test_users)
-    for array in (dataset.offsets, dataset.items, *given):
-        digest.update(b"-" if array is None else array.tobytes())
-    background = (dataset.background.offsets, dataset.background.items) if dataset.background else ()
-    for array in (dataset.held_counts, *background):
-        digest.update(b"" if array is None else array.tobytes())
-    return digest.hexdigest()

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,11 @@ def sort_by_time(found: Interactions, salt: int = 0) -> None:
     found.rows = found.rows[_sorted_order(found.numbers("user"), _keys(found, salt))]
 
 
+def with_ties_broken(found: Interactions) -> Interactions:
+    """With that hash as a column, so that no two rows share a moment."""
+    return replace(found, rows=found.rows.with_columns(tie=_tie_key(found, 0)(np.arange(len(found.rows)))))
+
+
 def sort_by_position(lists: Interactions) -> None:
     """Order each user's list as it was shown. Without positions a hash does, since a log may write clicks first."""
     lists.rows = lists.rows.with_columns(step=pl.col("position").fill_null(np.inf).rank("dense"))
@@ -35,10 +41,14 @@ def _keys(found: Interactions, salt: int) -> Iterator[Callable[[Places], Keys]]:
         values = found.rows[column].fill_null(0)
         if values.min() != values.max():
             yield (values * 1e6 if column == "time" else values).cast(pl.Int64).to_numpy().take
+    yield _tie_key(found, salt)
+    yield lambda rows: found.numbers("item")[rows].astype(np.int64)  # for the rare ids whose digests collide
+
+
+def _tie_key(found: Interactions, salt: int) -> Callable[[Places], Keys]:
     users, items = found.numbers("user"), found.numbers("item")
     user_digests, item_digests = _digests(found.user_ids) << np.uint64(32), _digests(found.item_ids) ^ np.uint64(salt)
-    yield lambda rows: (_mix(user_digests[users[rows]] | item_digests[items[rows]]) >> 1).view(np.int64)
-    yield lambda rows: items[rows].astype(np.int64)  # for the rare ids whose digests collide
+    return lambda rows: (_mix(user_digests[users[rows]] | item_digests[items[rows]]) >> 1).view(np.int64)
 
 
 def _sorted_order(first: NDArray[np.uint32], keys: Iterable[Callable[[Places], Keys]]) -> Places:

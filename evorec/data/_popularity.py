@@ -17,12 +17,12 @@ class Timeline:
     """Counts the training rows that are earlier than a cut. Without times, every user sees them all.
 
     Distinct cuts are numbered in order, and a row's or an item's era is the first of them that it is earlier than.
-    `is_listed` marks the items that are known to exist even if no training row names them.
+    An item that no training row names is not on offer before its time in `listed_from`, which may be infinite.
     """
 
-    def __init__(self, items: Numbers, times: Values | None, cuts: Values, is_listed: Marks) -> None:
-        self.counts = np.bincount(items, minlength=len(is_listed))
-        self._items, self._times, self._cuts, self._is_listed = items, times, cuts, is_listed
+    def __init__(self, items: Numbers, times: Values | None, cuts: Values, listed_from: Values) -> None:
+        self.counts = np.bincount(items, minlength=len(listed_from))
+        self._items, self._times, self._cuts, self.listed_from = items, times, cuts, listed_from
         self._moments, self.eras = np.unique(cuts, return_inverse=True)
         self._stride = math.ceil(len(self._moments) / _MOST_CHECKPOINTS)
 
@@ -51,7 +51,7 @@ class Timeline:
         late, known = 0, self._cuts[np.isfinite(self._cuts)]
         if self._times is not None and len(known):
             late = int(np.searchsorted(self._moments, known.max() - _LATE_SHARE * np.ptp(known)))
-        debuts = np.where(self._is_listed, late, len(self._moments))
+        debuts = np.searchsorted(self._moments, self.listed_from, side="right").clip(late)
         debuts[self.counts > 0] = 0 if self._times is None else self._keys[self._starts[self.counts > 0]] & 0xFFFFFFFF
         return debuts
 

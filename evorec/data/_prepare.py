@@ -40,11 +40,6 @@ def split_by_day(found: Interactions) -> None:
     found.user_ids = sessions["name"]
 
 
-def drop_single_interactions(found: Interactions) -> None:
-    users = found.numbers("user")
-    found.keep((np.bincount(users) > 1)[users], "only interaction of its user")
-
-
 def keep_sample(found: Interactions, kind: str, size: int, seed: int) -> None:
     """AgentCF's two samples. Its paper does not say how the dense one is drawn, so `_densest` is ours."""
     users, items = found.numbers("user"), found.numbers("item")

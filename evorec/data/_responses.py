@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -15,32 +15,9 @@ from evorec.data._cutoffs import Cutoffs
 from evorec.data._interactions import Interactions
 from evorec.data._order import sort_by_time
 from evorec.data._records import Item
+from evorec.data._scale import Scale
 
-_LIKED_FROM = 0.75  # of the way up a scale: 4 of 5, or 8 of 10
-_STARS = (1.0, 5.0)
 _TIE_SALT = 0x9E3779B9
-
-
-class Scale(NamedTuple):
-    """Ratings run from `low` to `high`, and one of `like` or more is a like. Clicks run from 0 to 1."""
-
-    low: float
-    high: float
-    like: float
-
-    @classmethod
-    def of(cls, ratings: pl.Series, like: float | None) -> Self:
-        low, high = (float(end) for end in np.array([ratings.min(), ratings.max()]))
-        return cls(low, high, low + _LIKED_FROM * (high - low) if like is None else like)
-
-    @property
-    def is_clicks(self) -> bool:
-        return (self.low, self.high) == (0, 1)
-
-    def stars(self, ratings: NDArray[np.float64]) -> NDArray[np.float64]:
-        """From 1 to 5. Ratings that already end at five stars stay as they are."""
-        is_stars = self.low >= 0 and self.high == _STARS[1]
-        return ratings if is_stars else np.interp(ratings, (self.low, self.high), _STARS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,8 +120,7 @@ class ResponseLog:
     def responses(self, catalogue: Mapping[str, Item], held_out: Mapping[str, str]) -> Responses:
         """Without each user's `held_out` item, and without whatever they said at a later time."""
         if self.cutoffs:
-            earlier = replace(self.found, rows=self.found.rows.filter(self.cutoffs.compare(self.found) < 0))
-            return replace(self, found=earlier, cutoffs=None).responses(catalogue, {})
+            return replace(self, found=self.cutoffs.before(self.found), cutoffs=None).responses(catalogue, {})
         found = self.ordered
         item_ids, user_ids = found.item_ids.to_list(), found.user_ids.to_list()
         numbers = {item: number for number, item in enumerate(item_ids)}

@@ -18,6 +18,7 @@ CANDIDATES = 20
 FEW_USERS = 30
 COMMON = 0.2  # the share of items from which a fault in titles is worth a warning
 _ROUNDED_ID = re.compile(r"\d(\.\d+)?E\+\d\d")
+_WORDS = re.compile(r"[^\W\d_]{2}[^\d_]*")
 _NAME = re.compile(r"[^\W\d]{2} +[^\W\d]{2}")
 
 
@@ -29,22 +30,19 @@ def notes_on(dataset: Dataset) -> Iterator[str]:
             yield f"Dropped {sum(reading.dropped.values()):,} of {reading.rows:,} rows ({reasons})."
         if count := reading.items_with_several_titles:
             yield f"Items with several titles: {count:,}. Each keeps its most frequent one."
-        if (count := reading.users_tied_at_last) and dataset.held_counts is None and not dataset.has_impressions:
+        if (count := reading.users_tied_at_last) and dataset.held_counts is None and not dataset.is_window:
             yield f"Users whose last interactions share a time: {count:,}. Order ids, or a hash, order them."
         if dataset.has_impressions:
             sizes = [len(each.items) for each in dataset.given_candidates.values()]
             yield (
-                f"Candidates are the logged lists: one of the {reading.candidate_lists:,} for each of {len(sizes):,} "
-                f"users, with up to {max(sizes):,} items."
+                f"Candidates are logged lists of up to {max(sizes):,} items, shuffled. Using {len(sizes):,} of "
+                f"{reading.candidate_lists:,} lists: one for each user."
             )
     for attributes in (dataset.item_attributes, dataset.user_attributes):
         if attributes.names:
             yield f"Attributes of {attributes.side}s: {one_line(', '.join(attributes.names), 200)}."
-    if (log := dataset.responses) and not log.scale.is_clicks:
-        note = f"Agents learn ratings below {log.scale.like:g} as dislikes."
-        if reading and not any(reason.startswith("rating below") for reason in reading.dropped):
-            note += " They still count as choices in histories and accuracy; --min-rating leaves them out."
-        yield note
+    if dataset.has_repeats:
+        yield "Choosing an item again counts, in histories and as a hit. --no-repeats counts only the first time."
     if not dataset.has_timestamps:
         yield "There are no timestamps, so a hash of the ids orders each history and recency means nothing."
     if not dataset.has_categories:
@@ -57,7 +55,7 @@ def warnings_on(dataset: Dataset) -> Iterator[str]:
     if (reading := dataset.reading) and (blank := reading.dropped.get("no item", 0)) >= COMMON * reading.rows:
         yield f"{blank:,} of {reading.rows:,} rows name no item. If titles can stand for ids, pass --columns item=NAME."
     users, items = len(dataset.user_ids), len(dataset.item_ids)
-    crowded = np.count_nonzero(items - np.diff(dataset.offsets) < CANDIDATES - 1)
+    crowded = np.count_nonzero(items - np.diff(dataset.offsets) < CANDIDATES - 1) * (not dataset.has_repeats)
     if crowded and not dataset.given_candidates:
         yield (
             f"Too few items ({items:,}) to draw {CANDIDATES} candidates for {crowded:,} of {users:,} users. "
@@ -92,13 +90,19 @@ def mismatch_warnings(side: str, ids: pl.Series, uses: NDArray[np.int64], tables
         yield f"{share}. Check that both tables use the same ids."
 
 
+def _are_names(ids: Sequence[str]) -> bool:
+    """Whether nearly all are words, as "kale" is and "SKU7" and "XKQJ" are not."""
+    return sum(not item.isupper() and bool(_WORDS.fullmatch(item)) for item in ids) > (1 - COMMON) * len(ids)
+
+
 def _title_warnings(dataset: Dataset) -> Iterator[str]:
     count = len(dataset.titles)
     # An id such as "Blue mug" is as good as a title.
+    are_names = dataset.ids_are_titles or _are_names(dataset.item_ids)
     titles = [
         title
         for title, item in zip(dataset.titles, dataset.item_ids, strict=True)
-        if title != item or dataset.ids_are_titles or _NAME.search(title)
+        if title != item or are_names or _NAME.search(title)
     ]
     if (missing := count - len(titles)) >= COMMON * count:
         yield (

@@ -59,11 +59,16 @@ class Split:
         if self.has_own_cuts and data.times is not None:
             times = data.times[is_training]
             cuts = np.where(self.held_counts > 0, data.times.take(self._ends, mode="clip"), np.inf)
+            # Where times are too coarse to part a history from its window, a user sees all that shares the time.
+            is_shared = ~self.is_new & (data.times[self._ends - 1] == cuts)
+            cuts[is_shared] = np.nextafter(cuts[is_shared], np.inf)
         if others:
             items = np.append(items, others.items)
             times = None if times is None or others.times is None else np.append(times, others.times)
-        is_listed = np.zeros(self.item_count, bool) if data.is_listed is None else data.is_listed
-        return Timeline(items, times, cuts, is_listed)
+        listed_from = np.full(self.item_count, np.inf)
+        if data.is_listed is not None:
+            listed_from = np.where(data.is_listed, -np.inf if data.first_seen is None else data.first_seen, np.inf)
+        return Timeline(items, times, cuts, listed_from)
 
     @property
     def training_counts(self) -> NDArray[np.int64]:
@@ -91,6 +96,8 @@ class Split:
         draws = keyed_draws(stable_hash(self.seed, "groups"), self.user_keys, np.arange(3)[:, None])
         is_test = draws[0] < TEST_SHARE if self.dataset.given_test_users is None else self.dataset.given_test_users
         groups, order = np.where(is_test, 0, np.where(draws[1] < SELECTION_SHARE, 1, 2)), np.argsort(draws[2])
+        if self.dataset.retrieved:
+            order = order[np.diff(self.dataset.retrieved.offsets)[order] > 0]
         return [order[groups[order] == group] for group in range(3)]
 
     @property
@@ -195,8 +202,8 @@ class Split:
         """The ratings or clicks that may be learned from, if the data has any."""
         if (log := self.dataset.responses) is None:
             return None
-        ids = self.dataset.item_ids
-        held_out = {user: ids[item] for user, item in zip(self.dataset.user_ids, self.targets.tolist(), strict=True)}
+        ids, users = self.dataset.item_ids, () if log.cutoffs else self.dataset.user_ids
+        held_out = {user: ids[self.target(number)] for number, user in enumerate(users)}
         return log.responses(self.catalogue, held_out) or None
 
     def training_items(self, user: int) -> NDArray[np.int32]:
@@ -319,8 +326,11 @@ class Split:
 
     @cached_property
     def _negatives(self) -> Sampler:
-        """With an order or an item held out, negatives come from the whole catalogue, as in the papers."""
-        return self.sampler if self.dataset.is_window else Sampler(self.timeline, np.zeros(self.item_count, np.intp))
+        """With an order or an item held out, negatives are any items that anyone chose, as in the papers."""
+        if self.dataset.is_window:
+            return self.sampler
+        is_unchosen = np.bincount(self.dataset.items, minlength=self.item_count) + self.popularity == 0
+        return Sampler(self.timeline, is_unchosen.astype(np.intp))
 
     def draw_popular(self, excluded: Collection[int], count: int, rng: np.random.Generator) -> list[int]:
         """Up to `count` distinct items outside `excluded`, in proportion to training interactions."""
@@ -370,9 +380,11 @@ class _EarlierSplit(Split):
             times=times,
             date=date,
             spent=None if data.spent is None else data.spent[places],
+            quantities=None if data.quantities is None else data.quantities[places],
             reviews=data.reviews and [data.reviews[place] for place in places.tolist()],
             given_candidates={},
             retrieved=None,
+            retriever=data.retriever if isinstance(data.retriever, str) else None,  # the user's own has seen it all
         )
         super().__init__(cut, later.seed)
         self._later = later

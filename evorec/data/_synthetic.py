@@ -67,6 +67,9 @@ def synthetic_log(spec: str, seed: int) -> Log:
     time = rng.integers(1_600_000_000, 1_700_000_000, len(user))
     rows = pl.DataFrame({"user": user + 1, "item": item_ids[book], "time": time})
     rows = rows.unique(["user", "item"], keep="first")
+    # Every reader has been back lately, so that all are scored on one date.
+    latest = pl.Series(rng.integers(1_690_000_000, 1_700_000_000, users + 1)).gather(rows["user"])
+    rows = rows.with_columns(pl.col("time") - pl.max("time").over("user") + latest)
     items = pl.DataFrame(books, schema=["title", "categories"], orient="row").with_columns(item=item_ids)
     return Log(spec, [Table.of(spec, rows)], [Table.of(spec, items)])
 

@@ -2,7 +2,7 @@
 
 from evorec.recommenders._baselines import BASELINES, Baseline, MostPop, Scores, check_baseline, fit_baseline
 from evorec.recommenders._bm25 import TextIndex
-from evorec.recommenders._candidates import CandidateSource, candidate_source
+from evorec.recommenders._candidates import CandidateSource, Retriever, candidate_source
 from evorec.recommenders._display import Display, worked_examples
 from evorec.recommenders._pipeline import Pipeline, PipelineModel, PipelineRecommender, Ranked, accepts
 from evorec.recommenders._prompted import prompted
@@ -21,6 +21,7 @@ __all__ = [
     "Ranked",
     "Rankings",
     "Recommender",
+    "Retriever",
     "Scores",
     "Shuffled",
     "TextIndex",

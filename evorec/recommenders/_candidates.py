@@ -5,7 +5,8 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -35,6 +36,9 @@ class _BatchRetriever(Protocol):
     def top_items(self, split: Split, users: Numbers, count: int) -> Numbers: ...
 
     def refitted(self, split: Split) -> "_BatchRetriever": ...
+
+
+_FITTED: WeakKeyDictionary[Split, list[_BatchRetriever]] = WeakKeyDictionary()  # so that a run fits once
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +93,7 @@ class CandidateSource:
         digest = hashlib.sha256(f"{self.kind} {self.width} {self.split.seed}".encode())
         if not isinstance(self.retriever, str | None):
             digest.update(self._retrieved(self.split.everyone[:_CHECKED_USERS], self.width).tobytes())
-        return digest.hexdigest() + (self.retriever if isinstance(self.retriever, str) else "")
+        return digest.hexdigest()
 
     def _retrieved(self, users: Numbers, count: int) -> Numbers:
         if not self._fitted:
@@ -100,11 +104,10 @@ class CandidateSource:
 def candidate_source(
     split: Split, settings: RankingSettings, retriever: Retriever | str | None = None
 ) -> CandidateSource:
-    """Refuses settings that cannot work. `retriever` is the user's own, or a baseline's name."""
+    """Refuses settings that cannot work. `retriever`, an object or a baseline's name, replaces the data's own."""
     data, top = split.dataset, settings.top_k
+    retriever = cast(Retriever | str | None, data.retriever) if retriever is None else retriever
     is_own = retriever is not None or data.retrieved is not None
-    if retriever is not None and data.retrieved is not None:
-        raise InputError("Both --retrieved and a retriever would make the candidates. Leave one out.")
     if is_own and settings.negatives not in (None, "retrieved"):
         raise InputError(f"--negatives {settings.negatives} would ignore your retriever's lists. Leave one out.")
     sizes = [len(each.items) for each in data.given_candidates.values()]
@@ -116,7 +119,8 @@ def candidate_source(
     if top >= width:
         raise InputError(f"With {width} candidates, every ranking has the same top {top}. Lower --top-k.")
     samples_pools = kind != "retrieved" and (kind != "given" or settings.default_negatives == "uniform")
-    source = CandidateSource(split, kind, width, top, retriever, samples_pools)
+    fitted = _FITTED.setdefault(split, []) if retriever is data.retriever else []
+    source = CandidateSource(split, kind, width, top, retriever, samples_pools, _fitted=fitted)
     if kind == "retrieved":
         return _checked(source, settings.test_users, may_fall_back=not (is_own or settings.negatives))
     if kind != "given":

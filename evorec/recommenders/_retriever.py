@@ -139,7 +139,7 @@ def _content_neighbours(split: Split) -> sparse.csr_array:
     A common term is split into blocks of items, and links only those of one block, so the work is linear.
     """
     data, numbers = split.dataset, dict[object, int]()
-    known = np.flatnonzero(split.timeline.debuts <= split.timeline.eras.max())
+    known = np.flatnonzero((split.training_counts > 0) | (split.timeline.listed_from < np.inf))
     described = [
         [
             numbers.setdefault(term, len(numbers))

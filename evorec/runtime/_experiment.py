@@ -189,9 +189,9 @@ class Experiment(ABC, Generic[S]):
 
 
 def load_split(settings: DataSettings, plugins: Plugins) -> Split:
-    for name in TABLES:
+    for name in (*TABLES, "retriever"):
         if str(getattr(settings, name)).startswith(PREFIX) and name not in plugins.frames:
-            raise InputError(f"{flag(name)} was a data frame. Pass it again from Python, as {name}=.")
+            raise InputError(f"{flag(name)} was a Python object. Pass it again from Python, as {name}=.")
     return Split(load_dataset(settings, plugins.frames), settings.seed)
 
 

@@ -16,10 +16,11 @@ from evorec.simulations import Objective
 T = TypeVar("T")
 
 PREFIX = "python:"
-TABLES = ("data", "test_data", "items", "users", "impressions")
+TABLES = ("data", "test_data", "items", "users", "impressions", "retrieved")
 _RECOMMENDERS = ("recommender", "baselines")
 _WRAPPERS = {
     "objectives": "evorec.Objective(name, function)",
+    "retriever": "an object with a retrieve method",
     **dict.fromkeys(_RECOMMENDERS, "an object with a rank method"),
 }
 
@@ -65,6 +66,11 @@ class Plugins:
         if setting in TABLES and hasattr(value, "columns"):
             self.frames[setting] = value
             return f"{PREFIX}frame"
+        if setting == "retriever" and not isinstance(value, str | None):
+            if not hasattr(value, "retrieve"):
+                raise InputError(f"{type(value).__name__} is no retriever. It needs retrieve(user, history, count).")
+            self.frames[setting] = value
+            return PREFIX + str(getattr(value, "name", type(value).__name__))
         if isinstance(value, list | tuple):
             return [self._named(setting, each) for each in value]
         if isinstance(value, Objective):

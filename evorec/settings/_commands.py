@@ -22,7 +22,7 @@ CHANGEABLE = frozenset(
         "item_encoder_key_variable",
         *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
         *ENDPOINT_SETTINGS,
-        *("cluster", "out", "data", "test_data", "items", "users", "impressions", "responses", "against"),
+        *("cluster", "out", "data", "test_data", "items", "users", "impressions", "retrieved", "responses", "against"),
     }
 )
 

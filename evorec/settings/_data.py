@@ -24,6 +24,12 @@ class DataSettings(Settings):
     impressions: str | None = Field(
         None, description="A separate log of user, request, item and clicked, whose lists are the candidates."
     )
+    retrieved: str | None = Field(
+        None, description="Your retriever's lists, as the candidates: a table of user, item, and rank or score."
+    )
+    retriever: str | None = Field(
+        None, description="A baseline, such as ease, that retrieves the candidates instead of the built-in retriever."
+    )
     columns: tuple[str, ...] = Field(
         (),
         description="Name the columns that are not recognised, as in user=Kunde,item=SKU. Roles: user, item, "
@@ -44,15 +50,28 @@ class DataSettings(Settings):
         None, description="How to read numbers such as 1.234, where nothing else in their column tells."
     )
     encoding: str | None = Field(None, description="The files' encoding if not UTF-8, such as cp1252.")
-    hold_out: Literal["order", "item"] | None = Field(
+    hold_out: Literal["window", "order", "item"] | None = Field(
         None,
-        description="Hold out each user's whole last order or request (the default), or one item, as the papers do.",
+        description="Hold out the latest part of each history (the default), its last order, or its last item, as the "
+        "papers do.",
     )
     default_hold_out: Literal["window", "order"] = Field("window", json_schema_extra=PYTHON_ONLY)
     split_date: str | None = Field(
-        None, description="Learn only from before this date, such as 2024-06-01, and hold out each user's next order."
+        None, description="Learn only from before this date, such as 2024-06-01, and hold out what follows."
     )
-    min_rating: float | None = Field(None, description="Count only ratings of this value and up as choices.")
+    repeats: bool | None = Field(
+        None, description="Count choosing an item again (default: in orders and events, and not in ratings)."
+    )
+    new_users: bool = Field(True, description="Score users who have no history before the date or their request.")
+    all_items: bool | None = Field(
+        None, description="Keep listed items that nobody chose (default: unless a paper's preparation is used)."
+    )
+    min_rating: float | None = Field(
+        None, description="The least rating that is a like (default: by the scale, such as 4 of 5 or 8 of 10)."
+    )
+    keep_dislikes: bool | None = Field(
+        None, description="Count low ratings as choices too, as papers do (default: only with their preparations)."
+    )
     rejections: bool | None = Field(
         None, description="Let agents learn from low ratings and unclicked items (default: where the data has any)."
     )

@@ -16,7 +16,14 @@ VERSION_KEY = "evorec_version"
 # A `default_` setting is for one that yields to the data, where naming the value itself would be refused.
 _DEFAULTS: dict[int, dict[str, Any]] = {
     1: {"hold_out": "item", "rejections": False, "row_order": False, "steer": False},
-    2: {"default_hold_out": "order", "default_negatives": "uniform", "repeats": False},
+    2: {
+        "default_hold_out": "order",
+        "default_negatives": "uniform",
+        "repeats": False,
+        "keep_dislikes": True,
+        "new_users": False,
+        "all_items": False,
+    },
 }
 _OF_VISITS = ["click_rate", "satisfaction", "pages_seen", "tail_exposure"]
 _OBJECTIVES = {

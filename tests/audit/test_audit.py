@@ -177,7 +177,10 @@ def test_a_run_lends_its_prompt_model_display_and_test_users(evolved, out):
     tested = {each.prompt: each.test for each in (run.seed, *run.front)}
 
     assert result.subject == run.recommended.prompt
-    assert (result.sample.users, result.sample.population) == (10, len(evorec.load_data(data="synthetic:60").test))
+    assert (result.sample.users, result.sample.population) == (
+        10,
+        len(evorec.load_data(data="synthetic:60", seed=3).test),
+    )
     assert result.metrics["hr"] == tested[result.subject]["accuracy"]
     assert server.requests[-1].user.count("\n- ") == 2
     assert not [warning for warning in result.warnings if "evolved on" in warning]

@@ -19,7 +19,9 @@ def write(tmp_path):
 
 @pytest.fixture
 def load():
-    return lambda data=None, **settings: load_dataset(DataSettings(data=data and str(data), **settings))
+    """Under the plainest split, which keeps the rows as they were read."""
+    plain = {"default_hold_out": "order", "repeats": False, "keep_dislikes": True, "all_items": False}
+    return lambda data=None, **settings: load_dataset(DataSettings(data=data and str(data), **plain | settings))
 
 
 @pytest.fixture

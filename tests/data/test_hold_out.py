@@ -99,7 +99,9 @@ def test_nothing_that_is_learned_is_as_late_as_what_is_held_out(rows, by_date):
     rows = [*rows, (9, 0, 1, 1), (9, 1, 6, 5)]
     frame = pl.DataFrame(rows, schema=["user", "item", "day", "rating"], orient="row")
     frame = frame.with_columns(date=pl.date(2024, 1, "day")).drop("day")
-    split = Split(load_dataset(DataSettings(split_date="2024-01-04" if by_date else None), {"data": frame}), 0)
+    rule = {"default_hold_out": "order", "keep_dislikes": True, "new_users": False}
+    chosen = DataSettings(split_date="2024-01-04" if by_date else None, **rule)
+    split = Split(load_dataset(chosen, {"data": frame}), 0)
     first = {(str(user), str(item)): day for user, item, day, _ in sorted(rows, key=lambda row: -row[2])}
     for user, (history, held) in parts(split.dataset).items():
         [day] = {first[user, item] for item in held}
@@ -151,7 +153,7 @@ def test_mind_gives_histories_and_lists(write, load, tmp_path, cards):
     )
     split = Split(load(tmp_path), 0)
     assert [item.id for item in split.history(0)] == ["N2", "N1", "N3"]
-    assert (split.user_count, shown(split)) == (1, (["N5", "N4"], ["N5"]))
+    assert (split.is_new.tolist(), shown(split)) == ([False, True], (["N5", "N4"], ["N5"]))
     assert cards(split.dataset)["N4"] == ('"Story" 4', ("sport", "golf"))
 
 

@@ -165,7 +165,7 @@ def test_a_ready_split_without_sequences_holds_out_its_test_rows(tmp_path, write
     assert histories(load(tmp_path)) == {"u": ["c", "b", "a"]}
 
 
-def test_files_and_frames_of_one_table_have_one_fingerprint(tmp_path, load):
+def test_files_and_frames_of_one_table_have_one_fingerprint(tmp_path):
     columns = {
         "user": [7.0, 7.0, None, 8.0, 8.0],
         "item": ["01", "02", "01", "02", "01"],
@@ -180,7 +180,7 @@ def test_files_and_frames_of_one_table_have_one_fingerprint(tmp_path, load):
     pd.DataFrame(columns).to_csv(tmp_path / "a.csv")
     typed = pd.DataFrame(columns).astype({"user": "Int64", "item": "category", "date": "datetime64[ns]"})
     frames = [table, table.lazy(), pd.DataFrame(columns), typed.set_index("user")]
-    datasets = [load(path) for path in tmp_path.iterdir()]
+    datasets = [load_dataset(DataSettings(data=str(path))) for path in tmp_path.iterdir()]
     datasets += [load_dataset(DataSettings(), {"data": frame}) for frame in frames]
     assert len({dataset.fingerprint for dataset in datasets}) == 1
     assert (datasets[0].user_ids, datasets[0].categories) == (["7", "8"], [("A, B",), ("C", "D")])

@@ -35,7 +35,7 @@ def test_a_history_is_the_users_items_in_order_of_first_choice(rows, histories):
     first = {}
     for user, item, time, _ in sorted(rows, key=lambda row: row[2]):
         first.setdefault(str(user), {}).setdefault(str(item), time)
-    found = histories(dataset_of(rows, hold_out="item"))
+    found = histories(dataset_of(rows, hold_out="item", repeats=False))
     assert found.keys() == {user for user, times in first.items() if len(times) > 1}
     for user, items in found.items():
         assert sorted(items) == sorted(first[user])
@@ -55,7 +55,7 @@ def test_held_out_items_change_no_history_or_popularity(rows, wishes):
 
     def training_view(last_items):
         last_rows = [(user, last_items[user], 2e9, "A") for user in {row[0] for row in rows}]
-        split = Split(dataset_of(rows + last_rows), 0)
+        split = Split(dataset_of(rows + last_rows, hold_out="order"), 0)
         return [[(item.id, item.popularity, item.head) for item in split.history(user)] for user in split.everyone]
 
     unseen = [99 if (user, item) in chosen else item for user, item in enumerate(wishes)]
