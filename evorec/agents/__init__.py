@@ -1,74 +1,63 @@
 """User and item agents, after Zhang et al., "AgentCF"."""
 
+from evorec.agents import _notes as labels
 from evorec.agents._audience import OWNED_ITEMS, Audience, RankingStrategy
-from evorec.agents._batches import Reactions, Reviews, Turn
-from evorec.agents._calibrated import CalibratedPolicy
-from evorec.agents._chat import ITEM_NOTES_LENGTH, USER_MEMORY_LENGTH, ChatPolicy
-from evorec.agents._companions import companion_notes
-from evorec.agents._local import LikelihoodPolicy, PointwisePolicy
-from evorec.agents._notes import (
-    AVOIDS,
-    CACHED_MEMORIES,
-    CHOSEN_BY,
-    CHOSEN_WITH,
-    DISLIKES,
-    DRAWN_TO,
-    FANS_LIKE,
-    LIKES,
-    REVIEW_LENGTH,
-    WROTE,
-    Note,
-    appended,
-    notes,
-    read_note,
-    with_kinds_replaced,
-    with_notes,
+from evorec.agents._chat import ChatPolicy
+from evorec.agents._choice_model import (
+    FLOORS,
+    MOST_STARS,
+    TWINS,
+    Calibration,
+    ChoiceModel,
+    for_liking,
+    for_picking,
+    liking_of,
 )
-from evorec.agents._policy import MOST_STARS, AgentPolicy, Calibration
+from evorec.agents._curves import ResponseCurve, fit_logistic
+from evorec.agents._evidence import PLAIN_SURPRISES, Evidence, evidence
+from evorec.agents._local import LocalPolicy
+from evorec.agents._notes import CACHED_MEMORIES, Notes, appended, read_notes, subjects, with_likes, with_notes, written
+from evorec.agents._policy import AgentPolicy, BatchPolicy, choice_model
 from evorec.agents._records import (
     Choice,
     ChoiceFeedback,
     ItemAgent,
+    Meetings,
+    Reactions,
     Reflection,
     Response,
+    Reviews,
     SessionReview,
+    Turn,
     UserAgent,
     Visit,
 )
-from evorec.agents._response_curve import ResponseCurve
-from evorec.agents._response_statistics import ResponseStatistics, Values, statistics_of
-from evorec.agents._scoring import ScoringPolicy
-from evorec.agents._track_record import PLAIN_SURPRISES, TWIN_EVIDENCE, Notes, item_notes, user_notes
+from evorec.agents._response_statistics import ResponseStatistics, statistics_of
+from evorec.agents._summary import Summary, likes_of, summary_of
+from evorec.agents._telling import ITEM_NOTES_LENGTH, USER_MEMORY_LENGTH
 
 __all__ = [
-    "AVOIDS",
     "CACHED_MEMORIES",
-    "CHOSEN_BY",
-    "CHOSEN_WITH",
-    "DISLIKES",
-    "DRAWN_TO",
-    "FANS_LIKE",
+    "FLOORS",
     "ITEM_NOTES_LENGTH",
-    "LIKES",
     "MOST_STARS",
     "OWNED_ITEMS",
     "PLAIN_SURPRISES",
-    "REVIEW_LENGTH",
-    "TWIN_EVIDENCE",
+    "TWINS",
     "USER_MEMORY_LENGTH",
-    "WROTE",
     "AgentPolicy",
     "Audience",
-    "CalibratedPolicy",
+    "BatchPolicy",
     "Calibration",
     "ChatPolicy",
     "Choice",
     "ChoiceFeedback",
+    "ChoiceModel",
+    "Evidence",
     "ItemAgent",
-    "LikelihoodPolicy",
-    "Note",
+    "LocalPolicy",
+    "Meetings",
     "Notes",
-    "PointwisePolicy",
     "RankingStrategy",
     "Reactions",
     "Reflection",
@@ -76,19 +65,25 @@ __all__ = [
     "ResponseCurve",
     "ResponseStatistics",
     "Reviews",
-    "ScoringPolicy",
     "SessionReview",
+    "Summary",
     "Turn",
     "UserAgent",
-    "Values",
     "Visit",
     "appended",
-    "companion_notes",
-    "item_notes",
-    "notes",
-    "read_note",
+    "choice_model",
+    "evidence",
+    "fit_logistic",
+    "for_liking",
+    "for_picking",
+    "labels",
+    "likes_of",
+    "liking_of",
+    "read_notes",
     "statistics_of",
-    "user_notes",
-    "with_kinds_replaced",
+    "subjects",
+    "summary_of",
+    "with_likes",
     "with_notes",
+    "written",
 ]

@@ -1,27 +1,29 @@
-"""The user and item agents of one snapshot."""
+"""The user and item agents of one snapshot, met a batch at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.agents._batches import Numbers, Reactions, Reviews, Turn
-from evorec.agents._calibrated import CalibratedPolicy
-from evorec.agents._notes import LIKES, MOST_NOTES, recall, with_kinds_replaced
+from evorec.agents._choice_model import MOST_STARS, Chances, ChoiceModel
+from evorec.agents._notes import LIKES, MOST_NOTES, recall, with_likes, with_notes
 from evorec.agents._one_by_one import browse_each, rank_each, review_each
-from evorec.agents._policy import AgentPolicy
-from evorec.agents._records import ItemAgent, UserAgent, Visit
-from evorec.agents._response_statistics import statistics_of
-from evorec.agents._track_record import user_notes
+from evorec.agents._policy import AgentPolicy, BatchPolicy, choice_model, drawn, in_words
+from evorec.agents._records import ItemAgent, Meetings, Reactions, Response, Reviews, Turn, UserAgent, Visit
+from evorec.agents._summary import likes_of, summary_of
+from evorec.arrays import Numbers
 from evorec.data import Item, Split, name
-from evorec.memory import Address
+from evorec.memory import Address, layered
 
 # AgentCF's three ways to rank: B, B+R and B+H.
 RankingStrategy = Literal["basic", "retrieval", "history"]
 
 OWNED_ITEMS = 8
+_MEETINGS_AT_ONCE = 8192
+_USERS_AT_ONCE = 256
+_KEPT_FIRST_MEMORIES = 2**14
 
 
 class _Queries(Protocol):
@@ -34,85 +36,134 @@ class _Queries(Protocol):
 
 @dataclass(frozen=True)
 class Audience:
-    """An agent that was never trained has its first memory."""
+    """An agent that was never trained has its first memory. Users and items are numbers, and -1 pads a page."""
 
     split: Split
     memories: Mapping[Address, str]
     policy: AgentPolicy
 
     def with_memories(self, writes: Mapping[Address, str]) -> "Audience":
-        return replace(self, memories={**self.memories, **writes})
+        return replace(self, memories=layered(self.memories, writes))
 
     async def respond(self, users: Numbers, items: Numbers, turn: Turn | None = None) -> Reactions:
-        """To a page each, padded with -1; with no turn, to one list outside any visit. It changes nothing."""
-        turn = turn or Turn.outside_visit(self.split.seed, len(users))
-        return await browse_each(self.policy, self._users(users), self._pages(items), self._visits(turn), items)
+        """To a page each; with no turn, to one list outside any visit. It changes nothing."""
+        turn, agents = turn or Turn.outside_visit(self.split.seed, len(users)), self._users(users)
+        if not isinstance(self.policy, BatchPolicy):
+            return await browse_each(self.policy, agents, self._pages(items), self._visits(turn), items)
+        model: ChoiceModel = self.policy._choice_model
+        chances = Chances(np.zeros(items.shape), np.zeros(items.shape), np.zeros(items.shape, np.int8))
+        for rows, meetings in self._meetings(agents, items):
+            its, shown = await model.chances(meetings), items[rows] >= 0
+            chances.engagement[rows][shown], chances.liking[rows][shown], chances.stars[rows][shown] = its
+        keys = self.split.user_keys[users], turn.visits, turn.pages, self.split.item_keys[items]
+        stars, leaves = drawn(turn.seed, *keys, chances)
+        leaves |= (items < 0).all(axis=1)
+
+        def response(row: int) -> Response:
+            its = Chances(*(each[row, items[row] >= 0] for each in chances._replace(stars=stars)))
+            return in_words(self.policy, agents[row], self._pages(items[[row]])[0], its, bool(leaves[row]))
+
+        engagement, nobody = chances.engagement, np.zeros(len(users), bool)
+        return Reactions(engagement, engagement, chances.liking, stars, leaves, nobody, {}, response)
 
     async def review(self, users: Numbers, turn: Turn) -> Reviews:
-        return await review_each(self.policy, self._users(users), self._visits(turn))
+        if not isinstance(self.policy, BatchPolicy):
+            return await review_each(self.policy, self._users(users), self._visits(turn))
+
+        def memories() -> dict[Address, str]:
+            return {
+                ("short_term", user.id): with_likes(user.memory, [each.name for each in clicked[::-1]])
+                for user, clicked in zip(self._users(users), self._pages(turn.clicked), strict=True)
+            }
+
+        possible = MOST_STARS * np.maximum(turn.pages * turn.page_size, 1)
+        return Reviews(turn.stars.sum(axis=1) / possible, np.zeros(len(users), bool), {}, memories)
 
     async def rank(self, queries: _Queries, strategy: RankingStrategy = "basic") -> NDArray[np.int32]:
         """Positions among each user's candidates, as their own agent orders them."""
-        pages = self._pages(queries.candidates)
-        users = [
-            self.user(self.split.user_id(user), strategy, [each.memory for each in page])
-            for user, page in zip(queries.users.tolist(), pages, strict=True)
-        ]
-        orders = np.full(queries.candidates.shape, -1, np.int32)
-        for row, order in enumerate(await rank_each(self.policy, users, pages)):
-            orders[row, : len(order)] = order
-        return orders
-
-    def _users(self, users: Numbers) -> list[UserAgent]:
-        return [self.user(self.split.user_id(user)) for user in users.tolist()]
-
-    def _pages(self, items: Numbers) -> list[list[ItemAgent]]:
-        return [[*map(self.item, self.split.items(row[row >= 0]))] for row in items]
-
-    def _visits(self, turn: Turn) -> list[Visit]:
-        clicked = self._pages(np.where(turn.stars > 0, turn.shown, -1))
-        return [
-            Visit(
-                number,
-                pages,
-                pages * turn.page_size,
-                tuple(zip(its, stars[stars > 0].tolist(), strict=True)),
-                turn.seed,
-            )
-            for number, pages, its, stars in zip(
-                turn.visits.tolist(), turn.pages.tolist(), clicked, turn.stars, strict=True
-            )
-        ]
+        items, agents = queries.candidates, self._users(queries.users)
+        if strategy != "basic":
+            cues = ([each.memory for each in page] for page in self._pages(items))
+            agents = [self.user(user.id, strategy, its) for user, its in zip(agents, cues, strict=True)]
+        if not isinstance(self.policy, BatchPolicy):
+            return await rank_each(self.policy, agents, self._pages(items), items.shape[1])
+        scores = np.full(items.shape, -np.inf)
+        for rows, meetings in self._meetings(agents, items):
+            scores[rows][items[rows] >= 0] = await self.policy.scores(meetings)
+        order = np.lexsort((self.split.item_keys[items], -scores))
+        return np.where(np.take_along_axis(items, order, axis=1) < 0, -1, order).astype(np.int32)
 
     def item(self, item: Item) -> ItemAgent:
         return ItemAgent(item, self.memories.get(("item", item.id)) or name(item))
 
-    def first_memory(self, user: int, known: int | None = None) -> str:
-        """From the first `known` of the user's training interactions, or from all."""
-        numbers = self.split.training_items(user)
-        latest = [at for at in self.split.liked_positions(user) if known is None or at < known][-MOST_NOTES[LIKES] :]
-        return self.policy.first_memory(
-            self.split.items(numbers[latest]),
-            [self.split.review(user, at) for at in latest],
-        )
+    def user(self, user_id: str, strategy: RankingStrategy = "basic", cues: Sequence[str] = ()) -> UserAgent:
+        [user] = self.users([user_id])
+        if strategy == "retrieval":
+            return replace(user, recalled=recall(self.memories.get(("long_term", user_id), ""), cues))
+        if strategy == "history":
+            latest = self.split.history(self.split.user_numbers[user_id])[: -OWNED_ITEMS - 1 : -1]
+            return replace(user, owned=tuple(self.item(item).memory for item in latest))
+        return user
+
+    def users(self, ids: Sequence[str]) -> list[UserAgent]:
+        stored = [self.memories.get(("short_term", user)) for user in ids]
+        first = self._first_memories([user for user, memory in zip(ids, stored, strict=True) if not memory])
+        return [UserAgent(user, memory or first[user]) for user, memory in zip(ids, stored, strict=True)]
 
     def knows(self, user_id: str) -> bool:
         """Users with too few choices for the split may still have responded to items."""
         responses = self.split.responses
         return user_id in self.split.user_numbers or (responses is not None and user_id in responses.user_numbers)
 
-    def user(self, user_id: str, strategy: RankingStrategy = "basic", cues: Sequence[str] = ()) -> UserAgent:
-        memory = self.memories.get(("short_term", user_id)) or self._untrained_memory(user_id)
-        if strategy == "retrieval":
-            return UserAgent(user_id, memory, recalled=recall(self.memories.get(("long_term", user_id), ""), cues))
-        if strategy == "history":
-            latest = self.split.history(self.split.user_numbers[user_id])[: -OWNED_ITEMS - 1 : -1]
-            return UserAgent(user_id, memory, owned=tuple(self.item(item).memory for item in latest))
-        return UserAgent(user_id, memory)
+    def first_memory(self, user: int | None, known: int | None = None) -> str:
+        """The policy's own, from the first `known` of the user's training interactions, or from all."""
+        if user is None:
+            return self.policy.first_memory([], [])
+        split = self.split.logged
+        latest = [at for at in split.liked_positions(user) if known is None or at < known][-MOST_NOTES[LIKES] :]
+        liked = split.items(split.training_items(user)[latest])
+        return self.policy.first_memory(liked, [split.review(user, at) for at in latest])
 
-    def _untrained_memory(self, user_id: str) -> str:
-        user = self.split.user_numbers.get(user_id)
-        memory = self.policy.first_memory([], []) if user is None else self.first_memory(user)
-        if isinstance(self.policy, CalibratedPolicy) and self.policy.curve and self.split.responses:
-            return with_kinds_replaced(memory, user_notes(statistics_of(self.split.responses), user_id))
-        return memory
+    def _first_memories(self, ids: Sequence[str]) -> dict[str, str]:
+        """Once trained, built-in agents also know what the log says of them. Such memories are kept for a while."""
+        split, model = self.split.logged, choice_model(self.policy)
+        if not (ids and model and model.is_calibrated):
+            return {user: self.first_memory(split.user_numbers.get(user)) for user in ids}
+        summary = summary_of(split)
+        found = {user: memory for user in ids if (memory := summary.first_memories.get(user))}
+        missing = [user for user in ids if user not in found]
+        for start in range(0, len(missing), _USERS_AT_ONCE):
+            numbers = {user: split.user_numbers.get(user) for user in missing[start : start + _USERS_AT_ONCE]}
+            noted = summary.user_notes([*numbers], [likes_of(split, number) for number in numbers.values()])
+            for (user, number), notes in zip(numbers.items(), noted, strict=True):
+                reviews = self.first_memory(number) if split.dataset.reviews else ""
+                found[user] = with_notes(reviews, notes, replacing=True)
+        if len(summary.first_memories) > _KEPT_FIRST_MEMORIES:
+            summary.first_memories.clear()
+        summary.first_memories.update(found)
+        return found
+
+    def _users(self, users: Numbers) -> list[UserAgent]:
+        return self.users([*map(self.split.user_id, users.tolist())])
+
+    def _pages(self, items: Numbers) -> list[list[ItemAgent]]:
+        agents = map(self.item, self.split.items(items[items >= 0]))
+        return [[next(agents) for _ in range(size)] for size in (items >= 0).sum(axis=1).tolist()]
+
+    def _meetings(self, users: Sequence[UserAgent], items: Numbers) -> Iterator[tuple[slice, Meetings]]:
+        """In stretches of rows, so that the arrays stay small."""
+        step = max(1, _MEETINGS_AT_ONCE // max(1, items.shape[1]))
+        for rows in (slice(start, start + step) for start in range(0, len(users), step)):
+            if (shown := items[rows] >= 0).any():
+                numbers, item_rows = np.unique(items[rows][shown], return_inverse=True)
+                agents = [*map(self.item, self.split.items(numbers))]
+                yield rows, Meetings(users[rows], agents, shown.nonzero()[0], item_rows)
+
+    def _visits(self, turn: Turn) -> list[Visit]:
+        so_far = zip(turn.visits.tolist(), turn.pages.tolist(), self._pages(turn.clicked), turn.stars, strict=True)
+        return [
+            Visit(
+                number, pages, pages * turn.page_size, (*zip(its, stars[stars > 0].tolist(), strict=True),), turn.seed
+            )
+            for number, pages, its, stars in so_far
+        ]

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evorec.agents._chat import describe, rewritten
-from evorec.agents._policy import Calibration
-from evorec.agents._records import ChoiceFeedback, ItemAgent, Reflection, UserAgent
-from evorec.agents._scoring import ScoringPolicy
-from evorec.agents._track_record import told
+from evorec.agents._choice_model import Calibration, ChoiceModel
+from evorec.agents._policy import AgentPolicy, best_first
+from evorec.agents._records import ChoiceFeedback, ItemAgent, Meetings, Reflection, UserAgent
+from evorec.agents._telling import describe, known_of, prose, rewritten
+from evorec.arrays import Values
 from evorec.models import ModelClient
 from evorec.text import one_line
 
@@ -17,15 +16,20 @@ _MEMORY_TOKENS = 48
 _ITEM_LENGTH = 160
 _SENTENCE_LENGTH = 160
 _REVIEW_LENGTH = 200
+_TRUST = 0.5  # in log odds of a pick, for each unit of the log odds of Yes
 _QUESTION = "You are this person. Would you like the following item? Answer Yes or No."
 
 
-class _PlainTextPolicy(ScoringPolicy):
-    """Reflects in single sentences."""
+class LocalPolicy(AgentPolicy):
+    """It reflects in single sentences. Unless `pointwise`, it judges by likelihood."""
 
-    def __init__(self, client: ModelClient, calibration: Calibration) -> None:
-        super().__init__(calibration)
+    def __init__(self, client: ModelClient, calibration: Calibration, *, pointwise: bool) -> None:
+        self._choice_model = ChoiceModel(calibration, self._judge, [_TRUST] if pointwise else [])
         self._client = client
+        self._scores = self._odds if pointwise else self._likelihoods
+
+    async def rank(self, user: UserAgent, candidates: Sequence[ItemAgent]) -> list[int]:
+        return best_first(await self._scores(user, candidates), candidates)
 
     async def reflect(self, user: UserAgent, feedback: ChoiceFeedback, occasion: str) -> Reflection:
         """A small model cannot be trusted to keep what still holds, so its sentence goes before the old memory."""
@@ -38,7 +42,7 @@ class _PlainTextPolicy(ScoringPolicy):
         fans = await self._sentence(
             user, event, f"Say in one short sentence what people who choose {taken} like.", occasion
         )
-        return rewritten(user, feedback.taken, f"Chose {taken}. {tastes} {told(user.memory)[1]}", fans)
+        return rewritten(user, feedback.taken, f"Chose {taken}. {tastes} {prose(user.memory)}", fans)
 
     async def reflect_on_rejection(self, user: UserAgent, item: ItemAgent, occasion: str) -> Reflection:
         event = f"You did not like {item.name}."
@@ -48,8 +52,8 @@ class _PlainTextPolicy(ScoringPolicy):
         critics = await self._sentence(
             user, event, f"Say in one short sentence whom {item.name} disappoints.", occasion
         )
-        before = told(item.memory)[1].partition("\n")[2]
-        return rewritten(user, item, f"Rejected {item.name}. {tastes} {told(user.memory)[1]}", f"{critics} {before}")
+        before = prose(item.memory).partition("\n")[2]
+        return rewritten(user, item, f"Rejected {item.name}. {tastes} {prose(user.memory)}", f"{critics} {before}")
 
     async def _sentence(self, user: UserAgent, event: str, task: str, occasion: str) -> str:
         text, _ = await self._client.write(
@@ -61,22 +65,20 @@ class _PlainTextPolicy(ScoringPolicy):
         )
         return one_line(text, _SENTENCE_LENGTH)
 
+    async def _judge(self, meetings: Meetings) -> Values:
+        return (await self._scores(meetings.users[0], meetings.items))[:, None]
 
-class PointwisePolicy(_PlainTextPolicy):
-    """An item that gets neither Yes nor No scores as the worst of its page."""
-
-    async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
+    async def _odds(self, user: UserAgent, items: Sequence[ItemAgent]) -> Values:
+        """An item that gets neither Yes nor No scores as the worst of its page."""
         odds, _ = await self._client.odds(
             lambda detail: f"{describe(user, detail)}\n\n{_QUESTION}",
-            [f"Item: {_text(item)}" for item in items],
+            [f"Item: {_text(item)}{known_of(user, item)}" for item in items],
             subject=user.id,
         )
         worst = min((each for each in odds if each is not None), default=0.0)
         return np.array([worst if each is None else each for each in odds])
 
-
-class LikelihoodPolicy(_PlainTextPolicy):
-    async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
+    async def _likelihoods(self, user: UserAgent, items: Sequence[ItemAgent]) -> Values:
         texts = [_text(item) for item in items]
         fixed = sorted(set(texts))  # so that not even rounding depends on the order given
         scores = await self._client.likelihoods(
@@ -88,4 +90,4 @@ class LikelihoodPolicy(_PlainTextPolicy):
 
 
 def _text(item: ItemAgent) -> str:
-    return one_line(told(item.memory)[1].replace("\n", ". "), _ITEM_LENGTH)
+    return one_line(prose(item.memory).replace("\n", ". "), _ITEM_LENGTH)

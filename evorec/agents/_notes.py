@@ -1,111 +1,150 @@
-"""The plain-text form of memories: one note a line, the latest first.
+"""The plain-text form of memories: one note a line, each kind together, the latest or strongest first.
 
 An item's first line is its name. Every model starts from these notes, and the embedded one keeps to them.
 """
 
 import functools
+import itertools
 import math
+import operator
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from evorec.keyed import stable_hash
 from evorec.text import one_line, words
 
-LIKES = "Likes: "
-DRAWN_TO = "Drawn to: "
-AVOIDS = "Avoids: "
-WROTE = "Wrote: "
-FANS_LIKE = "Fans also like: "
-CHOSEN_BY = "Times chosen: "
-
-CHOSEN_WITH = "Often chosen with: "
-# From responses. The first four are a user's, and the others an item's.
+# A user's notes.
+CHOICES = "Choices made: "
 PLEASED_BY = "Pleased by: "
 RATES = "Rates, against other people: "
 LATELY = "Rates lately, against their usual: "
+LIKES = "Likes: "
+CHOSE_AGAIN = "Chose again: "
 DISLIKES = "Dislikes: "
+WROTE = "Wrote: "
+DRAWN_TO = "Drawn to: "
+AVOIDS = "Avoids: "
+CHOOSES_FROM = "Chooses from: "
+PEERS_CHOSE = "People like me chose: "
+# An item's.
+TIMES_CHOSEN = "Times chosen: "
+CHOSEN_AGAIN = "Chosen again by: "
 PLEASED = "Pleased: "
 RATED = "Rated, against other items: "
 PLEASES = "Pleases fans of: "
 DISAPPOINTS = "Disappoints fans of: "
+CHOSEN_WITH = "Often chosen with: "
+FANS_LIKE = "Fans also like: "
 
 MOST_NOTES = {
-    **dict.fromkeys((PLEASED_BY, RATES, LATELY, PLEASED, RATED), 1),
+    **dict.fromkeys((CHOICES, PLEASED_BY, RATES, LATELY, TIMES_CHOSEN, CHOSEN_AGAIN, PLEASED, RATED), 1),
     LIKES: 32,
+    CHOSE_AGAIN: 48,
     DISLIKES: 48,
     WROTE: 3,
     DRAWN_TO: 12,
     AVOIDS: 2,
+    CHOOSES_FROM: 24,
+    PEERS_CHOSE: 96,
     PLEASES: 48,
     DISAPPOINTS: 48,
     CHOSEN_WITH: 32,
     FANS_LIKE: 48,
 }
 REVIEW_LENGTH = 160
-CACHED_MEMORIES = 16384  # how many a reader keeps parsed
-LONG_TERM_ENTRIES = 40
+CACHED_MEMORIES = 2**14
+_CACHED_LINES = 2**17
+_LONG_TERM_ENTRIES = 40
 _RECALLED = 3
-_CACHED_LINES = 65536
-_FIGURE = re.compile(r"(.*) \((?:surprise|weight) ([+-]?\d{1,9}(?:\.\d+)?)\)")
+_FIGURE = re.compile(r"(.*) \((?:surprise|weight|share|times) ([+-]?\d{1,9}(?:\.\d+)?)\)")
+_RUN_OF_A_KIND = re.compile(r"^([^:\n]*: ).*(?:\n\1.*)*|^.+", re.MULTILINE)
+_CATEGORIES = re.compile(r" \[([^\[\]]*)\]$")
+_DECADE = re.compile(r"\((1[89]\d|20\d)\d\)")
 
-
-def first_user_memory(liked: Sequence[str], reviews: Sequence[str]) -> str:
-    """From the names of the items chosen, and the reviews written, both oldest first."""
-    written = [one_line(review, REVIEW_LENGTH) for review in reviews if review.strip()]
-    return with_notes("", {LIKES: liked[::-1], WROTE: written[::-1]})
+Notes = dict[str, list[str]]  # by label
 
 
 class Note(NamedTuple):
-    """A line such as "Likes: Alien (surprise +1.2)". Free text has no label, and most notes have no figure."""
+    """A line such as "Likes: Alien (surprise +1.2)". Free text has no label. `key` stands for the subject."""
 
     label: str
     subject: str
     figure: float | None
+    key: int
+
+
+@functools.lru_cache(maxsize=_CACHED_LINES)
+def key_of(subject: str) -> int:
+    """44 bits, which leaves room in a 64-bit number for what the subject is noted as, and by whom."""
+    return stable_hash(subject) >> 20
 
 
 @functools.lru_cache(maxsize=_CACHED_LINES)
 def read_note(line: str) -> Note:
     head, colon, rest = line.partition(": ")
     if (label := head + colon) not in MOST_NOTES:
-        return Note("", line, None)
-    found = _FIGURE.fullmatch(rest)
-    return Note(label, found[1], float(found[2])) if found else Note(label, rest, None)
+        return Note("", line, None, key_of(line))
+    subject, figure = (found[1], float(found[2])) if (found := _FIGURE.fullmatch(rest)) else (rest, None)
+    return Note(label, subject, figure, key_of(subject))
 
 
-def notes(memory: str, label: str) -> list[str]:
-    """The subjects of one kind of note."""
-    return [read_note(line).subject for line in memory.splitlines() if line.startswith(label)]
+@functools.lru_cache(maxsize=CACHED_MEMORIES)
+def read_notes(memory: str) -> Mapping[str, Sequence[Note]]:
+    """By label, with none for a kind that the memory lacks."""
+    kinds: dict[str, tuple[Note, ...]] = defaultdict(tuple)
+    for label, run in itertools.groupby(map(read_note, memory.split("\n")), operator.itemgetter(0)):
+        kinds[label] += tuple(run)
+    return kinds
 
 
-def with_notes(memory: str, added: Mapping[str, Sequence[str]], dropped: Iterable[str] = ()) -> str:
-    """The memory with new notes at the head of their kinds, less those that no longer fit."""
-    unwanted = set(dropped)
-    kinds = defaultdict(list, {label: [label + note for note in its] for label, its in added.items()})
-    for line in memory.splitlines():
-        if line not in unwanted:
-            kinds[line[: line.find(": ") + 2]].append(line)
-    kept = (
-        []
-        if kinds.keys() <= MOST_NOTES.keys()
-        else [line for line in memory.splitlines() if line not in unwanted and not read_note(line).label]
+def subjects(memory: str, label: str) -> list[str]:
+    return list(dict.fromkeys([note.subject for note in read_notes(memory)[label]]))
+
+
+def groups_of(name: str) -> tuple[list[str], list[str]]:
+    """The categories in an item's name, and its decade if the name holds a year in brackets."""
+    categories = found[1].split(", ") if (found := _CATEGORIES.search(name)) else []
+    return categories, [f"the {decade}0s" for decade in _DECADE.findall(name)[-1:]]
+
+
+def with_notes(
+    memory: str, added: Mapping[str, Sequence[str]], dropped: Collection[str] = (), *, replacing: bool = False
+) -> str:
+    """The memory with new notes at the head of their kinds or in their place, less the lines that are `dropped`."""
+    kinds: dict[str, list[str]] = {}
+    for run in _RUN_OF_A_KIND.finditer(memory):
+        kinds.setdefault(run[1] if run[1] in MOST_NOTES else "", []).append(run[0])
+    for label in {*added, *(read_note(line).label for line in dropped)}:
+        old = [] if replacing else [line for run in kinds.get(label, ()) for line in run.split("\n")]
+        lines = [label + note for note in added.get(label, ())] + [line for line in old if line not in dropped]
+        # Several fans who like the same item are evidence; a user's repeated note is not.
+        kinds[label] = (lines if label == FANS_LIKE else list(dict.fromkeys(lines)))[: MOST_NOTES.get(label)]
+    return "\n".join([run for label in ("", *MOST_NOTES) if label in kinds for run in kinds[label]])
+
+
+def with_likes(memory: str, names: Sequence[str]) -> str:
+    """With these likes, the latest first. One that the memory already held is counted as chosen again."""
+    notes = read_notes(memory)
+    times = {note.subject: 1 for note in notes[LIKES]} | {n.subject: round(n.figure or 2) for n in notes[CHOSE_AGAIN]}
+    again = [name for name in names if name in times]
+    return with_notes(
+        memory,
+        {LIKES: names, CHOSE_AGAIN: [f"{name} (times {times[name] + 1})" for name in again]},
+        [f"{CHOSE_AGAIN}{name} (times {times[name]})" for name in again],
     )
-    for label, most in MOST_NOTES.items():
-        if label in kinds:
-            # Several fans who like the same item are evidence; a user's repeated note is not.
-            kept += (kinds[label] if label == FANS_LIKE else list(dict.fromkeys(kinds[label])))[:most]
-    return "\n".join(kept)
 
 
-def with_kinds_replaced(memory: str, kinds: Mapping[str, Sequence[str]]) -> str:
-    return with_notes(memory, kinds, [line for line in memory.splitlines() if read_note(line).label in kinds])
+def written(reviews: Sequence[str]) -> list[str]:
+    return [one_line(review, REVIEW_LENGTH) for review in reviews if review.strip()]
 
 
 def appended(long_term: str, before: str, after: str) -> str:
     """Long-term memory, oldest entry first, with what is new in the short-term memory as one more line."""
-    known = set(before.splitlines())
-    entry = "; ".join(line for line in after.splitlines() if line not in known)
-    return "\n".join([*long_term.splitlines(), entry][-LONG_TERM_ENTRIES:]) if entry else long_term
+    known = set(before.split("\n"))
+    entry = "; ".join([line for line in after.split("\n") if line not in known])
+    return "\n".join([*long_term.splitlines(), entry][-_LONG_TERM_ENTRIES:]) if entry else long_term
 
 
 def recall(long_term: str, cues: Sequence[str]) -> tuple[str, ...]:

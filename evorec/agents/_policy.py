@@ -1,31 +1,35 @@
 """How agents act on their memories. A policy serves every user, and stores nothing of any."""
 
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
-from evorec.agents._notes import DISLIKES, LIKES, first_user_memory, with_notes
+import numpy as np
+
+from evorec.agents._choice_model import MOST_STARS, Chances, ChoiceModel, stars_for
+from evorec.agents._notes import DISLIKES, LIKES, WROTE, with_likes, with_notes, written
 from evorec.agents._records import (
     Choice,
     ChoiceFeedback,
     ItemAgent,
+    Meetings,
     Reflection,
     Response,
     SessionReview,
+    Stars,
     UserAgent,
     Visit,
 )
+from evorec.arrays import Marks, Numbers, Values
 from evorec.concurrency import resolved
 from evorec.data import Item, name
 from evorec.errors import InputError
-from evorec.keyed import keyed_uniform, stable_hash
+from evorec.keyed import Keys, keyed_draws, keys_of, stable_hash
 
 T = TypeVar("T")
 Answered: TypeAlias = T | Awaitable[T]
-Calibration = Mapping[str, Any]
 
-MOST_STARS = 5
 # The chance of leaving after a page. These are assumptions: logs of choices do not record leaving.
 _LEAVES_PLEASED = 0.1
 _LEAVES_BORED = 0.6
@@ -38,15 +42,19 @@ class AgentPolicy:
     randomness by the user's id, the item's and the visit.
     """
 
+    _choice_model: ChoiceModel | None = None  # a built-in policy has one in place of `appeal`
+
     def appeal(self, user: UserAgent, items: Sequence[ItemAgent]) -> Answered[Iterable[float]]:
         """The chance, from 0 to 1, that the user clicks each item."""
-        raise InputError(
-            f"{type(self).__name__} has no appeal method. Write one that gives each item's chance of a click."
-        )
+        if self._choice_model is None:
+            raise InputError(
+                f"{type(self).__name__} has no appeal method. Write one that gives each item's chance of a click."
+            )
+        return self._engagement(user, items)
 
     def first_memory(self, history: Sequence[Item], reviews: Sequence[str]) -> str:
         """An untrained user's memory, from their latest choices and what they wrote of each, oldest first."""
-        return first_user_memory([name(item) for item in history], reviews)
+        return with_notes("", {LIKES: [*map(name, history)][::-1], WROTE: written(reviews)[::-1]})
 
     def rank(self, user: UserAgent, candidates: Sequence[ItemAgent]) -> Answered[Iterable[int]]:
         """Positions among the candidates, the most wanted first."""
@@ -58,7 +66,7 @@ class AgentPolicy:
 
     def reflect(self, user: UserAgent, feedback: ChoiceFeedback, occasion: str) -> Answered[Reflection]:
         """New, bounded memories for the user and the item taken. An item's first line stays."""
-        return Reflection(with_notes(user.memory, {LIKES: [feedback.taken.name]}), feedback.taken.memory)
+        return Reflection(with_likes(user.memory, [feedback.taken.name]), feedback.taken.memory)
 
     def reflect_on_rejection(self, user: UserAgent, item: ItemAgent, occasion: str) -> Answered[Reflection]:
         """New memories for a user who rated the item low or left it unclicked, and for the item."""
@@ -72,55 +80,87 @@ class AgentPolicy:
         """Satisfaction is the share of all possible stars that the items shown earned."""
         stars = sum(rating for _, rating in visit.liked)
         liked = [item.name for item, _ in reversed(visit.liked)]
-        return SessionReview(stars / (MOST_STARS * visit.shown), with_notes(user.memory, {LIKES: liked}))
+        return SessionReview(stars / (MOST_STARS * visit.shown), with_likes(user.memory, liked))
 
     def explain(self, user: UserAgent, item: ItemAgent) -> str:
         """Why the user favours this item."""
         return f"{item.name} suits me best."
 
-    async def _appeal(self, user: UserAgent, items: Sequence[ItemAgent]) -> list[float]:
+    async def _chances(self, user: UserAgent, items: Sequence[ItemAgent]) -> Chances:
+        if self._choice_model:
+            return await self._choice_model.chances(Meetings.of([user], [items]))
         given = await resolved(self.appeal(user, items))
         with suppress(TypeError, ValueError):
-            chances = [float(chance) for chance in given]
-            if len(chances) == len(items) and all(0 <= chance <= 1 for chance in chances):
-                return chances
+            chances = np.array([float(chance) for chance in given])
+            if len(chances) == len(items) and ((chances >= 0) & (chances <= 1)).all():
+                return Chances(chances, chances, stars_for(chances))
         raise InputError(f"{type(self).__name__}.appeal must give one number from 0 to 1 for each item.")
 
+    async def _engagement(self, user: UserAgent, items: Sequence[ItemAgent]) -> list[float]:
+        return [*(await self._chances(user, items)).engagement.tolist()]
+
     async def _by_appeal(self, user: UserAgent, candidates: Sequence[ItemAgent]) -> list[int]:
-        return best_first(await self._appeal(user, candidates), candidates)
+        return best_first((await self._chances(user, candidates)).engagement, candidates)
 
     async def _first_ranked(self, user: UserAgent, options: Sequence[ItemAgent]) -> Choice:
         picked = next(iter(await resolved(self.rank(user, options))), None)
         return Choice(picked, "" if picked is None else self.explain(user, options[picked]))
 
     async def _by_chance(self, user: UserAgent, page: Sequence[ItemAgent], visit: Visit) -> Response:
-        appeal = await self._appeal(user, page)
-        return self._drawn_response(user, page, visit, appeal, [stars_for(chance) for chance in appeal])
-
-    def _drawn_response(
-        self, user: UserAgent, page: Sequence[ItemAgent], visit: Visit, appeal: list[float], stars: Sequence[int]
-    ) -> Response:
-        """A draw belongs to the user, the item and the visit, so that two recommenders meet the same luck."""
-        draws = [keyed_uniform(visit.seed, "click", user.id, visit.number, each.item.id) for each in page]
-        ratings = {at: stars[at] for at, draw in enumerate(draws) if draw < appeal[at]}
-        return replace(self._response(user, page, visit, ratings, appeal), calibrated=True)
-
-    def _response(
-        self, user: UserAgent, page: Sequence[ItemAgent], visit: Visit, ratings: dict[int, int], appeal: list[float]
-    ) -> Response:
-        if ratings:
-            reason = self.explain(user, page[max(ratings, key=appeal.__getitem__)])
-        else:
-            reason = f"Nothing here is for me, least of all {page[appeal.index(min(appeal))].name}."
-        draw = keyed_uniform(visit.seed, "patience", user.id, visit.number, visit.pages)
-        return Response(ratings, tuple(appeal), reason, draw < (_LEAVES_PLEASED if ratings else _LEAVES_BORED))
+        chances, keys = await self._chances(user, page), keys_of(each.item.id for each in page)
+        so_far = np.array([visit.number]), np.array([visit.pages])
+        stars, leaves = drawn(visit.seed, keys_of([user.id]), *so_far, keys[None], chances)
+        return in_words(self, user, page, chances._replace(stars=stars[0]), bool(leaves[0]))
 
 
-def stars_for(chance: float) -> int:
-    """An even chance of a click is worth three stars, and five in six is worth five."""
-    return max(1, min(MOST_STARS, int((MOST_STARS + 1) * chance)))
+class BatchPolicy(AgentPolicy, ABC):
+    """One that calls no language model, and so is put whole batches. Its one-user methods are batches of one."""
+
+    _choice_model: ChoiceModel
+
+    @abstractmethod
+    async def preview(self, memories: Iterable[str]) -> None:
+        """Reads memories that it will soon be shown, which is cheaper all at once. It learns nothing."""
+
+    @abstractmethod
+    async def scores(self, meetings: Meetings) -> Values:
+        """How likely each item is to be the user's very next choice, on any scale."""
+
+    @abstractmethod
+    async def reflections(self, users: Sequence[UserAgent], feedbacks: Sequence[ChoiceFeedback]) -> list[Reflection]:
+        """`reflect` for each, where no user or item comes twice."""
+
+    async def rank(self, user: UserAgent, candidates: Sequence[ItemAgent]) -> list[int]:
+        return best_first(await self.scores(Meetings.of([user], [candidates])), candidates)
+
+    async def reflect(self, user: UserAgent, feedback: ChoiceFeedback, occasion: str) -> Reflection:
+        return (await self.reflections([user], [feedback]))[0]
 
 
-def best_first(scores: Sequence[float], items: Sequence[ItemAgent]) -> list[int]:
+def choice_model(policy: AgentPolicy) -> ChoiceModel | None:
+    """None for a plug-in, whose memories and chances are its own."""
+    return policy._choice_model
+
+
+def drawn(
+    seed: int, users: Keys, visits: Numbers, pages: Numbers, items: Keys, chances: Chances
+) -> tuple[Stars, Marks]:
+    """The clicks' stars, and who leaves. A draw belongs to the user, item and visit, whoever chose the page."""
+    clicks = keyed_draws(stable_hash(seed, "click"), users[:, None], visits[:, None], items) < chances.engagement
+    patience = keyed_draws(stable_hash(seed, "patience"), users, visits, pages)
+    return clicks * chances.stars, patience < np.where(clicks.any(axis=1), _LEAVES_PLEASED, _LEAVES_BORED)
+
+
+def in_words(policy: AgentPolicy, user: UserAgent, page: Sequence[ItemAgent], row: Chances, leaves: bool) -> Response:
+    """From one user's chances, with the stars of their clicks alone."""
+    appeal = row.engagement.tolist()
+    if ratings := {place: stars for place, stars in enumerate(row.stars.tolist()) if stars}:
+        reason = policy.explain(user, page[max(ratings, key=appeal.__getitem__)])
+    else:
+        reason = f"Nothing here is for me, least of all {page[appeal.index(min(appeal))].name}." if page else ""
+    return Response(ratings, tuple(appeal), reason, leaves, calibrated=True, liking=tuple(row.liking.tolist()))
+
+
+def best_first(scores: Values, items: Sequence[ItemAgent]) -> list[int]:
     """Ties are settled by name, so that the order given cannot matter."""
     return sorted(range(len(scores)), key=lambda at: (-scores[at], stable_hash(items[at].name)))

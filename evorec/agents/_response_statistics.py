@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.data import Responses
-
-Values = NDArray[np.float64]
+from evorec.agents import _notes as labels
+from evorec.agents._notes import MOST_NOTES, Notes
+from evorec.arrays import Values
+from evorec.data import Responses, name
+from evorec.ease import ease_weights
 
 # Imagined average responses, which keep a few real ones from counting for much. These constants were set on the
 # training responses of Jester and ml-latest-small.
@@ -21,6 +23,7 @@ _SWEEPS = 8
 _RIDGE = 300  # in variances of a surprise
 _MOST_RELATED_ITEMS = 2000  # the most rated; the fit grows with the cube of this
 _FEWEST_RESPONSES = 5  # for an item to be related to others
+_LEAST_WEIGHT = 0.002
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +84,44 @@ class ResponseStatistics:
         shape = len(self.user_offsets), len(self.item_offsets)
         table = sparse.csc_array((self.surprises, (responses.users, responses.items)), shape=shape)[:, items]
         ridge = _RIDGE * max(float(self.surprises.var()), np.finfo(float).eps)
-        precision = np.linalg.inv((table.T @ table).toarray() + ridge * np.eye(len(items)))
-        return items, np.eye(len(items)) - precision / np.diag(precision)
+        return items, ease_weights(table, ridge)
+
+    def user_notes(self, user_id: str) -> Notes:
+        """How hard they are to please, and how far each like and dislike strayed from what was to be expected."""
+        responses, rows = self.responses, self.responses.rows_of(user_id)
+        if rows.start == rows.stop:
+            return {}
+        user = responses.user_numbers[user_id]
+        notes = {
+            labels.PLEASED_BY: ["{} of {}".format(*self.user_tallies[user])],
+            labels.RATES: [f"{self.user_offsets[user]:+.2f}"],
+            labels.LATELY: [f"{self.lately[user]:+.2f}"],
+        }
+        for label, wanted in ((labels.LIKES, True), (labels.DISLIKES, False)):
+            kept = rows.start + np.flatnonzero(responses.liked[rows] == wanted)[::-1][: MOST_NOTES[label]]
+            said = zip(responses.items[kept].tolist(), self.surprises[kept].tolist(), strict=True)
+            notes[label] = [f"{self._names[item]} (surprise {surprise:+.1f})" for item, surprise in said]
+        return notes
+
+    def item_notes(self, item_id: str) -> Notes:
+        """How often it pleased, and whose fans it pleases or disappoints."""
+        if (item := self.responses.item_numbers.get(item_id)) is None or not self.item_tallies[item, 1]:
+            return {}
+        related, weights = self.relations
+        its = weights[:, related == item].ravel().round(3)  # before sorting, so that last digits reorder nothing
+        strongest = np.argsort(-np.abs(its), kind="stable")[: MOST_NOTES[labels.PLEASES]]
+        said = [*zip(related[strongest].tolist(), its[strongest].tolist(), strict=True)]
+        return {
+            labels.PLEASED: ["{} of {}".format(*self.item_tallies[item])],
+            labels.RATED: [f"{self.item_offsets[item]:+.2f}"],
+        } | {
+            label: [f"{self._names[other]} (weight {abs(by):.3f})" for other, by in said if sign * by >= _LEAST_WEIGHT]
+            for label, sign in ((labels.PLEASES, 1), (labels.DISAPPOINTS, -1))
+        }
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [*map(name, self.responses.catalogue)]
 
     def _tallies(self, owners: NDArray[np.intp], size: int) -> NDArray[np.intp]:
         return np.column_stack(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from evorec.agents import OWNED_ITEMS
 from evorec.data import Negatives, Split, hold_out_latest
 from evorec.errors import InputError
-from evorec.memory import Snapshot
 from evorec.metrics import cand_dif, paired_estimate, rank_correlation
 from evorec.progress import Progress
 from evorec.prompts import DEFAULT_PROMPT, Prompt
@@ -141,12 +140,12 @@ class Fidelity(Experiment[FidelitySettings]):
             calls += [check.calls(), agent_calls(lists * contenders, task.top_k)]
             cases += lists
             if check.world.split is not self.split:
-                calls += self._agents.calls(self._agents.plan_from(Snapshot(), check.world.split))
+                calls += self._agents.calls(check.world.split)
         if _LLMRANK in self._rankers:
             calls.append(
                 rankings(cases * task.shuffles, task.history_length + 1, self._candidates, len(DEFAULT_PROMPT))
             )
-        return calls + self._agents.calls(self._agents.plan_from(Snapshot())) * retrained if ablations else calls
+        return calls + self._agents.calls(self.split) * retrained if ablations else calls
 
     async def run(self, context: RunContext) -> FidelityResult:
         split, task, users = self.split, self.settings.ranking, self._users

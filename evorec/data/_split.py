@@ -342,22 +342,28 @@ class Split:
     def _cumulative_counts(self) -> NDArray[np.int64]:
         return np.cumsum(self.training_counts)
 
-    def earlier(self) -> "Split":
-        """The training data alone, with its own latest fifth held out. Users and items keep their numbers.
+    def earlier(self, *, at_random: bool = False) -> "Split":
+        """The training data alone, with its own latest fifth held out, or a fifth `at_random`.
 
-        A user with nothing in that fifth has a `held_counts` of 0.
+        Users and items keep their numbers. A user with nothing in that fifth has a `held_counts` of 0.
         """
-        return _EarlierSplit(self)
+        return _EarlierSplit(self, at_random)
 
 
 class _EarlierSplit(Split):
-    def __init__(self, later: Split) -> None:
+    def __init__(self, later: Split, at_random: bool) -> None:
         data, lengths, others = later.dataset, later.training_lengths, later.dataset.background
         users, places = spans(data.offsets[:-1], lengths)
         offsets, date = np.append(0, np.cumsum(lengths)), None
-        times = None if data.times is None else data.times[places]
+        times = None if data.times is None or at_random else data.times[places]
         held = np.minimum(np.ceil(WINDOW_SHARE * lengths), (lengths - 1).clip(0)).astype(np.int64)
-        if times is not None and data.date is not None:
+        if at_random:
+            draws = keyed_draws(
+                stable_hash(later.seed, "earlier"), later.user_keys[users], places - data.offsets[users]
+            )
+            is_held = np.lexsort((draws, users)).argsort() - offsets[users] < held[users]
+            places = places[np.lexsort((is_held, users))]
+        elif times is not None and data.date is not None:
             date = float(np.quantile(times, 1 - WINDOW_SHARE, method="lower"))
             held = np.bincount(users[times >= date], minlength=len(lengths))
             if others and others.times is not None:

@@ -89,11 +89,3 @@ def catalogue_table(split: Split, encoder: Encoder, show: Show) -> ItemTable:
     if (encoder, show) not in tables:
         tables[encoder, show] = ItemTable(split.logged.items(range(split.item_count)), encoder, show)
     return tables[encoder, show]
-
-
-def with_rows(table: Vectors, used: int, rows: Vectors) -> Vectors:
-    """The table with these rows after its first `used`. It doubles when full, so growing stays cheap."""
-    if used + len(rows) > len(table):
-        table = np.resize(table if used else rows, (2 * (used + len(rows)), rows.shape[1]))
-    table[used : used + len(rows)] = rows
-    return table

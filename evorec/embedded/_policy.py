@@ -1,163 +1,151 @@
-"""The embedded agents: they act on their notes through the sentence encoder."""
+"""The embedded agents: they act on their notes through the sentence encoder, a whole batch at a time."""
 
 import functools
-import itertools
-import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorec.agents import (
-    AVOIDS,
     CACHED_MEMORIES,
-    CHOSEN_BY,
-    DRAWN_TO,
-    FANS_LIKE,
-    LIKES,
-    REVIEW_LENGTH,
-    WROTE,
+    PLAIN_SURPRISES,
+    BatchPolicy,
     Calibration,
     ChoiceFeedback,
+    ChoiceModel,
     ItemAgent,
+    Meetings,
     Reflection,
-    ScoringPolicy,
     UserAgent,
-    notes,
+    evidence,
+    labels,
+    read_notes,
+    subjects,
+    with_likes,
     with_notes,
+    written,
 )
-from evorec.embedded._item_table import with_rows
-from evorec.embedded._parsed_memory import ParsedMemory, parse_memory
+from evorec.arrays import Values
 from evorec.models import Encoder, Vectors, unit
-from evorec.text import one_line
 
-# Beside a cosine. Set on second-to-last interactions of ml-latest-small.
-_FAME = 0.05  # per unit of log(times chosen)
-_COMPANY = 1.2  # for the root of how much of the user's likes the item is chosen with
+# The weight in a choice of a kind's first note, and the factor for each later one. These and the next five were set
+# on second-to-last interactions of ml-latest-small.
+_WEIGHTS = {
+    "": (1.0, 1.0),
+    labels.LIKES: (1.0, 0.83),
+    labels.DISLIKES: (0.0, 1.0),  # what someone tried says nothing against their trying the like of it
+    labels.DRAWN_TO: (0.05, 0.95),
+    labels.AVOIDS: (-0.05, 1.0),
+    labels.WROTE: (0.1, 1.0),
+    labels.FANS_LIKE: (0.2, 1.0),
+}
+_FAME = 0.05  # beside a cosine, per unit of log(times chosen)
+_COMPANY = 1.2
 _DISLIKED = 1.0
-_LEAST_LENGTH = 1e-6
 _RECALLED_WEIGHT = 0.15
 _OWNED_WEIGHT = 0.5
+_TRUST = (0.0, 1.0, 1.0)
 _PASSED_ON = 3  # notes that each side takes from the other in one reflection
+_AT_ONCE = 128  # meetings whose vectors fit a processor's cache
+_CHOOSING, _LIKING = 0, 1
 
 
-class EmbeddedPolicy(ScoringPolicy):
-    """A memory's vector is the weighted sum of its notes' vectors. Notes that name the same item also match by name."""
-
-    notes_companions = True
+class EmbeddedPolicy(BatchPolicy):
+    """A memory has two vectors, each a weighted sum of its notes': for what comes next, and for what will please."""
 
     def __init__(self, encoder: Encoder, calibration: Calibration) -> None:
-        super().__init__(calibration)
-        self._encoder = encoder
-        self._rows: dict[str, int] = {}  # of each note's text in `_vectors`
-        self._vectors: Vectors = np.zeros((0, 0), np.float32)
-        self._previewed: set[int] = set()  # hashes of memories
-        self._choosing = functools.lru_cache(CACHED_MEMORIES)(lambda memory: self._sum(memory, liking=False))
-        self._liking = functools.lru_cache(CACHED_MEMORIES)(lambda memory: self._sum(memory, liking=True))
+        self._choice_model = ChoiceModel(calibration, self._judge, _TRUST)
+        self._encoder, self._typical = encoder, calibration["typical_items"]
+        self._notes: dict[str, Vectors] = {}
+        self._vectors = functools.lru_cache(CACHED_MEMORIES)(self._summed)
 
     async def preview(self, memories: Iterable[str]) -> None:
-        if not (unmet := [memory for memory in memories if hash(memory) not in self._previewed]):
-            return
-        if fresh := {text for memory in unmet for text in parse_memory(memory).texts if text not in self._rows}:
-            await self._encoder.ready([*fresh, *([] if self._rows else self._calibration["typical_items"])])
-            if texts := [text for text in fresh if text not in self._rows]:
-                self._vectors = with_rows(
-                    self._vectors, len(self._rows), unit(self._encoder.encode(texts) - self._centre)
-                )
-                self._rows.update(zip(texts, itertools.count(len(self._rows))))
-        if len(self._previewed) > CACHED_MEMORIES * 4:
-            self._previewed.clear()
-        self._previewed.update(map(hash, unmet))
+        if fresh := [*set[str]().union(*(_weighted(memory)[0] for memory in memories)).difference(self._notes)]:
+            await self._encoder.ready([*fresh, *([] if self._notes else self._typical)])
+            self._embed(fresh)
 
-    async def scores(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
-        recalled = [entry.replace("; ", "\n") for entry in user.recalled]
-        await self.preview([user.memory, *(item.memory for item in items), *recalled, *user.owned])
-        taste, own = self._choosing(user.memory), parse_memory(user.memory)
-        for weight, memories in ((_RECALLED_WEIGHT, recalled), (_OWNED_WEIGHT, user.owned)):
-            if memories:
-                taste = unit(taste + np.float32(weight) * unit(np.sum([*map(self._choosing, memories)], axis=0)))
-        parsed = [parse_memory(item.memory) for item in items]
-        affinities = _cosines([self._choosing(item.memory) for item in items], taste)
-        return np.array(
-            [
-                affinity
-                + _FAME * math.log1p(its.times_chosen)
-                + _COMPANY * _company(own, its)
-                - (_DISLIKED if item.name in own.disliked else 0)
-                for affinity, its, item in zip(affinities, parsed, items, strict=True)
-            ]
-        )
+    async def scores(self, meetings: Meetings) -> Values:
+        noted, likeness = evidence(meetings), (await self._judge(meetings))[:, 2]
+        fame, company = np.log1p(noted.times_chosen), np.sqrt(noted.company.clip(0))
+        scores: Values = likeness + _FAME * fame + _COMPANY * company - _DISLIKED * noted.disliked
+        return scores
 
-    async def judgements(self, user: UserAgent, items: Sequence[ItemAgent]) -> NDArray[np.float64]:
-        """How far each item is like the user's pleasant surprises, is like their likes, and is chosen with them."""
-        await self.preview([user.memory, *(item.memory for item in items)])
-        own, described = parse_memory(user.memory), [self._liking(item.memory) for item in items]
-        company = [_company(own, parse_memory(item.memory)) for item in items]
-        return np.array(
-            [_cosines(described, self._liking(user.memory)), _cosines(described, self._choosing(user.memory)), company]
-        ).T
+    async def reflections(self, users: Sequence[UserAgent], feedbacks: Sequence[ChoiceFeedback]) -> list[Reflection]:
+        await self.preview([*(user.memory for user in users), *(each.taken.memory for each in feedbacks)])
+        return [*map(self._reflection, users, feedbacks)]
 
     def explain(self, user: UserAgent, item: ItemAgent) -> str:
-        nearest = self._nearest(list(parse_memory(user.memory).named), self._choosing(item.memory), 1)
+        nearest = self._nearest(subjects(user.memory, labels.LIKES), item.memory, 1)
         return f"{item.name} reminds me of {nearest[0]}." if nearest else super().explain(user, item)
 
-    async def reflect(self, user: UserAgent, feedback: ChoiceFeedback, occasion: str) -> Reflection:
-        """The item learns what its fan likes, and the fan what the item's other fans like."""
-        await self.preview([user.memory, feedback.taken.memory])
-        name, passed = feedback.taken.name, feedback.passed.name
-        liked = list(parse_memory(user.memory).named)
-        avoided = [] if feedback.correct or passed in liked else [passed]
-        outdated = [DRAWN_TO + note for note in avoided]
-        if feedback.repeated:
-            return Reflection(with_notes(user.memory, {AVOIDS: avoided}, outdated), feedback.taken.memory)
+    async def _judge(self, meetings: Meetings) -> Values:
+        """Cosines: the item's text with the user's surprises, with their likes, and its fans' likes with theirs."""
+        await self.preview(agent.memory for agents in (meetings.users, meetings.items) for agent in agents)
+        users = np.array([await self._taste(user) for user in meetings.users])
+        items = np.array([self._vectors(item.memory) for item in meetings.items])
+        cosines = np.zeros((len(meetings.user_rows), 2, 2))
+        for part in (slice(start, start + _AT_ONCE) for start in range(0, len(cosines), _AT_ONCE)):
+            cosines[part] = np.vecdot(items[meetings.item_rows[part], :, None], users[meetings.user_rows[part], None])
+        return cosines[:, [_LIKING, _LIKING, _CHOOSING], [_LIKING, _CHOOSING, _CHOOSING]]
 
-        decided = {name, *liked, *avoided, *notes(user.memory, AVOIDS), *parse_memory(user.memory).disliked}
-        offered = [note for note in dict.fromkeys(notes(feedback.taken.memory, FANS_LIKE)) if note not in decided]
-        user_memory = with_notes(
-            user.memory,
-            {
-                LIKES: [name],
-                WROTE: [one_line(feedback.review, REVIEW_LENGTH)] if feedback.review.strip() else [],
-                DRAWN_TO: self._nearest(offered, self._choosing(user.memory), _PASSED_ON),
-                AVOIDS: avoided,
-            },
-            dropped=[AVOIDS + name, DRAWN_TO + name, *outdated],
+    async def _taste(self, user: UserAgent) -> Vectors:
+        recalled, vectors = [entry.replace("; ", "\n") for entry in user.recalled], self._vectors(user.memory)
+        for weight, memories in ((_RECALLED_WEIGHT, recalled), (_OWNED_WEIGHT, user.owned)):
+            if memories:
+                await self.preview(memories)
+                vectors = unit(vectors + np.float32(weight) * unit(np.sum([*map(self._vectors, memories)], axis=0)))
+        return vectors
+
+    def _reflection(self, user: UserAgent, feedback: ChoiceFeedback) -> Reflection:
+        """The item learns what its fan likes, and the fan what the item's other fans like."""
+        (name, item), passed = (feedback.taken.name, feedback.taken.memory), feedback.passed.name
+        notes, liked = read_notes(user.memory), subjects(user.memory, labels.LIKES)
+        avoided = [] if feedback.correct or passed in liked else [passed]
+        decided = {name, *liked, *avoided, *(note.subject for note in (*notes[labels.AVOIDS], *notes[labels.DISLIKES]))}
+        offered = [each for each in subjects(item, labels.FANS_LIKE) if each not in decided]
+        learned = {
+            labels.WROTE: written([feedback.review]),
+            labels.DRAWN_TO: self._nearest(offered, user.memory, _PASSED_ON),
+            labels.AVOIDS: avoided,
+        }
+        outdated = [labels.AVOIDS + name, *(labels.DRAWN_TO + each for each in (name, *avoided))]
+        # A simulated click became a like when its visit ended, and must not count as a second.
+        memory = user.memory if feedback.simulated else with_likes(user.memory, [name])
+        return Reflection(
+            with_notes(memory, learned | ({labels.LIKES: [name]} if feedback.simulated else {}), outdated),
+            with_notes(item, {labels.FANS_LIKE: [each for each in liked if each != name][:_PASSED_ON]}),
         )
-        rest = [line for line in feedback.taken.memory.splitlines()[1:] if not line.startswith(CHOSEN_BY)]
-        # An agent's own click is no evidence of an item's worth: counted, it would make every item more appealing.
-        times = parse_memory(feedback.taken.memory).times_chosen + (not feedback.simulated)
-        counted = "\n".join([name, f"{CHOSEN_BY}{times}", *rest])
-        return Reflection(user_memory, with_notes(counted, {FANS_LIKE: [n for n in liked if n != name][:_PASSED_ON]}))
 
     @functools.cached_property
     def _centre(self) -> Vectors:
         """What all of the catalogue's names share, which tells none of them apart."""
-        centre: Vectors = self._encoder.encode(self._calibration["typical_items"]).mean(axis=0)
+        centre: Vectors = self._encoder.encode(self._typical).mean(axis=0)
         return centre
 
-    def _sum(self, memory: str, *, liking: bool) -> Vectors:
-        parsed = parse_memory(memory)
-        if not parsed.texts:
-            return 0 * self._centre
-        weights = parsed.for_liking if liking else parsed.for_choosing
-        total: Vectors = np.array(weights, np.float32) @ self._of_notes(parsed.texts)
-        return total / max(math.sqrt(total @ total), _LEAST_LENGTH)
+    def _embed(self, texts: Sequence[str]) -> None:
+        self._notes.update(zip(texts, unit(self._encoder.encode(texts) - self._centre), strict=True))
 
-    def _of_notes(self, texts: Iterable[str]) -> Vectors:
-        return self._vectors.take(list(map(self._rows.__getitem__, texts)), axis=0)
+    def _summed(self, memory: str) -> Vectors:
+        texts, weights = _weighted(memory)
+        return unit(weights @ self._of_notes(texts))
 
-    def _nearest(self, texts: Sequence[str], vector: Vectors, count: int) -> list[str]:
-        order = (-(self._of_notes(texts) @ vector)).argsort(kind="stable")[:count].tolist() if texts else []
-        return [texts[at] for at in order]
+    def _of_notes(self, texts: Sequence[str]) -> Vectors:
+        if fresh := [text for text in texts if text not in self._notes]:
+            self._embed(fresh)
+        return np.array([*map(self._notes.__getitem__, texts)], np.float32).reshape(-1, len(self._centre))
 
-
-def _cosines(vectors: Sequence[Vectors], other: Vectors) -> list[float]:
-    """One by one, so that not even rounding depends on what else is on the page."""
-    return [float(vector.dot(other)) for vector in vectors]
+    def _nearest(self, texts: Sequence[str], memory: str, count: int) -> list[str]:
+        order = (-(self._of_notes(texts) @ self._vectors(memory)[_CHOOSING])).argsort(kind="stable") if texts else []
+        return [texts[at] for at in order[:count]]
 
 
-def _company(user: ParsedMemory, item: ParsedMemory) -> float:
-    """The root of how much the item is chosen with the user's likes, the latest weighing most."""
-    if not (shared := user.named.keys() & item.named.keys()):
-        return 0.0
-    return math.sqrt(math.fsum([user.named[each] * item.named[each] for each in shared]) / user.named_total)
+@functools.lru_cache(maxsize=CACHED_MEMORIES)
+def _weighted(memory: str) -> tuple[list[str], Vectors]:
+    """The texts that the encoder reads, and their weights in each of the two vectors."""
+    notes, texts, choosing, liking = read_notes(memory), list[str](), list[float](), list[float]()
+    for label, (first, factor) in _WEIGHTS.items():
+        if its := notes[label] if label else [note for note in notes[label] if note.subject.strip()]:
+            plain = PLAIN_SURPRISES.get(label, float(not label))
+            texts += [note.subject for note in its]
+            choosing += [first * factor**place for place in range(len(its))]
+            liking += [plain if note.figure is None else note.figure for note in its]
+    return texts, np.array([choosing, liking], np.float32)

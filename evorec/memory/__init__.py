@@ -1,7 +1,7 @@
 """Agents' memories, in immutable snapshots."""
 
 from evorec.memory._past import Pages, Past
-from evorec.memory._snapshot import Address, Change, Part, Snapshot
+from evorec.memory._snapshot import Address, Change, Part, Snapshot, layered
 from evorec.memory._store import MemoryStore, create_store, load_snapshot, open_store
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Past",
     "Snapshot",
     "create_store",
+    "layered",
     "load_snapshot",
     "open_store",
 ]

@@ -11,7 +11,22 @@ from evorec.memory._past import Past
 Part = Literal["short_term", "long_term", "item"]
 Address = tuple[Part, str]
 
-_DEEPEST_CHAIN = 8
+
+class _Layers(ChainMap[Address, str]):
+    def get(self, key: Address, default: Any = None) -> Any:
+        """Several times as fast as ChainMap's."""
+        for layer in self.maps:
+            if (text := layer.get(key)) is not None:
+                return text
+        return default
+
+
+def layered(memories: Mapping[Address, str], writes: Mapping[Address, str]) -> Mapping[Address, str]:
+    """The memories under the writes. Layers of like size are merged, so they stay few and little is copied."""
+    layers: list[Any] = [dict(writes), *(memories.maps if isinstance(memories, _Layers) else [memories])]
+    while len(layers) > 1 and 4 * len(layers[0]) >= len(layers[1]):
+        layers[:2] = [{**layers[1], **layers[0]}]
+    return _Layers(*layers)
 
 
 class Change(NamedTuple):
@@ -52,12 +67,9 @@ class Snapshot:
         learned: Iterable[tuple[str, str]] = (),
         calibration: Mapping[str, Any] | None = None,
     ) -> "Snapshot":
-        layers: list[Any] = self.memories.maps if isinstance(self.memories, ChainMap) else [self.memories]
-        if len(layers) >= _DEEPEST_CHAIN:
-            layers = [dict(self.memories)]
         new_pairs = frozenset(learned)
         return Snapshot(
-            ChainMap(dict(writes), *layers),
+            layered(self.memories, writes),
             self.learned | new_pairs if new_pairs else self.learned,
             self.calibration if calibration is None else calibration,
             self.past,

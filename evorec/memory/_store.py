@@ -1,12 +1,14 @@
 """agents.db: snapshots that outlive the process. Each stores only what differs from its parent."""
 
+import io
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, cast
 
+import polars as pl
 from sqlite_utils import Database, Migrations
 
 from evorec.errors import InputError
@@ -35,6 +37,11 @@ def m001_first_tables(db: Database) -> None:
             )
 
 
+@migrations()
+def m002_packed_memories(db: Database) -> None:
+    db.create_table("packed_memories", {"snapshot": int, "parquet": bytes}, pk="snapshot")
+
+
 class SnapshotInfo(NamedTuple):
     id: int
     parent: int | None
@@ -58,19 +65,18 @@ class MemoryStore:
         return snapshot or known[-1]
 
     def save(self, snapshot: Snapshot, label: str, parent: int | None, changes: Iterable[Change] = ()) -> int:
-        """Stores the snapshot whole or not at all, and returns its number."""
-        base = Snapshot() if parent is None else self.load(parent)
+        """Stores the snapshot whole or not at all, and returns its number. Items with no `changes` are packed."""
+        base, changes = Snapshot() if parent is None else self.load(parent), list(changes)
+        new = {at: text for at, text in sorted(snapshot.memories.items()) if base.memories.get(at) != text}
+        touched = {change.agent for change in changes if change.part == "item"}
+        untouched = {agent: new.pop((part, agent)) for part, agent in [*new] if part == "item" and agent not in touched}
         past = {"past": snapshot.past.stored()} if snapshot.past.rounds else {}
         with self._db.atomic():
             row = {"parent": parent, "label": label, "calibration": json.dumps({**snapshot.calibration, **past})}
             number = cast(int, self._db.table("snapshots").insert(row).last_pk)
-            differences = (
-                (number, *address, text)
-                for address, text in sorted(snapshot.memories.items())
-                if base.memories.get(address) != text
-            )
             insert = self._db.conn.executemany
-            insert("INSERT INTO memories VALUES (?,?,?,?)", differences)
+            insert("INSERT INTO memories VALUES (?,?,?,?)", ((number, *at, text) for at, text in new.items()))
+            insert("INSERT INTO packed_memories VALUES (?,?)", [(number, _packed(untouched))] if untouched else [])
             insert(
                 "INSERT INTO learned VALUES (?,?,?)",
                 ((number, *pair) for pair in sorted(snapshot.learned - base.learned)),
@@ -82,6 +88,8 @@ class MemoryStore:
         memories: dict[Address, str] = {}
         learned: set[tuple[str, str]] = set()
         for number in self._lineage(snapshot):
+            for (packed,) in self._db.execute("SELECT parquet FROM packed_memories WHERE snapshot = ?", [number]):
+                memories.update((("item", agent), text) for agent, text in _unpacked(packed))
             rows = self._db.execute("SELECT part, agent, text FROM memories WHERE snapshot = ?", [number])
             memories.update(((part, agent), text) for part, agent, text in rows)
             learned.update(self._db.execute("SELECT user, item FROM learned WHERE snapshot = ?", [number]))
@@ -126,9 +134,27 @@ class MemoryStore:
         return lineage
 
 
-def open_store(path: Path) -> closing[MemoryStore]:
-    """Opens an agents.db, or the one in a run's folder."""
-    return closing(MemoryStore(open_database(path / "agents.db" if path.is_dir() else path, migrations, "agents file")))
+def _packed(memories: Mapping[str, str]) -> bytes:
+    """A row a line. Lines repeat but for their figures, and Parquet's dictionary stores each once."""
+    lines = pl.LazyFrame({"agent": [*memories], "text": [*memories.values()]}).with_columns(
+        pl.col("text").str.split("\n")
+    )
+    parts = pl.col("text").str.extract_groups(r"(?s)^(?<note>.*?)(?<figure> \(\w+ [\d.]+\)|)$").struct.unnest()
+    lines.explode("text").select("agent", parts).cast(pl.Categorical).collect().write_parquet(
+        file := io.BytesIO(), row_group_size=2**31
+    )
+    return file.getvalue()
+
+
+def _unpacked(packed: bytes) -> list[tuple[str, str]]:
+    lines = pl.read_parquet(packed).cast(pl.String).select("agent", text=pl.col("note") + pl.col("figure"))
+    return lines.group_by("agent", maintain_order=True).agg(pl.col("text").str.join("\n")).rows()
+
+
+def open_store(path: Path, *, writing: bool = False) -> closing[MemoryStore]:
+    """Opens an agents.db, or the one in a run's folder. Unless `writing`, an older one is migrated only in memory."""
+    file = path / "agents.db" if path.is_dir() else path
+    return closing(MemoryStore(open_database(file, migrations, "agents file", in_place=writing)))
 
 
 def load_snapshot(agents: str | Path, snapshot: int | None = None) -> Snapshot:

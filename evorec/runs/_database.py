@@ -22,8 +22,11 @@ def create_database(path: Path | None, migrations: Migrations) -> Database:
     return db
 
 
-def open_database(path: Path, migrations: Migrations, kind: str) -> Database:
-    """An existing database, checked and brought up to the current version. A read-only one is copied into memory."""
+def open_database(path: Path, migrations: Migrations, kind: str, *, in_place: bool = True) -> Database:
+    """An existing database, checked and brought up to the current version.
+
+    It is copied into memory if it is read-only, or if it is old and is not to be migrated `in_place`.
+    """
     if not path.is_file():
         raise InputError(f"There is no {kind} at {path}. Check the path.")
     try:
@@ -41,6 +44,9 @@ def open_database(path: Path, migrations: Migrations, kind: str) -> Database:
     if applied - {migration.name for migration in migrations.pending(Database(memory=True))}:
         raise InputError(f"{path} was written by a newer evorec. Upgrade to open it.")
     if migrations.pending(db):
+        if not in_place:
+            db.close()
+            db = _copied(path)
         _upgrade(db, migrations, path)
     # It may have been moved onto a network. While another process has it open, or it is read-only, it stays as it is.
     with suppress(sqlite3.OperationalError):

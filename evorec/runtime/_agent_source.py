@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from evorec.agents import AgentPolicy, CalibratedPolicy, Calibration
+from evorec.agents import AgentPolicy, Calibration, choice_model
 from evorec.data import Split
 from evorec.errors import InputError
 from evorec.memory import Change, MemoryStore, Past, Snapshot, create_store, open_store
@@ -18,23 +18,24 @@ from evorec.runtime._fit_for_model import fitted_to
 from evorec.runtime._forecast import Calls, agent_calls
 from evorec.runtime._model_factory import ModelFactory
 from evorec.settings import AgentSettings, RunSettings
-from evorec.simulations import CHOICE_ATTEMPTS, Ablation, TrainingPlan, plan_choices, plan_rejections, train, trainees
+from evorec.simulations import (
+    CALIBRATION_PAGE,
+    CHOICE_ATTEMPTS,
+    Ablation,
+    TrainingPlan,
+    completed,
+    plan_training,
+    train,
+)
 
 _FREE_SAMPLE = (2000, 30)  # users, and steps for each
 _PAID_SAMPLE = (50, 5)
-_FREE_JUDGED = (1000, 100)  # users, and responses of each, that calibrate the agents
-_PAID_PAGE = 10
 _ITEMS_IN_A_STEP = 3
 _USUAL_CALLS_IN_A_STEP = 2.6
 _REFLECTION_TOKENS = 110
-_RATE = (
-    "The agents are calibrated on real responses: engagement is the share of a list that a user would like, "
-    "if they tried it all. Whether it holds what they would pick is accuracy."
-)
-_NO_RATE = (
-    "These agents have learned from choices alone, so engagement compares prompts and is not a rate. "
-    "Ratings, or items shown and not clicked, would calibrate them."
-)
+_ENGAGEMENT = "Engagement is the share of a list that a user would pick and like, calibrated on served lists. "
+_RATED = "Liking is the share that they would like if they tried it all, calibrated on real responses."
+_UNRATED = "The data has choices alone, so liking compares prompts and is not a rate."
 
 
 class AgentSource:
@@ -57,31 +58,19 @@ class AgentSource:
         elif settings.snapshot is not None:
             raise InputError("--snapshot picks from the agents in a file. Name the file with --agents.")
         self._trains = settings.agents is None or fold_in
-        self.plan = self.plan_from(self._base) if self._trains else TrainingPlan()
+        self.plan = self._planned(split, self._base) if self._trains else TrainingPlan()
 
-    def plan_from(self, base: Snapshot, split: Split | None = None) -> TrainingPlan:
-        settings, split, free = self._settings, split or self._split, self._models.is_free("agent")
-        count, steps = _FREE_SAMPLE if free else _PAID_SAMPLE
-        users = trainees(split, settings.train_users or count)
-        steps = steps if settings.train_steps is None else settings.train_steps
-        # An embedded agent's reflection on its rejections is its track record, which takes no step.
-        rejected = 0 if self._models.model_for("agent") == "embedded" else math.ceil(steps / 2)
-        return TrainingPlan(
-            users,
-            plan_choices(split, base, users, steps),
-            plan_rejections(split, base, users, rejected),
-            _FREE_JUDGED if free else (len(users), _PAID_PAGE),
-        )
+    def calls(self, afresh: Split | None = None) -> list[Calls]:
+        """What training takes: this run's, or that of new agents on the `afresh` data.
 
-    def calls(self, plan: TrainingPlan | None = None) -> list[Calls]:
-        """A choice and a reflection, twice after a miss; a model that scores reflects in two, and calibrates in one."""
-        plan = plan or self.plan
-        choices, rejections = (sum(map(len, rounds)) for rounds in (plan.choices, plan.rejections))
-        local = self._models.answering("agent") != "list"
-        attempts = CHOICE_ATTEMPTS * choices
-        most = 3 * attempts + choices + 2 * rejections if local else 2 * attempts + rejections
-        calls = [agent_calls(most, _ITEMS_IN_A_STEP, _USUAL_CALLS_IN_A_STEP * choices + rejections, _REFLECTION_TOKENS)]
-        return [*calls, agent_calls(*plan.judged)] if self._split.dataset.responses else calls
+        A step is a choice and a reflection, twice after a miss. Each of an agent's two steps is calibrated on a page.
+        """
+        plan = self._planned(afresh, Snapshot()) if afresh else self.plan
+        choices, rejections = (sum(map(len, waves)) for waves in (plan.choices, plan.rejections))
+        attempts, likely = CHOICE_ATTEMPTS * choices, _USUAL_CALLS_IN_A_STEP * choices + rejections
+        most = attempts + self.reflection_calls(attempts + rejections, 0).most
+        pages = plan.judged * (2 if self._split.dataset.responses else 1)
+        return [agent_calls(most, _ITEMS_IN_A_STEP, likely, _REFLECTION_TOKENS), agent_calls(pages, CALIBRATION_PAGE)]
 
     def reflection_calls(self, most: int, usual: float) -> Calls:
         each = 1 if self._models.answering("agent") == "list" else 2
@@ -106,9 +95,8 @@ class AgentSource:
     async def snapshot(self, run: Run, factory: ModelFactory, progress: Progress) -> tuple[int | None, Snapshot]:
         """The agents that the run works with, and their snapshot's number in its agents.db, if it has a folder."""
         number, snapshot = await self._given_or_trained(run, factory, progress)
-        policy = factory.policy(snapshot.calibration, UsageTag())
-        if isinstance(policy, CalibratedPolicy):
-            self.notes = [_RATE if policy.curve else _NO_RATE]
+        if model := choice_model(factory.policy(snapshot.calibration, UsageTag())):
+            self.notes = [_ENGAGEMENT + (_RATED if model.curve else _UNRATED)]
         return number, snapshot
 
     async def _given_or_trained(
@@ -123,7 +111,7 @@ class AgentSource:
                 with open_store(Path(self._settings.agents)) as store:
                     store.copy_to(path)
         if not self._trains:
-            return self._base_id, base
+            return self._base_id, await completed(self._split, base, _in_training(factory), progress)
         if run.folder and (number := _saved(run, run.folder, "trained")):
             with open_store(run.folder) as store:
                 return number, store.load(number)
@@ -138,9 +126,16 @@ class AgentSource:
         self, factory: ModelFactory, progress: Progress, *, split: Split | None = None, ablation: Ablation | None = None
     ) -> Snapshot:
         """Agents trained from nothing, on other data or with one part of AgentCF left out. They are not stored."""
-        split, plan = split or self._split, self.plan_from(Snapshot(), split)
-        blank = Snapshot(calibration={"judge_by": factory.judging({})})
+        split, blank = split or self._split, Snapshot(calibration={"judge_by": factory.judging({})})
+        plan = self._planned(split, blank)
         return (await train(split, blank, _in_training(factory), plan, progress, ablation)).snapshot
+
+    def _planned(self, split: Split, base: Snapshot) -> TrainingPlan:
+        count, steps = _FREE_SAMPLE if self._models.is_free("agent") else _PAID_SAMPLE
+        steps = steps if self._settings.train_steps is None else self._settings.train_steps
+        # An embedded agent's reflection on its rejections is its summary of them, which takes no step.
+        rejections = 0 if self._models.model_for("agent") == "embedded" else math.ceil(steps / 2)
+        return plan_training(split, base, self._settings.train_users or count, steps, rejections)
 
     def _given_store(self) -> closing[MemoryStore]:
         copy = Path(self._out or "", "agents.db")
@@ -173,7 +168,7 @@ def save_snapshot(
     """Stores it in the run's folder, unless there is none or an interrupted attempt at this run already did."""
     if run.folder is None:
         return None
-    with open_store(run.folder) as store:
+    with open_store(run.folder, writing=True) as store:
         return _saved(run, run.folder, event) or store.save(snapshot, _label(run, event), parent, changes)
 
 

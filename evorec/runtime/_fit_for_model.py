@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from evorec.agents import CHOSEN_BY, Calibration
+from evorec.agents import Calibration, labels
 from evorec.errors import InputError
 from evorec.memory import Snapshot
 from evorec.settings import Answering
 
-_MODELS_OWN = ("threshold", "slope", "trials", "curve", "responses", "judge_by")
+_MODELS_OWN = ("threshold", "slope", "trials", "curve", "responses", "picking", "choices", "judge_by")
 
 
 def judged_by(calibration: Calibration) -> Answering | None:
@@ -48,7 +48,7 @@ def _first_release_model(snapshot: Snapshot, model: str) -> str:
     """It recorded none, so the kind is told from what training left behind, and the name is taken on trust."""
     if not snapshot.learned:
         return model
-    if any(CHOSEN_BY in memory for memory in snapshot.memories.values()):
+    if any(labels.TIMES_CHOSEN in memory for memory in snapshot.memories.values()):
         return model if model.startswith("embedded") else "the embedded model"
     if "threshold" in snapshot.calibration:
         return model if model.startswith("local:") else "a local model"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import cast
 
-from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LikelihoodPolicy, PointwisePolicy
+from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LocalPolicy
 from evorec.data import Query
 from evorec.embedded import EmbeddedPolicy, EmbeddedRecommender, EmbeddedVariation, load_reader
 from evorec.errors import InputError
@@ -42,11 +42,6 @@ from evorec.text import one_line
 
 _PROVIDERS: dict[str, Callable[[Endpoint, int], Provider]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
 _NOBODY = cast(ChatModel, SimpleNamespace(name="embedded"))  # a meter sends nothing
-_POLICIES: dict[Answering, Callable[[ModelClient, Calibration], AgentPolicy]] = {
-    "list": ChatPolicy,
-    "pointwise": PointwisePolicy,
-    "likelihood": LikelihoodPolicy,
-}
 
 
 def answering(settings: ModelSettings, role: Role) -> Answering:
@@ -110,7 +105,10 @@ class ModelFactory:
                     self._embedded = calibration, EmbeddedPolicy(self.items.encoder, calibration)
                 return self._embedded[1]
             case _:
-                return _POLICIES[self.judging(calibration)](self._client("agent", tag), calibration)
+                client, judging = self._client("agent", tag), self.judging(calibration)
+                if judging == "list":
+                    return ChatPolicy(client, calibration)
+                return LocalPolicy(client, calibration, pointwise=judging == "pointwise")
 
     def recommender(self, prompt: Prompt, display: Display, tag: UsageTag) -> Recommender:
         if self.is_pipeline():

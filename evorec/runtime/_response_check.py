@@ -80,7 +80,7 @@ class ResponseCheck:
         said = await context.collect("Foretelling real responses", world, judge_page, units)
         chances, stars = np.full((2, len(held_out)), np.nan)
         for page, response in zip(self._pages, said, strict=True):
-            chances[page] = response.appeal
+            chances[page] = response.liking or response.appeal
             stars[page[list(response.ratings)]] = list(response.ratings.values())
         asked = np.isfinite(chances)
         judges = {"agents": Forecasts(chances, stars), **self._controls}

@@ -1,6 +1,7 @@
 """Training the agents, browsing sessions and objectives."""
 
 from evorec.simulations._built_in import POSITION_BIAS, UNUSABLE_SHARE, built_in
+from evorec.simulations._calibration import CALIBRATION_PAGE
 from evorec.simulations._controls import MOST_CONTROLS, Forecasts, control_forecasts
 from evorec.simulations._environment import Visitors
 from evorec.simulations._evaluation import TRANSCRIBED_USERS, Evaluator, PromptProblem, ScoreTable
@@ -36,9 +37,8 @@ from evorec.simulations._response_fidelity import (
 )
 from evorec.simulations._rounds import Rounds, Trajectory, forked, remember
 from evorec.simulations._simulator import Done, Executor, Job, Models, Simulator, singly
-from evorec.simulations._stocktaking import Ablation
-from evorec.simulations._training import CHOICE_ATTEMPTS, train
-from evorec.simulations._training_plan import TrainingPlan, TrainingStep, plan_choices, plan_rejections, trainees
+from evorec.simulations._training import CHOICE_ATTEMPTS, Ablation, completed, train
+from evorec.simulations._training_plan import TrainingPlan, plan_training
 from evorec.simulations._trial import Trial, moved
 from evorec.simulations._visit_measures import (
     VISIT_MEASURES,
@@ -53,6 +53,7 @@ from evorec.simulations._visits import BatchEnvironment, Visits, run_visits
 from evorec.simulations._world import Contender, World
 
 __all__ = [
+    "CALIBRATION_PAGE",
     "CHOICE_ATTEMPTS",
     "JUDGED_PAGE",
     "MOST_CONTROLS",
@@ -93,7 +94,6 @@ __all__ = [
     "Simulator",
     "Step",
     "TrainingPlan",
-    "TrainingStep",
     "Trajectory",
     "Trial",
     "Visitors",
@@ -102,6 +102,7 @@ __all__ = [
     "assumptions",
     "built_in",
     "chance_of_leaving",
+    "completed",
     "control_forecasts",
     "forked",
     "gains",
@@ -118,8 +119,7 @@ __all__ = [
     "ndcg_estimates",
     "needs_agents",
     "needs_of",
-    "plan_choices",
-    "plan_rejections",
+    "plan_training",
     "real_engagement",
     "remember",
     "response_scores",
@@ -131,7 +131,6 @@ __all__ = [
     "taste",
     "taste_scores",
     "train",
-    "trainees",
     "unbeaten_controls",
     "unscaled",
     "visit_measures",

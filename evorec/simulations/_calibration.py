@@ -1,29 +1,49 @@
-"""Fitting the agents' chances to real responses that their memories do not hold."""
+"""Fitting the agents' chances to real behaviour that their memories do not hold: the latest of the training data."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorec.agents import (
-    TWIN_EVIDENCE,
-    CalibratedPolicy,
+    FLOORS,
+    TWINS,
+    AgentPolicy,
+    BatchPolicy,
+    ChoiceModel,
+    Evidence,
     ItemAgent,
+    Meetings,
     ResponseCurve,
     ResponseStatistics,
+    Summary,
     UserAgent,
-    companion_notes,
-    item_notes,
-    user_notes,
+    choice_model,
+    evidence,
+    fit_logistic,
+    for_liking,
+    for_picking,
+    likes_of,
+    liking_of,
+    summary_of,
     with_notes,
 )
-from evorec.concurrency import gather_map
-from evorec.data import Responses, name
-from evorec.keyed import stable_hash
+from evorec.arrays import Marks, Numbers, Values
+from evorec.data import Responses, Split, name
+from evorec.keyed import keyed_hashes, stable_hash
+from evorec.models import for_each_user
 from evorec.progress import Progress
+from evorec.recommenders import CandidateSource
 
 HELD_BACK_SHARE = 0.2  # of each user's responses, the latest
+CALIBRATION_PAGE = 10  # of one user's items, for a model that is asked one user at a time
+_USERS = 1000
+_RESPONSES = 100  # of one user
 _FEWEST_RESPONSES = 30
+# Items drawn by popularity and the user's own stand beside the retriever's, since lists from elsewhere hold them.
+_RETRIEVED, _POPULAR, _OWN = 30, 6, 2
+_RIDGE = 10.0  # a few dozen likes outweigh the weights that a fit starts from
+_FIRM = 1000.0  # holds the notes' weights while a small sample gives the model's judgement its own
 
 
 class HeldBack(NamedTuple):
@@ -38,33 +58,106 @@ class HeldBack(NamedTuple):
         return cls(ResponseStatistics.of(responses.where(~latest)), responses.where(latest))
 
 
-async def fit_curve(
-    responses: Responses, policy: CalibratedPolicy, judged: tuple[int, int], progress: Progress
-) -> ResponseCurve | None:
-    """Agents with the track record of the earlier responses judge the later ones. None if those are too few."""
-    (statistics, later), (user_count, page_size) = HeldBack.of(responses), judged
-    users = sorted((responses.user_ids[user] for user in np.unique(later.users)), key=stable_hash)[:user_count]
-    pages = {user: np.r_[later.rows_of(user)][:page_size] for user in users}
-    if sum(map(len, pages.values())) < _FEWEST_RESPONSES:
+class _Trial(NamedTuple):
+    """Agents who know only the earlier data, each with a page, and what really came of each meeting."""
+
+    meetings: Meetings
+    liked: Marks
+
+    async def judged(self, model: ChoiceModel, users: int) -> tuple[Evidence, Values, Marks]:
+        """The start of the first users' pages, put to a language model one at a time."""
+        agents, items, owners, shown = self.meetings
+        rows = [np.flatnonzero(owners == row)[:CALIBRATION_PAGE] for row in range(min(users, len(agents)))]
+        pages = [[items[item] for item in shown[its]] for its in rows]
+        said = await for_each_user(rows, lambda row: model.judge(Meetings.of([agents[row]], [pages[row]])))
+        kept = np.concatenate([its[: 0 if answer is None else None] for its, answer in zip(rows, said, strict=True)])
+        judgements = np.vstack([np.zeros((0, 1)), *(answer for answer in said if answer is not None)])
+        return evidence(Meetings(agents, items, owners[kept], shown[kept])), judgements, self.liked[kept]
+
+
+async def calibrate(split: Split, policy: AgentPolicy, judged: int, progress: Progress) -> dict[str, Any]:
+    """The weights of both steps. The notes are weighed on many users, which costs nothing.
+
+    A model that takes batches judges them all. Any other then judges a page of each step for `judged` users.
+    """
+    model, responses, is_free = choice_model(policy), split.responses, isinstance(policy, BatchPolicy)
+    assert model
+
+    async def seen(trial: _Trial) -> tuple[Evidence, Values]:
+        judgements = await model.judge(trial.meetings) if is_free else np.zeros((len(trial.liked), 0))
+        return evidence(trial.meetings), judgements
+
+    progress.start("Calibrating agents", 2)
+    tried, curve, picking = None, None, [*model.picking]
+    if responses and (held := HeldBack.of(responses)) and len(held.later) >= _FEWEST_RESPONSES:
+        (tried, stars), rate = _later_responses(held), float(held.statistics.responses.liked.mean())
+        curve = ResponseCurve.fit(for_liking(*await seen(tried), rate), tried.liked, stars, rate, TWINS)
+    progress.advance()
+    # Where the log holds what was shown and not clicked, those are the served lists.
+    served = tried if tried and responses and responses.scale.is_clicks else _served_lists(split)
+    if served:
+        noted, judgements = await seen(served)
+        columns = for_picking(noted, judgements, liking := liking_of(noted, judgements, curve))
+        floors = [*FLOORS, *[0.0] * judgements.shape[1]]
+        picking = fit_logistic(columns, served.liked, picking[: len(floors) + 1], _RIDGE, liking, floors)
+    if tried and curve and judged and not is_free:
+        noted, judgements, liked = await tried.judged(model, judged)
+        curve = curve._replace(odds=_with_judgement(curve.odds, for_liking(noted, judgements, curve.like_rate), liked))
+    if served and judged and not is_free:
+        noted, judgements, liked = await served.judged(model, judged)
+        liking = liking_of(noted, judgements, curve)
+        picking = _with_judgement(picking, for_picking(noted, judgements, liking), liked, liking)
+    progress.advance()
+    usual = {"usual_chance": round(float(served.liked.sum() / (len(served.liked) + 1)), 6)} if served else {}
+    return {"picking": picking, **usual, **({"curve": curve._asdict()} if curve else {})}
+
+
+def _with_judgement(weights: list[float], columns: Values, liked: Marks, ceiling: Values | float = 1.0) -> list[float]:
+    ridge, floors = [*[_FIRM] * len(weights), 1.0], [*[-np.inf] * (len(weights) - 1), 0.0]
+    return fit_logistic(columns, liked, weights, ridge, ceiling, floors) if len(liked) else weights
+
+
+def _later_responses(held: HeldBack) -> tuple[_Trial, Values]:
+    """With their stars."""
+    (statistics, later), responses = held, held.statistics.responses
+    ids = sorted((responses.user_ids[user] for user in np.unique(later.users)), key=stable_hash)[:_USERS]
+    pages = [np.r_[later.rows_of(user)][:_RESPONSES] for user in ids]
+    likes, rows = responses.where(responses.liked), np.concatenate(pages)
+    summary = Summary(responses.catalogue, np.split(likes.items, np.flatnonzero(np.diff(likes.users)) + 1), statistics)
+    owners = np.repeat(np.arange(len(ids)), [*map(len, pages)])
+    meetings = _met(summary, ids, [likes.items[likes.rows_of(user)] for user in ids], owners, later.items[rows])
+    return _Trial(meetings, later.liked[rows]), later.stars[rows]
+
+
+def _served_lists(split: Split) -> _Trial | None:
+    """A retriever's candidates at an earlier cut. What the user went on to like is what they picked and liked."""
+    # People rate in bursts, from memory, so the time of a rating does not tell what they chose next.
+    earlier = split.earlier(at_random=split.responses is not None)
+    if not len(users := earlier.everyone[earlier.held_counts[earlier.everyone] > 0][:_USERS]):
         return None
-    rows = np.concatenate(list(pages.values()))
-    shown = {responses.catalogue[item] for item in later.items[rows].tolist()}
-    memories = {item: with_notes(name(item), written) for item, written in item_notes(statistics, shown)}
-    if policy.notes_companions:
-        likes = statistics.responses.where(statistics.responses.liked)
-        histories = np.split(likes.items, np.flatnonzero(np.diff(likes.users)) + 1)
-        for item, written in companion_notes(responses.catalogue, histories, shown):
-            memories[item] = with_notes(memories[item], written)
-    like_rate = float(statistics.responses.liked.mean())
+    keys = keyed_hashes(stable_hash(split.seed, "calibration"), earlier.user_keys[users])
+    lists = np.hstack(
+        [
+            CandidateSource(earlier, "retrieved", _RETRIEVED, 1).cases(users).queries.candidates,
+            earlier.sampler.popular(users, keys, earlier.closed_pairs(users), _POPULAR),
+            earlier.histories(users, _OWN),
+        ]
+    )
+    ids, histories = [*map(split.user_id, users.tolist())], [likes_of(earlier, user) for user in users.tolist()]
+    meetings = _met(summary_of(earlier), ids, histories, (lists >= 0).nonzero()[0], lists[lists >= 0])
+    liked = earlier.held_pairs(users)[0].within(lists)[lists >= 0]
+    return _Trial(meetings, liked) if liked.any() else None
 
-    async def weigh(user_id: str) -> NDArray[np.float64]:
-        user = UserAgent(user_id, with_notes("", user_notes(statistics, user_id)))
-        items = (responses.catalogue[item] for item in later.items[pages[user_id]].tolist())
-        agents = [ItemAgent(item, memories.get(item) or name(item)) for item in items]
-        weighed = policy.evidence(user, agents, await policy.judgements(user, agents), like_rate)
-        progress.advance()
-        return weighed
 
-    progress.start("Calibrating agents", len(users))
-    evidence = np.vstack(await gather_map(weigh, users))
-    return ResponseCurve.fit(evidence, later.liked[rows], later.stars[rows], like_rate, TWIN_EVIDENCE)
+def _met(
+    summary: Summary, ids: Sequence[str], histories: Sequence[Numbers], owners: Numbers, shown: Numbers
+) -> Meetings:
+    numbers, item_rows = np.unique(shown, return_inverse=True)
+    noted = zip(ids, summary.user_notes(ids, histories), strict=True)
+    items = zip([summary.catalogue[number] for number in numbers.tolist()], summary.item_notes(numbers), strict=True)
+    return Meetings(
+        [UserAgent(user, with_notes("", notes)) for user, notes in noted],
+        [ItemAgent(item, with_notes(name(item), notes)) for item, notes in items],
+        owners,
+        item_rows,
+    )

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.agents import ResponseCurve, ResponseStatistics, Values, statistics_of
+from evorec.agents import ResponseCurve, ResponseStatistics, statistics_of
+from evorec.arrays import Values
 from evorec.data import Responses, Split
 from evorec.simulations._calibration import HeldBack
 

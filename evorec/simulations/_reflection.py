@@ -1,87 +1,66 @@
-"""After a round, users and items reflect on the clicks between them, which is how taste spreads in AgentCF."""
+"""Users and items reflect on the choices between them, which is how taste spreads in AgentCF."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evorec.agents import Audience, ChoiceFeedback, Response, Turn
-from evorec.concurrency import gather_map, resolved
-from evorec.data import Item
-from evorec.keyed import stable_hash
+from evorec.agents import AgentPolicy, Audience, BatchPolicy, ChoiceFeedback, Reflection, Turn, UserAgent
+from evorec.arrays import Numbers
+from evorec.concurrency import resolved
+from evorec.keyed import keyed_hashes, stable_hash
 from evorec.memory import Address, Change
-from evorec.simulations._records import Page, Session
+from evorec.models import for_each_user
+
+T = TypeVar("T")
 
 
-class _Click(NamedTuple):
-    user: str
-    taken: Item
-    passed: Item
-    reason: str
+def in_waves(steps: Iterable[T], sides: Callable[[T], tuple[int, Hashable]]) -> list[list[T]]:
+    """No user or item is twice in a wave, so its steps can be taken at once and no write is lost."""
+    waves, user_free, item_free = defaultdict[int, list[T]](list), dict[int, int](), dict[Hashable, int]()
+    for step in steps:
+        user, item = sides(step)
+        number = max(user_free.get(user, 0), item_free.get(item, 0))
+        waves[number].append(step)
+        user_free[user] = item_free[item] = number + 1
+    return list(waves.values())
+
+
+async def reflections(policy: AgentPolicy, steps: Sequence[tuple[UserAgent, ChoiceFeedback, str]]) -> list[Reflection]:
+    """Of each user, feedback and occasion. A request that goes unanswered leaves both memories as they were."""
+    if isinstance(policy, BatchPolicy):
+        return await policy.reflections([step[0] for step in steps], [step[1] for step in steps])
+    said = await for_each_user(steps, lambda row: resolved(policy.reflect(*steps[row])))
+    return [new or Reflection(user.memory, its.taken.memory) for new, (user, its, _) in zip(said, steps, strict=True)]
 
 
 async def reflect_on_clicks(
-    audience: Audience, users: NDArray[np.integer], turn: Turn, most: int, occasion: str, *, explained: bool = True
+    audience: Audience, users: Numbers, turn: Turn, most: int, occasion: str, *, explained: bool = True
 ) -> tuple[dict[Address, str], list[Change]]:
     """The memories rewritten by each user's `most` best clicks and, if `explained`, the edits of the items'."""
-    split, memories, sessions = audience.split, dict(audience.memories), {}
-    for user, shown, stars in zip(users.tolist(), turn.shown, turn.stars, strict=True):
-        ratings = {place: given for place, given in enumerate(stars[shown >= 0].tolist()) if given}
-        page = Page(split.items(shown[shown >= 0]), Response(ratings, ()))
-        sessions[split.user_id(user)] = Session((page,), 0.0, "")
-    changes = await reflect(Audience(split, memories, audience.policy), memories, sessions, most, occasion)
-    writes = {address: text for address, text in memories.items() if audience.memories.get(address) != text}
-    return writes, changes if explained else []
-
-
-async def reflect(
-    audience: Audience, memories: dict[Address, str], sessions: Mapping[str, Session], most: int, occasion: str
-) -> list[Change]:
-    """Rewrites `memories`, which are the audience's own, and returns the edits of the items'."""
-    changes = []
-
-    async def learn(click: _Click) -> dict[Address, str]:
-        taken = audience.item(click.taken)
-        feedback = ChoiceFeedback(taken, audience.item(click.passed), True, click.reason, simulated=True)
-        after = await resolved(
-            audience.policy.reflect(audience.user(click.user), feedback, f"{occasion}/{click.taken.id}")
-        )
-        return {("short_term", click.user): after.user_memory, ("item", click.taken.id): after.item_memory}
-
-    users = sorted(sessions, key=lambda user: stable_hash(occasion, user))
-    for wave in _waves([click for user in users for click in _best_clicks(audience, user, sessions[user], most)]):
-        for click, writes in zip(wave, await gather_map(learn, wave), strict=True):
-            address: Address = ("item", click.taken.id)
-            if (before := audience.item(click.taken).memory) != writes[address]:
+    split, clicks, writes, changes = audience.split, [], dict[Address, str](), []
+    keys = keyed_hashes(stable_hash(occasion), split.user_keys[users])
+    for row in sorted(np.flatnonzero(turn.stars.any(axis=1)).tolist(), key=keys.__getitem__):
+        shown, stars = turn.shown[row], turn.stars[row]
+        # The best comes last, to be freshest in memory. A user who took all passed over the rest of the catalogue.
+        best = shown[np.argsort(-stars, kind="stable")[: min(most, np.count_nonzero(stars))]].tolist()
+        skipped = shown[(shown >= 0) & (stars == 0)].tolist() or [int(keys[row]) % split.item_count]
+        clicks += [(int(users[row]), item, skipped[at % len(skipped)]) for at, item in enumerate(best)][::-1]
+    for wave in in_waves(clicks, lambda click: click[:2]):
+        clickers, *sides = zip(*wave, strict=True)
+        agents = audience.users([*map(split.user_id, clickers)])
+        taken, passed = ([*map(audience.item, split.items(side))] for side in sides)
+        feedbacks = [ChoiceFeedback(*pair, True, "", simulated=True) for pair in zip(taken, passed, strict=True)]
+        occasions = [f"{occasion}/{each.item.id}" for each in taken]
+        after = await reflections(audience.policy, [*zip(agents, feedbacks, occasions, strict=True)])
+        wrote: dict[Address, str] = {}
+        for user, item, new in zip(agents, taken, after, strict=True):
+            address: Address = ("item", item.item.id)
+            wrote |= {("short_term", user.id): new.user_memory, address: new.item_memory}
+            if explained and new.item_memory != item.memory:
                 cause = "A simulated user chose it."
-                changes.append(Change.between(address, before, writes[address], click.user, click.taken.id, cause))
-            memories.update(writes)
-    return changes
-
-
-def _best_clicks(audience: Audience, user: str, session: Session, most: int) -> list[_Click]:
-    """The best comes last, to be freshest in memory. A user who took all passed over the rest of the catalogue."""
-    split, taken = audience.split, session.clicks
-    skipped = [item for item in session.shown if item not in taken]
-    skipped = skipped or [split.item(stable_hash("passed", user, len(taken)) % split.item_count)]
-    rated = [
-        (stars, page.items[place], page.response.reason)
-        for page in session.pages
-        for place, stars in page.response.ratings.items()
-    ]
-    best = sorted(rated, key=lambda click: -click[0])[:most]
-    return [_Click(user, item, skipped[at % len(skipped)], reason) for at, (_, item, reason) in enumerate(best)][::-1]
-
-
-def _waves(clicks: list[_Click]) -> list[list[_Click]]:
-    """No user or item is twice in a wave, so its reflections can be made at once and none is lost."""
-    waves: defaultdict[int, list[_Click]] = defaultdict(list)
-    free: dict[tuple[str, str], int] = {}
-    for click in clicks:
-        sides = ("user", click.user), ("item", click.taken.id)
-        number = max(free.get(side, 0) for side in sides)
-        waves[number].append(click)
-        free.update(dict.fromkeys(sides, number + 1))
-    return list(waves.values())
+                changes.append(Change.between(address, item.memory, new.item_memory, user.id, item.item.id, cause))
+        audience = audience.with_memories(wrote)
+        writes |= wrote
+    return writes, changes

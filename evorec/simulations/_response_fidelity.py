@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from evorec.agents import Response, Values
+from evorec.agents import Response
+from evorec.arrays import Values
 from evorec.data import Item, Query, Responses
 from evorec.keyed import keyed_rng, stable_hash
 from evorec.metrics import (
@@ -142,7 +143,9 @@ async def serve_known(simulator: Simulator, user: int, trial: tuple[Contender, K
     if not simulate:
         return Served(top, 0.0)
     response = await respond(simulator.audience(), query.user, [known.items[place] for place in top])
-    return Served(top, engagement_of(response, known.k))
+    return Served(
+        top, discounted_share(response.liking, known.k) if response.liking else engagement_of(response, known.k)
+    )
 
 
 def real_engagement(

@@ -1,40 +1,49 @@
 """AgentCF's training: choose between the true item and a popular one, explain, and reflect on both sides.
 
 Unlike the authors' code, it shows the two items in random order, and counts an answer that names
-neither as a miss.
+neither as a miss. Last, the agents note what the whole log says of them, and are calibrated.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
 from evorec.agents import (
     AgentPolicy,
     Audience,
-    CalibratedPolicy,
+    BatchPolicy,
     Calibration,
+    Choice,
     ChoiceFeedback,
     ItemAgent,
-    ScoringPolicy,
+    Meetings,
+    Notes,
     UserAgent,
     appended,
+    choice_model,
+    likes_of,
+    summary_of,
+    with_notes,
 )
-from evorec.concurrency import gather_map, resolved
+from evorec.concurrency import resolved
 from evorec.data import Item, Split, name
-from evorec.keyed import keyed_rng, stable_hash
+from evorec.keyed import stable_hash
 from evorec.memory import Address, Change, Snapshot
+from evorec.models import for_each_user
 from evorec.progress import Progress
-from evorec.simulations._stocktaking import Ablation, Stocktaking
-from evorec.simulations._training_plan import Rejection, TrainingPlan, TrainingStep
+from evorec.simulations._calibration import calibrate
+from evorec.simulations._reflection import reflections
+from evorec.simulations._training_plan import TrainingPlan, TrainingStep
+
+Ablation = Literal["no_interaction", "no_user_agent", "no_item_agent"]
+MakePolicy = Callable[[Calibration], AgentPolicy]
 
 CHOICE_ATTEMPTS = 2  # of choosing and reflecting, if the first choice is wrong
+_FITTED = ("curve", "picking", "usual_chance")  # the parts of a calibration that weigh the notes
 _TYPICAL_ITEMS = 300
-_PREVIEWED_STEPS = 2000
-
-T = TypeVar("T")
-_Learned = tuple[dict[Address, str], list[Change]]
+_PREVIEWED_ITEMS = 1000
 
 
 @dataclass(frozen=True)
@@ -47,142 +56,157 @@ class Trained:
 async def train(
     split: Split,
     base: Snapshot,
-    make_policy: Callable[[Calibration], AgentPolicy],
+    make_policy: MakePolicy,
     plan: TrainingPlan,
     progress: Progress,
     ablation: Ablation | None = None,
 ) -> Trained:
-    """A fork of `base` that has lived through the plan, and then taken stock of the whole log."""
-    calibration = {"typical_items": _typical_items(split), **base.calibration}
-    memories = dict(base.memories)
-    # Steps begin from a user's earlier choices, so no track record of the later ones may be in sight yet.
-    policy = make_policy({name: value for name, value in calibration.items() if name != "curve"})
-    trainer = _Trainer(split, Audience(split, memories, policy), policy, ablation)
-    changes: list[Change] = []
+    """A fork of `base` that has lived through the plan."""
+    calibration: dict[str, Any] = {"typical_items": _typical_items(split), **base.calibration}
     if ablation == "no_interaction":
-        return Trained(base.fork({}, (), calibration), changes, [])
+        return Trained(base.fork({}, (), calibration), [], [])
+    # Steps begin from a user's earlier choices, so no summary of the later ones may be in sight yet.
+    unfitted = {key: value for key, value in calibration.items() if key not in _FITTED}
+    memories, policy = dict(base.memories), make_policy(unfitted)
+    trainer = _Trainer(Audience(split, memories, policy), memories, ablation)
+    steps, rejections = [step for wave in plan.choices for step in wave], [s for wave in plan.rejections for s in wave]
+    if isinstance(policy, BatchPolicy):  # one wave's new items are too few to keep an encoder busy
+        met = split.items(sorted({item for step in steps for item in (step.taken, step.passed)}))
+        progress.start("Reading items", len(met))
+        for start in range(0, len(met), _PREVIEWED_ITEMS):
+            await policy.preview([trainer.audience.item(item).memory for item in met[start : start + _PREVIEWED_ITEMS]])
+            progress.advance(min(_PREVIEWED_ITEMS, len(met) - start))
+    progress.start("Training agents", len(steps) + len(rejections))
+    for wave in plan.choices:
+        await trainer.learn(wave)
+        progress.advance(len(wave))
+    for rejected in plan.rejections:
+        await trainer.learn_rejections(rejected)
+        progress.advance(len(rejected))
+    # A few new interactions are a worse guide than the many that the agents were calibrated on.
+    if choice_model(policy) and (count := int(split.training_lengths.sum())) >= calibration.get("choices", 0) / 2:
+        trainer.summarise(plan.users)
+        calibration = unfitted | {"choices": count} | await calibrate(split, policy, plan.judged, progress)
+    learned = [(split.user_id(step.user), split.dataset.item_ids[step.taken]) for step in steps]
+    learned += [(split.user_id(user), item.id) for user, item in rejections]
+    return Trained(base.fork(memories, learned, calibration), trainer.changes, trainer.first_choices_right)
 
-    async def live(rounds: Sequence[Sequence[T]], learn: Callable[[T], Awaitable[_Learned]]) -> None:
-        for steps in rounds:
-            for writes, its_changes in await gather_map(learn, steps):
-                memories.update(writes)
-                changes.extend(its_changes)
-            progress.advance(len(steps))
 
-    await trainer.prepare([step for steps in plan.choices for step in steps], progress)
-    progress.start("Training agents", sum(map(len, (*plan.choices, *plan.rejections))))
-    await live(plan.choices, trainer.learn)
-    await live(plan.rejections, trainer.learn_rejection)
-    if isinstance(policy, CalibratedPolicy):
-        stocktaking = Stocktaking(trainer.audience, memories, changes, calibration, ablation)
-        await stocktaking.of_choices(policy, trainer.trials)
-        await stocktaking.of_responses(policy, plan, progress)
-
-    learned = [(split.user_id(step.user), trainer.item_id(step)) for steps in plan.choices for step in steps]
-    learned += [(split.user_id(step.user), step.item.id) for steps in plan.rejections for step in steps]
-    return Trained(base.fork(memories, learned, calibration), changes, trainer.first_choices_right)
+async def completed(split: Split, base: Snapshot, make_policy: MakePolicy, progress: Progress) -> Snapshot:
+    """Agents that lack the first step get its notes and weights from the training data. No model is paid."""
+    if "picking" in base.calibration or not choice_model(policy := make_policy(base.calibration)):
+        return base
+    memories = dict(base.memories)
+    users = [split.user_numbers[user] for part, user in memories if part == "short_term" and user in split.user_numbers]
+    _Trainer(Audience(split, memories, policy), memories, None).summarise(users, replacing=False)
+    return base.fork(memories, (), {**await calibrate(split, policy, 0, progress), **base.calibration})
 
 
 @dataclass
 class _Trainer:
-    split: Split
+    """It writes to `memories`, which the audience reads."""
+
     audience: Audience
-    policy: AgentPolicy
+    memories: dict[Address, str]
     ablation: Ablation | None
-    trials: dict[int, tuple[UserAgent, ItemAgent, ItemAgent]] = field(default_factory=dict)
+    changes: list[Change] = field(default_factory=list)
     first_choices_right: list[bool] = field(default_factory=list)
-    pairs: dict[TrainingStep, tuple[Item, Item]] = field(default_factory=dict)  # the item chosen, and a popular other
 
-    def item_id(self, step: TrainingStep) -> str:
-        return self.split.dataset.item_ids[int(self.split.training_items(step.user)[step.position])]
-
-    async def prepare(self, steps: Sequence[TrainingStep], progress: Progress) -> None:
-        """Draws every step's pair ahead: one round's new items are too few to keep an encoder busy."""
-        split = self.split
-        progress.start("Reading items", len(steps))
-        for start in range(0, len(steps), _PREVIEWED_STEPS):
-            pairs = {}
-            for step in (batch := steps[start : start + _PREVIEWED_STEPS]):
-                chosen = split.training_items(step.user).tolist()
-                rng = keyed_rng(split.seed, "training", split.user_id(step.user), self.item_id(step))
-                if others := split.draw_popular(set(chosen), 1, rng):
-                    pairs[step] = split.item(chosen[step.position]), split.item(others[0])
-            if isinstance(self.policy, ScoringPolicy):
-                await self.policy.preview({self.audience.item(item).memory for pair in pairs.values() for item in pair})
-            self.pairs |= pairs
-            progress.advance(len(batch))
-
-    async def learn(self, step: TrainingStep) -> _Learned:
-        """One interaction. It reads the memories as the round found them, and writes nothing itself."""
-        if step not in self.pairs:
-            return {}, []
-        split, memories = self.split, self.audience.memories
-        user_id, (item, other) = split.user_id(step.user), self.pairs[step]
-        user_at: Address = ("short_term", user_id)
-        item_at: Address = ("item", item.id)
-        long_at: Address = ("long_term", user_id)
-
-        changes = []
-        user_memory = memories.get(user_at)
-        if user_memory is None:
-            user_memory = self.audience.first_memory(step.user, step.position)
-            changes.append(Change.between(user_at, "", user_memory, user_id, "", "First memory, from earlier choices."))
-        item_memory, passed = self.audience.item(item).memory, self.audience.item(other)
-        long_term = memories.get(long_at, "")
-        if step.last:
-            self.trials[step.user] = (UserAgent(user_id, user_memory), ItemAgent(item, item_memory), passed)
-
-        for attempt in range(CHOICE_ATTEMPTS):
-            user, taken, occasion = (
-                UserAgent(user_id, user_memory),
-                ItemAgent(item, item_memory),
-                f"{item.id}/{attempt}",
+    async def learn(self, steps: Sequence[TrainingStep], attempt: int = 0) -> None:
+        audience, split, policy = self.audience, self.audience.split, self.audience.policy
+        ids = [split.user_id(step.user) for step in steps]
+        for step, user_id in zip(steps, ids, strict=True):
+            if ("short_term", user_id) not in self.memories:
+                first = audience.first_memory(step.user, step.position)
+                self._write(("short_term", user_id), first, user_id, "", "First memory, from earlier choices.")
+        users = [UserAgent(user_id, self.memories["short_term", user_id]) for user_id in ids]
+        agents = [*map(audience.item, split.items([item for step in steps for item in (step.taken, step.passed)]))]
+        pairs = [*zip(agents[::2], agents[1::2], strict=True)]
+        occasions = [f"{taken.item.id}/{attempt}" for taken, _ in pairs]
+        feedbacks = {
+            row: ChoiceFeedback(
+                *pairs[row], said.picked == 0, said.explanation, split.review(*steps[row][:2]), attempt > 0
             )
-            place = stable_hash(split.seed, "place", user_id, occasion) % 2
-            choice = await resolved(self.policy.choose(user, (passed, taken) if place else (taken, passed), occasion))
-            correct = choice.picked == place
-            if attempt == 0:
-                self.first_choices_right.append(correct)
-            elif correct:
-                break
-            review = split.review(step.user, step.position)
-            feedback = ChoiceFeedback(taken, passed, correct, choice.explanation, review, repeated=attempt > 0)
-            after = await resolved(self.policy.reflect(user, feedback, occasion))
-            new_user = after.user_memory
+            for row, said in enumerate(await self._choices(users, pairs, occasions))
+            if said and not (attempt and said.picked == 0)
+        }
+        self.first_choices_right += [] if attempt else [each.correct for each in feedbacks.values()]
+        reflected = await reflections(policy, [(users[row], each, occasions[row]) for row, each in feedbacks.items()])
+        for (row, feedback), after in zip(feedbacks.items(), reflected, strict=True):
+            step, user, item, memory = steps[row], users[row], feedback.taken.item, after.user_memory
             if self.ablation == "no_user_agent":
-                new_user = self.audience.first_memory(step.user, step.position + 1)
-            new_item = item_memory if self.ablation == "no_item_agent" else after.item_memory
+                memory = audience.first_memory(step.user, step.position + 1)
             cause = (
-                f"The user chose {item.title} over {other.title}, which the agent "
-                f"{'foresaw' if correct else 'missed'}. {choice.explanation}"
-            )
-            changes += [
-                Change.between(address, old, new, user_id, item.id, cause)
-                for address, old, new in ((user_at, user_memory, new_user), (item_at, item_memory, new_item))
-                if old != new
-            ]
-            long_term, user_memory, item_memory = appended(long_term, user_memory, new_user), new_user, new_item
-            if correct:
-                break
-        return {user_at: user_memory, long_at: long_term, item_at: item_memory}, changes
+                f"The user chose {item.title} over {feedback.passed.item.title}, which the agent "
+                f"{'predicted' if feedback.correct else 'missed'}. {feedback.explanation}"
+            ).rstrip()
+            self._write(("short_term", user.id), memory, user.id, item.id, cause)
+            long_term = self.memories.get(("long_term", user.id), "")
+            self.memories["long_term", user.id] = appended(long_term, user.memory, memory)
+            if self.ablation != "no_item_agent":
+                self._write(("item", item.id), after.item_memory, user.id, item.id, cause, feedback.taken.memory)
+        # A batch policy's reflection is a fixed rule, which a second attempt would only apply again.
+        missed = [steps[row] for row, each in feedbacks.items() if not each.correct]
+        if missed and attempt + 1 < CHOICE_ATTEMPTS and not isinstance(policy, BatchPolicy):
+            await self.learn(missed, attempt + 1)
 
-    async def learn_rejection(self, step: Rejection) -> _Learned:
-        user, item = self.audience.user(self.split.user_id(step.user)), self.audience.item(step.item)
-        after = await resolved(self.policy.reflect_on_rejection(user, item, f"{step.item.id}/rejected"))
-        edits: dict[Address, tuple[str, str]] = {}
-        if self.ablation != "no_user_agent":
-            edits["short_term", user.id] = self.audience.memories.get(("short_term", user.id), ""), after.user_memory
-        if self.ablation != "no_item_agent":
-            edits["item", step.item.id] = item.memory, after.item_memory
-        cause = f"The user did not like {step.item.title}."
-        changes = [
-            Change.between(at, old, new, user.id, step.item.id, cause) for at, (old, new) in edits.items() if old != new
-        ]
-        return {address: new for address, (_, new) in edits.items()}, changes
+    async def learn_rejections(self, steps: Sequence[tuple[int, Item]]) -> None:
+        audience = self.audience
+        met = [(audience.user(audience.split.user_id(user)), audience.item(item)) for user, item in steps]
+        said = await for_each_user(
+            met, lambda n: resolved(audience.policy.reflect_on_rejection(*met[n], f"{steps[n][1].id}/rejected"))
+        )
+        for (user, item), after in zip(met, said, strict=True):
+            why = user.id, item.item.id, f"The user did not like {item.item.title}."
+            if after and self.ablation != "no_user_agent":
+                self._write(("short_term", user.id), after.user_memory, *why)
+            if after and self.ablation != "no_item_agent":
+                self._write(("item", item.item.id), after.item_memory, *why, item.memory)
+
+    def summarise(self, users: Sequence[int], *, replacing: bool = True) -> None:
+        """Unless `replacing`, only kinds of note that a memory lacks are written."""
+        split, summary, cause = self.audience.split, summary_of(self.audience.split), "What the whole log says."
+
+        def noting(memory: str, notes: Notes) -> str:
+            new = notes if replacing else {label: its for label, its in notes.items() if label not in memory}
+            return with_notes(memory, new, replacing=True)
+
+        ids = [] if self.ablation == "no_user_agent" else [*map(split.user_id, users)]
+        noted = summary.user_notes(ids, [likes_of(split, user) for user in users[: len(ids)]])
+        for user, notes in zip(self.audience.users(ids), noted, strict=True):
+            self._write(("short_term", user.id), noting(user.memory, notes), user.id, "", cause)
+        numbers = np.arange(0 if self.ablation == "no_item_agent" else split.item_count)
+        for item, notes in zip(summary.catalogue, summary.item_notes(numbers), strict=False):
+            if notes and ("item", item.id) in self.memories:
+                self._write(("item", item.id), noting(self.memories["item", item.id], notes), "", item.id, cause)
+            elif notes:  # a first memory has no history
+                self.memories["item", item.id] = noting(name(item), notes)
+
+    async def _choices(
+        self, users: Sequence[UserAgent], pairs: Sequence[tuple[ItemAgent, ItemAgent]], occasions: Sequence[str]
+    ) -> Sequence[Choice | None]:
+        """0 is the item that was really taken, wherever it was shown."""
+        policy, seed = self.audience.policy, self.audience.split.seed
+        if isinstance(policy, BatchPolicy):
+            scores = (await policy.scores(Meetings.of(users, pairs))).reshape(-1, 2)
+            return [Choice(int(missed), "") for missed in scores[:, 0] <= scores[:, 1]]
+
+        async def choose(row: int) -> Choice:
+            (taken, passed), swap = pairs[row], stable_hash(seed, "place", users[row].id, occasions[row]) % 2
+            said = await resolved(
+                policy.choose(users[row], (passed, taken) if swap else (taken, passed), occasions[row])
+            )
+            return Choice(int(said.picked != swap), said.explanation)
+
+        return await for_each_user(users, choose)
+
+    def _write(self, address: Address, after: str, user: str, item: str, cause: str, first: str = "") -> None:
+        if after != (before := self.memories.get(address, first)):
+            self.changes.append(Change.between(address, before, after, user, item, cause))
+        self.memories[address] = after
 
 
 def _typical_items(split: Split) -> list[str]:
     """A sample of the items in training, keyed by id so that held-out items cannot change it."""
-    ids = split.dataset.item_ids
-    seen = sorted(np.flatnonzero(split.training_counts).tolist(), key=lambda n: stable_hash("typical", ids[n]))
-    return [name(split.item(number)) for number in seen[:_TYPICAL_ITEMS]]
+    seen = np.flatnonzero(split.training_counts)
+    return [*map(name, split.items(seen[np.argsort(split.item_keys[seen])[:_TYPICAL_ITEMS]]))]

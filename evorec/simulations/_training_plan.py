@@ -1,84 +1,55 @@
 """Which interactions the agents live through, and which of them can run at once."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from evorec.data import Item, Split
-from evorec.keyed import stable_hash
+from evorec.keyed import keyed_hashes, stable_hash
 from evorec.memory import Snapshot
-
-T = TypeVar("T")
+from evorec.simulations._reflection import in_waves
 
 
 class TrainingStep(NamedTuple):
     user: int
     position: int  # in the user's training items
-    last: bool
-
-
-class Rejection(NamedTuple):
-    user: int
-    item: Item
+    taken: int
+    passed: int  # drawn by popularity
 
 
 class TrainingPlan(NamedTuple):
-    """No round holds a user or an item twice, so no write is lost and their order does not matter.
-
-    `judged` is how many users' responses are set beside the model's judgement, and the most of each user's.
-    """
+    """The steps, in waves. `judged` is how many users' pages a language model is asked about to calibrate it."""
 
     users: Sequence[int] = ()
     choices: Sequence[Sequence[TrainingStep]] = ()
-    rejections: Sequence[Sequence[Rejection]] = ()
-    judged: tuple[int, int] = (0, 0)
+    rejections: Sequence[Sequence[tuple[int, Item]]] = ()
+    judged: int = 0
 
 
-def trainees(split: Split, count: int) -> list[int]:
-    """A sample that takes from each group in proportion, starting with the users whom a run meets first."""
-    groups = (split.search, split.selection, split.test)
+def plan_training(split: Split, base: Snapshot, count: int, steps: int, rejections: int = 0) -> TrainingPlan:
+    """The latest likes and rejections that are new to the agents. A user's first like gives the first memory instead.
+
+    The users come from each group in proportion, starting with those whom a run meets first.
+    """
+    groups, ids = (split.search, split.selection, split.test), split.dataset.item_ids
     places = np.concatenate([np.arange(len(group)) / max(1, len(group)) for group in groups])
-    users: list[int] = np.concatenate(groups)[np.argsort(places, kind="stable")][:count].tolist()
-    return users
-
-
-def plan_choices(split: Split, base: Snapshot, users: Sequence[int], steps: int) -> list[list[TrainingStep]]:
-    """Each user's last `steps` likes that are new to the agents. The first is no step: it gives the first memory."""
-    due = []
-    for user in users:
-        user_id, items = split.user_id(user), split.training_items(user).tolist()
-        liked = split.liked_positions(user)
-        positions = liked[max(1, len(liked) - steps) :]
-        known = [at for at in positions if (user_id, split.dataset.item_ids[items[at]]) in base.learned]
-        due += [
-            (back, user_id, split.dataset.item_ids[items[at]], TrainingStep(user, at, back == 0))
-            for back, at in enumerate(reversed(positions))
-            if at > max(known, default=-1)
-        ]
-    return _in_rounds(due)
-
-
-def plan_rejections(split: Split, base: Snapshot, users: Sequence[int], steps: int) -> list[list[Rejection]]:
-    """Each user's last `steps` rejections that are new to the agents."""
-    if split.responses is None:
-        return []
-    return _in_rounds(
-        (back, split.user_id(user), item.id, Rejection(user, item))
-        for user in users
-        for back, item in enumerate(split.responses.rejected_by(split.user_id(user))[::-1][:steps])
-        if (split.user_id(user), item.id) not in base.learned
+    users = np.concatenate(groups)[np.argsort(places, kind="stable")][:count]
+    keys = keyed_hashes(stable_hash(split.seed, "training"), split.user_keys[users])
+    popular = split.sampler.popular(users, keys, split.training_pairs(users), max(1, steps))
+    choices, rejected = list[tuple[int, int, TrainingStep]](), list[tuple[int, int, tuple[int, Item]]]()
+    for user, key, drawn in zip(users.tolist(), keys.tolist(), popular, strict=True):
+        user_id, items, liked = split.user_id(user), split.training_items(user).tolist(), split.liked_positions(user)
+        others = drawn[drawn >= 0].tolist()
+        for back, at in enumerate(liked[:0:-1][:steps] if others else ()):
+            if (user_id, ids[items[at]]) in base.learned and items.index(items[at]) == at:
+                break
+            choices.append((-back, key, TrainingStep(user, at, items[at], others[back % len(others)])))
+        latest = split.responses.rejected_by(user_id)[::-1][:rejections] if rejections and split.responses else []
+        rejected += [(-at, key, (user, it)) for at, it in enumerate(latest) if (user_id, it.id) not in base.learned]
+    return TrainingPlan(
+        users.tolist(),
+        in_waves((step for *_, step in sorted(choices)), lambda step: (step.user, step.taken)),
+        in_waves((step for *_, step in sorted(rejected, key=lambda each: each[:2])), lambda step: step),
+        len(users),
     )
-
-
-def _in_rounds(due: Iterable[tuple[int, str, str, T]]) -> list[list[T]]:
-    """From (how many steps follow it, user id, item id, step)."""
-    rounds: dict[int, list[T]] = defaultdict(list)
-    user_free: dict[str, int] = defaultdict(int)
-    item_free: dict[str, int] = defaultdict(int)
-    for _, user, item, step in sorted(due, key=lambda each: (-each[0], stable_hash(each[1]))):
-        number = max(user_free[user], item_free[item])
-        rounds[number].append(step)
-        user_free[user] = item_free[item] = number + 1
-    return [rounds[number] for number in sorted(rounds)]

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from evorec.agents import ChoiceFeedback, ItemAgent, UserAgent, Visit
+from evorec.agents import ChoiceFeedback, ItemAgent, Meetings, UserAgent, Visit
 from evorec.concurrency import resolved
 from evorec.data import Item
 from evorec.models import Gateway, UsageTag
@@ -52,7 +52,7 @@ def test_every_policy_chooses_reflects_ranks_and_browses(server, kind):
         assert after.item_memory.startswith(WESTERN + "\n")
         assert sorted(await policy.rank(FAN, agents(*ITEMS))) == [0, 1, 2, 3]
         response = await policy.browse(FAN, agents(*ITEMS), Visit())
-        assert {place for place, chance in enumerate(response.appeal) if chance > 0.5} == set(response.ratings)
+        assert all(response.appeal[place] > 0 for place in response.ratings)
         assert set(response.ratings.values()) <= {1, 2, 3, 4, 5}
         review = await resolved(policy.end_session(FAN, Visit(0, 1, 4, ((*agents(COOKING), 5),))))
         assert 0 < review.satisfaction <= 1
@@ -82,7 +82,7 @@ def test_a_preference_travels_from_user_to_item_to_user():
         scores = []
         for item in (WESTERN, western):
             memory = (await policy.reflect(stranger, ChoiceFeedback(*agents(item, SPACE), True, ""), "")).user_memory
-            scores.append((await policy.scores(UserAgent("2", memory), agents(COOKING)))[0])
+            scores.append((await policy.scores(Meetings.of([UserAgent("2", memory)], [agents(COOKING)])))[0])
         assert COOKING in memory
         assert scores[1] > scores[0] + 0.01
 

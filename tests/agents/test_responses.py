@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.stats import mannwhitneyu
 
 import evorec
-from evorec.agents import ItemAgent, UserAgent
+from evorec.agents import ItemAgent, UserAgent, Visit
 from evorec.ease import ease_weights
 from evorec.embedded import EmbeddedPolicy
 from evorec.memory import load_snapshot
@@ -101,13 +101,13 @@ def test_the_held_out_rating_and_later_ones_change_no_memory(out):
     assert load_snapshot(folders[0]) == load_snapshot(folders[1])
 
 
-def test_editing_a_note_changes_the_chance_of_a_click(shop):
+def test_editing_a_note_changes_the_chance_of_a_like(shop):
     snapshot = load_snapshot(shop[0]["agents"])
     policy = EmbeddedPolicy(load_encoder(), snapshot.calibration)
 
     def chance(*notes):
         item = ItemAgent(evorec.Item("0", "Lot 0"), snapshot.memories["item", "0"])
-        return asyncio.run(policy.appeal(UserAgent("new", "\n".join(notes)), [item]))[0]
+        return asyncio.run(policy.browse(UserAgent("new", "\n".join(notes)), [item], Visit())).liking[0]
 
     def tastes(liked, disliked):
         return [*(f"Likes: Lot {n}" for n in liked), *(f"Dislikes: Lot {n}" for n in disliked)]
@@ -141,7 +141,7 @@ def test_chat_agents_reflect_on_rejections_and_their_engagement_is_calibrated(sh
     result = evorec.simulate(out=out(), **settings)
     assert sum("did not like it" in asked.user for asked in server.requests) == 25
     assert "Dislikes: Lot" in server.requests[-1].user and "Disappoints fans of: Lot" in server.requests[-1].user
-    assert 0.1 < result.results[0].test["engagement"].mean < 0.5
+    assert 0.01 < result.results[0].test["engagement"].mean < 0.5
     assert result.usage.calls <= bound
 
 

@@ -10,13 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evorec
+from evorec.agents import labels
 from evorec.data import Split, load_dataset
 from evorec.embedded import EmbeddedPolicy
 from evorec.memory import Snapshot, open_store
 from evorec.models import load_encoder
 from evorec.progress import Progress
 from evorec.settings import DataSettings
-from evorec.simulations import TrainingPlan, plan_choices, train, trainees
+from evorec.simulations import plan_training, train
 from tests.loopback import shuffler
 from tests.runs import DATA
 
@@ -25,9 +26,8 @@ DATASET = load_dataset(DataSettings(**DATA))
 
 def trained(dataset, steps=3, ablation=None):
     split = Split(dataset, 0)
-    users = trainees(split, 20)
-    rounds = TrainingPlan(users, plan_choices(split, Snapshot(), users, steps), judged=(20, 10))
-    work = train(split, Snapshot(), lambda known: EmbeddedPolicy(load_encoder(), known), rounds, Progress(), ablation)
+    plan = plan_training(split, Snapshot(), 20, steps)
+    work = train(split, Snapshot(), lambda known: EmbeddedPolicy(load_encoder(), known), plan, Progress(), ablation)
     return split, asyncio.run(work).snapshot
 
 
@@ -50,7 +50,7 @@ def test_changing_the_held_out_items_changes_no_memory_and_no_popularity(seed):
 
 def test_no_round_holds_a_user_or_an_item_twice_and_each_user_keeps_their_order():
     split = Split(DATASET, 0)
-    rounds = plan_choices(split, Snapshot(), trainees(split, 60), 10)
+    rounds = plan_training(split, Snapshot(), 60, 10).choices
     for steps in rounds:
         assert len({step.user for step in steps}) == len(steps)
         assert len({split.training_items(step.user)[step.position] for step in steps}) == len(steps)
@@ -61,7 +61,7 @@ def test_no_round_holds_a_user_or_an_item_twice_and_each_user_keeps_their_order(
 
 def test_memories_stay_bounded_and_each_ablation_leaves_its_side_alone():
     memories = trained(DATASET, steps=200)[1].memories
-    assert max(len(text.splitlines()) for text in memories.values()) <= 2 + 48 + 32
+    assert max(len(text.splitlines()) for text in memories.values()) <= sum(labels.MOST_NOTES.values())
     assert any("Drawn to" in text for text in memories.values())
     assert not trained(DATASET, ablation="no_interaction")[1].memories
     assert not any("Fans" in text for text in trained(DATASET, ablation="no_item_agent")[1].memories.values())
@@ -111,7 +111,7 @@ def test_new_interactions_fold_into_a_copy_of_existing_agents(shop, out):
     assert stored(new, 1) == stored(old) != stored(new)
     with closing(sqlite3.connect(new / "agents.db")) as db, pytest.raises(sqlite3.IntegrityError, match="immutable"):
         db.execute("UPDATE memories SET text = ''")
-    leaky = evorec.simulate(data=shop(6), agents=new, out=out(), objectives="engagement")
+    leaky = evorec.simulate(data=shop(6), agents=new, out=out(), objectives="engagement", audience="all")
     assert any("held-out item" in warning for warning in leaky.warnings)
 
 

@@ -1,0 +1,81 @@
+"""Memories as a language model is told them, and as it rewrites them. Counted notes are not a model's to rewrite."""
+
+import math
+
+from evorec.agents import _notes as labels
+from evorec.agents._notes import read_note, read_notes, subjects
+from evorec.agents._records import ItemAgent, Reflection, UserAgent
+from evorec.text import one_line
+
+USER_MEMORY_LENGTH = 480
+ITEM_NOTES_LENGTH = 280
+_NAME_LENGTH = 160
+_TOLD_NAME_LENGTH = 50
+# The notes that a summary of the log writes, and how many of each a request has room for.
+_COUNTED = {
+    **dict.fromkeys((labels.CHOICES, labels.RATES, labels.LATELY, labels.RATED), 0),
+    **dict.fromkeys((labels.PLEASED_BY, labels.TIMES_CHOSEN, labels.CHOSEN_AGAIN, labels.PLEASED), 1),
+    **dict.fromkeys((labels.LIKES, labels.DISLIKES, labels.CHOOSES_FROM), 4),
+    **dict.fromkeys((labels.CHOSE_AGAIN, labels.PEERS_CHOSE), 2),
+    **dict.fromkeys((labels.PLEASES, labels.DISAPPOINTS, labels.CHOSEN_WITH), 1),
+}
+_SUMMARISED = (labels.CHOICES, labels.PLEASED_BY, labels.TIMES_CHOSEN, labels.PLEASED)
+
+
+def describe(user: UserAgent, detail: float) -> str:
+    lines = [f"Your memory: {remembered(user.memory, USER_MEMORY_LENGTH, detail)}"]
+    lines += [f"You also recall: {flat(entry, USER_MEMORY_LENGTH * detail)}" for entry in user.recalled]
+    owned = user.owned[: math.ceil(len(user.owned) * detail)]
+    return "\n".join(lines + [f"You chose before: {item_line(item, ITEM_NOTES_LENGTH, detail)}" for item in owned])
+
+
+def item_line(memory: str, notes_length: int, detail: float) -> str:
+    name, _, rest = memory.partition("\n")
+    return " - ".join(filter(None, (flat(name, _NAME_LENGTH * detail), remembered(rest, notes_length, detail))))
+
+
+def known_of(user: UserAgent, item: ItemAgent) -> str:
+    """What the user's own notes say of the item, to go at the end of its line."""
+    notes, name = read_notes(user.memory), item.name
+    said = {
+        labels.PEERS_CHOSE: "; {:.0%} of people like you chose it",
+        labels.CHOSE_AGAIN: "; you chose it {:.0f} times",
+    }
+    return "".join(said[each].format(n.figure) for each in said for n in notes[each] if n.subject == name and n.figure)
+
+
+def remembered(memory: str, length: int, detail: float) -> str:
+    told = {label: subjects(memory, label)[: math.ceil(most * detail)] for label, most in _COUNTED.items()}
+    counted = [
+        label + ", ".join(one_line(each, _TOLD_NAME_LENGTH) for each in its) for label, its in told.items() if its
+    ]
+    return "; ".join(filter(None, [*(counted if _is_summarised(memory) else ()), flat(prose(memory), length * detail)]))
+
+
+def prose(memory: str) -> str:
+    """All but the counted notes. Until there are any, a model may rewrite the list of likes too."""
+    if not _is_summarised(memory):
+        return memory
+    return "\n".join(line for line in memory.splitlines() if read_note(line).label not in _COUNTED)
+
+
+def rewritten(user: UserAgent, item: ItemAgent, user_memory: str, item_memory: str) -> Reflection:
+    """Memories in a model's words, cut to their bounds. Where it wrote nothing, the old one stays."""
+    said = one_line(item_memory, ITEM_NOTES_LENGTH)
+    return Reflection(
+        reworded(user.memory, one_line(user_memory, USER_MEMORY_LENGTH)),
+        reworded(item.memory, said and f"{item.name}\n{said}"),
+    )
+
+
+def reworded(memory: str, text: str) -> str:
+    old = set(prose(memory).splitlines())
+    return "\n".join([text, *(line for line in memory.splitlines() if line not in old)]) if text else memory
+
+
+def flat(text: str, length: float) -> str:
+    return one_line(text.replace("\n", "; "), int(length))
+
+
+def _is_summarised(memory: str) -> bool:
+    return any(map(read_notes(memory).get, _SUMMARISED))
