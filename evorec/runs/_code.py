@@ -3,14 +3,14 @@
 import ast
 import hashlib
 import inspect
+import linecache
+import site
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType
 
-_LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), str(Path(__file__).parents[1]))
+_LIBRARIES = (*site.getsitepackages(), site.getusersitepackages())
 
 
 def code_digests(name: str, plugin: object) -> dict[str, str]:
@@ -29,17 +29,17 @@ def _pieces(thing: object, package: str, seen: set[int]) -> Iterator[str]:
     static = (inspect.getattr_static(thing, name, None) for name in ("__wrapped__", "__func__", "func", "fget"))
     reached = [each.__get__(thing) if inspect.ismemberdescriptor(each) else each for each in static]
     if inspect.isclass(thing):
-        reached = [each for base in thing.__mro__ if _own_module(base, package) for each in vars(base).values()]
+        reached = [each for base in thing.__mro__ if _is_own(base.__module__, package) for each in vars(base).values()]
     elif not inspect.isfunction(thing):
         reached.append(type(thing))
-    elif module := _own_module(thing, package):
+    elif _is_own(str(thing.__module__), package):
         codes = _nested(thing.__code__)
         names = {name for code in codes for name in code.co_names}
         yield repr([(code.co_code, code.co_names, _constants(code, thing.__doc__)) for code in codes])
-        yield from _assignments(module, names)
         named = [thing.__globals__.get(name) for name in names]
-        modules = [each for each in named if inspect.ismodule(each) and _own_module(each, package)]
-        yield from (piece for each in modules for piece in _assignments(each, names))
+        modules = [each for each in named if inspect.ismodule(each) and _is_own(each.__name__, package)]
+        for file in (thing.__code__.co_filename, *(each.__file__ or "" for each in modules)):
+            yield from _assignments(file, names)
         reached += [*named, *(vars(each).get(name) for each in modules for name in names)]
         with suppress(ValueError):  # a cell that is still empty
             reached += [cell.cell_contents for cell in thing.__closure__ or ()]
@@ -47,11 +47,12 @@ def _pieces(thing: object, package: str, seen: set[int]) -> Iterator[str]:
         yield from _pieces(each, package, seen)
 
 
-def _own_module(thing: object, package: str) -> ModuleType | None:
-    module = thing if inspect.ismodule(thing) else sys.modules.get(thing.__module__, ModuleType("unnamed"))
-    top, file = module.__name__.partition(".")[0], getattr(module, "__file__", None) or ""
-    is_library = top in sys.stdlib_module_names or file.startswith(_LIBRARIES)
-    return module if (top in ("__main__", package) and top != "evorec") or not is_library else None
+def _is_own(module: str, package: str) -> bool:
+    """Whether it is of the plug-in's own package, or of no installed one."""
+    top, file = module.partition(".")[0], getattr(sys.modules.get(module), "__file__", None) or ""
+    if top in ("evorec", *sys.stdlib_module_names):
+        return False
+    return top in ("__main__", package) or not file.startswith(_LIBRARIES)
 
 
 def _nested(code: CodeType) -> list[CodeType]:
@@ -63,10 +64,11 @@ def _constants(code: CodeType, docstring: str | None) -> list[object]:
     return [sorted(map(repr, each)) if isinstance(each, frozenset) else each for each in plain]
 
 
-def _assignments(module: ModuleType, names: set[str]) -> Iterator[str]:
-    """Of these names, in the module or its classes. They are read from the source, since values may be counters."""
-    with suppress(OSError, TypeError, SyntaxError):
-        body = ast.parse(inspect.getsource(module)).body
+def _assignments(file: str, names: set[str]) -> Iterator[str]:
+    """Of these names, in the file or its classes. They are read from the source, since values may be counters."""
+    linecache.checkcache(file)
+    with suppress(SyntaxError):
+        body = ast.parse("".join(linecache.getlines(file))).body
         for node in (*body, *(inner for each in body if isinstance(each, ast.ClassDef) for inner in each.body)):
             if isinstance(node, ast.Assign | ast.AnnAssign):
                 target = node.targets[0] if isinstance(node, ast.Assign) else node.target

@@ -74,15 +74,25 @@ RANKED = {
 REFUSED = ["evolve --no-such-flag", "evolve --budget 0", f"train {DATA} --out train", "resume missing", "export train"]
 
 FUNCTIONS = {"audit": "audit_recommender", "data": "describe_data", "memory": "read_memory"}
+FUNCTIONS |= {"examples": "export_examples"}
 LOAD_EXPORT = {"model": "embedded", "base_url": None, "encoder": "Xenova/all-MiniLM-L6-v2", "timeout": 5, "retries": 1}
 LOAD_EXPORT |= {"context_tokens": 4096, "answer_tokens": 512}
+EXAMPLES = {"to": "new.jsonl", "prompt": None, "count": 2, "answers": "numbers"}
 # A valid value for each flag whose default is not one.
 SAMPLES = {
     **dict.fromkeys(["agent_model", "recommender_model", "operator_model"], "embedded"),
     **dict.fromkeys(["test_data", "items", "data"], "missing.csv"),
     **dict.fromkeys(["agents", "from_run", "to"], "missing"),
     **dict.fromkeys(["recommender", "baselines"], "popularity"),
-    "base_url": "http://127.0.0.1/v1",
+    **dict.fromkeys(["base_url", "agent_base_url", "item_encoder_base_url"], "http://127.0.0.1/v1"),
+    **dict.fromkeys(["key_variable", "item_encoder_key_variable"], "none"),
+    "answer_schema": "{}",
+    "item_columns": "item=what",
+    "item_encoder": "openai:scripted",
+    "item_format": "{title}",
+    "request_options": "temperature=omit",
+    "split_date": "2024-01-01",
+    "template": "shop/ranker.txt",
     "cluster": "local:1",
     "columns": "user=who",
     "config": "empty.toml",
@@ -324,8 +334,8 @@ def record(checkout):
     flags = {command: flags_of(command, stored.get(command, stored["evolve"])) for command in commands}
     keywords = {"load_export": LOAD_EXPORT}
     for command in commands:
-        known = stored.get(command, stored["evolve"])
-        names = [flag[2:].replace("-", "_") for flag in flags[command] if flag not in ("--json", "--no-feedback")]
+        known = stored.get(command, stored["evolve"]) | (EXAMPLES if command == "examples" else {})
+        names = [flag[2:].replace("-", "_") for flag in flags[command] if not re.match("--json|--no-", flag)]
         fallback = {"config": "empty.toml", "changes": False, "limit": 10, "require": []}
         keywords[FUNCTIONS.get(command, command)] = {name: (fallback | known).get(name) for name in names}
     return {

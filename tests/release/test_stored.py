@@ -2,9 +2,12 @@
 
 import html
 import json
+import os
 import re
+import sqlite3
 import tomllib
 import warnings
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -12,8 +15,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import evorec
+from evorec.runs import read_run
 from tests.loopback import shuffler
-from tests.release.pin import digest, leaves, rank_with, scripted
+from tests.release.pin import digest, leaves, rank_with, scripted, step_an_environment
 
 PAYS_AGAIN = re.compile(r"\b(paid|pays?)\b[^.]*\bagain\b")
 HISTORY = [
@@ -154,3 +158,28 @@ def test_an_old_config_runs(release, cli):
 def test_every_old_config_is_accepted(release, finished, cli):
     command = release["json"][finished]["line"].split()[0]
     done(cli(command, "--json", "--dry-run", config=f"{finished}/config.toml"))
+
+
+def test_an_old_run_keeps_an_edited_file_and_replaces_an_untouched_one(release):
+    Path("compare/report.html").write_text("as the release wrote it")
+    os.utime("compare/report.html", (0, 0))
+    Path("compare/summary.md").write_text("edited since")
+    assert evorec.report("compare").report == "compare/report.html"
+    assert Path("compare/summary.md").read_text() == "edited since"
+
+
+def test_a_failure_that_an_old_run_scored_is_asked_again(release, server):
+    with closing(sqlite3.connect("evolve-chat/run.db")) as db, db:
+        db.execute("UPDATE calls SET finish = 'failed' WHERE rowid = (SELECT max(rowid) FROM calls)")
+        [(calls,)] = db.execute("SELECT count(*) FROM calls")
+    assert "1 failed requests count as misses" in Path(evorec.report("evolve-chat").report).read_text()
+    with read_run(Path("evolve-chat")) as run:
+        assert len(run.journal.calls()) == calls - 1
+    assert "failed requests" not in str(evorec.resume("evolve-chat", base_url=server.url()).warnings)
+    assert server.requests
+
+
+def test_an_old_loop_goes_on_in_its_folder(release):
+    step_an_environment()  # the first release left no such folder, so there it is a new one
+    with read_run(Path("environment")) as run:
+        assert run.fact("version") == evorec.__version__

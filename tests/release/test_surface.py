@@ -13,6 +13,7 @@ from tests.release.pin import CHAT, FUNCTIONS, describe, key_path, leaves, publi
 # Settings are tried on a call that is refused only after they have been read, so that no run is made.
 OBSTACLES = {
     "data": {"data": "missing.csv"},
+    "examples": {"to": "prompt.txt"},
     "memory": {"agents": "missing"},
     **{name: {} for name in ("resume", "report", "export", "load_export")},
 }
@@ -67,11 +68,11 @@ def test_keywords_are_accepted(release, function):
     assert refusal(**release["keywords"][function]) == refusal()
 
 
-def test_dry_run_and_resume_take_the_keywords_of_a_run_s_command(release, finished):
-    command = release["json"][finished]["line"].split()[0]
-    keywords = release["keywords"][FUNCTIONS.get(command, command)]
-    assert evorec.dry_run(command, **keywords).upper_bound.calls >= 0
-    assert evorec.resume(command, **keywords).stopped is None
+@pytest.mark.parametrize("run", ["evolve", "simulate", "train", "fidelity", "audit", "bench"])
+def test_dry_run_and_resume_take_the_keywords_of_a_run_s_command(release, run):
+    keywords = release["keywords"][FUNCTIONS.get(run, run)]
+    assert evorec.dry_run(run, **keywords).upper_bound.calls >= 0
+    assert evorec.resume(run, **keywords).stopped is None
 
 
 def test_flags_and_their_choices_are_accepted(release, command, cli):
@@ -95,6 +96,7 @@ def test_flags_and_their_choices_are_accepted(release, command, cli):
 
 def test_json_keeps_its_keys(release, case, cli, server):
     line, keys = release["json"][case]["line"], release["json"][case]["keys"]
+    Path("examples.jsonl").unlink(missing_ok=True)
     more = ["--out", "new"] * (case in release["finished"]) + ["--base-url", server.url()] * (CHAT in line)
     printed = cli(*line.split(), *more, "--json")
     assert printed.code == release["exit_codes"]["done"], printed.stderr
