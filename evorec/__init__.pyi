@@ -21,6 +21,7 @@ from .commands import (
 )
 from .data import DataSummary, Item, Query
 from .errors import EvorecError, InputError, RunStopped
+from .evaluation import Objective, Outcome
 from .metrics import Estimate
 from .models import ChatModel, ChatReply, ChatRequest, Usage
 from .recommenders import Pipeline, Ranked, Recommender, Retriever
@@ -43,7 +44,7 @@ from .results import (
 )
 from .runs import read_events, read_scores
 from .serving import ExportedRanker, RankingFailed, load_export
-from .simulations import Impression, Objective, Outcome, Page, Round, Session, Step
+from .simulations import Impression, Page, Round, Session, Step
 
 __version__: str
 

@@ -1,20 +1,43 @@
 """Probes of a recommender's failures, after Jiang et al., "Beyond Utility"."""
 
-from evorec.audit._auditor import Auditor
-from evorec.audit._cases import ABSENT, Member, recall_pool
-from evorec.audit._results import Comparison, Findings, Hallucinations, Sample, Variant
+from evorec.audit._grounding import METHODS, grounded, is_stray
+from evorec.audit._hallucination import tally
+from evorec.audit._results import (
+    Accuracy,
+    Comparison,
+    Findings,
+    Hallucinations,
+    HistoryPoint,
+    PositionBias,
+    PositionPoint,
+    Profiles,
+    Sample,
+    Variant,
+)
 from evorec.audit._sample import SIGNIFICANCE, draw_sample
+from evorec.audit._variants import PooledRetriever, by_profile, name_titles, with_history_cut, write_profiles, writer
 
 __all__ = [
-    "ABSENT",
+    "METHODS",
     "SIGNIFICANCE",
-    "Auditor",
+    "Accuracy",
     "Comparison",
     "Findings",
     "Hallucinations",
-    "Member",
+    "HistoryPoint",
+    "PooledRetriever",
+    "PositionBias",
+    "PositionPoint",
+    "Profiles",
     "Sample",
     "Variant",
+    "by_profile",
     "draw_sample",
-    "recall_pool",
+    "grounded",
+    "is_stray",
+    "name_titles",
+    "tally",
+    "with_history_cut",
+    "write_profiles",
+    "writer",
 ]

@@ -6,7 +6,6 @@ from typing import get_args
 import numpy as np
 
 from evorec.audit._results import Hallucinations, Variant
-from evorec.audit._scores import SHARE
 from evorec.audit._titles import Entry, Fault
 from evorec.metrics import Estimate, mean_estimate
 from evorec.text import one_line
@@ -34,7 +33,7 @@ def tally(
     return Hallucinations(
         answers=len(usable),
         titles=sum(written),
-        unusable=mean_estimate([not entries for entries in answers], SHARE),
+        unusable=mean_estimate([not entries for entries in answers], (0, 1)),
         faults={fault: pooled_share(each, asked if fault == "left_out" else written) for fault, each in counts.items()},
         counts={fault: sum(each) for fault, each in counts.items()},
         examples={

@@ -1,8 +1,8 @@
 """A sample of users that is like the whole."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from evorec.arrays import Numbers
 from evorec.audit._results import Sample
 from evorec.data import Split
 from evorec.keyed import keyed_rng
@@ -11,14 +11,13 @@ SIGNIFICANCE = 0.05
 _MOST_DRAWS = 100
 
 
-def draw_sample(split: Split, population: NDArray[np.int64], size: int) -> tuple[list[int], Sample]:
+def draw_sample(split: Split, population: Numbers, size: int) -> tuple[Numbers, Sample]:
     """The population's first `size` users, redrawn while a Kolmogorov-Smirnov test tells them from the rest."""
     from scipy.stats import ks_2samp
 
-    offsets = split.dataset.offsets
     traits = {
         "history_length": split.training_lengths[population],
-        "target_popularity": split.popularity[split.dataset.items[offsets[population + 1] - 1]],
+        "target_popularity": split.popularity[split.targets[population]],
     }
     chosen = np.arange(min(size, len(population)))
     for draws in range(1, _MOST_DRAWS + 1):
@@ -28,4 +27,4 @@ def draw_sample(split: Split, population: NDArray[np.int64], size: int) -> tuple
         if min(p_values.values()) > SIGNIFICANCE:
             break
     sample = Sample(users=len(chosen), population=len(population), draws=draws, p_values=p_values)
-    return population[chosen].tolist(), sample
+    return population[chosen], sample

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from evorec.cli._audit_printing import show_audit
 from evorec.cli._layout import finding, heading, line, quoted, table
 from evorec.data import DataSummary
-from evorec.decisions import carry_over_line, real_line, standings
+from evorec.decisions import carry_over_line, no_reranking_line, real_line, standings
 from evorec.metrics import signed
 from evorec.prompts import changeable_text
 from evorec.reports import (
@@ -62,6 +62,8 @@ def body(result: BaseModel) -> None:
 
 @body.register
 def _evolve(result: EvolveResult) -> None:
+    if first := no_reranking_line(result.no_reranking):
+        heading(first)
     heading(f"The front on {result.test_users} held-out users, with 95% intervals")
     rows = [("seed", result.seed), *((str(each.id), each) for each in result.front if each.id)]
     baselines = [(each.prompt, each) for each in result.baselines]
@@ -119,7 +121,7 @@ def _simulate(result: SimulateResult) -> None:
         heading(f"Paired differences from {labels[0]}")
         table(["", *labels[1:]], ([name, *(signed(each[name]) for each in differences)] for name in measures))
     for label, each in zip(labels, result.results, strict=True):
-        _segments(f"{label} less {labels[0]}", each.segments)
+        _segments(f"{label} less {labels[0]}" if each.difference else label, each.segments)
     _rounds(result)
     for label, each in zip(labels, result.results, strict=True):
         if each.kind == "prompt":
@@ -280,9 +282,10 @@ def _rounds(result: EvolveResult | SimulateResult) -> None:
 def _segments(title: str, segments: Sequence[Segment]) -> None:
     if segments:
         heading(f"By group of users: {title}")
+        cells = ([*map(signed, each.difference.values())] or each.scores.values() for each in segments)
         table(
-            ["", "users", *segments[0].difference],
-            ([f"{each.column}: {each.group}", each.users, *map(signed, each.difference.values())] for each in segments),
+            ["", "users", *(segments[0].difference or segments[0].scores)],
+            ([f"{each.column}: {each.group}", each.users, *its] for each, its in zip(segments, cells, strict=True)),
         )
 
 

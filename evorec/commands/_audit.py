@@ -1,39 +1,35 @@
-"""The audit command, and the audit of the prompts that evolve found."""
+"""The audit command."""
 
-from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
-from evorec.audit import ABSENT, SIGNIFICANCE, Auditor, Comparison, Findings, Member, draw_sample, recall_pool
+import numpy as np
+
+from evorec.audit import SIGNIFICANCE, Comparison, PooledRetriever, draw_sample
+from evorec.commands._probes import MEANS, Probing
 from evorec.errors import InputError
+from evorec.evaluation import MeasuredWorld
 from evorec.keyed import keyed_rng
 from evorec.metrics import chance_of_hit, mean_estimate
-from evorec.prompts import DEFAULT_PROMPT, Prompt, parse_prompts
-from evorec.recommenders import Display, Recommender, check_baseline
+from evorec.prompts import Prompt, default_prompt, parse_prompts
+from evorec.recommenders import Retriever
 from evorec.results import AuditResult
 from evorec.runs import read_run
-from evorec.runtime import Calls, Experiment, Plugins, RunContext, rankings
+from evorec.runtime import Experiment, Plugins, RunContext
 from evorec.settings import (
     ENDPOINT_SETTINGS,
     AuditSettings,
     DataSettings,
     ModelSettings,
     ModelSpec,
-    ProbeSettings,
     RankingSettings,
     parse,
 )
-from evorec.simulations import Contender, World
+from evorec.simulations import Contender
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-_ALL_PROBES = ProbeSettings()
-_PROFILE_CHARACTERS = 600
-_PROFILE_TOKENS = 90
-_TOKENS_PER_TITLE = 15
 # An audit has its own K and its own spending caps.
 _INHERITED = {*DataSettings.model_fields, *ModelSettings.model_fields, *RankingSettings.model_fields} - {
     *("top_k", "max_cost", "max_tokens", "agent_model", "operator_model", "policy", "variation"),
@@ -59,33 +55,26 @@ class Audit(Experiment[AuditSettings]):
         if source:
             self.notes.append(f"Auditing prompt {source.prompt_id} of {source.folder}.")
 
-        prompt = next(iter(prompts), Prompt(DEFAULT_PROMPT))
-        self._subject = Contender("recommender", baseline) if baseline else Contender("prompt", prompt)
-        self._baselines = list(dict.fromkeys(settings.baselines))
-        self._pool_from = list(dict.fromkeys(settings.pool_from))
-        for name in self._pool_from:
-            check_baseline(name)
-        self._reranking = settings.setting == "reranking"
-        named = [*filter(None, [baseline]), *self._baselines]
-        self._fitted = list(dict.fromkeys([*named, *self._pool_from] if self._reranking else named))
-        self.check_recommenders(self._fitted)
-
-        task = settings.ranking
-        self._world = World(split, task.changed(negatives="uniform") if self._reranking else task)
-        self._candidates = self._world.candidate_count()
-
-        size = len(self._world.test_users(settings.audience))
+        prompt = next(iter(prompts), default_prompt(self.candidates.kind))
+        subject = Contender("recommender", baseline) if baseline else Contender("prompt", prompt)
+        names = dict.fromkeys([*settings.baselines, *(name for name in self.controls if name != baseline)])
+        self.check_recommenders([*filter(None, [baseline]), *names])
+        world = MeasuredWorld(self.candidates, settings.ranking)
+        size = len(world.test_users(settings.audience))
         everyone = keyed_rng(split.seed, "audit users").permutation(split.user_count)
-        self._users, self._sample = draw_sample(split, split.test if settings.audience == "test" else everyone, size)
+        users, self._sample = draw_sample(split, split.test if settings.audience == "test" else everyone, size)
         if min(self._sample.p_values.values()) <= SIGNIFICANCE:
             self.warnings.append(f"No sample of {size} users was like the whole. Raise --test-users.")
+        self._subject = self.planned(Probing(world, subject, users, settings.probing))
+        self._baselines = [
+            self.planned(Probing(world, Contender("recommender", name), users, settings.probing, f"{name}: "))
+            for name in names
+        ]
 
-    def calls(self) -> list[Calls]:
-        if self._subject.kind == "recommender":
-            return []
-        return audit_calls(
-            self._world, 1, len(self._users), len(self._subject.text), self.settings.probing, self._reranking
-        )
+    def retriever(self) -> Retriever | None:
+        if self.settings.setting == "ranking":
+            return None
+        return PooledRetriever(list(dict.fromkeys(self.settings.pool_from)), self.split)
 
     async def run(self, context: RunContext) -> AuditResult:
         # A resumed audit does not read its source again, and must still warn as it did.
@@ -93,106 +82,25 @@ class Audit(Experiment[AuditSettings]):
             context.run.note({"audit_caveats": self._caveats})
         else:
             self.warnings[:0] = noted
-        world = replace(self._world.during("audit"), recommenders=self.recommenders(self._fitted, context.progress))
-        members = [Member(user) for user in self._users]
-        if self._reranking:
-            units = [(user, self._pool_from) for user in self._users]
-            members = list(map(Member, self._users, await _Runner(context, world)("Pooling", recall_pool, units)))
-
-        auditor = _auditor(context, world, members, self.settings.probing)
-        findings, lists = await auditor.audit(self._subject)
+        findings, table = await self._subject.run(context)
         comparisons = []
-        for name in self._baselines:
-            named = replace(auditor, run=_Runner(context, world, f"{name}: "))
-            its_findings, its_lists = await named.audit(Contender("recommender", name))
-            comparisons.append(Comparison(**dict(its_findings), difference=lists.lead_over(its_lists)))
-        held = [case.target != ABSENT for case in auditor.cases]
+        for step in self._baselines:
+            its_findings, its_table = await step.run(context)
+            lead = table.beside(its_table).differences(0, 1)
+            comparisons.append(Comparison(**dict(its_findings), difference={name: lead[name] for name in MEANS}))
+        source = self.candidates
+        cases = source.cases(table.users)
+        likes = np.count_nonzero(cases.gains, axis=1)
         return AuditResult(
             **dict(findings),
             setting=self.settings.setting,
-            top_k=world.task.top_k,
-            candidates=self._candidates,
-            chance=None
-            if self._reranking
-            else fmean(
-                chance_of_hit(len(each.query.candidates), len(each.targets), world.task.top_k) for each in auditor.cases
-            ),
+            top_k=source.top,
+            candidates=source.width,
+            chance=fmean(map(partial(chance_of_hit, k=source.top), cases.queries.sizes.tolist(), likes.tolist())),
             sample=self._sample,
-            pool_recall=mean_estimate(held, (0, 1)) if self._reranking else None,
+            pool_recall=mean_estimate(likes > 0, (0, 1)) if source.kind == "retrieved" else None,
             baselines=comparisons,
         )
-
-
-async def audit_prompts(
-    context: RunContext,
-    world: World,
-    prompts: Sequence[Prompt],
-    users: Sequence[int],
-    probes: ProbeSettings = _ALL_PROBES,
-) -> list[Findings]:
-    """Each prompt's audit in the ranking setting, on the world's candidates and at its K."""
-    world = world.during("audit")
-    auditor = _auditor(context, world, [Member(user) for user in users], probes)
-    findings = []
-    for number, prompt in enumerate(prompts, 1):
-        numbered = replace(auditor, run=_Runner(context, world, f"Audit {number} of {len(prompts)}: "))
-        findings.append((await numbered.audit(Contender("prompt", prompt)))[0])
-    return findings
-
-
-def audit_calls(
-    world: World,
-    prompts: int,
-    users: int,
-    longest_prompt: int,
-    probes: ProbeSettings = _ALL_PROBES,
-    reranking: bool = False,
-) -> list[Calls]:
-    """The calls behind auditing so many prompts. Requests that turn out alike are paid for once."""
-    task, given = world.task, world.negatives == "given"
-    candidates = (
-        max(len(each.items) for each in world.split.dataset.given_candidates.values()) if given else task.candidates
-    )
-
-    def ranked(times: int, history: int = task.history_length, text: int = 0) -> Calls:
-        return rankings(prompts * users * times * task.shuffles, history + 1, candidates, longest_prompt + text)
-
-    def written(items: int, tokens: int) -> Calls:
-        items += task.history_length + 1
-        return Calls("recommender", prompts * users, prompts * users, items, longest_prompt, tokens)
-
-    calls = [ranked(1)]
-    if probes.wants("history"):
-        for length in sorted(set(probes.history_lengths)):
-            calls.append(ranked(1, length)._replace(likely=0) if length == task.history_length else ranked(1, length))
-    if probes.wants("position"):
-        moves = ranked(min(probes.positions, candidates) + (given or reranking))
-        # Shuffles start from the ids' order, so moving the target then changes no request.
-        calls.append(moves._replace(likely=0) if task.shuffles > 1 else moves)
-    if probes.wants("profile") and task.history_length:
-        calls += [written(0, _PROFILE_TOKENS), ranked(1, 0, _PROFILE_CHARACTERS), ranked(1, text=_PROFILE_CHARACTERS)]
-    if probes.wants("hallucination"):
-        calls.append(written(candidates, _TOKENS_PER_TITLE * min(probes.titles or candidates, candidates)))
-    return calls
-
-
-@dataclass(frozen=True)
-class _Runner:
-    context: RunContext
-    world: World
-    label: str = ""
-
-    async def __call__(self, task: str, job: Callable[..., Awaitable[R]], units: Sequence[tuple[int, T]]) -> list[R]:
-        return await self.context.collect(self.label + task, self.world, job, units)
-
-
-def _auditor(context: RunContext, world: World, members: Sequence[Member], probes: ProbeSettings) -> Auditor:
-    models = context.factory.gateway.settings
-
-    def prompted(prompt: Prompt) -> Recommender:
-        return context.factory.recommender(prompt, Display(), world.tag)
-
-    return Auditor(world, members, probes, _Runner(context, world), prompted, models.encoder)
 
 
 def _check_choices(settings: AuditSettings, pipeline: str | None) -> None:

@@ -9,33 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evorec.commands._scoring import trial_calls
+from evorec.commands._search import PromptSearch
 from evorec.data import Split
 from evorec.data import name as item_name
 from evorec.errors import InputError
+from evorec.evaluation import Evaluator, MeasuredWorld, PromptProblem, Trial, built_in
 from evorec.evolution import PROTOCOLS, Method
 from evorec.metrics import hypervolume, jaccard
 from evorec.models import UsageTag
-from evorec.progress import Progress
 from evorec.prompts import DEFAULT_PROMPT, Prompt
-from evorec.recommenders import fit_baseline
+from evorec.recommenders import candidate_source, fit_baseline
 from evorec.reports import bench_rows, write_tables
 from evorec.results import BenchResult, BenchRun
-from evorec.runs import Run
-from evorec.runtime import (
-    Calls,
-    Experiment,
-    LocalExecutor,
-    ModelFactory,
-    Plugins,
-    RunContext,
-    TrialCost,
-    check_budget,
-    load_split,
-    make_search,
-    operator_calls,
-)
+from evorec.runtime import Calls, Experiment, LocalExecutor, ModelFactory, Plugins, RunContext, load_split
 from evorec.settings import BenchSettings
-from evorec.simulations import Contender, Evaluator, Executor, PromptProblem, Simulator, World, built_in
+from evorec.simulations import Contender, Executor, Simulator
 from evorec.text import words
 
 _NEIGHBOURHOODS = (5, 7)  # the paper's ablation
@@ -43,8 +32,9 @@ _SETS = ("movie", "game", "bundle")
 _GOALS = (("accuracy", "diversity"), ("accuracy", "fairness"), ("accuracy", "diversity", "fairness"))
 INSTANCES = {number: (name, goal) for number, (goal, name) in enumerate(itertools.product(_GOALS, _SETS), 1)}
 
+_SEED = Contender("prompt", Prompt(DEFAULT_PROMPT))
 _CONTROLS = {
-    "seed prompt": Contender("prompt", Prompt(DEFAULT_PROMPT)),
+    "seed prompt": _SEED,
     "shuffle": Contender("recommender", "random"),
     "MostPop": Contender("recommender", "popularity"),
 }
@@ -69,10 +59,6 @@ class Bench(Experiment[BenchSettings]):
 
     def __init__(self, settings: BenchSettings, plugins: Plugins) -> None:
         super().__init__(settings, plugins)
-        world = World(self.split, settings.ranking)
-        self._cost = TrialCost(world, world.candidate_count(), settings.search.max_prompt_length)
-        for protocol in settings.protocol:
-            self.warnings += check_budget(settings.search, protocol, self._cost.rankings)
         if settings.models.is_free("recommender") and settings.ranking.show == "titles":
             self.warnings.append(
                 "From titles alone the embedded model knows no item's popularity or categories. Add --show cards."
@@ -83,6 +69,12 @@ class Bench(Experiment[BenchSettings]):
             for label, method in (_methods(settings) | _CONTROLS).items()
             for seed in dict.fromkeys(settings.seeds)
         ]
+        self._worlds = {
+            name: MeasuredWorld(candidate_source(split, settings.ranking), settings.ranking)
+            for name, split in self._splits.items()
+        }
+        steps = [self.planned(CellRun.of(cell, self._worlds[INSTANCES[cell.instance][0]])) for cell in self._cells]
+        self.warnings += dict.fromkeys(warning for each in steps if each.search for warning in each.search.warnings())
 
     def load(self) -> Split:
         settings = self.settings
@@ -108,34 +100,20 @@ class Bench(Experiment[BenchSettings]):
     def fingerprint(self) -> str:
         return " ".join(split.dataset.fingerprint for split in self._splits.values())
 
-    def calls(self) -> list[Calls]:
-        settings, calls = self.settings, []
-        trials = settings.search.budget // self._cost.rankings
-        for cell in self._cells:
-            users = len(World(self._splits[INSTANCES[cell.instance][0]], settings.ranking).test_users())
-            if isinstance(cell.method, Method):
-                calls += self._cost.calls(trials + settings.search.population * users)
-                calls.append(
-                    operator_calls(settings.search, cell.method.protocol, trials, settings.search.max_prompt_length)
-                )
-            elif cell.method.kind == "prompt":
-                calls += self._cost.calls(users)
-        return calls
-
     async def run(self, context: RunContext) -> BenchResult:
         context.progress.start("Running RSBench", len(self._cells))
         stored = context.run.facts("bench/")
         context.progress.advance(sum(cell.name in stored for cell in self._cells))
-        for name, split in self._splits.items():
+        for name, world in self._worlds.items():
             due = [cell for cell in self._cells if INSTANCES[cell.instance][0] == name and cell.name not in stored]
-            await self._sweep(context, World(split, self.settings.ranking), due)
+            await self._sweep(context, world, due)
         stored = context.run.facts("bench/")
         runs = [BenchRun(**stored[cell.name]) for cell in self._cells]
         result = BenchResult(runs=runs, rows=bench_rows(runs, INSTANCES))
         write_tables(result.rows, context.run)
         return result
 
-    async def _sweep(self, context: RunContext, world: World, cells: list[Cell]) -> None:
+    async def _sweep(self, context: RunContext, world: MeasuredWorld, cells: list[Cell]) -> None:
         def done(index: int, _: object, run: BenchRun) -> None:
             context.run.note({f"bench/{cells[index].name}": run.model_dump()})
             context.progress.advance()
@@ -183,38 +161,53 @@ def _methods(settings: BenchSettings) -> dict[str, Method | Contender]:
 
 
 async def _whole_run(simulator: Simulator, _: object, cell: Cell) -> BenchRun:
-    assert isinstance(simulator.models, ModelFactory)
+    assert isinstance(simulator.models, ModelFactory) and isinstance(simulator.world, MeasuredWorld)
     return await run_cell(cell, simulator.world, simulator.models, LocalExecutor(simulator.models, 1))
 
 
-async def run_cell(cell: Cell, base: World, factory: ModelFactory, executor: Executor) -> BenchRun:
-    began, settings = time.perf_counter(), cell.settings
-    split = Split(base.split.dataset, cell.seed)
-    known = built_in(split, base.sessions, settings.search.max_prompt_length)
-    objectives = [known[name] for name in INSTANCES[cell.instance][1]]
+class CellRun(NamedTuple):
+    """A cell's step: its search, unless it is a control, and then the `contenders` before the validation sessions."""
+
+    world: MeasuredWorld
+    search: PromptSearch | None
+    contenders: list[Contender]
+
+    @classmethod
+    def of(cls, cell: Cell, world: MeasuredWorld) -> "CellRun":
+        settings, known = cell.settings.search, built_in(world.candidates)
+        world = replace(world, measures=[known[name] for name in INSTANCES[cell.instance][1]])
+        if isinstance(cell.method, Contender):
+            return cls(world, None, [cell.method])
+        largest = Contender("prompt", Prompt("x" * settings.max_prompt_length))
+        return cls(world, PromptSearch(world, settings, cell.method, largest), [largest] * settings.population)
+
+    def calls(self) -> list[Calls]:
+        users = len(self.world.test_users())
+        validation = [each for contender in self.contenders for each in trial_calls(self.world, contender, users)]
+        return validation + (self.search.calls() if self.search else [])
+
+
+async def run_cell(cell: Cell, base: MeasuredWorld, factory: ModelFactory, executor: Executor) -> BenchRun:
+    began, split = time.perf_counter(), Split(base.split.dataset, cell.seed)
     controls = {name: fit_baseline(name, split) for name in ("random", "popularity")}
-    world = replace(base, split=split, objectives=objectives, recommenders=controls)
-    evaluator = Evaluator(world, executor, Run(), Progress())
-    trained_to, spent = None, 0
-    if isinstance(cell.method, Method):
-        problem = PromptProblem({"search": evaluator, "selection": evaluator}, objectives)
-        search = make_search(
-            cell.method, settings.search, problem, factory, settings.search.budget // settings.ranking.shuffles
-        )
-        front = [search.archive[each] for each in await PROTOCOLS[cell.method.protocol].run(search)]
+    base = replace(base, candidates=candidate_source(split, base.task), recommenders=controls)
+    world, step, contenders = CellRun.of(cell, base)
+    evaluator, trained_to, spent = Evaluator(world, executor), None, 0
+    if step:
+        problem = PromptProblem({"search": evaluator, "selection": evaluator}, world.measures)
+        search = step.made(problem, factory, [_SEED.prompt])
+        front = [search.archive[each] for each in await PROTOCOLS[step.method.protocol].run(search)]
         contenders = [Contender("prompt", each.genome) for each in front]
         trained_to = hypervolume([each.mean("search") for each in front])
-        spent = search.archive.spent * settings.ranking.shuffles
-    else:
-        contenders = [cell.method]
-    table = await evaluator.table(contenders, world.test_users(), "test")
+        spent = search.archive.spent * base.task.shuffles
+    table = await evaluator.table([Trial(each, "test") for each in contenders], world.test_users())
     prompts = [contender.text for contender in contenders if contender.kind == "prompt"]
     return BenchRun(
         instance=cell.instance,
         method=cell.label,
         seed=cell.seed,
         train_hypervolume=trained_to,
-        validation_hypervolume=hypervolume(table.scaled(objectives).mean(axis=1)),
+        validation_hypervolume=hypervolume(table.scaled(world.measures).mean(axis=1)),
         seconds=time.perf_counter() - began,
         tokens=0,
         rankings=spent,

@@ -10,12 +10,13 @@ from evorec.data import Case, name
 from evorec.errors import InputError
 from evorec.keyed import stable_hash
 from evorec.prompts import DEFAULT_PROMPT, built_in_request
-from evorec.recommenders import Display
+from evorec.recommenders import Display, candidate_source
 from evorec.results import ExamplesResult
 from evorec.runs import drafted
 from evorec.runtime import Plugins, load_split
 from evorec.settings import ExamplesSettings, parse, with_files
-from evorec.simulations import World
+
+_USERS_FOR_AN_EXAMPLE = 50  # at most, to find one whose list holds a like
 
 
 def write_examples(values: Mapping[str, Any]) -> ExamplesResult:
@@ -25,15 +26,16 @@ def write_examples(values: Mapping[str, Any]) -> ExamplesResult:
     if path.exists():
         raise InputError(f"{path} exists already. Name a new file with --to.")
     split, task = load_split(settings.dataset, plugins), settings.ranking
-    world = World(split, task)
-    world.candidate_count()
-    if not (users := split.search[: settings.count].tolist()):
+    searched = split.search[: settings.count and settings.count * _USERS_FOR_AN_EXAMPLE]
+    if not len(searched):
         raise InputError("Every user is a test user, which leaves none to learn from. Give --data its own users.")
+    cases = candidate_source(split, task).cases(searched)
+    rows = cases.has_like.nonzero()[0][: settings.count].tolist()  # a list without a like teaches nothing
     display = Display(task.show, task.history_length, task.strategy)
     prompt = DEFAULT_PROMPT if settings.prompt is None else settings.prompt
     lines = [
-        json.dumps({"messages": _messages(split.case(user, world.negatives, task.candidates), prompt, display, form)})
-        for user, form in zip(users, itertools.cycle(settings.answers))
+        json.dumps({"messages": _messages(cases.case(row), prompt, display, form)})
+        for row, form in zip(rows, itertools.cycle(settings.answers))
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
     with drafted(path) as draft:
@@ -42,10 +44,10 @@ def write_examples(values: Mapping[str, Any]) -> ExamplesResult:
 
 
 def _messages(case: Case, prompt: str, display: Display, form: str) -> list[dict[str, str]]:
-    """The true item comes first. A log says nothing of the rest, which go by popularity and never by their place."""
+    """The likes come first. A log says nothing of the rest, which go by popularity and never by their place."""
     items = case.query.candidates
     order = sorted(
-        range(len(items)), key=lambda at: (at != case.target, -items[at].popularity, stable_hash(items[at].id))
+        range(len(items)), key=lambda at: (at not in case.targets, -items[at].popularity, stable_hash(items[at].id))
     )
     answer: dict[str, object] = {"explanation": ""}
     if form == "titles":

@@ -1,54 +1,43 @@
 """The fidelity command, and the one-line version that evolve prints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple, get_args
 
-from evorec.agents import OWNED_ITEMS
+from evorec.arrays import Numbers
+from evorec.commands._lists import FinishedLists
+from evorec.commands._response_check import ResponseCheck, lost_to_controls
+from evorec.commands._scoring import Scoring
 from evorec.data import Negatives, Split, hold_out_latest
-from evorec.errors import InputError
-from evorec.metrics import cand_dif, paired_estimate, rank_correlation
-from evorec.progress import Progress
-from evorec.prompts import DEFAULT_PROMPT, Prompt
-from evorec.recommenders import Recommender, fit_baseline
-from evorec.results import FidelityResult, Scores
-from evorec.runtime import (
-    AgentSource,
-    Calls,
-    Experiment,
-    Plugins,
-    ResponseCheck,
-    RunContext,
-    agent_calls,
-    lost_to_controls,
-    rankings,
-)
-from evorec.settings import FidelitySettings
-from evorec.simulations import (
-    MOST_CONTROLS,
+from evorec.evaluation import (
     ODDS,
-    Ablation,
-    Agents,
+    REAL,
+    TASTE,
     Agreement,
-    Contender,
-    RankingProbe,
+    MeasuredWorld,
     RealEngagement,
     ResponseScores,
-    Reversed,
-    World,
+    ScoreTable,
+    Trial,
+    at_cut,
     built_in,
-    gains,
-    ndcg_estimates,
-    target_rank,
-    taste,
+    real_engagement,
+    taste_controls,
     taste_scores,
-    unbeaten_controls,
 )
+from evorec.memory import Snapshot
+from evorec.metrics import cand_dif, rank_correlation
+from evorec.prompts import DEFAULT_PROMPT, Prompt
+from evorec.recommenders import CandidateSource, candidate_source
+from evorec.results import FidelityResult, Scores
+from evorec.runtime import REVERSED, AgentSource, Calls, Experiment, Plugins, RunContext
+from evorec.settings import FidelitySettings
+from evorec.simulations import Ablation, Contender
 
-Ranks = dict[str, list[int | None]]
-
-_CONTROLS = {name: Contender("recommender", name) for name in ("popularity", "random")}
-_EASE = {"ease": Contender("recommender", "ease")}
-_SPREAD = ("random", "popularity", "bm25", "bpr", "ease")
+_AGENTS = Contender("agents", "agents")
+_GIVEN_ORDER = Contender("recommender", "retriever")
+_TRIVIAL = ("popularity", "random")
+_SPREAD = ("random", "popularity", "bm25", "bpr", "ease", f"popularity{REVERSED}", f"bpr{REVERSED}")
 # Prompts from good to bad, for the agents to put in order.
 _PROMPTS = (
     DEFAULT_PROMPT,
@@ -60,11 +49,25 @@ _PROMPTS = (
     "Prefer moderately popular items. Keep the list diverse.",
     "Favour keywords from the user's history. Slightly favour well-known hits.",
 )
-_HELD_OUT_SHARE = 0.2
-_REVERSED = ("popularity", "bpr")
-_RETRAINED: tuple[Ablation, ...] = ("no_user_agent", "no_item_agent")
-_LLMRANK = "llmrank"
+_CUTS = (1, 5, 10)
 _POSITION_CUT = 5
+_HELD_OUT_SHARE = 0.2
+_SAMPLED: tuple[Negatives, ...] = ("uniform", "matched")
+_LLMRANK = "llmrank"
+
+
+class Retraining(NamedTuple):
+    """The step that trains agents anew, on other data or with one part of AgentCF left out."""
+
+    agents: AgentSource
+    split: Split
+    ablation: Ablation | None = None
+
+    def calls(self) -> list[Calls]:
+        return self.agents.calls(self.split)
+
+    async def run(self, context: RunContext) -> Snapshot:
+        return await self.agents.afresh(context.factory, context.progress, split=self.split, ablation=self.ablation)
 
 
 class Fidelity(Experiment[FidelitySettings]):
@@ -72,197 +75,192 @@ class Fidelity(Experiment[FidelitySettings]):
 
     def __init__(self, settings: FidelitySettings, plugins: Plugins) -> None:
         super().__init__(settings, plugins)
-        split, task = self.split, settings.ranking
-        self._baselines = list(dict.fromkeys([*_SPREAD, *(n for n in settings.recommender if n != _LLMRANK)]))
-        self.check_recommenders(self._baselines)
-        self._candidates = World(split, task.changed(negatives="uniform")).candidate_count()
-        self._users = World(split, task).test_users(settings.audience)
-        self._drawn: list[Negatives] = ["uniform", "matched"]
-        self._given = [user for user in self._users if user in split.dataset.given_candidates]
-        if task.negatives == "given" and not self._given:
-            raise InputError("--negatives given needs data that fixes the candidates. Leave it out.")
-        self._agents = AgentSource(settings, settings.training, split)
+        named = [name for name in settings.recommender if name != _LLMRANK]
+        self.check_recommenders(named)
+        self._spread = _baselines([*_SPREAD, *named])
+        self._agents = self.planned(AgentSource(settings, settings.training, self.split))
         self.warnings += self._agents.warnings
-        self._rankers: dict[str, Agents | Contender] = {
-            "agents": Agents(),
-            "no_item_memory": Agents(item_memory=False),
-            "no_memory": Agents(user_memory=False, item_memory=False),
-            **_EASE,
-            **_CONTROLS,
-        }
-        for name in settings.recommender:
-            self._rankers[name] = (
-                Contender("prompt", Prompt(DEFAULT_PROMPT)) if name == _LLMRANK else Contender("recommender", name)
-            )
-        if settings.ablations:
-            self._rankers |= {"agents_retrieval": Agents("retrieval"), "agents_history": Agents("history")}
-        self._check = self._response_check()
-        # Prompts are put in order only where that is free; llmrank asks for the seed's at any price.
-        self._prompts = _PROMPTS if settings.models.is_free("recommender") else _PROMPTS[: _LLMRANK in self._rankers]
+        world = MeasuredWorld(self.candidates, settings.ranking).during("fidelity")
+        self._users = users = world.test_users(settings.audience)
+        worlds = {world.candidates.kind: world}
+        for kind in (kind for kind in _SAMPLED if kind not in worlds):
+            worlds[kind] = replace(world, candidates=candidate_source(self.split, world.task.changed(negatives=kind)))
 
-    def _response_check(self) -> ResponseCheck | None:
-        settings, split, free = self.settings, self.split, self.settings.models.is_free("agent")
-        if settings.responses is not None:
-            held_out = self.read_held_out(settings.responses)
-        elif split.responses is None:
-            return None
-        elif settings.training.agents and not free:
-            self.notes.append(
-                "The given agents have learned from every response. To check them on others, add --responses."
+        variants = ["no_item_memory", "no_memory", *(["agents_retrieval", "agents_history"] * settings.ablations)]
+        self._rankers = {each.text: each for each in (_AGENTS, *(Contender("agents", name) for name in variants))}
+        self._rankers |= {each.text: each for each in _baselines(["ease", *_TRIVIAL, *named])}
+        if _LLMRANK in settings.recommender:
+            self._rankers[_LLMRANK] = Contender("prompt", Prompt(DEFAULT_PROMPT))
+        self._ranks = {kind: self.planned(ranking_step(its, self._rankers, users)) for kind, its in worlds.items()}
+        self._ablations = {
+            name: (
+                self.planned(Retraining(self._agents, self.split, name)),
+                {
+                    kind: self.planned(ranking_step(its, {name: Contender("agents", name)}, users))
+                    for kind, its in worlds.items()
+                },
             )
-            return None
-        else:
-            split, held_out = hold_out_latest(split, _HELD_OUT_SHARE)
+            for name in (get_args(Ablation) if settings.ablations else ())
+        }
+        first = [Trial(_AGENTS, "uniform, target first", target_at=0)]
+        self._position = self.planned(replace(self._ranks["uniform"], task="Testing position bias", trials=first))
+        self._taste = {
+            (kind, odds): [
+                self.planned(_taste_step(worlds[kind], odds, judge, users)) for judge in ("agents", "no_memory")
+            ]
+            for kind in _SAMPLED
+            for odds in ODDS
+        }
+        self._agreement = {kind: self.planned(self._agreement_step(its)) for kind, its in worlds.items()}
+        self._plan_responses(world)
+
+    def _agreement_step(self, world: MeasuredWorld) -> Scoring:
+        known, kind = built_in(world.candidates), world.candidates.kind
+        trials = [Trial(each, f"{kind}, agreement") for each in self._spread]
+        world = replace(world, measures=[known["engagement"], known["accuracy"]])
+        return Scoring(f"Ordering recommenders, {kind}", world, trials, self._users)
+
+    def _plan_responses(self, world: MeasuredWorld) -> None:
+        settings, free = self.settings, self.settings.models.is_free("agent")
+        self._check = self._second_audience = self._known = self._finished = None
+        if settings.responses is not None:
+            self.read_held_out(settings.responses)
+        if settings.lists is not None:
+            lists = FinishedLists.read(self, settings.lists, self.held_out)
+            world_of_lists = replace(
+                world, measures=[REAL, built_in(world.candidates)["engagement"]], lists=lists.by_name
+            )
+            trials = [Trial(each, "lists") for each in lists.contenders]
+            self._finished = self.planned(Scoring("Judging the lists", world_of_lists, trials, lists.users(self)))
+        if (held_out := self.held_out) is None:
+            if self.split.responses is None:
+                return
+            if settings.training.agents and not free:
+                self.notes.append(
+                    "The given agents have learned from every response. To check them on others, add --responses."
+                )
+                return
+            split, held_out = hold_out_latest(self.split, _HELD_OUT_SHARE)
             if not split.user_count or not len(held_out):
-                return None
+                return
             self.notes.append(
                 "To be checked on each user's latest responses, a second audience is trained without them."
             )
-        users = (split.test if settings.audience == "test" else split.everyone).tolist()
-        return ResponseCheck(
-            World(split, settings.ranking), held_out, users, free=free, everyone=settings.audience == "all"
-        )
-
-    def calls(self) -> list[Calls]:
-        task, ablations, users = self.settings.ranking, self.settings.ablations, len(self._users)
-        cases = len(self._drawn) * users + len(self._given)
-        retrained = len(_RETRAINED) if ablations else 0
-        variants = retrained + sum(isinstance(ranker, Agents) for ranker in self._rankers.values())
-        calls = [
-            *self._agents.calls(),
-            agent_calls(cases * variants + users, self._candidates + (OWNED_ITEMS if ablations else 0)),
-            *(agent_calls(2 * len(self._drawn) * users, odds + 1) for odds in ODDS),
-            agent_calls(len(self._drawn) * users * (len(self._baselines) + len(_REVERSED)), task.top_k),
-        ]
-        if check := self._check:
-            lists = len(check.lists)
-            contenders = len(self._prompts) + len(self._baselines) + len(_REVERSED) + MOST_CONTROLS
-            calls += [check.calls(), agent_calls(lists * contenders, task.top_k)]
-            cases += lists
-            if check.world.split is not self.split:
-                calls += self._agents.calls(check.world.split)
-        if _LLMRANK in self._rankers:
-            calls.append(
-                rankings(cases * task.shuffles, task.history_length + 1, self._candidates, len(DEFAULT_PROMPT))
-            )
-        return calls + self._agents.calls(self.split) * retrained if ablations else calls
+            self._second_audience = self.planned(Retraining(self._agents, split))
+            world = replace(world, candidates=CandidateSource(split, "given", world.task.candidates, world.task.top_k))
+        users = world.split.test if settings.audience == "test" else world.split.everyone
+        self._check = self.planned(ResponseCheck(world, held_out, users, free))
+        # Prompts are put in order only where that is free; llmrank asks for the seed's at any price.
+        prompts = _PROMPTS if settings.models.is_free("recommender") else _PROMPTS[: _LLMRANK in self._rankers]
+        contenders = [*(Contender("prompt", Prompt(each)) for each in prompts), *self._spread]
+        known = self._check.rankings(contenders, "known responses", judged=True)
+        self._known = self.planned(known) if len(known.users) > 1 and not self._finished else None
 
     async def run(self, context: RunContext) -> FidelityResult:
-        split, task, users = self.split, self.settings.ranking, self._users
-        recommenders = self._spread(split, context.progress)
         _, snapshot = await self._agents.snapshot(context.run, context.factory, context.progress)
-        world = World(split, task, snapshot=snapshot, recommenders=recommenders).during("fidelity")
-
-        samples: dict[Negatives, list[int]] = dict.fromkeys(self._drawn, users)
-        if self._given:
-            samples["given"] = self._given
-        ranks = {kind: await _ranks(context, world, self._rankers, kind, sample) for kind, sample in samples.items()}
-        if self.settings.ablations:
-            for its_ranks in ranks.values():
-                its_ranks["no_interaction"] = its_ranks["no_memory"]
-            for ablation in _RETRAINED:
-                ablated = replace(
-                    world, snapshot=await self._agents.afresh(context.factory, context.progress, ablation=ablation)
-                )
-                for kind, sample in samples.items():
-                    ranks[kind] |= await _ranks(context, ablated, {ablation: Agents()}, kind, sample)
-        for kind, its_ranks in ranks.items():
-            self.warnings += _warning(its_ranks, f"with {kind} negatives")
-
-        units = [(user, RankingProbe(Agents(), "uniform", target_first=True)) for user in users]
-        first = await context.collect("Testing position bias", world, target_rank, units)
-        responses, real = await self._against_responses(context, world)
+        ranks = {kind: await ranks_of(step, context, snapshot) for kind, step in self._ranks.items()}
+        for retraining, steps in self._ablations.values():
+            ablated = await retraining.run(context)
+            for kind, step in steps.items():
+                ranks[kind] |= await ranks_of(step, context, ablated) | {"no_interaction": ranks[kind]["no_memory"]}
+        leads = {kind: _leads(tables) for kind, tables in ranks.items()}
+        for kind, its in leads.items():
+            self.warnings += _warning(its, f"with {kind} candidates")
+        hits = (
+            ranks["uniform"]["agents"].beside(await self._position.run(context, snapshot)).of(f"ndcg@{_POSITION_CUT}")
+        )
+        responses, real = await self._against_responses(context, snapshot)
         return FidelityResult(
             notes=self._agents.notes,
             responses=responses,
             real_engagement=real,
-            users=len(users),
-            ranking={kind: {name: ndcg_estimates(each) for name, each in by.items()} for kind, by in ranks.items()},
-            advantage={
-                kind: {
-                    name: paired_estimate(gains(by["agents"], 10), gains(by[name], 10), (0, 1))
-                    for name in by
-                    if name != "agents"
-                }
-                for kind, by in ranks.items()
+            users=len(self._users),
+            ranking={kind: {name: each.estimates(0) for name, each in by.items()} for kind, by in ranks.items()},
+            advantage=leads,
+            position_bias=cand_dif(hits[0] > 0, hits[1] > 0),
+            taste={
+                kind: {f"1:{odds}": await _tasted(self._taste[kind, odds], context, snapshot) for odds in ODDS}
+                for kind in _SAMPLED
             },
-            position_bias=cand_dif(
-                gains(ranks["uniform"]["agents"], _POSITION_CUT) > 0, gains(first, _POSITION_CUT) > 0
-            ),
-            taste={kind: await self._taste(context, world, kind) for kind in self._drawn},
-            agreement={kind: await self._agreement(context, world, kind) for kind in self._drawn},
+            agreement={kind: await _agreed(step, context, snapshot) for kind, step in self._agreement.items()},
         )
-
-    def _spread(self, split: Split, progress: Progress) -> dict[str, Recommender]:
-        recommenders = self.recommenders(self._baselines, progress, split)
-        return recommenders | {f"{name}, reversed": Reversed(recommenders[name]) for name in _REVERSED}
 
     async def _against_responses(
-        self, context: RunContext, world: World
+        self, context: RunContext, snapshot: Snapshot
     ) -> tuple[dict[str, ResponseScores] | None, RealEngagement | None]:
-        if (check := self._check) is None:
-            return None, None
-        snapshot, recommenders = world.snapshot, world.recommenders
-        if (split := check.world.split) is not self.split:
-            snapshot = await self._agents.afresh(context.factory, context.progress, split=split)
-            recommenders = self._spread(split, context.progress)
-        scores = await check.scores(context, snapshot)
+        checked = await self._second_audience.run(context) if self._second_audience else snapshot
+        scores = await self._check.run(context, checked) if self._check else None
         self.warnings += lost_to_controls(scores)
-        return scores, await check.engagement(context, snapshot, [*map(Prompt, self._prompts)], recommenders)
-
-    async def _taste(self, context: RunContext, world: World, negatives: Negatives) -> dict[str, dict[str, Scores]]:
-        # The question is which item the user chose, and not whether they would like each if they tried it.
-        choosing = {name: value for name, value in world.snapshot.calibration.items() if name != "curve"}
-        world = replace(world, snapshot=replace(world.snapshot, calibration=choosing))
-        scores = {}
-        for odds in ODDS:
-            units = [(user, (negatives, odds)) for user in self._users]
-            scores[f"1:{odds}"] = taste_scores(
-                await context.collect(f"Taste test at 1:{odds}, {negatives}", world, taste, units)
-            )
-        return scores
-
-    async def _agreement(self, context: RunContext, world: World, negatives: Negatives) -> Agreement:
-        known = built_in(world.split, world.sessions, 1)
-        task = world.task.changed(negatives=negatives)
-        world = replace(world, task=task, objectives=[known["engagement"], known["accuracy"]])
-        context.progress.start(f"Ordering recommenders, {negatives}", len(world.recommenders) * len(self._users))
-        contenders = [Contender("recommender", name) for name in world.recommenders]
-        table = await context.evaluator(world).table(contenders, self._users, negatives)
-        return Agreement(
-            correlation=rank_correlation(table.values[..., 0], table.values[..., 1]),
-            recommenders={name: table.estimates(row) for row, name in enumerate(world.recommenders)},
-        )
+        if not (step := self._finished or self._known):
+            return scores, None
+        table = await step.run(context, snapshot if self._finished else checked)
+        return scores, real_engagement(table, [each.contender.text for each in step.trials])
 
 
-async def quick_fidelity(context: RunContext, world: World, users: Sequence[int], warnings: list[str]) -> Scores:
-    """The agents' NDCG@10 beside EASE and the trivial controls, on the candidates that they will judge."""
-    world = replace(
-        world.during("fidelity"), recommenders={name: fit_baseline(name, world.split) for name in _EASE | _CONTROLS}
+def ranking_step(world: MeasuredWorld, rankers: Mapping[str, Contender], users: Numbers) -> Scoring:
+    """Where the candidates come in an order, that is a control too."""
+    source, contenders = world.candidates, list(rankers.values())
+    contenders += [_GIVEN_ORDER] * (source.kind not in _SAMPLED and _GIVEN_ORDER not in contenders)
+    world = replace(world.during("fidelity"), measures=[at_cut(built_in(source)["ndcg"], k) for k in _CUTS])
+    return Scoring(
+        f"Checking the agents, {source.kind}", world, [Trial(each, source.kind) for each in contenders], users
     )
-    ranks = await _ranks(context, world, {"agents": Agents(), **_EASE, **_CONTROLS}, world.negatives, users)
-    scores = {name: ndcg_estimates(each)["ndcg@10"] for name, each in ranks.items()}
-    shown = ", ".join(f"{name} {score}" for name, score in scores.items())
-    context.progress.say(f"Fidelity, as NDCG@10 on {len(users)} search users: {shown}")
-    for warning in _warning(ranks, "at foreseeing real choices"):
-        context.progress.say(f"Warning: {warning}")
-        warnings.append(warning)
+
+
+def quick_step(world: MeasuredWorld, users: Numbers) -> Scoring:
+    return ranking_step(world, {each.text: each for each in (_AGENTS, *_baselines(["ease", *_TRIVIAL]))}, users)
+
+
+async def quick_fidelity(step: Scoring, context: RunContext, snapshot: Snapshot, warnings: list[str]) -> Scores:
+    """The agents' NDCG@10 beside the controls, on the candidates that they will judge."""
+    tables = await ranks_of(step, context, snapshot)
+    scores = {name: each.estimates(0)["ndcg@10"] for name, each in tables.items()}
+    shown = ", ".join(f"{name} {score.mean:.3f}" for name, score in scores.items())
+    context.progress.say(f"Fidelity, as NDCG@10 on {len(step.users)} search users: {shown}")
+    warnings += _warning(_leads(tables), "at predicting real choices")
     return scores
 
 
-async def _ranks(
-    context: RunContext,
-    world: World,
-    rankers: Mapping[str, Agents | Contender],
-    negatives: Negatives,
-    users: Sequence[int],
-) -> Ranks:
-    units = [(user, RankingProbe(ranker, negatives)) for user in users for ranker in rankers.values()]
-    found = await context.collect(f"Checking the agents, {negatives}", world, target_rank, units)
-    return {name: found[place :: len(rankers)] for place, name in enumerate(rankers)}
+async def ranks_of(step: Scoring, context: RunContext, snapshot: Snapshot) -> dict[str, ScoreTable]:
+    """A table for each ranker."""
+    table = await step.run(context, snapshot)
+    names = (_LLMRANK if each.contender.kind == "prompt" else each.contender.text for each in step.trials)
+    return {name: replace(table, values=table.values[[row]], frames=()) for row, name in enumerate(names)}
 
 
-def _warning(ranks: Ranks, where: str) -> list[str]:
-    unbeaten = " or ".join(unbeaten_controls(ranks))
-    warning = f"The agents are not surely better than {unbeaten} {where}, so trust accuracy over engagement."
+def _baselines(names: Iterable[str]) -> list[Contender]:
+    return [Contender("recommender", name) for name in dict.fromkeys(names)]
+
+
+def _leads(tables: Mapping[str, ScoreTable]) -> Scores:
+    """The agents' paired lead in NDCG@10 over each other ranker."""
+    others = {name: each for name, each in tables.items() if name != "agents"}
+    return {name: tables["agents"].beside(each).differences(0, 1)["ndcg@10"] for name, each in others.items()}
+
+
+def _warning(leads: Scores, where: str) -> list[str]:
+    unbeaten = " or ".join(name for name in _TRIVIAL[::-1] if leads[name].low <= 0)
+    warning = f"The agents are not significantly better than {unbeaten} {where}, so trust accuracy over engagement."
     return [warning] if unbeaten else []
+
+
+def _taste_step(world: MeasuredWorld, odds: int, judge: str, users: Numbers) -> Scoring:
+    source = replace(world.candidates, width=odds + 1, top=odds + 1)
+    trial = Trial(_GIVEN_ORDER, f"{source.kind}, taste at 1:{odds}, {judge}", judge=judge)
+    world = replace(world, candidates=source, measures=TASTE)
+    return Scoring(f"Taste test at 1:{odds}, {source.kind}", world, [trial], users)
+
+
+async def _tasted(steps: Sequence[Scoring], context: RunContext, snapshot: Snapshot) -> dict[str, Scores]:
+    source = steps[0].world.candidates
+    counts = {step.trials[0].judge: (await step.run(context, snapshot)).values[0] for step in steps}
+    counts |= taste_controls(source.cases(steps[0].users))
+    return {judge: taste_scores(each, source.width - 1) for judge, each in counts.items()}
+
+
+async def _agreed(step: Scoring, context: RunContext, snapshot: Snapshot) -> Agreement:
+    table = await step.run(context, snapshot)
+    return Agreement(
+        correlation=rank_correlation(table.of("engagement"), table.of("accuracy")),
+        recommenders={each.contender.text: table.estimates(row) for row, each in enumerate(step.trials)},
+    )

@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypedDict
 
 from evorec.agents import AgentPolicy
+from evorec.evaluation import Objective
 from evorec.evolution import Algorithm, Variation
 from evorec.models import ChatModel
 from evorec.recommenders import Pipeline, Recommender, Retriever
 from evorec.results import Generation
 from evorec.settings import AlgorithmName, Answering, AnswerKind, AudienceName, DateOrder, Probe, ProtocolName
-from evorec.simulations import Objective
 
 
 class DataFrame(Protocol):
@@ -194,6 +194,7 @@ class EvolveKeywords(_Scoring, SearchKeywords, ChoiceKeywords, total=False):
 
 
 class SimulateKeywords(_Scoring, total=False):
+    lists: Table | None
     against: FilePath | None
     audience: AudienceName
     transcripts: int
@@ -207,6 +208,7 @@ class TrainKeywords(RunKeywords, AgentKeywords):
 class FidelityKeywords(RunKeywords, AgentKeywords, RankingKeywords, total=False):
     recommender: Recommenders
     responses: FilePath | None
+    lists: Table | None
     ablations: bool | Texts
     audience: AudienceName
 

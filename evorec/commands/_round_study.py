@@ -2,19 +2,21 @@
 
 import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
+from evorec.arrays import Numbers
+from evorec.commands._scoring import visit_calls
 from evorec.errors import InputError
+from evorec.evaluation import MeasuredWorld
 from evorec.keyed import stable_hash
 from evorec.results import LongRun, MemoryDrift, ScoredPrompt
-from evorec.runtime import AgentSource, Calls, Experiment, RunContext, TrialCost, save_snapshot
+from evorec.runtime import AgentSource, Calls, Experiment, RunContext, save_snapshot
 from evorec.settings import RoundSettings, flag
-from evorec.simulations import Contender, Curves, Objective, Rounds, Trajectory, World, assumptions, forked
+from evorec.simulations import Contender, Curves, Rounds, Trajectory, World, assumptions, forked
 from evorec.text import listed
 
 _WORLDS = 3
@@ -27,17 +29,21 @@ _CONDITIONS = (
 
 
 class RoundStudy:
+    """The step of a plan that follows the `contenders` over rounds."""
+
     def __init__(
         self,
-        settings: RoundSettings,
+        experiment: Experiment[Any],
+        world: World,
         agents: AgentSource,
-        users: Sequence[int],
-        conditions: Mapping[str, int],
-        warnings: list[str],
+        users: Numbers,
+        contenders: Sequence[Contender],
     ) -> None:
         saved = 1 + len(agents.past.siblings)
-        self._conditions, self._warnings = conditions, warnings
+        settings: RoundSettings = experiment.settings.long_run
+        self._conditions, self._warnings = _conditions(experiment, users.tolist()), experiment.warnings
         self._settings, self._agents, self._users = settings, agents, users
+        self._world, self._contenders = world, contenders
         self._worlds = settings.worlds or (saved if saved > 1 else _WORLDS)
         self._ends: list[tuple[int | None, Trajectory]] = []
         if 1 < saved < self._worlds:
@@ -47,13 +53,14 @@ class RoundStudy:
     def planned(
         cls,
         experiment: Experiment[Any],
-        settings: RoundSettings,
+        world: MeasuredWorld,
         agents: AgentSource | None,
-        users: Sequence[int],
-        objectives: Sequence[Objective],
+        users: Numbers,
+        contenders: Sequence[Contender],
     ) -> Self | None:
         """None without rounds. Whenever a figure rests on assumptions, the experiment's notes say so."""
-        scores_retention = any(each.name == "retention" for each in objectives)
+        settings: RoundSettings = experiment.settings.long_run
+        scores_retention = any(each.name == "retention" for each in world.measures)
         if scores_retention and not settings.churn:
             experiment.warnings.append("With --churn 0 nobody leaves, so retention is 1 for every prompt.")
         if not (settings.rounds and agents):
@@ -69,18 +76,18 @@ class RoundStudy:
                 experiment.warnings.append(f"{name} follows a prompt, so its update method is not called.")
         if settings.worlds == 1:
             experiment.warnings.append("One world says nothing of chance, so its intervals span all. Raise --worlds.")
-        conditions, before = _conditions(experiment, users), agents.past.conditions
+        conditions, before = _conditions(experiment, users.tolist()), agents.past.conditions
         if changed := [name for name, digest in conditions.items() if before.get(name, digest) != digest]:
             experiment.warnings.append(f"Since these agents' earlier rounds, {listed(changed)} changed.")
-        return cls(settings, agents, users, conditions, experiment.warnings)
+        return experiment.planned(cls(experiment, world, agents, users, contenders))
 
-    def calls(self, cost: TrialCost, prompts: int, baselines: int = 0) -> list[Calls]:
+    def calls(self) -> list[Calls]:
         """As if nobody left."""
         visits = self._worlds * (self._settings.rounds or 0) * len(self._users)
-        sessions = cost.world.sessions
-        most = (prompts + baselines) * visits * min(self._settings.reflections, sessions.pages * sessions.page_size)
+        sessions = self._world.sessions
+        most = len(self._contenders) * visits * min(self._settings.reflections, sessions.pages * sessions.page_size)
         return [
-            *cost.visit_calls(prompts * visits, baselines * visits),
+            *(each for contender in self._contenders for each in visit_calls(self._world, contender, visits)),
             self._agents.reflection_calls(most, _USUAL_REFLECTIONS * most),
         ]
 
@@ -94,7 +101,7 @@ class RoundStudy:
     ) -> None:
         """Fills in each entry's rounds, and compares it with the first. `keep` is for `save`."""
         split, settings = world.split, self._settings
-        rounds = Rounds(settings, np.array(self._users), context.factory, context.executor, context.progress)
+        rounds = Rounds(settings, self._users, context.factory, context.executor, context.progress)
         starts = self._agents.worlds(world.snapshot, self._worlds)
         watched = [*map(split.user_id, self._users[:_WATCHED_USERS])]
         first_round = len(world.snapshot.past.rounds) + 1

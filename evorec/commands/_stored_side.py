@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from evorec.errors import InputError
+from evorec.evaluation import Measure
 from evorec.results import Serving
-from evorec.runs import ScoreRow, read_run
+from evorec.runs import measures_of, read_run
 from evorec.runtime import PREFIX
 from evorec.settings import DataSettings, ModelSettings, SessionSettings, SimulateSettings, flag, parse
-from evorec.simulations import Contender, Objective
+from evorec.simulations import Contender
 
 # What decides whom a recommender meets, and how it is judged.
 _SHARED = ("candidates", "negatives", "top_k", *SessionSettings.model_fields)
@@ -25,7 +28,7 @@ class StoredSide:
     models: ModelSettings
     fingerprint: str
     result: dict[str, Any]
-    rows: dict[str, ScoreRow]
+    rows: pl.DataFrame
     serving: Serving | None
 
     @classmethod
@@ -38,7 +41,7 @@ class StoredSide:
             own = (each for each in found.get("results", ()) if not each.get("stored"))
             result = {"kind": "prompt", **(next(own) if command == "simulate" else found["recommended"])}
             key = result["kind"], result["prompt"]
-            rows = {row.user: row for row in run.rows("test") if (row.kind, row.recommender) == key}
+            rows = run.scores(*key, "test")
             serving = Serving.model_validate(result["serving"]) if result.get("serving") else None
             fingerprint = run.fact("data")["fingerprint"]
             return cls(folder, run.fact("settings"), run.models(), fingerprint, result, rows, serving)
@@ -59,7 +62,7 @@ class StoredSide:
         names = (*DataSettings.model_fields, *_SHARED, "audience")
         inherited = {name: self.settings[name] for name in names if name in self.settings}
         own = [name.removeprefix(PREFIX) for name in self.settings["objectives"] if name.startswith(PREFIX)]
-        measures = next(iter(self.rows.values())).objectives
+        measures = measures_of(self.rows)
         inherited["objectives"] = [name for name in measures if name not in (*own, "unusable", "position_bias")]
         inherited["test_users"] = len(self.rows)
         if (self.folder / "agents.db").exists() and "agents" not in given:
@@ -67,19 +70,19 @@ class StoredSide:
         return parse(SimulateSettings, inherited | given)
 
     def scores(
-        self, settings: SimulateSettings, fingerprint: str, users: Sequence[str], measures: Sequence[Objective]
-    ) -> list[ScoreRow]:
+        self, settings: SimulateSettings, fingerprint: str, users: Sequence[str], measures: Sequence[Measure]
+    ) -> pl.DataFrame:
         """Refuses a comparison that would not be like for like."""
         now, again = settings.flat(), "Score both anew, by giving both to one simulate."
         if fingerprint != self.fingerprint:
             raise InputError(f"{self.folder} was scored on other data. {again}")
         if changed := [name for name in ("seed", *_SHARED) if now[name] != self.settings[name]]:
             raise InputError(f"{self.folder} was scored with another {flag(changed[0])}. Leave that out.")
-        if missing := sum(user not in self.rows for user in users):
+        if missing := len(set(users).difference(self.rows["user"])):
             raise InputError(f"{self.folder} never scored {missing:,} of these {len(users):,} users. {again}")
-        if lacking := [each.name for each in measures if each.name not in self.rows[users[0]].objectives]:
+        if lacking := [each.name for each in measures if each.name not in measures_of(self.rows)]:
             raise InputError(f"{self.folder} did not measure {lacking[0]}. {again}")
-        return [self.rows[user]._replace(kind="stored") for user in users]
+        return self.rows.filter(pl.col("user").is_in(users))
 
     def refuse_other_agents(self, settings: SimulateSettings) -> None:
         if (before := self.models.model_for("agent")) != settings.models.model_for("agent"):

@@ -3,7 +3,7 @@
 from typing import cast
 
 from evorec.results import TrainResult
-from evorec.runtime import AgentSource, Calls, Experiment, Plugins, RunContext
+from evorec.runtime import AgentSource, Experiment, Plugins, RunContext
 from evorec.settings import TrainSettings
 
 
@@ -12,11 +12,8 @@ class Train(Experiment[TrainSettings]):
 
     def __init__(self, settings: TrainSettings, plugins: Plugins) -> None:
         super().__init__(settings, plugins)
-        self._agents = AgentSource(settings, settings.training, self.split, fold_in=True)
+        self._agents = self.planned(AgentSource(settings, settings.training, self.split, fold_in=True))
         self.warnings += self._agents.warnings
-
-    def calls(self) -> list[Calls]:
-        return self._agents.calls()
 
     async def run(self, context: RunContext) -> TrainResult:
         number, _ = await self._agents.snapshot(context.run, context.factory, context.progress)

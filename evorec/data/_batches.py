@@ -99,6 +99,10 @@ class Cases:
     def given_order(self) -> Numbers:
         return self.queries.given_order
 
+    @property
+    def has_like(self) -> Marks:
+        return np.asarray(self.gains.any(axis=1))
+
     def case(self, row: int) -> Case:
         """One user's. The target is -1 if no candidate is a held-out like."""
         first, *others = np.flatnonzero(self.gains[row][self.queries.candidates[row] >= 0]).tolist() or [-1]

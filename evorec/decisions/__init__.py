@@ -5,7 +5,15 @@ from evorec.decisions._criteria import Criteria, ceilings
 from evorec.decisions._gate import gate, gate_line, refuse_lone_seed, wanting
 from evorec.decisions._limits import parse_limits, unscored
 from evorec.decisions._segments import Group, groups_of, segments
-from evorec.decisions._wording import best_on_test, carry_over_line, real_line, segment_losses, standings, terms
+from evorec.decisions._wording import (
+    best_on_test,
+    carry_over_line,
+    no_reranking_line,
+    real_line,
+    segment_losses,
+    standings,
+    terms,
+)
 
 __all__ = [
     "Criteria",
@@ -17,6 +25,7 @@ __all__ = [
     "gate",
     "gate_line",
     "groups_of",
+    "no_reranking_line",
     "parse_limits",
     "real_line",
     "refuse_lone_seed",

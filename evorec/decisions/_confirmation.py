@@ -1,7 +1,6 @@
 """A front's scores on the test users, as the result of an evolve run."""
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Mapping, Sequence
 from typing import get_args
 
 import numpy as np
@@ -9,13 +8,12 @@ from numpy.typing import NDArray
 
 from evorec.decisions._criteria import Criteria, Shortlist
 from evorec.decisions._segments import Group, segments
-from evorec.decisions._wording import carry_over, segment_losses, summary
+from evorec.decisions._wording import carry_over, no_reranking_line, segment_losses, summary
+from evorec.evaluation import ScoreTable
 from evorec.evolution import SEED, Archive
 from evorec.metrics import Estimate, Verdict, hypervolume, judge, margin_of
 from evorec.prompts import Prompt
-from evorec.results import EvolveResult, FrontPrompt, Hypervolumes, RealCheck, ScoredPrompt
-from evorec.settings import EvolveSettings
-from evorec.simulations import Evaluator, ScoreTable, needs_agents
+from evorec.results import EvolveResult, FrontPrompt, Hypervolumes, NoReranking, RealCheck, ScoredPrompt
 
 
 def confirm(
@@ -23,16 +21,17 @@ def confirm(
     archive: Archive[Prompt],
     shortlist: Shortlist,
     table: ScoreTable,
-    evaluator: Evaluator,
-    settings: EvolveSettings,
+    on_search: Mapping[int, dict[str, float]],
+    baselines: Sequence[str],
     real: RealCheck | None,
     groups: Sequence[Group],
 ) -> EvolveResult:
     """The table's rows are the seed, the front and the baselines. Its first measures are those that were searched."""
-    measures, ids, split = table.objectives, list(shortlist.front), evaluator.world.split
+    measures, ids, margin = table.measures, list(shortlist.front), criteria.settings.margin
+    rows = {name: row for row, name in enumerate(baselines, len(ids) + 1)}
     searched = measures[: len(archive.problem.objectives)]
     seed = ScoredPrompt(prompt=str(archive[SEED].genome), test=table.estimates(0))
-    margins = {o.name: margin_of(settings.choice.margin, o.bounds, seed.test[o.name].mean) for o in measures}
+    margins = {o.name: margin_of(margin, o.bounds, seed.test[o.name].mean) for o in measures}
     spans = np.array([o.bounds[1] - o.bounds[0] for o in measures])
     values = table.scaled(measures)
     judgement = judge(
@@ -41,20 +40,17 @@ def confirm(
         len(searched),
         np.array(list(margins.values())) / spans,
         ids.index(shortlist.chosen) if shortlist.chosen else None,
+        [each.heavy_tailed for each in measures],
     )
 
     def scored(place: int, each: int) -> FrontPrompt:
-        text = str(archive[each].genome)
-        rows = [
-            row for user in met(each) if (row := evaluator.run.score("prompt", text, "search", split.user_id(user)))
-        ]
         by_group, verdict = segments(table, place + 1, groups) if each != SEED else [], judgement.of(place)
         prompt = FrontPrompt(
             segments=by_group,
             id=each,
-            prompt=text,
+            prompt=str(archive[each].genome),
             test=table.estimates(place + 1),
-            search={o.name: fmean(row.objectives[o.name] for row in rows) for o in measures},
+            search=on_search[each],
             difference=table.differences(place + 1, 0),
             verdict="trade_off" if verdict == "improved" and segment_losses(by_group) else verdict,
             gains=named(judgement.gains[place]),
@@ -65,28 +61,27 @@ def confirm(
         same = {"difference": dict.fromkeys(margins, Estimate(mean=0, low=0, high=0)), "price": []}
         return prompt.model_copy(update=same) if each == SEED else prompt
 
-    def met(each: int) -> list[int]:
-        return [split.search[user] for group, user in archive[each].observations if group == "search"]
-
     def named(flags: NDArray[np.bool_]) -> list[str]:
         return [o.name for o, flag in zip(measures, flags, strict=True) if flag]
 
     front = [scored(place, each) for place, each in enumerate(ids)]
-    recommended = criteria.confirm(shortlist.chosen, front, seed, margins, real)
+    over_shuffle = table.differences(0, rows["random"]) if "random" in rows else {}
+    blind = [o.name for o in searched if o.is_simulated and over_shuffle[o.name].low <= 0 <= over_shuffle[o.name].high]
+    recommended = criteria.confirm(shortlist.chosen, front, seed, margins, real, blind)
+    shipped = ids.index(recommended.id) + 1 if recommended.id else 0
+    unranked = _no_reranking(table, shipped, rows["retriever"]) if "retriever" in rows else None
     means = values[..., : len(searched)].mean(axis=1)
     return EvolveResult(
         verdict=front[ids.index(recommended.id)].verdict
         if recommended.id
         else min((each.verdict for each in front), key=get_args(Verdict).index),
-        summary=summary(front, recommended),
+        summary=no_reranking_line(unranked) + summary(front, recommended),
+        no_reranking=unranked,
         recommended=recommended,
         choice=shortlist.chosen,
         front=front,
         seed=seed,
-        baselines=[
-            ScoredPrompt(prompt=name, test=table.estimates(row))
-            for row, name in enumerate(settings.baselines, len(ids) + 1)
-        ],
+        baselines=[ScoredPrompt(prompt=name, test=table.estimates(row)) for name, row in rows.items()],
         objectives=[o.name for o in searched],
         minimised=[o.name for o in measures if not o.maximise],
         knee=shortlist.knee,
@@ -95,10 +90,17 @@ def confirm(
             test=hypervolume(means[1 : len(ids) + 1]),
             seed=hypervolume(means[:1]),
         ),
-        margin=settings.choice.margin,
+        margin=margin,
         margins=margins,
         real_engagement=real,
         detectable_gain=dict(zip(margins, (judgement.detectable * spans).tolist(), strict=True)),
-        carry_over=carry_over(front, next((o.name for o in searched if needs_agents([o])), None)),
+        carry_over=carry_over(front, next((o.name for o in searched if o.is_simulated), None)),
         test_users=values.shape[1],
     )
+
+
+def _no_reranking(table: ScoreTable, recommended: int, retriever: int) -> NoReranking:
+    """The agents' word counts only where the log does not contradict it."""
+    seed, own = table.differences(0, retriever), table.differences(recommended, retriever)
+    names = ["ndcg", "accuracy", *(["engagement"] if "engagement" in own and own["ndcg"].mean <= 0 else [])]
+    return NoReranking(seed=seed, recommended=own, better_on=[n for n in names if max(seed[n].high, own[n].high) < 0])

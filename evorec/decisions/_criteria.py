@@ -1,26 +1,27 @@
 """What an evolve run may recommend: its limits as floors for the search, its choice, and the test users' veto."""
 
-from collections.abc import Container, Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from evorec.decisions._limits import parse_limits
 from evorec.decisions._wording import keep_seed, real_veto, veto
+from evorec.evaluation import Measure
 from evorec.evolution import SEED, Archive, Fitness, Floor, contenders, costly_gains
 from evorec.metrics import LARGEST_MARGIN, knee, margin_of
 from evorec.prompts import Prompt
 from evorec.results import FrontPrompt, RealCheck, Recommendation, ScoredPrompt
 from evorec.settings import ChoiceSettings, EvolveSettings
-from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Objective, scaled
 from evorec.text import listed
 
-GUARDED = ("engagement", "accuracy")
+LOGGED = "ndcg"  # of the whole list, and so steadier than a hit
 
 
-def ceilings(settings: ChoiceSettings) -> list[tuple[Objective, float]]:
+def ceilings(settings: ChoiceSettings) -> dict[str, float]:
     """The faults that the user has bounded, each with the most that it may average."""
-    bounded = ((POSITION_BIAS, settings.max_position_bias), (UNUSABLE_SHARE, settings.max_unusable))
-    return [(fault, most) for fault, most in bounded if most is not None]
+    bounded = {"position_bias": settings.max_position_bias, "unusable": settings.max_unusable}
+    return {fault: most for fault, most in bounded.items() if most is not None}
 
 
 class Shortlist(NamedTuple):
@@ -32,43 +33,36 @@ class Shortlist(NamedTuple):
 
 
 class Criteria:
-    """A user's limit on a measure replaces its guard."""
+    """A safe recommendation keeps every searched objective and logged NDCG. A limit on one replaces its guard."""
 
-    def __init__(self, evolve: EvolveSettings, scored: Sequence[Objective], searched: Container[str]) -> None:
-        self._settings = settings = evolve.choice
+    def __init__(self, evolve: EvolveSettings, scored: Sequence[Measure], searched: Sequence[str]) -> None:
+        self.settings = settings = evolve.choice
         self._steers = evolve.protocol == "robust" if settings.steer is None else settings.steer
         self._size = evolve.search.population
         self._measures = {objective.name: objective for objective in scored}
+        self._minimised = [each.name for each in scored if not each.maximise]
         self._limits = parse_limits(settings.require, self._measures)
-        limited = {limit.measure for limit in self._limits if limit.at_least}
-        wanted = GUARDED if settings.recommend == "safe" else ()
-        self._guarded = [name for name in wanted if name in self._measures and name not in limited]
+        limited = {limit.measure for limit in self._limits if limit.at_least == self._measures[limit.measure].maximise}
+        # A limit on accuracy is the user's own terms for the log.
+        limited |= {LOGGED} if limited & {"accuracy", "hr"} and LOGGED not in searched else set()
+        wanted = dict.fromkeys([*searched, LOGGED]) if settings.recommend == "safe" else ()
+        self._guarded = [name for name in wanted if name not in limited]
+        self._keeps_hits = LOGGED in self._guarded and "accuracy" not in self._guarded
 
-        self.watched: list[tuple[Objective, bool]] = []
-        self._ceilings = [self._floor(fault.name, most, at_least=False) for fault, most in ceilings(settings)]
+        self.watched: list[tuple[Measure, bool]] = []
+        self._ceilings = [self._floor(fault, most, at_least=False) for fault, most in ceilings(settings).items()]
         self._required = [
             self._floor(limit.measure, limit.number, at_least=limit.at_least, from_seed=limit.from_seed)
             for limit in self._limits
         ]
-        # Two floors for each, because the margin is the smaller of a share of the range and a share of the seed.
-        self._guards = [
-            replace(
-                self._floor(name, 0, from_seed=True),
-                level=level,
-                share=share,
-                advisory=True,
-                counts=name not in searched,
-            )
-            for name in self._guarded
-            for level, share in ((-settings.margin, 1.0), (0.0, 1 - LARGEST_MARGIN))
-        ]
+        self._guards = [floor for name in self._guarded for floor in self._guard(name, counts=name not in searched)]
 
     @property
     def search_floors(self) -> list[Floor]:
         return [*self._ceilings, *self._required, *self._guards] if self._steers else self._ceilings
 
     def choose(self, archive: Archive[Prompt], front: Mapping[int, Fitness]) -> Shortlist:
-        floors, by_knee = [*self._ceilings, *self._required, *self._guards], self._settings.recommend == "knee"
+        floors, by_knee = [*self._ceilings, *self._required, *self._guards], self.settings.recommend == "knee"
         rivals = contenders(archive, list(front), floors, on_balance=not by_knee)
         if not rivals:
             # Nothing could be recommended, so the test users are better spent on showing the price of a gain.
@@ -93,26 +87,42 @@ class Criteria:
         seed: ScoredPrompt,
         margins: Mapping[str, float],
         real: RealCheck | None,
+        blind: Collection[str],
     ) -> Recommendation:
-        """The chosen prompt, unless the test users veto it. They never put another in its place."""
+        """The chosen prompt, unless the test users veto it. They never put another in its place.
+
+        On the `blind` objectives the agents could not tell the seed from a shuffle.
+        """
         terms = [f"kept {listed(self._guarded)}"] if self._guarded else []
         terms += [f"met {listed([limit.text for limit in self._limits])}"] if self._limits else []
         proviso = f" that {' and '.join(terms)} on search users" if terms else ""
         if chosen == SEED:
             return keep_seed(seed, self._limits, f"the search found no better prompt{proviso}")
         prompt = next(each for each in front if each.id == chosen)
-        objection = veto(prompt, seed, self._limits, {name: margins[name] for name in self._guarded})
-        if real and self._settings.recommend == "safe" and all(limit.holds(seed, seed) for limit in self._limits):
-            objection = objection or real_veto(real, margin_of(self._settings.margin, (0, 1), real.seed.mean))
+        guards = {name: margins[name] for name in self._guarded} | ({"accuracy": math.inf} if self._keeps_hits else {})
+        objection = veto(prompt, seed, self._limits, guards, blind, self._minimised)
+        if real and self.settings.recommend == "safe" and all(limit.holds(seed, seed) for limit in self._limits):
+            objection = objection or real_veto(real, margin_of(self.settings.margin, (0, 1), real.seed.mean))
         if objection:
             return keep_seed(seed, self._limits, f"on test users the search's choice, prompt {chosen}, {objection}")
-        rule = "the knee of the front" if self._settings.recommend == "knee" else "the best gain"
+        rule = "the knee of the front" if self.settings.recommend == "knee" else "the best gain"
         return Recommendation(id=chosen, prompt=prompt.prompt, reason=rule + proviso)
+
+    def _guard(self, name: str, *, counts: bool) -> list[Floor]:
+        """Two floors, because the margin is the smaller of a share of the range and a share of the seed's mean."""
+        measure = self._measures[name]
+        floor = replace(self._floor(name, 0, at_least=measure.maximise, from_seed=True), advisory=True, counts=counts)
+        sign = 1 if measure.maximise else -1
+        share = 1 - sign * LARGEST_MARGIN
+        return [
+            replace(floor, level=-self.settings.margin),
+            replace(floor, level=(1 - share) * measure.scaled(0.0), share=share),
+        ]
 
     def _floor(self, name: str, number: float, *, at_least: bool = True, from_seed: bool = False) -> Floor:
         """A measure is watched turned so that more is allowed. A smooth signal is no guide to a fixed level."""
         measure = replace(self._measures[name], maximise=at_least)
         if (measure, from_seed) not in self.watched:
             self.watched.append((measure, from_seed))
-        level = scaled(measure, number) - (scaled(measure, 0.0) if from_seed else 0)
+        level = measure.scaled(number) - (measure.scaled(0.0) if from_seed else 0)
         return Floor(self.watched.index((measure, from_seed)), level, share=float(from_seed))

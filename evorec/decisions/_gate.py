@@ -6,9 +6,10 @@ import numpy as np
 
 from evorec.decisions._limits import Limit
 from evorec.errors import InputError
-from evorec.metrics import Estimate, mean_estimate, paired_estimate, signed
+from evorec.evaluation import ScoreTable
+from evorec.metrics import Estimate, signed
 from evorec.results import Gate, GateCheck, GateStatus, LongRun
-from evorec.simulations import ROUND_MEASURES, ScoreTable
+from evorec.simulations import ROUND_MEASURES
 
 _MULTIPLES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 500, 1000)
 _MOST_USERS = 500_000
@@ -71,12 +72,12 @@ def _check_over_rounds(run: LongRun, contender: int, limit: Limit) -> GateCheck:
 
 
 def _check(table: ScoreTable, contender: int, limit: Limit) -> GateCheck:
-    at = [each.name for each in table.objectives].index(limit.measure)
-    bounds, scores = table.objectives[at].bounds, table.values[[contender, 0], :, at]
+    measure = next(each for each in table.measures if each.name == limit.measure)
+    scores = table.of(limit.measure)[[contender, 0]]
 
     def estimate(times: int) -> Estimate:
         own, first = np.tile(scores, times)
-        return paired_estimate(own, first, bounds) if limit.from_seed else mean_estimate(own, bounds)
+        return measure.difference(own, first) if limit.from_seed else measure.estimate(own)
 
     found, users = estimate(1), scores.shape[1]
     status, needed = _status(found, limit), None

@@ -1,16 +1,17 @@
 """Who gains and who loses: paired differences within groups of users."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evorec.arrays import Numbers
 from evorec.data import Split
+from evorec.evaluation import ScoreTable
 from evorec.metrics import is_sure_loss
 from evorec.results import Segment
-from evorec.simulations import ScoreTable
 
 HISTORY = "history"
 _HISTORY_CUTS = (1 / 3, 2 / 3)
@@ -24,38 +25,50 @@ class Group(NamedTuple):
     places: NDArray[np.intp]  # among the users scored
 
 
-def groups_of(split: Split, users: Sequence[int], columns: Sequence[str]) -> list[Group]:
-    """By each column's value and by the length of the history. They depend on no score."""
-    attributes = split.dataset.user_attributes
-    labelled = {
-        name: _by_value([attributes.of(user).get(name, "") for user in users])
-        for name in dict.fromkeys(map(attributes.find, columns))
+def groups_of(split: Split, users: Numbers, columns: Sequence[str]) -> list[Group]:
+    """By each column's value, by whether the customer is new, and by the length of the history. No score has a say."""
+    attributes, groups = split.dataset.user_attributes, []
+    for column in dict.fromkeys(map(attributes.find, columns)):
+        orders, names = zip(*_by_value([attributes.of(user).get(column, "") for user in users.tolist()]), strict=True)
+        groups += _groups(column, np.array(orders), dict(zip(orders, names, strict=True)))
+    if (is_new := split.is_new[users]).any():
+        groups += _groups("customer", is_new.astype(int), {0: "returning", 1: "new"})
+    lengths = split.training_lengths[users]
+    thirds = np.where(
+        is_new,
+        -1,
+        np.searchsorted(np.quantile(lengths[~is_new | is_new.all()], _HISTORY_CUTS, method="lower"), lengths),
+    )
+    spans = {
+        third: (lengths[thirds == third].min(), lengths[thirds == third].max())
+        for third in np.unique(thirds[~is_new]).tolist()
     }
-    if len(set(lengths := _by_history(split, users))) > 1:
-        labelled.setdefault(HISTORY, lengths)
-    return [
-        Group(column, name, np.flatnonzero([label == (order, name) for label in labels]))
-        for column, labels in labelled.items()
-        for order, name in sorted(set(labels))
-    ]
+    if len(spans) > 1 and all(each.column != HISTORY for each in groups):
+        names_of = {third: f"{low}{f' to {high}' if high > low else ''} long" for third, (low, high) in spans.items()}
+        groups += _groups(HISTORY, thirds, names_of)
+    return groups
+
+
+def _groups(column: str, labels: Numbers, names: Mapping[int, str]) -> list[Group]:
+    groups = (Group(column, names[label], np.flatnonzero(labels == label)) for label in sorted(names))
+    return [each for each in groups if len(each.places)]
 
 
 def segments(table: ScoreTable, contender: int, groups: Sequence[Group]) -> list[Segment]:
-    """The contender less the table's first. A loss is sure after Bonferroni's correction over groups and measures."""
-    tests = len(groups) * len(table.objectives)
+    """The contender less the table's first. A loss is significant after correction over groups and measures."""
+    tests = len(groups) * len(table.measures)
     found = []
     for group in groups:
-        within = ScoreTable(table.objectives, table.values[[0, contender]][:, group.places])
-        first, own = within.scaled(table.objectives)
+        within = ScoreTable(table.measures, table.values[[0, contender]][:, group.places], table.users[group.places])
+        first, own = within.scaled(table.measures)
         found.append(
             Segment(
                 column=group.column,
                 group=group.name,
                 users=len(group.places),
-                difference=within.differences(1, 0),
-                losses=[
-                    o.name for at, o in enumerate(table.objectives) if is_sure_loss(own[:, at], first[:, at], tests)
-                ],
+                scores=within.estimates(1),
+                difference=within.differences(1, 0) if contender else {},
+                losses=[o.name for at, o in enumerate(table.measures) if is_sure_loss(own[:, at], first[:, at], tests)],
             )
         )
     return found
@@ -71,12 +84,3 @@ def _by_value(values: Sequence[str]) -> list[tuple[int, str]]:
         if count >= _FEWEST_USERS
     }
     return [kept.get(value.casefold(), (_MOST_GROUPS, "anything else")) for value in values]
-
-
-def _by_history(split: Split, users: Sequence[int]) -> list[tuple[int, str]]:
-    """Thirds, as far as ties allow."""
-    lengths = np.array([len(split.training_items(user)) for user in users])
-    thirds = np.searchsorted(np.quantile(lengths, _HISTORY_CUTS, method="lower"), lengths)
-    spans = {third: (lengths[thirds == third].min(), lengths[thirds == third].max()) for third in set(thirds.tolist())}
-    names = {third: f"{low}{f' to {high}' if high > low else ''} long" for third, (low, high) in spans.items()}
-    return [(third, names[third]) for third in thirds.tolist()]

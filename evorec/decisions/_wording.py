@@ -5,20 +5,49 @@ from typing import get_args
 
 from evorec.decisions._limits import Limit
 from evorec.metrics import signed
-from evorec.results import CarryOver, FrontPrompt, RealCheck, Recommendation, ScoredPrompt, Segment, Standing
+from evorec.results import (
+    CarryOver,
+    FrontPrompt,
+    NoReranking,
+    RealCheck,
+    Recommendation,
+    ScoredPrompt,
+    Segment,
+    Standing,
+)
 from evorec.text import listed, one_line
 
 
-def veto(prompt: FrontPrompt, seed: ScoredPrompt, limits: Sequence[Limit], guards: Mapping[str, float]) -> str | None:
+def veto(
+    prompt: FrontPrompt,
+    seed: ScoredPrompt,
+    limits: Sequence[Limit],
+    guards: Mapping[str, float],
+    blind: Collection[str],
+    minimised: Collection[str],
+) -> str | None:
     """What the test users hold against a prompt, if anything. `guards` are the measures to keep, with their margins."""
     if missed := [limit.text for limit in limits if not limit.holds(prompt, seed)]:
         return f"missed {listed(missed)}"
     if not all(limit.holds(seed, seed) for limit in limits):
         return None  # the seed is no alternative
-    lost = [name for name, margin in guards.items() if name in prompt.losses or prompt.difference[name].mean < -margin]
-    if lost:
+    drops = {name: by.mean if name in minimised else -by.mean for name, by in prompt.difference.items()}
+    if lost := [name for name, margin in guards.items() if name in prompt.losses or drops[name] > margin]:
         return f"gave up {_changes(prompt, lost)}"
-    return None if prompt.gains else "showed no sure gain"
+    if not prompt.gains:
+        return "showed no significant gain"
+    if set(prompt.gains) <= set(blind) and prompt.difference["ndcg"].low <= 0:
+        return f"gained only {listed(prompt.gains)}, on which the agents cannot tell the seed from a shuffle"
+    return None
+
+
+def no_reranking_line(found: NoReranking | None) -> str:
+    """A sentence with a space after it, if the list as it came beats both the seed and the recommendation."""
+    if not found or not found.better_on:
+        return ""
+    leads = listed([f"{name} ({-found.recommended[name].mean:+.3f})" for name in found.better_on])
+    rivals = "the seed" if found.recommended == found.seed else "the seed and the recommended prompt"
+    return f"No re-ranking at all beats {rivals} on {leads}: consider serving the retriever's own order. "
 
 
 def real_veto(real: RealCheck, margin: float) -> str | None:

@@ -1,6 +1,6 @@
 """Multi-objective search over any genome."""
 
-from evorec.evolution._archive import SEED, Archive
+from evorec.evolution._archive import SEED, Archive, Individual
 from evorec.evolution._checked import refuse_incomplete
 from evorec.evolution._choice import contenders, costly_gains
 from evorec.evolution._ibea import IBEA
@@ -34,6 +34,7 @@ __all__ = [
     "Fitness",
     "Floor",
     "Group",
+    "Individual",
     "Method",
     "Monitor",
     "Observation",

@@ -73,7 +73,8 @@ class Archive(Generic[G]):
         fresh = [(self[i], user) for i, user in dict.fromkeys(pairs) if (group, user) not in self[i].observations]
         observations = await self.problem.evaluate([(each.genome, user) for each, user in fresh], group)
         for (individual, user), observation in zip(fresh, observations, strict=True):
-            individual.observations[group, user] = observation
+            if observation:
+                individual.observations[group, user] = observation
         self.spent += len(fresh)
 
     def pooled(self) -> dict[int, Fitness]:

@@ -110,4 +110,5 @@ class Problem(Protocol[G_contra]):
 
     def user_count(self, group: Group) -> int: ...
 
-    async def evaluate(self, trials: Sequence[tuple[G_contra, int]], group: Group) -> list[Observation]: ...
+    async def evaluate(self, trials: Sequence[tuple[G_contra, int]], group: Group) -> Sequence[Observation | None]:
+        """None where the run goes on without a failing request."""

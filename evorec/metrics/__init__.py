@@ -1,12 +1,12 @@
 """Measures of rankings and fronts, and their uncertainty."""
 
-from evorec.metrics._beyond_utility import RankedCase, beyond_utility, cand_dif
+from evorec.metrics._beyond_utility import across_users, cand_dif
 from evorec.metrics._exposure import gini
 from evorec.metrics._forecasts import CalibrationBin, ForecastScorer
 from evorec.metrics._fronts import best_subset, dominates, hypervolume, knee, pareto_ranks
 from evorec.metrics._intervals import Estimate, mean_estimate, signed, t_quantile, wilson_estimate
 from evorec.metrics._novelty import average_popularity, self_information, serendipity
-from evorec.metrics._paired import paired_estimate
+from evorec.metrics._paired import heavy_tailed_estimate, paired_estimate
 from evorec.metrics._ranking import (
     Targets,
     category_diversity,
@@ -29,12 +29,11 @@ __all__ = [
     "CalibrationBin",
     "Estimate",
     "ForecastScorer",
-    "RankedCase",
     "Targets",
     "Verdict",
+    "across_users",
     "average_popularity",
     "best_subset",
-    "beyond_utility",
     "cand_dif",
     "category_diversity",
     "chance_of_hit",
@@ -42,6 +41,7 @@ __all__ = [
     "dominates",
     "entropy",
     "gini",
+    "heavy_tailed_estimate",
     "hit",
     "homogenisation",
     "hypervolume",

@@ -43,6 +43,13 @@ def paired_estimate(
     return Estimate(mean=mean, low=min(low, mean), high=max(high, mean))
 
 
+def heavy_tailed_estimate(values: ArrayLike, bounds: Sequence[float] = _UNBOUNDED) -> Estimate:
+    """A mean whose interval allows for unseen users as large as the largest seen, as revenue must."""
+    sample = np.asarray(values, dtype=float)
+    found = paired_estimate(sample, np.zeros(len(sample)), bounds, hidden=float(np.abs(sample).max()))
+    return Estimate(mean=found.mean, low=max(found.low, min(bounds[0], found.mean)), high=found.high)
+
+
 def _tango_lower(wins: int, losses: int, users: int, z: float) -> float:
     """The least difference in hit rates that the score test of Tango (1998) does not reject."""
     rejected, accepted = -1.0, (wins - losses) / users

@@ -1,6 +1,7 @@
 """Whether any of several prompts really beats the seed, from their scores on the same test users."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,6 +57,7 @@ def judge(
     searched: int,
     margins: NDArray[np.float64],
     chosen: int | None = None,
+    heavy_tailed: Sequence[bool] = (),
 ) -> Judgement:
     """`scores` has the shape (prompts, users, measures) and `seed` (users, measures), from 0 at worst to 1 at best.
 
@@ -70,13 +72,14 @@ def judge(
     gains, risks, losses = np.zeros((3, prompts, measures), dtype=bool)
     for prompt, measure in np.ndindex(prompts, measures):
         pair, tail = (scores[prompt, :, measure], seed[:, measure]), tails[prompt]
+        rare = float(np.abs(pair[0] - pair[1]).max()) if heavy_tailed and heavy_tailed[measure] else 0.0
         if measure < searched and _enough_differ(pair[0] - pair[1], tail / searched):
-            gains[prompt, measure] = paired_estimate(*pair, _SCALE, tail / searched).low > 0
+            gains[prompt, measure] = paired_estimate(*pair, _SCALE, tail / searched, rare).low > 0
         # A user whom the sample missed can lose no more than the seed gives a typical one, so nothing if that is 0.
         if stake := math.sqrt(np.square(pair[1]).mean()):
-            worst = paired_estimate(*pair, _SCALE, tail, hidden=min(stake, float(np.ptp(pair)))).low
+            worst = paired_estimate(*pair, _SCALE, tail, hidden=max(rare, min(stake, float(np.ptp(pair))))).low
             risks[prompt, measure] = worst < -margins[measure] - TIE
-        losses[prompt, measure] = risks[prompt, measure] and paired_estimate(*pair, _SCALE).high < 0
+        losses[prompt, measure] = risks[prompt, measure] and paired_estimate(*pair, _SCALE, hidden=rare).high < 0
     return Judgement(gains, risks, losses, _detectable(scores - seed, tails.min() / searched))
 
 

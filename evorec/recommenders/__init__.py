@@ -6,12 +6,22 @@ from evorec.recommenders._candidates import CandidateSource, Retriever, candidat
 from evorec.recommenders._display import Display, worked_examples
 from evorec.recommenders._pipeline import Pipeline, PipelineModel, PipelineRecommender, Ranked, accepts
 from evorec.recommenders._prompted import prompted
-from evorec.recommenders._protocol import Rankings, Recommender, as_ranking, rank_all, ranked
+from evorec.recommenders._protocol import (
+    AnyRecommender,
+    BatchRecommender,
+    Rankings,
+    Recommender,
+    as_ranking,
+    rank_all,
+    ranked,
+)
 from evorec.recommenders._shuffled import Shuffled
 
 __all__ = [
     "BASELINES",
+    "AnyRecommender",
     "Baseline",
+    "BatchRecommender",
     "CandidateSource",
     "Display",
     "MostPop",

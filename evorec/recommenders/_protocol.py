@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Awaitable, Iterable, Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -20,6 +20,14 @@ class Recommender(Protocol):
         """Positions in `query.candidates`, counted from 0, best first."""
 
 
+@runtime_checkable
+class BatchRecommender(Protocol):
+    def rank_batch(self, queries: Queries, /) -> "Numbers | Rankings | Awaitable[Numbers | Rankings]": ...
+
+
+AnyRecommender = Recommender | BatchRecommender
+
+
 class Rankings(NamedTuple):
     """`order` is shaped like the candidates: places among them, best first, and then -1. `faults` is by row."""
 
@@ -28,10 +36,10 @@ class Rankings(NamedTuple):
     unanswered: Marks
 
 
-async def rank_all(recommender: Recommender, queries: Queries) -> Rankings:
+async def rank_all(recommender: AnyRecommender, queries: Queries) -> Rankings:
     """By the recommender's `rank_batch`, which returns rankings or just their order, or else user by user."""
-    if rank_batch := getattr(recommender, "rank_batch", None):
-        answer = await resolved(rank_batch(queries))
+    if isinstance(recommender, BatchRecommender):
+        answer: Numbers | Rankings = await resolved(recommender.rank_batch(queries))
         return answer if isinstance(answer, Rankings) else Rankings(answer, {}, np.zeros(len(queries), bool))
 
     asked = list(queries)

@@ -1,11 +1,15 @@
 """Test users whose top K changed from the seed's, with both lists. Users go unnamed."""
 
 from collections.abc import Sequence
-from itertools import dropwhile, islice, takewhile
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
+
+import polars as pl
 
 from evorec.reports._front import Entry
-from evorec.runs import Run, ScoreRow
+from evorec.runs import Run
+
+Row = dict[str, Any]
 
 _COMPARED_USERS = 200
 _EXAMPLES = 3
@@ -31,25 +35,32 @@ class Changed(NamedTuple):
     examples: list[Example]
 
 
-def seed_rows(run: Run, seed: str) -> list[ScoreRow]:
+def seed_rows(run: Run, seed: str) -> list[Row]:
     """The seed's test scores for the users to compare: those whose titles were stored, or else the first by id."""
-    rows = dropwhile(lambda row: row.recommender != seed, run.rows("test"))
-    own = [row for row in takewhile(lambda row: row.recommender == seed, rows) if row.kind == "prompt"]
-    return list(islice([row for row in own if "top" in row.detail] or own, _COMPARED_USERS))
+    rows = _rows(run, "prompt", seed)
+    titled = rows.drop_nulls("titles") if "titles" in rows else rows
+    return (titled if len(titled) else rows).head(_COMPARED_USERS).to_dicts()
 
 
-def compare(run: Run, entry: Entry, seeds: Sequence[ScoreRow], k: int) -> Changed:
+def compare(run: Run, entry: Entry, seeds: Sequence[Row], k: int) -> Changed:
     """The examples are the first by id, so that none is picked for how it looks."""
-    kind = "recommender" if entry.id is None else "prompt"
-    pairs = ((seed, run.score(kind, entry.text, "test", seed.user)) for seed in seeds)
-    changed = [(seed, own) for seed, own in pairs if own and own.detail["ranking"][:k] != seed.detail["ranking"][:k]]
+    rows = _rows(run, "recommender" if entry.id is None else "prompt", entry.text)
+    by_user = {
+        row["user"]: row for row in rows.filter(pl.col("user").is_in([each["user"] for each in seeds])).to_dicts()
+    }
+    pairs = ((seed, by_user.get(seed["user"])) for seed in seeds)
+    changed = [(seed, own) for seed, own in pairs if own and own["ranking"][:k] != seed["ranking"][:k]]
     examples = filter(None, (_example(seed, own) for seed, own in changed))
     return Changed(len(changed), list(islice(examples, _EXAMPLES)))
 
 
-def _example(seed: ScoreRow, own: ScoreRow) -> Example | None:
+def _rows(run: Run, kind: str, text: str) -> pl.DataFrame:
+    return run.scores(kind, text, "test", ["ranking", "titles", "note", "target"]).sort("user")
+
+
+def _example(seed: Row, own: Row) -> Example | None:
     """None if there is no difference to show."""
-    before, after = seed.detail.get("note", ""), own.detail.get("note", "")
-    if "top" in seed.detail and "top" in own.detail:
-        return Example(Served(seed.detail["top"], before), Served(own.detail["top"], after), own.detail.get("target"))
-    return Example(Served(None, before), Served(None, after), None) if after and after != before else None
+    before, after = (Served(each.get("titles"), each.get("note") or "") for each in (seed, own))
+    if before.titles is not None and after.titles is not None:
+        return Example(before, after, own.get("target"))
+    return Example(before, after, None) if after.reason not in ("", before.reason) else None

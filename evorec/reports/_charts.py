@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from evorec.audit import Findings
+from evorec.evaluation import ResponseScores
 from evorec.metrics import Estimate
 from evorec.reports._bench_finding import BENCH_CONTROLS
 from evorec.reports._front import Entry
 from evorec.results import BenchResult, EvolveResult, ScoredPrompt, Scores
 from evorec.runs import GenerationRow
-from evorec.simulations import ResponseScores
 from evorec.text import one_line
 
 Chart = dict[str, Any]

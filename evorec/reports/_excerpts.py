@@ -1,14 +1,12 @@
 """The few records of a run that a report quotes. Users go unnamed, because reports are passed around."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from evorec.memory import Change, MemoryStore, open_store
-from evorec.runs import PromptRow, Run, ScoreRow
+from evorec.runs import PromptRow, Run, measures_of
 
 _QUOTED_USERS = 3
 
@@ -27,20 +25,20 @@ def leaders(run: Run) -> list[Leader]:
     if not generations:
         return []
     prompts = {row.id: row for row in run.prompts()}
-    met: dict[str, list[ScoreRow]] = defaultdict(list)
-    for row in run.rows("search"):
-        met[row.recommender].append(row)
     found = []
     for number in sorted({*generations[-1].population}):
-        rows = met[prompts[number].text]
-        means = {name: fmean(row.objectives[name] for row in rows) for name in rows[0].objectives}
-        found.append(Leader(prompts[number], len(rows), means))
+        scores = run.scores("prompt", prompts[number].text, "search", details=())
+        means = {name: fmean(scores[column].drop_nulls()) for name, column in measures_of(scores).items()}
+        found.append(Leader(prompts[number], len(scores), means))
     return found
 
 
 def sample_users(run: Run) -> list[str]:
     """The first test users by id, so that no example is picked for how it looks."""
-    return list(dict.fromkeys(row.user for row in islice(run.rows("test"), _QUOTED_USERS)))
+    first = [
+        run.scores(*each, "test", details=())["user"].sort().head(_QUOTED_USERS) for each in run.scored("test")[:1]
+    ]
+    return [user for users in first for user in users]
 
 
 def memory_changes(folder: Path, snapshot: int | None, users: Sequence[str]) -> list[Change]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 
+from evorec.evaluation import RealEngagement, ResponseScores, losses_to_controls
 from evorec.reports._finding import Finding, clauses, side_of
 from evorec.results import (
     FidelityResult,
 )
-from evorec.simulations import RealEngagement, ResponseScores, losses_to_controls
 from evorec.text import listed
 
 NEGATIVES = {
+    "retrieved": "among the retriever's candidates",
     "uniform": "among items drawn at random",
     "matched": "among equally popular items",
     "given": "among the candidates that the data gives",

@@ -2,7 +2,7 @@
 
 from evorec.results._agents import AgentMemory, FidelityResult, MemoryChange, MemoryResult, TrainResult
 from evorec.results._audit import AuditResult
-from evorec.results._base import LongRun, MemoryDrift, Result, ScoredPrompt, Scores, Segment
+from evorec.results._base import LongRun, MemoryDrift, Result, Retrieval, ScoredPrompt, Scores, Segment
 from evorec.results._bench import BenchResult, BenchRow, BenchRun, Spread
 from evorec.results._dry_run import DryRun, Forecast
 from evorec.results._evolve import (
@@ -11,6 +11,7 @@ from evorec.results._evolve import (
     FrontPrompt,
     Generation,
     Hypervolumes,
+    NoReranking,
     RealCheck,
     Recommendation,
     Standing,
@@ -42,10 +43,12 @@ __all__ = [
     "MemoryChange",
     "MemoryDrift",
     "MemoryResult",
+    "NoReranking",
     "RealCheck",
     "Recommendation",
     "ReportResult",
     "Result",
+    "Retrieval",
     "ScoredPrompt",
     "Scores",
     "Segment",

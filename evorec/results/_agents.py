@@ -2,9 +2,9 @@
 
 from pydantic import BaseModel
 
+from evorec.evaluation import Agreement, RealEngagement, ResponseScores
 from evorec.metrics import Estimate
 from evorec.results._base import Result, Scores
-from evorec.simulations import Agreement, RealEngagement, ResponseScores
 
 
 class TrainResult(Result):

@@ -10,14 +10,14 @@ from evorec.results._base import Result
 class AuditResult(Result, Findings):
     """The findings on the audited recommender, beside those on each of `baselines`.
 
-    `pool_recall` is the share of users whose re-ranking pool holds the target, which no hit rate can
-    exceed; it is null in the ranking setting.
+    `pool_recall` is the share of users whose retrieved candidates hold a like, which no hit rate can exceed.
+    It is null where every list holds one.
     """
 
     setting: Literal["ranking", "reranking"]
     top_k: int
     candidates: int  # at most, where logged lists differ in length
-    chance: float | None = None  # a shuffle's hit rate, in the ranking setting
+    chance: float | None = None  # a shuffle's hit rate
     sample: Sample
     pool_recall: Estimate | None = None
     baselines: list[Comparison]

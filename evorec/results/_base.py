@@ -10,13 +10,25 @@ Scores = dict[str, Estimate]
 
 
 class Result(BaseModel):
-    """`notes` say how to read the figures. `stopped` says why a run that has results was cut short, if it was."""
+    """`notes` say how to read the figures. `stopped` says why a run that has results was cut short, if it was.
+
+    `left_out` counts the users who are missing from a comparison because a request of theirs kept failing.
+    """
 
     out: str = ""
     usage: UsageReport = UsageReport()
     notes: list[str] = []
     warnings: list[str] = []
     stopped: str | None = None
+    left_out: int = 0
+
+
+class Retrieval(BaseModel):
+    """How the `candidates` were made, as --negatives names it, and the share of the lists that hold a held-out like."""
+
+    negatives: str
+    candidates: int
+    with_like: Estimate
 
 
 class MemoryDrift(BaseModel):
@@ -61,7 +73,7 @@ class ScoredPrompt(BaseModel):
 
 
 class Segment(BaseModel):
-    """The users with one value of a column, and their paired `difference` from the seed.
+    """The users with one value of a column, their `scores`, and their paired `difference` from the seed.
 
     `losses` names the measures that are surely worse for them, after correction for the number of groups.
     """
@@ -69,5 +81,6 @@ class Segment(BaseModel):
     column: str
     group: str
     users: int
+    scores: Scores = {}
     difference: Scores
     losses: list[str]

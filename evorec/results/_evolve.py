@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from evorec.evaluation import ResponseScores
 from evorec.metrics import Estimate, Verdict
-from evorec.results._base import Result, ScoredPrompt, Scores, Segment
-from evorec.simulations import ResponseScores
+from evorec.results._base import Result, Retrieval, ScoredPrompt, Scores, Segment
 
 Standing = Literal["gains", "holds", "may lose", "loses"]
 
@@ -70,6 +70,17 @@ class RealCheck(BaseModel):
     difference: Estimate
 
 
+class NoReranking(BaseModel):
+    """The seed's and the recommendation's scores less those of the candidates as they came, paired by user.
+
+    `better_on` names those of ndcg, accuracy and engagement on which no re-ranking significantly beats both.
+    """
+
+    seed: Scores
+    recommended: Scores
+    better_on: list[str]
+
+
 class EvolveResult(Result):
     """`choice` was made before the test users were scored; `recommended` is that or, if they vetoed it, the seed.
 
@@ -83,6 +94,8 @@ class EvolveResult(Result):
     front: list[FrontPrompt]
     seed: ScoredPrompt
     baselines: list[ScoredPrompt]
+    no_reranking: NoReranking | None = None
+    retrieval: Retrieval | None = None
     objectives: list[str]
     minimised: list[str]
     knee: int

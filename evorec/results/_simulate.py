@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from evorec.metrics import Estimate
-from evorec.results._base import Result, ScoredPrompt, Scores, Segment
+from evorec.results._base import Result, Retrieval, ScoredPrompt, Scores, Segment
 
 GateStatus = Literal["met", "regression", "undecided"]
 
@@ -20,7 +20,7 @@ class Serving(BaseModel):
 class SimulatedPrompt(ScoredPrompt):
     """`difference` is paired against the first result. `coverage` is the share of the catalogue ever shown.
 
-    `model` followed the prompt, and `stored` says that another run scored it.
+    `model` followed the prompt, and `stored` says that another run scored it. A `control` was added by evorec.
     """
 
     kind: str
@@ -28,6 +28,7 @@ class SimulatedPrompt(ScoredPrompt):
     coverage: float | None
     model: str | None = None
     stored: bool = False
+    control: bool = False
     serving: Serving | None = None
     segments: list[Segment] = []
 
@@ -83,5 +84,6 @@ class SimulateResult(Result):
     results: list[SimulatedPrompt]
     test_users: int
     transcripts: list[Transcript]
+    retrieval: Retrieval | None = None
     snapshot: int | None = None
     gate: Gate | None = None

@@ -14,16 +14,7 @@ from evorec.runs._resuming import (
     refuse_changes,
     resumed_settings,
 )
-from evorec.runs._rows import ScoreRow
-from evorec.runs._run import (
-    GenerationRow,
-    PromptRow,
-    Run,
-    continue_run,
-    create_run,
-    read_run,
-    refuse_existing,
-)
+from evorec.runs._run import GenerationRow, PromptRow, Run, continue_run, create_run, read_run, refuse_existing
 from evorec.runs._scores import DETAILS, measure_column, measures_of
 
 __all__ = [
@@ -35,7 +26,6 @@ __all__ = [
     "Journal",
     "PromptRow",
     "Run",
-    "ScoreRow",
     "UsageReport",
     "check_inputs",
     "code_digests",

@@ -16,7 +16,6 @@ from evorec.errors import InputError
 from evorec.runs._database import create_database, damaged, is_writable, open_database
 from evorec.runs._files import drafted, may_replace, replace_files
 from evorec.runs._journal import CHECK, Journal
-from evorec.runs._rows import Rows
 from evorec.runs._schema import migrations
 from evorec.runs._scores import unpacked
 from evorec.runs._tables import insert_scores, text_digest, text_id
@@ -38,7 +37,7 @@ class GenerationRow(NamedTuple):
     hypervolume: float
 
 
-class Run(Rows):
+class Run:
     """The record of one command. Without a folder it lives in memory."""
 
     def __init__(self, folder: Path | None = None, db: Database | None = None) -> None:
@@ -46,7 +45,6 @@ class Run(Rows):
         self._db = create_database(None, migrations) if db is None else db
         self.journal = Journal(self._db)
         self.warnings: list[str] = []
-        self._rows = {}
 
     def fact(self, name: str) -> Any:
         """A stored JSON value, such as "command", "settings" or "result"; None if there is none."""

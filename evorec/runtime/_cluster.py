@@ -8,6 +8,7 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import fields, replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -168,13 +169,13 @@ class ClusterExecutor:
 
     async def _deliver(self, world: World) -> list[Any]:
         """The world's parts, each sent once for as long as some worker holds it."""
-        parts = {"split": world.split, "snapshot": world.snapshot, "rest": world}
+        parts = {"candidates": world.candidates, "snapshot": world.snapshot, "rest": world}
         rest = {each.name: getattr(world, each.name) for each in fields(world) if each.name not in parts}
         async with self._sending:
             for name, part in parts.items():
                 sent, future = self._parcels.get(name, (None, None))
                 if sent is not part or future.status != "finished":
-                    content = rest if part is world else part
+                    content = partial(type(world), **rest) if part is world else part
                     self._parcels[name] = (
                         part,
                         await self._client.scatter(Parcel.of(content), broadcast=True, hash=False),

@@ -1,31 +1,46 @@
 """What every command that makes a run consists of, and what it works with."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar, cast
+from typing import ClassVar, Generic, Protocol, TypeVar, cast
 
-import numpy as np
-
+from evorec.arrays import Numbers
 from evorec.data import Responses, Split, load_dataset, read_responses
 from evorec.errors import InputError
+from evorec.evaluation import Evaluator, MeasuredWorld, Reversed
+from evorec.memory import Snapshot
+from evorec.metrics import mean_estimate
 from evorec.progress import Progress
 from evorec.prompts import Prompt
-from evorec.recommenders import Recommender, accepts, check_baseline, fit_baseline
-from evorec.results import Result
+from evorec.recommenders import (
+    AnyRecommender,
+    CandidateSource,
+    Retriever,
+    accepts,
+    candidate_source,
+    check_baseline,
+    fit_baseline,
+)
+from evorec.results import Result, Retrieval
 from evorec.runs import Run, code_digests
 from evorec.runtime._forecast import Calls, OwnRequest
 from evorec.runtime._model_factory import ModelFactory, answering
 from evorec.runtime._own_request import measure, reads_attributes, refuse_placeholders, settled, template_warnings
 from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
 from evorec.settings import DataSettings, ModelSettings, ModelSpec, RankingSettings, RunSettings, flag
-from evorec.simulations import Evaluator, Executor, World, singly
+from evorec.simulations import Executor, Job, World
 
 S = TypeVar("S", bound=RunSettings)
 T = TypeVar("T")
 R = TypeVar("R")
+P = TypeVar("P", bound="Step")
+W = TypeVar("W", bound=World)
 
+REVERSED = ", reversed"  # after a baseline's name
+_CHECKED_LISTS = 2000
 _PARTS = {"history_length": "history", "show": "cards", "explain": "explanation", "examples": "examples"}
 
 
@@ -36,23 +51,46 @@ class RunContext:
     factory: ModelFactory
     executor: Executor
     progress: Progress
+    left_out: set[int] = field(default_factory=set)
+    _fitted: dict[tuple[str, Split], AnyRecommender] = field(default_factory=dict)
 
-    def evaluator(self, world: World) -> Evaluator:
-        return Evaluator(world, self.executor, self.run, self.progress)
+    def evaluator(self, world: MeasuredWorld) -> Evaluator:
+        return Evaluator(world, self.executor, self.run, self.progress, left_out=self.left_out)
+
+    def ready(self, world: W, names: Iterable[str], snapshot: Snapshot | None = None) -> W:
+        """With these agents, and these recommenders: the user's own, or baselines fitted on the training data."""
+        fitted = {name: self._recommender(name, world.split) for name in names if name not in world.recommenders}
+        return replace(world, recommenders={**world.recommenders, **fitted}, snapshot=snapshot or world.snapshot)
 
     async def collect(
-        self, task: str, world: World, job: Callable[..., Awaitable[R]], units: Sequence[tuple[int, T]]
-    ) -> list[R]:
-        """The job's results in the order of the units, under a progress bar."""
-        results: dict[int, R] = {}
+        self, task: str, world: World, job: Job[T, R], users: Numbers, argument: T
+    ) -> list[tuple[Numbers, R]]:
+        """The job's result for each batch of the users, under a progress bar."""
+        results: list[tuple[Numbers, R]] = []
 
-        def done(unit: int, _: object, result: R) -> None:
-            results[unit] = result
-            self.progress.advance()
+        def done(_: int, batch: Numbers, result: R) -> None:
+            results.append((batch, result))
+            self.progress.advance(len(batch))
 
-        self.progress.start(task, len(units))
-        await self.executor.run(world, singly, [(np.array([user]), (job, each)) for user, each in units], done)
-        return [results[index] for index in range(len(units))]
+        self.progress.start(task, len(users))
+        await self.executor.run(world, job, [(users, argument)], done)
+        return results
+
+    def _recommender(self, name: str, split: Split) -> AnyRecommender:
+        if name.startswith(PREFIX):
+            return self.factory.plugins.recommenders[name]
+        if name.endswith(REVERSED):
+            return Reversed(self._recommender(name.removesuffix(REVERSED), split))
+        if (name, split) not in self._fitted:
+            self.progress.start(f"Fitting {name}", 1)
+            self._fitted[name, split] = fit_baseline(name, split)
+        return self._fitted[name, split]
+
+
+class Step(Protocol):
+    """A part of a command's work. The object that does it also says which model calls it takes."""
+
+    def calls(self) -> list[Calls]: ...
 
 
 class Experiment(ABC, Generic[S]):
@@ -69,12 +107,47 @@ class Experiment(ABC, Generic[S]):
         self.reads_attributes = self.shows_attributes = False
         self.notes = list(self.split.dataset.notes)
         self.warnings = list(self.split.dataset.warnings)
-        if task := getattr(settings, "ranking", None):
-            self.warnings += World(self.split, task).short_list_warnings()
+        self.further_digests: dict[str, str] = {}  # of inputs that only some commands read
+        self._plan: list[Step] = []
+
+    def planned(self, step: P) -> P:
+        """Adds a step to the plan, from which both the dry run and the run follow."""
+        self._plan.append(step)
+        return step
+
+    def calls(self) -> list[Calls]:
+        """The model calls that the run will make. They also say which roles it needs."""
+        return [each for step in self._plan for each in step.calls()]
+
+    @cached_property
+    def candidates(self) -> CandidateSource:
+        source = candidate_source(self.split, self._ranking, self.retriever())
+        self.further_digests["candidates"] = source.fingerprint
+        self.notes += source.notes
+        self.warnings += source.warnings
+        return source
+
+    def retriever(self) -> Retriever | None:
+        """One that replaces the data's own."""
+        return None
+
+    @property
+    def controls(self) -> list[str]:
+        """The baselines of every run. In a sampled test that was asked for, the order given is only a shuffle."""
+        return [] if self.candidates.kind == "uniform" or self._ranking.negatives == "matched" else ["retriever"]
+
+    def retrieval(self, users: Numbers) -> Retrieval:
+        source = self.candidates
+        found = source.cases(users[:_CHECKED_LISTS]).has_like
+        return Retrieval(negatives=source.kind, candidates=source.width, with_like=mean_estimate(found, (0, 1)))
+
+    @property
+    def _ranking(self) -> RankingSettings:
+        return cast(RankingSettings, getattr(self.settings, "ranking"))  # noqa: B009
 
     def take_requests(self, prompts: Sequence[Prompt], pipelines: Sequence[str]) -> None:
         """Checks the user's own request or pipeline against the data, and may change the settings to suit."""
-        settings, ranking = self.settings, cast(RankingSettings, getattr(self.settings, "ranking"))  # noqa: B009
+        settings, ranking = self.settings, self._ranking
         _refuse_shared_address(settings.models)
         templates = tuple(each.text for each in prompts if each.is_template)
         if pipelines:
@@ -137,6 +210,7 @@ class Experiment(ABC, Generic[S]):
         dataset, plugins = self.split.dataset, self.plugins
         logs = {"ratings and clicks": dataset.responses, "held-out responses": self.held_out}
         parts = {"data": self.fingerprint} | {name: each.fingerprint if each else "" for name, each in logs.items()}
+        parts |= self.further_digests
         if self.reads_attributes or plugins.recommenders or plugins.objectives or plugins.policies:
             parts["attributes"] = dataset.item_attributes.fingerprint + dataset.user_attributes.fingerprint
         for own in (plugins.recommenders, plugins.objectives, plugins.policies, plugins.variations, plugins.algorithms):
@@ -159,10 +233,6 @@ class Experiment(ABC, Generic[S]):
         return self.held_out
 
     @abstractmethod
-    def calls(self) -> list[Calls]:
-        """The model calls that the run will make. They also say which roles it needs."""
-
-    @abstractmethod
     async def run(self, context: RunContext) -> Result:
         """Does the work. Run again on the same record, it repeats itself without paying again."""
 
@@ -173,24 +243,10 @@ class Experiment(ABC, Generic[S]):
             else:
                 check_baseline(name)
 
-    def recommenders(
-        self, names: Sequence[str], progress: Progress, split: Split | None = None
-    ) -> dict[str, Recommender]:
-        """The user's own, and baselines fitted on the training interactions."""
-        fitted: dict[str, Recommender] = {}
-        if names:
-            progress.start("Fitting baselines", len(names))
-        for name in names:
-            fitted[name] = (
-                self.plugins.recommenders[name] if name.startswith(PREFIX) else fit_baseline(name, split or self.split)
-            )
-            progress.advance()
-        return fitted
-
 
 def load_split(settings: DataSettings, plugins: Plugins) -> Split:
     for name in (*TABLES, "retriever"):
-        if str(getattr(settings, name)).startswith(PREFIX) and name not in plugins.frames:
+        if str(getattr(settings, name, "")).startswith(PREFIX) and name not in plugins.frames:
             raise InputError(f"{flag(name)} was a Python object. Pass it again from Python, as {name}=.")
     return Split(load_dataset(settings, plugins.frames), settings.seed)
 

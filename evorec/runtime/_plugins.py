@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 from evorec.agents import AgentPolicy
 from evorec.errors import InputError
+from evorec.evaluation import Objective
 from evorec.evolution import Algorithm, Variation, refuse_incomplete
 from evorec.models import ChatModel
 from evorec.recommenders import Recommender, accepts
 from evorec.results import Generation
-from evorec.simulations import Objective
 
 T = TypeVar("T")
 
 PREFIX = "python:"
-TABLES = ("data", "test_data", "items", "users", "impressions", "retrieved")
+TABLES = ("data", "test_data", "items", "users", "impressions", "retrieved", "lists")
 _RECOMMENDERS = ("recommender", "baselines")
 _WRAPPERS = {
     "objectives": "evorec.Objective(name, function)",

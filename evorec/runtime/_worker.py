@@ -69,7 +69,7 @@ class Returned:
 _last = threading.local()
 
 
-def work_on(split: Parcel, snapshot: Parcel, rest: Parcel, chunk: Chunk) -> Returned | None:
+def work_on(candidates: Parcel, snapshot: Parcel, rest: Parcel, chunk: Chunk) -> Returned | None:
     """None if this is Dask's second try at a paid chunk: the first may have spent its allowance."""
     if chunk.cap is not None:
         from distributed import Event
@@ -86,7 +86,7 @@ def work_on(split: Parcel, snapshot: Parcel, rest: Parcel, chunk: Chunk) -> Retu
         if chunk.experience:
             gateway.learn(chunk.experience)
         _last.name, _last.factory = rest.name, ModelFactory(gateway, chunk.seed, chunk.plugins)
-        _last.world = World(split.content, snapshot=snapshot.content, **rest.content)
+        _last.world = rest.content(candidates.content, snapshot=snapshot.content)
         _last.executor = LocalExecutor(_last.factory, chunk.settings.concurrency)
     return asyncio.run(_work(chunk, _last.world, _last.factory, _last.executor))
 

@@ -22,7 +22,19 @@ CHANGEABLE = frozenset(
         "item_encoder_key_variable",
         *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
         *ENDPOINT_SETTINGS,
-        *("cluster", "out", "data", "test_data", "items", "users", "impressions", "retrieved", "responses", "against"),
+        *(
+            "cluster",
+            "out",
+            "data",
+            "test_data",
+            "items",
+            "users",
+            "impressions",
+            "retrieved",
+            "responses",
+            "lists",
+            "against",
+        ),
     }
 )
 
@@ -113,6 +125,7 @@ class SimulateSettings(RunSettings):
 
     prompt: tuple[str, ...] = Field((), description="a prompt to score; repeat it to compare")
     template: tuple[str, ...] = Field((), description="a file with a whole request to score; repeat it to compare")
+    lists: str | None = Field(None, description="a table of finished lists to score: recommender, user, position, item")
     against: str | None = Field(None, description="a finished run whose scores stand first, and are not paid for again")
     require: tuple[str, ...] = Field(
         (), description="exit with 4 unless the data confirms it, as in accuracy>=seed-0.05"
@@ -136,6 +149,7 @@ class FidelitySettings(RunSettings):
     responses: str | None = Field(
         None, description="ratings or clicks that nothing has learned from (default: each user's latest fifth)"
     )
+    lists: str | None = Field(None, description="a table of finished lists, whose real engagement is compared")
     ablations: bool = Field(False, description="add AgentCF's other strategies and its ablations; trains thrice")
     audience: AudienceName = Field("all", description="test keeps to the test users")
 

@@ -8,7 +8,6 @@ from evorec import __version__
 from evorec.errors import InputError
 from evorec.settings._commands import RUN_SETTINGS
 from evorec.settings._endpoints import ModelSpec
-from evorec.settings._parsing import as_list
 
 VERSION_KEY = "evorec_version"
 
@@ -32,7 +31,6 @@ _OBJECTIVES = {
     (1, "simulate"): ["engagement", "accuracy", "diversity", "fairness", *_OF_VISITS],
     (2, "simulate"): ["engagement", "accuracy", "diversity", "fairness", "ild", *_OF_VISITS],
 }
-_RENAMED_MEASURES: dict[str, str] = {}
 
 # Both releases numbered 0.1.0 wrote no version, but this first line, and these keys whatever their values.
 _HEADER = re.compile(r"^# Repeat this run with: evorec \w+ --config config\.toml", re.MULTILINE)
@@ -57,14 +55,7 @@ def upgraded(settings: Mapping[str, Any], release: int) -> dict[str, Any]:
     for name in pinned.keys() & RUN_SETTINGS[command].flat_fields().keys():
         if values.get(name) is None and pinned[name] is not None:
             values[name] = pinned[name]
-    for name in values.keys() & {"objectives", "default_objectives", "require"}:
-        values[name] = [_renamed(each) if isinstance(each, str) else each for each in as_list(values[name])]
     return values
-
-
-def _renamed(text: str) -> str:
-    """A measure starts an objective or a limit. After a colon, the word is a column's name."""
-    return re.sub(r"(?<![\w:])\w+", lambda word: _RENAMED_MEASURES.get(word[0].lower(), word[0]), text)
 
 
 def upgraded_config(table: Mapping[str, Any], text: str, path: object) -> dict[str, Any]:

@@ -17,7 +17,7 @@ class RankingSettings(Settings):
     negatives: Literal["retrieved", "uniform", "matched", "given"] | None = Field(
         None, description="how candidates are drawn (default: as the data gives them, or else uniform)"
     )
-    default_negatives: Literal["retrieved", "uniform"] = Field("uniform", json_schema_extra=PYTHON_ONLY)
+    default_negatives: Literal["retrieved", "uniform"] = Field("retrieved", json_schema_extra=PYTHON_ONLY)
     top_k: int = Field(10, ge=1, description="length of the list that is scored")
     show: Literal["cards", "titles"] = Field("cards", description="cards add categories and a popularity tier")
     history_length: int = Field(20, ge=0, le=200, description="most past items that a recommender is shown")

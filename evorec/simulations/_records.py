@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from evorec.agents import Response
 from evorec.data import Item, Query
-from evorec.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,47 +87,3 @@ class Step:
             if name not in self.__dataclass_fields__:
                 raise AttributeError(f"'Step' object has no attribute {name!r}")
             return vars(self).setdefault(name, self._write(name))
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One recommender's list for one user.
-
-    `ranking` holds positions in `query.candidates`, best first, and is short or empty if the answer was; `faults`
-    says what was wrong with it. `target` is the position of what the user really chose next. `prompt` is empty for
-    a baseline. Some parts are filled in only if an objective `needs` them: the agent's `response` to the top k,
-    its `sessions` with the same recommender, the ranking given when the target was listed first, and the
-    `tokens` and `cost` in dollars that the "request" is estimated at.
-    """
-
-    query: Query
-    ranking: tuple[int, ...]
-    target: int
-    k: int
-    prompt: str = ""
-    faults: tuple[str, ...] = ()
-    response: Response | None = None
-    sessions: tuple[Session, ...] = ()
-    target_first: tuple[int, ...] = ()
-    tokens: int = 0
-    cost: float = 0.0
-    other_targets: tuple[int, ...] = ()
-
-    @property
-    def targets(self) -> tuple[int, ...]:
-        """The position of every held-out choice among the candidates. Only a logged list can hold more than one."""
-        return (self.target, *self.other_targets)
-
-    @property
-    def top(self) -> list[Item]:
-        """The first k items recommended."""
-        return [self.query.candidates[place] for place in self.ranking[: self.k]]
-
-    @property
-    def clicks(self) -> list[Item]:
-        """Those of the top k that the user's agent accepted."""
-        if self.response is None:
-            raise InputError(
-                'An objective reads the agent\'s clicks without asking for them. Give it needs="response".'
-            )
-        return Page(tuple(self.top), self.response).clicks

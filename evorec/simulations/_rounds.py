@@ -17,7 +17,7 @@ from evorec.errors import InputError
 from evorec.keyed import keyed_draws, stable_hash
 from evorec.memory import Address, Change, Pages, Past, Snapshot
 from evorec.progress import Progress
-from evorec.recommenders import BASELINES, Recommender, fit_baseline
+from evorec.recommenders import BASELINES, AnyRecommender, fit_baseline
 from evorec.settings import RoundSettings
 from evorec.simulations._long_run import Figures, RoundMeter, RoundVisits
 from evorec.simulations._records import Impression
@@ -128,7 +128,7 @@ def remember(memories: dict[Address, str], user: str, before: str, after: str, c
     return [Change.between(("short_term", user), before, after, user, "", cause)]
 
 
-def forked(recommender: Recommender) -> Recommender:
+def forked(recommender: AnyRecommender) -> AnyRecommender:
     """A copy of one that learns, so that no world is taught by another."""
     if not callable(update := getattr(recommender, "update", None)):
         return recommender
@@ -153,7 +153,7 @@ class _Learner:
         self._name, self._taught = contender.text, 0
         self._recommender = forked(world.recommenders[self._name]) if contender.kind == "recommender" else None
 
-    async def caught_up(self, world: World, past: Past) -> dict[str, Recommender]:
+    async def caught_up(self, world: World, past: Past) -> dict[str, AnyRecommender]:
         if self._recommender is None:
             return {}
         if self._name in BASELINES and past.clicks:

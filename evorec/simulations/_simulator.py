@@ -2,22 +2,24 @@
 
 import functools
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
-from evorec.agents import AgentPolicy, Audience, Calibration
+import numpy as np
+
+from evorec.agents import AgentPolicy, Audience, Calibration, RankingStrategy
 from evorec.arrays import Numbers
-from evorec.data import Case, Negatives, Query, Split, after_clicks
+from evorec.data import Cases, Queries, Query, Split, after_clicks
 from evorec.models import UsageTag
 from evorec.prompts import Prompt
-from evorec.recommenders import Display, Recommender, Shuffled
+from evorec.recommenders import AnyRecommender, BatchRecommender, Display, Recommender, Shuffled, fit_baseline
 from evorec.simulations._visits import BatchEnvironment
 from evorec.simulations._world import Contender, World
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CACHED_CASES = 2048
+_STRATEGIES: dict[str, RankingStrategy] = {"agents_retrieval": "retrieval", "agents_history": "history"}
+_CACHED_BATCHES = 16
 _CACHED_RECOMMENDERS = 512
 
 
@@ -42,15 +44,21 @@ class Simulator:
         self.world = world
         self.models = models
         self.display = Display.of(world.task, world.split.dataset.user_attributes.names)
-        self.audience = functools.cache(self._audience)
-        self.case = functools.lru_cache(maxsize=_CACHED_CASES)(self._case)
+        self._audiences = functools.cache(self._audience)
         self.recommender = functools.lru_cache(maxsize=_CACHED_RECOMMENDERS)(self._recommender)
+        self._cases = functools.lru_cache(_CACHED_BATCHES)(lambda key: world.candidates.cases(np.frombuffer(key, int)))
 
-    def _audience(self, *, user_memory: bool = True, item_memory: bool = True) -> Audience:
-        """Without its memory, that side is as it was before training."""
+    def cases(self, users: Numbers) -> Cases:
+        """Retrieved once for all who rank the same batch."""
+        return self._cases(users.astype(int).tobytes())
+
+    def audience(self, variant: str = "agents") -> Audience:
+        return self._audiences(variant)
+
+    def _audience(self, variant: str) -> Audience:
         memories = self.world.snapshot.memories
-        if not (user_memory and item_memory):
-            memories = {at: text for at, text in memories.items() if (item_memory if at[0] == "item" else user_memory)}
+        if variant in ("no_memory", "no_item_memory"):  # as before training
+            memories = {at: text for at, text in memories.items() if variant != "no_memory" and at[0] != "item"}
         return Audience(self._present, memories, self._policy)
 
     @functools.cached_property
@@ -74,22 +82,29 @@ class Simulator:
     def _policy(self) -> AgentPolicy:
         return self.models.policy(self.world.snapshot.calibration, self.world.tag)
 
-    def _case(self, user: int, negatives: Negatives | None = None) -> Case:
-        return self.world.split.case(user, negatives or self.world.negatives, self.world.task.candidates)
-
-    def _recommender(
-        self, contender: Contender, display: Display | None = None, *, for_pages: bool = False
-    ) -> Recommender:
+    def _recommender(self, contender: Contender, *, for_pages: bool = False) -> AnyRecommender:
         """Pages stay off the contender's account, which is to show what a ranking of the candidates costs."""
-        if contender.kind == "recommender":
-            recommender = self.world.recommenders[contender.text]
-        else:
-            models, prompt, shaped = self.request(contender)
-            if display:  # a probe of the history's length
-                shaped = replace(shaped, history_length=display.history_length, strategy=display.strategy)
+        if contender.kind == "agents":
+            return _ByAgents(self.audience(contender.text), _STRATEGIES.get(contender.text, "basic"))
+        if contender.kind == "prompt":
+            models, prompt, display = self.request(contender)
             tag = self.world.tag._replace(account="" if for_pages else contender.account)
-            recommender = models.recommender(prompt, shaped, tag)
+            recommender = models.recommender(prompt, display, tag)
+        elif contender.kind == "lists":
+            return fit_baseline("retriever", self.world.split)
+        elif isinstance(named := self.world.recommenders[contender.text], BatchRecommender):
+            return named  # a baseline, which either ignores the order given or is the control for it
+        else:
+            recommender = named
         return Shuffled(recommender, self.world.task.shuffles) if self.world.task.shuffles > 1 else recommender
+
+
+class _ByAgents(NamedTuple):
+    audience: Audience
+    strategy: RankingStrategy
+
+    async def rank_batch(self, queries: Queries) -> Numbers:
+        return await self.audience.rank(queries, self.strategy)
 
 
 Job = Callable[[Simulator, Numbers, T], Awaitable[R]]  # (simulator, a batch of users, argument)
@@ -105,7 +120,3 @@ class Executor(Protocol):
         The job is a module-level function, and its model calls name a user as their subject.
         `heavy` jobs take seconds for each user and make no calls; they are done singly.
         """
-
-
-async def singly(simulator: Simulator, users: Numbers, work: tuple[Callable[..., Awaitable[R]], object]) -> R:
-    return await work[0](simulator, int(users[0]), work[1])

@@ -13,7 +13,7 @@ from evorec.arrays import Marks, Numbers, Values, packed
 from evorec.data import Queries, Split
 from evorec.errors import InputError, Unanswered
 from evorec.memory import Address, Past
-from evorec.recommenders import CandidateSource, Recommender, rank_all
+from evorec.recommenders import AnyRecommender, CandidateSource, rank_all
 from evorec.settings import SessionSettings
 from evorec.simulations._records import Page, Session
 from evorec.text import one_line
@@ -232,7 +232,7 @@ class BatchEnvironment:
             after = after.noting(rows, reviews.faults, reviews.unanswered)
         return after
 
-    async def serve(self, recommender: Recommender, visits: Visits, clicked: Numbers) -> Visits:
+    async def serve(self, recommender: AnyRecommender, visits: Visits, clicked: Numbers) -> Visits:
         """To their end. The recommender is told what each user `clicked` in earlier visits, and clicks in this."""
         size = self.settings.page_size
         while not visits.over.all():
@@ -249,7 +249,7 @@ class BatchEnvironment:
 
 
 async def run_visits(
-    environment: BatchEnvironment, recommender: Recommender, users: Numbers, count: int | None = None
+    environment: BatchEnvironment, recommender: AnyRecommender, users: Numbers, count: int | None = None
 ) -> list[Visits]:
     """Each user's next `count` visits, by default as many as the settings say. The environment does not change."""
     made: list[Visits] = []

@@ -9,8 +9,8 @@ from hypothesis.strategies import SearchStrategy
 
 from evorec.data import Item
 from evorec.errors import InputError
+from evorec.evaluation import Objective, Outcome, measured
 from evorec.keyed import stable_hash
-from evorec.simulations import Objective, Outcome, measured
 from evorec.testing import _strategies
 from evorec.testing._falsify import Breach, calling, falsify, require
 from evorec.testing._scope import DEFAULT_SCOPE, Scope

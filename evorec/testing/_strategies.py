@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from evorec.agents import MOST_STARS, Response
 from evorec.data import Item, Query
 from evorec.errors import InputError
+from evorec.evaluation import Need, Outcome
 from evorec.evolution import Fitness
 from evorec.models import UNUSABLE, clean_ranking
-from evorec.simulations import Need, Outcome, Page, Session
+from evorec.simulations import Page, Session
 from evorec.testing._scope import DEFAULT_SCOPE, Scope, checked
 
 _TITLES = (
@@ -150,9 +151,13 @@ def _outcomes(draw: st.DrawFn, scope: Scope, needs: Collection[str]) -> Outcome:
     query = draw_query(draw, scope, k + draw(up_to(most - k, 1)))
     size = len(query.candidates)
     ranking = clean_ranking(_draw_ranking(draw, size), size)
-    target, letters = draw(st.integers(0, size - 1)), draw(up_to(scope.prompt_length))
+    # A retriever's list may hold several held-out likes, or none.
+    targets = sorted(draw(st.lists(st.integers(0, size - 1), max_size=3, unique=True)))
+    letters = draw(up_to(scope.prompt_length))
     prompt = (_PROMPT * (letters // len(_PROMPT) + 1))[:letters]
-    outcome = Outcome(query, ranking.order, target, k, prompt, ranking.faults)
+    outcome = Outcome(
+        query, ranking.order, next(iter(targets), None), k, prompt, ranking.faults, other_targets=tuple(targets[1:])
+    )
     if "response" in needs:
         outcome = replace(outcome, response=_draw_response(draw, len(outcome.top)))
     if "target_first" in needs:

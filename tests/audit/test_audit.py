@@ -1,8 +1,8 @@
 """The audit command: its subjects, settings, probes and runs."""
 
-import pickle
 import shutil
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -154,7 +154,7 @@ def test_all_that_goes_to_a_worker_survives_pickling(audit, monkeypatch):
     direct, run = audit(**settings), LocalExecutor.run
 
     def copy(value):
-        return pickle.loads(pickle.dumps(value))
+        return cloudpickle.loads(cloudpickle.dumps(value))
 
     async def by_pickle(self, world, job, units, done):
         await run(self, *copy((world, job, units)), lambda *results: done(*copy(results)))

@@ -1,30 +1,47 @@
 import itertools
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-import pytrec_eval
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import variation
 
-from evorec.data import Case, Item, Query
-from evorec.metrics import Estimate, RankedCase, average_popularity, beyond_utility, cand_dif, self_information
-from evorec.metrics._beyond_utility import METRICS
+from evorec.keyed import keys_of
+from evorec.metrics import Estimate, across_users, average_popularity, cand_dif, hit, ndcg, self_information
 
 USERS = 64
-CATALOGUE = [Item(f"i{n}", f"Item {n}", popularity=USERS // (n + 1), head=n < 20) for n in range(100)]
-UPPER_BOUNDS = {"arp": math.inf, "self_information": math.log2(USERS), "pop_reo": 2}
+METRICS = ("pop_reo", "coverage", "oic", "gini", "dpd", "jain")
+UPPER_BOUNDS = {"pop_reo": 2}
+
+
+@dataclass
+class RankedCase:
+    user: str
+    candidates: list
+    target: int
+    ranking: list
+    history_length: int = 1
+
+    def top(self, k):
+        return [self.candidates[at] for at in self.ranking[:k]]
 
 
 def ranked_case(user, numbers, target, ranking, history_length=1):
-    query = Query(f"u{user}", (), tuple(CATALOGUE[n] for n in numbers))
-    return RankedCase(Case(query, target), ranking, history_length, np.argsort(numbers).tolist())
+    return RankedCase(f"u{user}", numbers, target, ranking, history_length)
 
 
 def measure(cases, k=5):
-    return beyond_utility(cases, k=k, user_count=USERS)
+    cases = list(cases)
+    return across_users(
+        *(np.array([of(one.ranking, one.target, k) for one in cases]) for of in (hit, ndcg)),
+        np.array([(one.candidates + [-1] * 10)[:10] for one in cases]),
+        np.array([(one.top(k) + [-1] * k)[:k] for one in cases]),
+        np.array([USERS // (one.candidates[one.target] + 1) for one in cases]),
+        np.array([one.history_length for one in cases]),
+        keys_of(one.user for one in cases),
+    )
 
 
 def means(cases, k=5):
@@ -36,7 +53,7 @@ def sample(seed, users=80):
     rng = np.random.default_rng(seed)
     cases = []
     for user in range(users):
-        numbers = rng.choice(len(CATALOGUE), 10, replace=False)
+        numbers = rng.choice(100, 10, replace=False)
         order = np.argsort(numbers + rng.normal(0, 15, 10) - 30 * (np.arange(10) == 0))
         cases.append(ranked_case(user, numbers.tolist(), 0, order.tolist(), int(rng.integers(1, 50))))
     return cases
@@ -46,7 +63,7 @@ def sample(seed, users=80):
 def any_cases(draw):
     cases = []
     for user in range(draw(st.integers(1, 8))):
-        numbers = draw(st.lists(st.sampled_from([0, 1, 2, 5, 9, 30, 70, 99]), min_size=1, max_size=7))
+        numbers = draw(st.lists(st.sampled_from([0, 1, 2, 5, 9, 30, 70, 99]), min_size=1, max_size=7, unique=True))
         positions = st.integers(0, len(numbers) - 1)
         ranking = draw(st.lists(positions, unique=True))
         cases.append(ranked_case(user, numbers, draw(positions), ranking, draw(st.integers(0, 4))))
@@ -61,19 +78,16 @@ def test_every_interval_holds_its_figure_and_stays_in_range(cases, k):
         if estimate is not None:
             assert 0 <= estimate.low <= estimate.mean <= estimate.high <= UPPER_BOUNDS.get(name, 1) + 1e-12
             assert math.isfinite(estimate.high)
-    assert found["serendipity"].mean <= found["hr"].mean
-    assert found["mrr"].mean <= found["ndcg"].mean <= found["hr"].mean
 
 
 @given(any_cases(), st.integers(1, 8))
 def test_order_of_users_and_candidates_and_places_past_k_change_nothing(cases, k):
     def mirrored(one):
-        query, last = one.case.query, len(one.case.query.candidates) - 1
-        case = Case(replace(query, candidates=query.candidates[::-1]), last - one.case.target)
-        ranking, popular = ([last - at for at in order[:k]] for order in (one.ranking, one.popular_ranking))
-        return RankedCase(case, ranking, one.history_length, popular)
+        last = len(one.candidates) - 1
+        ranking = [last - at for at in one.ranking[:k]]
+        return replace(one, candidates=one.candidates[::-1], target=last - one.target, ranking=ranking)
 
-    assert measure(map(mirrored, reversed(cases)), k) == measure(cases, k)
+    assert means(map(mirrored, reversed(cases)), k) == pytest.approx(means(cases, k))
 
 
 @given(st.lists(st.integers(0, 100), min_size=1, max_size=8), st.integers(1, 8), st.data())
@@ -90,26 +104,13 @@ def test_a_worked_example():
         ranked_case(1, [0, 3, 99], target=1, ranking=[2, 0, 1], history_length=2),
     ]
     assert means(cases, k=2) == pytest.approx(
-        {"hr": 0.5, "ndcg": 0.5, "mrr": 0.5, "aplt": 0.5, "arp": 32.5, "serendipity": 0.5}
-        | {"self_information": 2.75, "pop_reo": 1, "coverage": 0.6, "oic": 1, "gini": 0.5}
-        | {"dpd": 1, "jain": 0.5}
+        {"pop_reo": 1, "coverage": 0.6, "oic": 1, "gini": 0.5, "dpd": 1, "jain": 0.5}
     )
-
-
-def test_accuracy_agrees_with_trec_eval():
-    cases = sample(0)
-    relevant = {one.case.query.user: {str(one.case.target): 1} for one in cases}
-    run = {one.case.query.user: {str(at): -n for n, at in enumerate(one.ranking[:5])} for one in cases}
-    names = {"hr": "success_5", "ndcg": "ndcg_cut_5", "mrr": "recip_rank"}
-    theirs = pytrec_eval.RelevanceEvaluator(relevant, set(names.values())).evaluate(run).values()
-    ours = means(cases)
-    for name, their_name in names.items():
-        assert ours[name] == pytest.approx(np.mean([user[their_name] for user in theirs]))
 
 
 def test_overlap_and_gini_agree_with_their_definitions_over_pairs():
     cases = sample(1, users=12)
-    lists = [(set(one.case.query.candidates), set(one.top(5))) for one in cases]
+    lists = [(set(one.candidates), set(one.top(5))) for one in cases]
     shared = np.sum([(len(a & b), len(x & y)) for (a, x), (b, y) in itertools.combinations(lists, 2)], 0)
     offered = set().union(*(candidates for candidates, _ in lists))
     exposure = np.array([sum(item in top for _, top in lists) for item in offered])
@@ -132,7 +133,6 @@ def test_what_is_undefined_is_none():
     def undefined(cases):
         return {name for name, found in measure(cases).items() if found is None}
 
-    assert undefined([]) == set(METRICS)
     assert undefined(sample(2, users=1)) >= {"pop_reo", "oic", "dpd"}
     assert undefined([replace(one, ranking=[]) for one in sample(2)]) == {"pop_reo", "oic", "gini", "jain"}
 

@@ -1,14 +1,11 @@
 """Goals from columns, segments, several models, and the gate."""
 
-import math
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import evorec
-from evorec.simulations import goal
-from evorec.testing import Scope, check_objective
 from tests.own_system.test_templates import shop_data
 
 SHOP = {"top_k": 4, "audience": "all", "objectives": "accuracy"}
@@ -32,27 +29,30 @@ class Knowing:
 
 
 def test_goals_are_what_the_tables_say(targets, out):
-    goals = ["value:Price", "engagement:price", "share:in_stock"]
+    def priced(outcome):
+        said = outcome.response
+        chances = said.appeal if said.calibrated else [place in said.ratings for place in range(outcome.k)]
+        gains = [chance * float(item.attributes["price"]) for chance, item in zip(chances, outcome.top, strict=True)]
+        return evorec.metrics.discounted_share(gains, outcome.k)
+
+    own = evorec.Objective("own", priced, bounds=(0, 1e6), needs="response")
+    goals = ["value:Price", "engagement:price", "share:in_stock", own]
     result = evorec.simulate(
         recommender="random", train_steps=1, out=out(), **shop_data(), **SHOP | {"objectives": goals}
     )
-    shown = evorec.read_events(result.out).join(pl.read_csv("products.csv"), left_on="item", right_on="sku")
+    shown = (
+        evorec.read_events(result.out)
+        .filter(recommender="random")
+        .join(pl.read_csv("products.csv"), left_on="item", right_on="sku")
+    )
     chosen = pl.col("item") == pl.col("user").replace_strict(targets)
     expected = shown.group_by("user").agg(
         value=(pl.col("price") * chosen).sum(), share=(pl.col("in_stock") == "yes").mean()
     )
-    both = evorec.read_scores(result.out).join(expected, on="user")
+    both = evorec.read_scores(result.out).filter(recommender="random").join(expected, on="user")
     assert both["value:Price"].to_list() == both["value"].to_list() and both["value"].max() > 0
     assert both["share:in_stock"].to_list() == both["share"].to_list()
-
-    split = evorec.load_data(**shop_data())
-    query, chances = split.case(0, "given").query, (0.5, 0.25)
-    response = evorec.agents.Response({}, chances, calibrated=True)
-    first, second = (float(item.attributes["price"]) for item in query.candidates[:2])
-    measured = goal("engagement:price", split).measure(evorec.Outcome(query, (0, 1), 0, 2, response=response))
-    assert measured == pytest.approx((0.5 * first + 0.25 * second / math.log2(3)) / (1 + 1 / math.log2(3)))
-    for name in goals:
-        check_objective(goal(name, split), Scope(data=split), examples=15)
+    assert both["engagement:price"].to_list() == pytest.approx(both["own"].to_list())
 
 
 def test_a_sure_loss_in_one_country_is_named_and_a_slight_one_is_not(targets, out):

@@ -3,6 +3,7 @@ import re
 import sys
 from html.parser import HTMLParser
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -140,18 +141,16 @@ def served(folder, titled):
     result = stored_result(folder)
     prompt = next(each for each in result.front if each.id)
     with read_run(folder) as run:
-        rows = list(run.rows("test"))
-        users, written = sorted({row.user for row in rows}), []
-        for row in rows:
-            number = users.index(row.user) - len(users)
-            changed = row.recommender == prompt.prompt and number >= -2
-            # Places below the top K are never shown, so they are no change.
-            ranking = [0, 1, 3, 2] if changed else [0, 1, 2, 3 + (row.recommender == prompt.prompt)]
-            detail = {"ranking": ranking, "note": "Something new" if changed and number == -1 else "As ever"}
-            if titled:
-                detail |= {"top": [f"<i>{number}/{at}" for at in ranking[:3]], "target": f"<i>{number}/3"}
-            written.append(row._replace(detail=detail))
-        run.add_rows(written)
+        for kind, text in run.scored("test"):
+            rows = run.scores(kind, text, "test", details=()).sort("user").to_dicts()
+            for number, row in enumerate(rows, -len(rows)):
+                changed = text == prompt.prompt and number >= -2
+                # Places below the top K are never shown, so they are no change.
+                ranking = [0, 1, 3, 2] if changed else [0, 1, 2, 3 + (text == prompt.prompt)]
+                row |= {"ranking": ranking, "note": "Something new" if changed and number == -1 else "As ever"}
+                if titled:
+                    row |= {"titles": [f"<i>{number}/{at}" for at in ranking[:3]], "target": f"<i>{number}/3"}
+            run.add_scores(kind, text, pl.DataFrame(rows))
     evorec.report(folder)
     return Page(folder)
 

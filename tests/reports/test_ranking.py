@@ -29,9 +29,9 @@ def evolved(shop, folder, **settings):
     result = evorec.evolve(data=shop, out=folder, objectives=objectives, baselines=[], **SMALL | settings)
     prompt = evorec.export(folder, prompt_id=result.front[-1].id).prompt
     with read_run(folder) as run:
-        rows = [row for row in run.rows("test") if row.recommender == prompt]
+        rows = run.scores("prompt", prompt, "test").select("user", "ranking").rows()
     assert len(rows) == result.test_users
-    return [(queries[row.user], row.detail["ranking"]) for row in rows]
+    return [(queries[user], ranking) for user, ranking in rows]
 
 
 def assert_reproduces(ranker, cases):

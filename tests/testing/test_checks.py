@@ -16,8 +16,6 @@ import evorec
 from evorec import AgentPolicy, InputError, Objective, RunStopped
 from evorec.agents import Choice, Reflection, SessionReview
 from evorec.evolution import NSGA2, Fitness
-from evorec.settings import SessionSettings
-from evorec.simulations import built_in
 from evorec.testing import (
     CheckFailed,
     Scope,
@@ -84,7 +82,7 @@ def test_the_message_rebuilds_a_shrunken_counterexample_and_is_the_same_each_tim
 
 def test_bounds_that_depend_on_the_data_hold_within_its_scope_and_no_further():
     data = evorec.load_data(data="synthetic:30")
-    arp = built_in(data, SessionSettings(), 100)["arp"]
+    arp = share(measure=lambda o: max([0, *(i.popularity for i in o.top)]), bounds=(0, data.popularity.max()))
     check_objective(arp, replace(SMALL, data=data), examples=20)
     with pytest.raises(CheckFailed, match="bounds"):
         check_objective(replace(arp, bounds=(0, arp.bounds[1] - 0.5)), replace(SMALL, data=data))

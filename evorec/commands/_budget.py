@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
+from evorec.evaluation import Measure
 from evorec.evolution import Fitness, Monitor, Search
 from evorec.metrics import hypervolume
 from evorec.models import UNLIMITED, Spend
 from evorec.prompts import Prompt
 from evorec.results import Generation
 from evorec.runs import GenerationRow, PromptRow
-from evorec.runtime._experiment import RunContext
-from evorec.simulations import Objective, unscaled
+from evorec.runtime import RunContext
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ class BudgetController(Monitor):
         search: Search[Prompt],
         test_trials: int,
         rankings_per_trial: int,
-        searched: Sequence[Objective],
+        searched: Sequence[Measure],
     ) -> None:
         self._searched = searched
         self.cut_short: str | None = None
@@ -84,7 +84,7 @@ class BudgetController(Monitor):
 
     def _means(self, individual: int) -> dict[str, float]:
         shares = self._search.archive[individual].mean("search")
-        return {each.name: unscaled(each, share) for each, share in zip(self._searched, shares, strict=True)}
+        return {each.name: each.unscaled(share) for each, share in zip(self._searched, shares, strict=True)}
 
     def _affordable(self) -> float:
         """How many more trials the caps leave room for, at the price of those so far."""

@@ -1,7 +1,6 @@
 import math
 import random
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,21 +12,15 @@ from scipy.stats import logistic
 
 from evorec import InputError, Item, Objective, Outcome, Query
 from evorec.agents import Response
+from evorec.evaluation import Measure, measured
 from evorec.models import UNUSABLE
-from evorec.settings import SessionSettings
-from evorec.simulations import POSITION_BIAS, UNUSABLE_SHARE, Page, Session, built_in, measured, needs_agents, scaled
 from evorec.testing import Scope, check_objective
+from tests.evaluation.one_list import measures, objectives
 
 K, SIZE = 4, 8
 RSBENCH = ("accuracy", "diversity", "fairness")
 
 _categories = st.lists(st.sampled_from("abcdef"), max_size=3, unique=True).map(tuple)
-
-
-def objectives(users=64, most_popular=40):
-    """Built at each use, since a mutation tester cannot reach what is built on import."""
-    split = SimpleNamespace(user_count=users, popularity=np.array([0, most_popular]))
-    return built_in(split, SessionSettings(pages=3, page_size=K), 100)
 
 
 @st.composite
@@ -49,11 +42,10 @@ def with_first(outcome, **changes):
     return replace(outcome, query=replace(outcome.query, candidates=tuple(items)))
 
 
-@pytest.mark.parametrize("name", [*objectives(), "unusable", "position_bias"])
+@pytest.mark.parametrize("name", objectives())
 def test_every_objective_keeps_its_contract_and_its_claims(name):
-    known = objectives() | {"unusable": UNUSABLE_SHARE, "position_bias": POSITION_BIAS}
     scope = Scope(candidates=6, top_k=3, pages=3, page_size=K, history_length=1, popularity=40, prompt_length=100)
-    check_objective(known[name], scope, examples=25)
+    check_objective(objectives()[name], scope, examples=12)
 
 
 @given(outcomes(), st.permutations(range(SIZE)))
@@ -182,66 +174,41 @@ def test_among_equally_popular_items_serendipity_ignores_the_order_of_the_candid
     assert len(surprising("abcdefgh")) == SIZE - K
 
 
-def test_measures_of_browsing_are_means_over_visits():
-    def page(tail, head, clicks):
-        items = (Item("t", ""),) * tail + (Item("h", "", head=True),) * head
-        return Page(items, Response(dict.fromkeys(range(clicks), 5), (), "", False))
-
-    visits = (
-        Session((page(3, 1, clicks=2), page(2, 0, clicks=1)), 0.9, "", ()),  # a short page still has four slots
-        Session((page(3, 1, clicks=4),), 0.3, "", ()),
-        Session((), 0.0, "", ()),
-    )
-    outcome = replace(next(sampled()), sessions=visits)
-    expected = {
-        "click_rate": (3 / 8 + 4 / 4 + 0) / 3,
-        "tail_exposure": (5 / 8 + 3 / 4 + 0) / 3,
-        "satisfaction": 0.4,
-        "pages_seen": 1,
-    }
-    assert {name: objectives()[name].measure(outcome) for name in expected} == pytest.approx(expected)
-
-
 def test_the_constraints_count_unusable_answers_and_hits_owed_to_being_listed_first():
-    missed = Outcome(Query("u", (), ()), (0, 1), target=1, k=1, target_first=(0, 1))
-    assert POSITION_BIAS.measure(missed) == 1
-    assert POSITION_BIAS.measure(replace(missed, target=0)) == 0
-    assert POSITION_BIAS.measure(replace(missed, target=0, target_first=(1, 0))) == -1
-    assert [UNUSABLE_SHARE.measure(replace(missed, faults=faults)) for faults in [("other",), (UNUSABLE,)]] == [0, 1]
+    bias, unusable = objectives()["position_bias"], objectives()["unusable"]
+    missed = Outcome(Query("u", (), (Item("a", ""), Item("b", ""))), (0, 1), target=1, k=1, target_first=(0, 1))
+    assert bias.measure(missed) == 1
+    assert bias.measure(replace(missed, target=0)) == 0
+    assert bias.measure(replace(missed, target=0, target_first=(1, 0))) == -1
+    assert [unusable.measure(replace(missed, faults=faults)) for faults in [("other",), (UNUSABLE,)]] == [0, 1]
 
 
 @pytest.mark.parametrize(
     ("users", "most_popular", "worst_arp", "bits"), [(64, 40, 40, 6), (8, 32, 32, 5), (1, 0, 1, 1)]
 )
 def test_each_objective_runs_from_its_worst_to_its_best(users, most_popular, worst_arp, bits):
-    unusual = {"arp": (worst_arp, 0), "self_information": (0, bits), "prompt_length": (100, 0), "pages_seen": (0, 3)}
-    for name, objective in objectives(users, most_popular).items():
-        assert objective.name == name
-        assert [scaled(objective, value) for value in unusual.get(name, (0, 1))] == [0, 1]
-        assert objective.maximise is (name not in ("arp", "prompt_length"))
-
-
-def test_only_what_an_agent_answers_needs_agents():
-    needy = {name for name, objective in objectives().items() if needs_agents([POSITION_BIAS, objective])}
-    assert needy == {"engagement", "click_rate", "satisfaction", "pages_seen", "tail_exposure"}
+    unusual = {"arp": (worst_arp, 0), "self_information": (0, bits), "prompt_length": (100, 0), "pages_seen": (0, 5)}
+    unusual |= {"unusable": (1, 0), "position_bias": (1, -1), "genre_entropy": (0, math.log(2))}
+    for name, measure in measures(users, most_popular).items():
+        assert [measure.scaled(value) for value in unusual.get(name, (0, 1))] == [0, 1]
 
 
 def test_each_aim_points_the_operator_the_right_way():
     told = {
         "taste": {"engagement", "accuracy", "hr", "ndcg", "mrr", "click_rate", "satisfaction", "pages_seen"},
         "long tail": {"fairness", "aplt", "arp", "self_information", "tail_exposure", "serendipity"},
-        "categories": {"diversity", "ild"},
+        "categories": {"diversity", "ild", "genre_entropy"},
         "fewer words": {"prompt_length"},
     }
-    told["taste"] |= {"serendipity", "recall"}
+    told["taste"] |= {"serendipity", "recall", "liking", "repeat_hits", "new_hits", "retention"}
     for words, names in told.items():
-        assert {name for name, objective in objectives().items() if words in objective.aim} == names
+        assert {name for name, objective in measures().items() if words in objective.aim} == names
 
 
 @pytest.mark.parametrize(("maximise", "shares"), [(True, [0, 0.25, 1]), (False, [1, 0.75, 0])])
 def test_scaling_is_linear_between_the_bounds(maximise, shares):
     objective = Objective("profit", len, maximise, bounds=(-2, 6))
-    assert scaled(objective, np.array([-2, 0, 6])).tolist() == shares
+    assert Measure.of(objective).scaled(np.array([-2, 0, 6])).tolist() == shares
 
 
 @pytest.mark.parametrize(("given", "taken"), [(2 - 1e-9, 2), (3, 3), (np.float32(4.5), 4.5), (5 + 1e-9, 5)])

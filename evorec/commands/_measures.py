@@ -1,0 +1,67 @@
+"""Measures by name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from evorec.commands._serving_cost import SERVING_MEASURES, serving_measure
+from evorec.errors import InputError
+from evorec.evaluation import Measure, built_in, faults, goal, is_goal
+from evorec.runtime import PREFIX, Experiment, plugged
+from evorec.settings import EvolveSettings, SimulateSettings, suggestion
+from evorec.text import one_line
+
+_NEED_CATEGORIES = ("ild", "diversity", "genre_entropy")
+
+
+@dataclass(frozen=True)
+class MeasureCatalogue:
+    experiment: Experiment[EvolveSettings] | Experiment[SimulateSettings]
+    longest_prompt: int
+
+    def chosen(self, default: Sequence[str]) -> list[Measure]:
+        """Those that --objectives names, or else those of the default that the data allows."""
+        experiment, settings = self.experiment, self.experiment.settings
+        found = [*map(self.named, settings.objectives or self._allowed(settings.default_objectives or default))]
+        names = [each.name for each in found]
+        for twice in (name for name in names if names.count(name) > 1):
+            raise InputError(f"--objectives names {twice} twice. Name it once.")
+        if not settings.objectives:
+            experiment.settings = settings.changed(default_objectives=names)
+        return found
+
+    def besides(self, measures: Sequence[Measure], names: Sequence[str]) -> list[Measure]:
+        """With these too, and with what users really did, on which a prompt can always lose."""
+        logged = ["accuracy", "ndcg", *(["repeat_hits", "new_hits"] if self.experiment.split.has_repeats else [])]
+        found = {each.name: each for each in measures}
+        return [*({each.name: each for each in (*measures, *map(self.named, [*logged, *names]))} | found).values()]
+
+    def named(self, name: str) -> Measure:
+        experiment, key = self.experiment, name.lower().replace("-", "_")
+        if name.startswith(PREFIX):
+            own = plugged(experiment.plugins.objectives, name)
+            if own.name in self._known:
+                raise InputError(f"{own.name} is a built-in objective. Give yours another name.")
+            return Measure.of(own)
+        if is_goal(name):
+            experiment.reads_attributes = True
+            return goal(name, experiment.candidates)
+        if key in SERVING_MEASURES:
+            return serving_measure(key, experiment, self.longest_prompt)
+        if not self._allowed([key]):
+            raise InputError(
+                f"{key} needs categories, and this data has none. Name their column with --columns categories=NAME, "
+                "or leave it out of --objectives."
+            )
+        if key not in self._known:
+            close = suggestion(name, [*self._known, *SERVING_MEASURES])
+            raise InputError(f"There is no objective called {one_line(name, 40)!r}. {close}")
+        return self._known[key]
+
+    def _allowed(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if self.experiment.split.dataset.has_categories or name not in _NEED_CATEGORIES]
+
+    @cached_property
+    def _known(self) -> dict[str, Measure]:
+        settings, candidates = self.experiment.settings, self.experiment.candidates
+        return built_in(candidates, settings.sessions, settings.long_run, self.longest_prompt) | faults(candidates)

@@ -1,0 +1,190 @@
+"""The built-in measures, over arrays. Tests hold them to the functions of one list in `evorec.metrics`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from evorec.agents import Reactions
+from evorec.arrays import Numbers, Values
+from evorec.data import spans
+from evorec.evaluation._measure import Measure
+from evorec.evaluation._outcomes import Outcomes
+from evorec.models import UNUSABLE
+from evorec.recommenders import CandidateSource
+from evorec.settings import RoundSettings, SessionSettings
+from evorec.simulations import most_entropy, visit_measures
+
+_SOFTNESS = 2.5  # in ranks: how gradually the smooth hit falls off around the cut
+_PLEASING = "match the user's taste; the user's most recent choices; prefer popular items; the order given"
+_VARIED = "mix many different categories"
+_NICHE = "prefer niche items from the long tail; prefer moderately popular items"
+
+
+def built_in(
+    candidates: CandidateSource,
+    sessions: SessionSettings | None = None,
+    assumed: RoundSettings | None = None,
+    longest_prompt: int = 1,
+) -> dict[str, Measure]:
+    """By name. Some bounds depend on the data and the settings."""
+    split, sessions = candidates.split, sessions or SessionSettings()
+    most_popular = max(1, int(split.popularity.max()))
+    users = max(2, split.user_count, most_popular)  # popularity that the data gives may count more users than it holds
+    hits = partial(Measure, aim=_PLEASING, bounds=(0, candidates.largest_gain), logged=True)
+    judged = partial(Measure, aim=_PLEASING, needs=["response"])
+
+    def of_visits(name: str, aim: str, most: float = 1.0) -> Measure:
+        return Measure(name, partial(_of_visits, name, assumed or RoundSettings()), aim, (0, most), needs=["sessions"])
+
+    measures = [
+        judged(
+            "engagement",
+            lambda o: discounted(o, reactions(o).engagement),
+            signal=lambda o: discounted(o, reactions(o).appeal),
+        ),
+        judged("liking", lambda o: discounted(o, reactions(o).liking)),
+        *(hits(name, _hit, signal=lambda o: soft_top(o, o.cases.gains).max(axis=1)) for name in ("accuracy", "hr")),
+        hits("ndcg", _ndcg),
+        hits("mrr", lambda o: (o.in_top(o.cases.gains) / np.arange(1, o.places.shape[1] + 1)).max(axis=1)),
+        hits("recall", lambda o: o.in_top(o.cases.gains).sum(axis=1) / np.maximum(o.cases.held, 1)),
+        hits("repeat_hits", lambda o: o.in_top(o.cases.gains * o.cases.repeats).max(axis=1)),
+        hits("new_hits", lambda o: o.in_top(o.cases.gains * ~o.cases.repeats).max(axis=1)),
+        hits("serendipity", _serendipity, aim=f"match the user's taste; {_NICHE}"),
+        Measure("ild", _intra_list_diversity, _VARIED),
+        Measure("diversity", _diversity, _VARIED),
+        *(Measure(name, _long_tail_share, _NICHE) for name in ("fairness", "aplt")),
+        Measure("arp", partial(_mean_of_popularity, lambda count: count), _NICHE, (0, most_popular), maximise=False),
+        Measure(
+            "self_information",
+            partial(_mean_of_popularity, lambda count: np.log2(users / count.clip(1)).clip(0)),
+            _NICHE,
+            (0, math.log2(users)),
+        ),
+        Measure("prompt_length", _prompt_length, "use fewer words", (0, longest_prompt), maximise=False),
+        of_visits("click_rate", _PLEASING),
+        of_visits("satisfaction", _PLEASING),
+        of_visits("pages_seen", _PLEASING, sessions.pages),
+        of_visits("tail_exposure", _NICHE),
+        of_visits("retention", "fit the user's taste without sameness"),
+        of_visits("genre_entropy", _VARIED, most_entropy(split)),
+    ]
+    return {each.name: each for each in measures}
+
+
+def faults(candidates: CandidateSource) -> dict[str, Measure]:
+    """What a search can hold within limits."""
+    most = candidates.largest_gain
+    measures = [
+        Measure("unusable", _unusable, maximise=False),
+        Measure("position_bias", _position_bias, "", (-most, most), False, needs=["target_first"], logged=True),
+    ]
+    return {each.name: each for each in measures}
+
+
+def reactions(outcomes: Outcomes) -> Reactions:
+    assert outcomes.reactions
+    return outcomes.reactions
+
+
+def discounted(outcomes: Outcomes, gains: Values) -> Values:
+    """The mean gain of the top k, discounted as in NDCG."""
+    return _discounted_sum(gains) / _ideal(outcomes.k)
+
+
+def soft_top(outcomes: Outcomes, of_candidates: Values) -> Values:
+    """In ranked order, fading around the cut: tenth place and eleventh are nearly the same evidence."""
+    order = outcomes.rankings.order
+    weights = 0.5 - 0.5 * np.tanh((np.arange(order.shape[1]) + 0.5 - outcomes.k[:, None]) / (2 * _SOFTNESS))
+    return np.where(order < 0, 0.0, weights * np.take_along_axis(of_candidates, order, axis=1))
+
+
+def _discounted_sum(gains: Values) -> Values:
+    # Added up place by place, so that neither the batch nor its padding changes a rounding.
+    return np.cumsum(gains / np.log2(np.arange(gains.shape[1]) + 2), axis=1)[:, -1]
+
+
+def _ideal(places: Numbers) -> Values:
+    return np.asarray(np.cumsum(1 / np.log2(np.arange(places.max(initial=1)) + 2))[places.clip(1) - 1])
+
+
+def _hit(outcomes: Outcomes) -> Values:
+    return np.asarray(outcomes.in_top(outcomes.cases.gains).max(axis=1))
+
+
+def _ndcg(outcomes: Outcomes) -> Values:
+    """The ideal list holds the user's likes whether the retriever found them or not."""
+    return _discounted_sum(outcomes.in_top(outcomes.cases.gains)) / _ideal(np.minimum(outcomes.k, outcomes.cases.held))
+
+
+def _serendipity(outcomes: Outcomes) -> Values:
+    queries = outcomes.cases.queries
+    by_popularity = np.lexsort(
+        (outcomes.split.item_keys[queries.candidates], -queries.popularity, queries.candidates < 0)
+    )
+    is_obvious = np.argsort(by_popularity, axis=1) < outcomes.k[:, None]
+    return np.asarray(outcomes.in_top(outcomes.cases.gains * ~is_obvious).max(axis=1))
+
+
+def _long_tail_share(outcomes: Outcomes) -> Values:
+    return np.asarray(outcomes.in_top(~outcomes.cases.queries.head).sum(axis=1) / outcomes.k)
+
+
+def _mean_of_popularity(of: Callable[[Values], Values], outcomes: Outcomes) -> Values:
+    """An empty place counts as the most popular candidate, so that naming fewer items never looks more novel."""
+    popularity = outcomes.cases.queries.popularity
+    named = outcomes.places >= 0
+    empty = (outcomes.k - named.sum(axis=1)) * of(popularity.max(axis=1).astype(float))
+    return np.asarray((np.cumsum(of(outcomes.in_top(popularity)) * named, axis=1)[:, -1] + empty) / outcomes.k)
+
+
+def _labels(outcomes: Outcomes) -> tuple[Numbers, Numbers, Numbers]:
+    """Each label's slot in the top k, and the number of its pair of user and category. Then each pair's user."""
+    matrix, top = outcomes.split.category_matrix, outcomes.top.ravel()
+    lengths = np.where(top < 0, 0, matrix.indptr[top + 1] - matrix.indptr[top])
+    slots, places = spans(matrix.indptr[top], lengths)
+    users = slots // outcomes.top.shape[1]
+    _, first, pairs = np.unique(
+        users * matrix.shape[1] + matrix.indices[places], return_index=True, return_inverse=True
+    )
+    return slots, pairs, users[first]
+
+
+def _diversity(outcomes: Outcomes) -> Values:
+    slots, _, users = _labels(outcomes)
+    count, width = outcomes.top.shape
+    distinct, labels = np.bincount(users, minlength=count), np.bincount(slots // width, minlength=count)
+    return np.asarray(distinct / labels.clip(1) * (outcomes.top >= 0).sum(axis=1) / outcomes.k)
+
+
+def _intra_list_diversity(outcomes: Outcomes) -> Values:
+    from scipy.sparse import csr_array
+
+    slots, pairs, users = _labels(outcomes)
+    count, width = outcomes.top.shape
+    sizes = np.bincount(slots, minlength=count * width)
+    member = csr_array((np.ones(len(slots)), pairs, np.append(0, sizes.cumsum())), (len(sizes), len(users)))
+    shared = (member @ member.T).sorted_indices().tocoo()
+    overlaps = shared.data / (sizes[shared.row] + sizes[shared.col] - shared.data) * (shared.row < shared.col)
+    labelled = np.count_nonzero(sizes.reshape(count, width), axis=1)
+    distances = labelled * (labelled - 1) / 2 - np.bincount(shared.row // width, overlaps, count)
+    return np.asarray(distances / (outcomes.k * (outcomes.k - 1) / 2).clip(1))
+
+
+def _prompt_length(outcomes: Outcomes) -> Values:
+    return np.full(len(outcomes.k), float(len(outcomes.prompt)))
+
+
+def _of_visits(name: str, assumed: RoundSettings, outcomes: Outcomes) -> Values:
+    return visit_measures(outcomes.visits, assumed, [name])[name]
+
+
+def _unusable(outcomes: Outcomes) -> Values:
+    return np.array([float(UNUSABLE in outcomes.rankings.faults.get(row, ())) for row in range(len(outcomes.k))])
+
+
+def _position_bias(outcomes: Outcomes) -> Values:
+    assert outcomes.target_first
+    return _hit(replace(outcomes, rankings=outcomes.target_first)) - _hit(outcomes)

@@ -1,0 +1,99 @@
+"""Prompts as the genomes of a search."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from evorec.arrays import Numbers
+from evorec.evaluation._evaluator import Evaluator
+from evorec.evaluation._measure import Measure
+from evorec.evaluation._trial import MeasuredWorld, Trial
+from evorec.evolution import Group, Individual, Observation
+from evorec.prompts import Prompt
+from evorec.runs import measure_column
+from evorec.simulations import Contender
+
+_MOST_CHECKED = 20_000  # users of a group, for whether their list holds a like
+_BATCH = 1000
+
+
+class PromptProblem:
+    """The search's floors apply to the `watched` measures, each with whether its smooth signal will do.
+
+    If all measures are logged, a list without a held-out like scores 0 whatever the prompt. The search then meets
+    only the other users, and their scores are scaled by their share.
+    """
+
+    def __init__(
+        self,
+        evaluators: Mapping[Group, Evaluator],
+        searched: Sequence[Measure],
+        watched: Sequence[tuple[Measure, bool]] = (),
+    ) -> None:
+        self.searched, self._watched = searched, watched
+        self.world = next(iter(evaluators.values())).world
+        self._evaluators = {
+            group: replace(each, details=("signals", "note", "miss")) for group, each in evaluators.items()
+        }
+        self.users: dict[Group, Numbers] = {"search": self.world.split.search, "selection": self.world.split.selection}
+        self.share = 1.0
+        if all(each.logged for each in self.world.measures):
+            checked = {group: users[:_MOST_CHECKED] for group, users in self.users.items()}
+            informative = {group: _with_likes(self.world, users) for group, users in checked.items()}
+            if len(informative["search"]):
+                self.users = informative
+                self.share = sum(map(len, informative.values())) / sum(map(len, checked.values()))
+
+    @property
+    def objectives(self) -> list[str]:
+        return [each.name for each in self.searched]
+
+    def user_count(self, group: Group) -> int:
+        return len(self.users[group])
+
+    async def evaluate(self, trials: Sequence[tuple[Prompt, int]], group: Group) -> list[Observation | None]:
+        met: dict[Prompt, list[int]] = {}
+        for prompt, user in trials:
+            met.setdefault(prompt, []).append(user)
+        units = [(self.users[group][users], Trial(Contender("prompt", prompt), group)) for prompt, users in met.items()]
+        rows = {
+            (prompt, user): row
+            for (prompt, users), scores in zip(met.items(), await self._evaluators[group].scores(units), strict=True)
+            for user, row in zip(users, scores.iter_rows(named=True), strict=True)
+        }
+        return [self._observation(rows[trial]) for trial in trials]
+
+    def means(self, individual: Individual[Prompt]) -> dict[str, float]:
+        """Of every measure, over the search users whom it has met."""
+        evaluator = self._evaluators["search"]
+        scores = evaluator.stored(Trial(Contender("prompt", individual.genome), "search"))
+        met = [
+            self.world.split.user_id(self.users["search"][at])
+            for group, at in individual.observations
+            if group == "search"
+        ]
+        means = scores.filter(pl.col("user").is_in(met)).sort("user").mean().row(0, named=True)
+        return {each.name: self.share * means[measure_column(each.name)] for each in self.world.measures}
+
+    def _observation(self, row: Mapping[str, Any]) -> Observation | None:
+        def scaled(measure: Measure, smooth: bool) -> float:
+            value = row["signals"][measure.name] if smooth and measure.signal else row[measure_column(measure.name)]
+            return measure.scaled(self.share * float(value))
+
+        if row[measure_column(self.searched[0].name)] is None:
+            return None
+        return Observation(
+            tuple(scaled(each, False) for each in self.searched),
+            tuple(scaled(each, True) for each in self.searched),
+            tuple(scaled(*each) for each in self._watched),
+            row["note"] or "",
+            row["miss"] or "",
+        )
+
+
+def _with_likes(world: MeasuredWorld, users: Numbers) -> Numbers:
+    batches = (users[start : start + _BATCH] for start in range(0, len(users), _BATCH))
+    return np.concatenate([users[:0], *(each[world.candidates.cases(each).has_like] for each in batches)])
