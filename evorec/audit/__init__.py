@@ -16,28 +16,3 @@ from evorec.audit._results import (
 )
 from evorec.audit._sample import SIGNIFICANCE, draw_sample
 from evorec.audit._variants import PooledRetriever, by_profile, name_titles, with_history_cut, write_profiles, writer
-
-__all__ = [
-    "METHODS",
-    "SIGNIFICANCE",
-    "Accuracy",
-    "Comparison",
-    "Findings",
-    "Hallucinations",
-    "HistoryPoint",
-    "PooledRetriever",
-    "PositionBias",
-    "PositionPoint",
-    "Profiles",
-    "Sample",
-    "Variant",
-    "by_profile",
-    "draw_sample",
-    "grounded",
-    "is_stray",
-    "name_titles",
-    "tally",
-    "with_history_cut",
-    "write_profiles",
-    "writer",
-]

@@ -1,5 +1,3 @@
 """The command line, which only parses and prints."""
 
 from evorec.cli._main import main
-
-__all__ = ["main"]

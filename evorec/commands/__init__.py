@@ -19,24 +19,3 @@ from evorec.commands._api import (
 from evorec.commands._environment import in_batches
 from evorec.commands._export import report
 from evorec.commands._running import resume_run, start_run
-
-__all__ = [
-    "Environment",
-    "audit_recommender",
-    "bench",
-    "describe_data",
-    "dry_run",
-    "evolve",
-    "export",
-    "export_examples",
-    "fidelity",
-    "in_batches",
-    "load_data",
-    "read_memory",
-    "report",
-    "resume",
-    "resume_run",
-    "simulate",
-    "start_run",
-    "train",
-]

@@ -14,25 +14,3 @@ from evorec.decisions._wording import (
     standings,
     terms,
 )
-
-__all__ = [
-    "Criteria",
-    "Group",
-    "best_on_test",
-    "carry_over_line",
-    "ceilings",
-    "confirm",
-    "gate",
-    "gate_line",
-    "groups_of",
-    "no_reranking_line",
-    "parse_limits",
-    "real_line",
-    "refuse_lone_seed",
-    "segment_losses",
-    "segments",
-    "standings",
-    "terms",
-    "unscored",
-    "wanting",
-]

@@ -4,5 +4,3 @@ from evorec.embedded._instructions import load_reader
 from evorec.embedded._policy import EmbeddedPolicy
 from evorec.embedded._recommender import EmbeddedRecommender
 from evorec.embedded._variation import EmbeddedVariation
-
-__all__ = ["EmbeddedPolicy", "EmbeddedRecommender", "EmbeddedVariation", "load_reader"]

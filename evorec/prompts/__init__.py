@@ -12,37 +12,3 @@ from evorec.prompts._rules import DEFAULT_PROMPT, PromptRules
 from evorec.prompts._template import LISTS, message_parts, parse_template
 from evorec.prompts._titles import TitleIndex
 from evorec.prompts._variation import PromptVariation, context_of, written
-
-__all__ = [
-    "DEFAULT_PROMPT",
-    "LISTS",
-    "MOST_EXAMPLES",
-    "PLACEHOLDER",
-    "STRAY",
-    "ChatVariation",
-    "ItemFormat",
-    "LocalVariation",
-    "Phrases",
-    "Prompt",
-    "PromptRules",
-    "PromptVariation",
-    "Request",
-    "TitleIndex",
-    "TitlesAnswer",
-    "as_the_data_spells_it",
-    "built_in_request",
-    "changeable_text",
-    "context_of",
-    "default_prompt",
-    "escaped",
-    "fields",
-    "filled",
-    "list_key",
-    "message_parts",
-    "own_request",
-    "parse_prompts",
-    "parse_template",
-    "read_answer",
-    "refuse_expressions",
-    "written",
-]

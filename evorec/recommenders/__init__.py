@@ -16,32 +16,3 @@ from evorec.recommenders._protocol import (
     ranked,
 )
 from evorec.recommenders._shuffled import Shuffled
-
-__all__ = [
-    "BASELINES",
-    "AnyRecommender",
-    "Baseline",
-    "BatchRecommender",
-    "CandidateSource",
-    "Display",
-    "MostPop",
-    "Pipeline",
-    "PipelineModel",
-    "PipelineRecommender",
-    "Ranked",
-    "Rankings",
-    "Recommender",
-    "Retriever",
-    "Scores",
-    "Shuffled",
-    "TextIndex",
-    "accepts",
-    "as_ranking",
-    "candidate_source",
-    "check_baseline",
-    "fit_baseline",
-    "prompted",
-    "rank_all",
-    "ranked",
-    "worked_examples",
-]

@@ -10,27 +10,3 @@ from evorec.reports._glossary import AUC, HYPERVOLUME, NDCG, OVERALL, meaning
 from evorec.reports._page import write_report
 from evorec.reports._simulate_finding import followed, serving_rows, simulate_finding, simulate_labels
 from evorec.reports._transcripts import transcript_text
-
-__all__ = [
-    "AUC",
-    "HEADINGS",
-    "HYPERVOLUME",
-    "NDCG",
-    "OVERALL",
-    "Entry",
-    "Finding",
-    "audit_finding",
-    "bench_finding",
-    "bench_rows",
-    "cells",
-    "entries",
-    "fidelity_finding",
-    "followed",
-    "meaning",
-    "serving_rows",
-    "simulate_finding",
-    "simulate_labels",
-    "transcript_text",
-    "write_report",
-    "write_tables",
-]

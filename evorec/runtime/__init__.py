@@ -7,24 +7,3 @@ from evorec.runtime._lifecycle import Runner, with_snapshot_pinned
 from evorec.runtime._local_executor import LocalExecutor
 from evorec.runtime._model_factory import ModelFactory, answering
 from evorec.runtime._plugins import PREFIX, Plugins, plugged
-
-__all__ = [
-    "ANY_MODEL",
-    "PREFIX",
-    "REVERSED",
-    "AgentSource",
-    "Calls",
-    "Experiment",
-    "LocalExecutor",
-    "ModelFactory",
-    "Plugins",
-    "RunContext",
-    "Runner",
-    "agent_calls",
-    "answering",
-    "load_split",
-    "plugged",
-    "rankings",
-    "save_snapshot",
-    "with_snapshot_pinned",
-]

@@ -2,5 +2,3 @@
 
 from evorec.serving._export import write_export
 from evorec.serving._ranker import ExportedRanker, RankingFailed, load_export
-
-__all__ = ["ExportedRanker", "RankingFailed", "load_export", "write_export"]
