@@ -14,9 +14,9 @@ Values = NDArray[np.float64]
 Marks = NDArray[np.bool_]
 
 
-def from_lists(lists: Sequence[Sequence[int]]) -> Numbers:
+def from_lists(lists: Sequence[Sequence[int]], least_width: int = 0) -> Numbers:
     lengths = np.fromiter(map(len, lists), np.intp, len(lists))
-    rows = np.full((len(lists), lengths.max(initial=0)), -1, np.int32)
+    rows = np.full((len(lists), lengths.max(initial=least_width)), -1, np.int32)
     rows[np.arange(rows.shape[1]) < lengths[:, None]] = [number for each in lists for number in each]
     return rows
 

@@ -96,6 +96,9 @@ class LoopThread:
     def close(self, release: Callable[[], Awaitable[None]] | None = None) -> None:
         """Cancels what is under way and lets it unwind, since it may still need what `release` then frees."""
 
+        if not self.is_alive:
+            return
+
         async def wind_down() -> None:
             others = asyncio.all_tasks() - {asyncio.current_task()}
             for task in others:

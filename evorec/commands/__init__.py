@@ -16,6 +16,5 @@ from evorec.commands._api import (
     simulate,
     train,
 )
-from evorec.commands._environment import in_batches
 from evorec.commands._export import report
 from evorec.commands._running import resume_run, start_run

@@ -2,18 +2,18 @@
 
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import AsyncExitStack, closing
 from pathlib import Path
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar, cast
 
 from evorec import __version__
 from evorec.agents import Audience
-from evorec.concurrency import LoopThread
-from evorec.data import Item, Query, Split, after_clicks
+from evorec.concurrency import LoopThread, resolved
+from evorec.data import Query, Split, after_clicks
 from evorec.errors import InputError, RunStopped, Unanswered
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
-from evorec.recommenders import CandidateSource
+from evorec.recommenders import CandidateSource, Retriever
 from evorec.runs import (
     Journal,
     Run,
@@ -26,15 +26,9 @@ from evorec.runs import (
     refuse_changes,
     stopping_on_full_disk,
 )
-from evorec.runtime import (
-    AgentSource,
-    ModelFactory,
-    Plugins,
-    load_split,
-    with_snapshot_pinned,
-)
-from evorec.settings import EnvironmentSettings, RankingSettings, SessionSettings, parse, refuse_untrusted, with_files
-from evorec.simulations import BatchEnvironment, Step, Visitors
+from evorec.runtime import AgentSource, ModelFactory, Plugins, load_split, with_snapshot_pinned
+from evorec.settings import EnvironmentSettings, parse, refuse_untrusted, with_files
+from evorec.simulations import BaseEnvironment, BatchEnvironment, Step
 
 T = TypeVar("T")
 
@@ -44,21 +38,38 @@ _ONE_PROCESS = "An Environment cannot leave its process. Make one in each, with 
 _FOLDERS_IN_USE: set[Path] = set()
 
 
-class _Resources:
-    """What an environment shares with its forks. All of it lives on one event loop, whoever calls."""
+class _OpenAudience:
+    """What an environment shares with its forks. All of it lives on one event loop, whoever calls.
+
+    When the last of them goes, the run's folder is free again.
+    """
 
     def __init__(self, values: Mapping[str, Any]) -> None:
-        self.loop = LoopThread()
-        self.factory: ModelFactory | None = None
-        self.files = ExitStack()
-        self.closed = False
-        self.out: str | None = None
-        self.final_usage = UsageReport()
+        self._loop, self._held = LoopThread(), AsyncExitStack()
+        self._out: str | None = None
+        self._final_usage: list[UsageReport] = []
+        self.close = weakref.finalize(self, self._loop.close, self._held.aclose)
         try:
-            self.environment = self.loop.run(self.explaining_stops(lambda: self._open(values)))
+            self.batch = self.run(lambda: self._open(values))
         except BaseException:
             self.close()
             raise
+
+    @property
+    def usage(self) -> UsageReport:
+        return self.run(lambda: resolved(self._record.journal.usage())) if self.close.alive else self._final_usage[0]
+
+    def run(self, work: Callable[[], Awaitable[T]]) -> T:
+        return self.loop().run(self.explaining_stops(work))
+
+    def loop(self) -> LoopThread:
+        if not self.close.alive:
+            raise InputError("This environment is closed. Make a new one.")
+        if not self._loop.is_alive:
+            raise InputError(_ONE_PROCESS)
+        if self._loop.is_current:
+            raise InputError("A policy or model cannot use the environment that is calling it. Do that between steps.")
+        return self._loop
 
     async def _open(self, values: Mapping[str, Any]) -> BatchEnvironment:
         plugins = Plugins()
@@ -77,29 +88,31 @@ class _Resources:
         unreadable = unpaid.items.check(split.dataset.titles, None) if is_embedded else ()
         for warning in (*split.dataset.warnings, *agents.warnings, *unreadable):
             Progress().caution(warning)
-        self.out = settings.output.out
-        self.run = self._record(settings, split)
-        self.factory = ModelFactory(Gateway(settings.models, self.run.journal), seed, plugins)
-        _, snapshot = await agents.snapshot(self.run, self.factory, Progress())
-        policy = self.factory.policy(snapshot.calibration, UsageTag("sessions"))
-        present = after_clicks(split, snapshot.past.clicks)
-        pool, is_sampled = settings.sessions.pool, RankingSettings().default_negatives == "uniform"
-        source = CandidateSource(present, "retrieved", pool, settings.sessions.page_size, samples_pools=is_sampled)
-        return BatchEnvironment(Audience(present, snapshot.memories, policy), source, settings.sessions, snapshot.past)
+        self._out = settings.output.out
+        self._record = record = self._recorded(settings, split)
+        factory, final = ModelFactory(Gateway(settings.models, record.journal), seed, plugins), self._final_usage
+        self._held.push_async_callback(factory.close)
+        self._held.callback(lambda: final.append(record.journal.usage()))
+        _, snapshot = await agents.snapshot(record, factory, Progress())
+        present, sessions = after_clicks(split, snapshot.past.clicks), settings.sessions
+        audience = Audience(present, snapshot.memories, factory.policy(snapshot.calibration, UsageTag("sessions")))
+        retriever = cast(Retriever | str | None, split.dataset.retriever)
+        source = CandidateSource(present, "retrieved", sessions.pool, sessions.page_size, retriever)
+        return BatchEnvironment(audience, source, sessions, snapshot.past)
 
-    def _record(self, settings: EnvironmentSettings, split: Split) -> Run:
+    def _recorded(self, settings: EnvironmentSettings, split: Split) -> Run:
         if settings.output.out is None:
-            return self.files.enter_context(closing(Run()))
+            return self._held.enter_context(closing(Run()))
         folder, dataset = Path(settings.output.out), split.dataset
         if folder.resolve() in _FOLDERS_IN_USE:
             raise InputError(f"An environment that is still open holds {folder}. Close it first, or fork it.")
         _FOLDERS_IN_USE.add(folder.resolve())
-        self.files.callback(_FOLDERS_IN_USE.discard, folder.resolve())
+        self._held.callback(_FOLDERS_IN_USE.discard, folder.resolve())
         digests = {"data": dataset.fingerprint}
         if not (folder / "run.db").exists():
             facts = first_facts(_COMMAND, settings, dataset.name, digests)
-            return self.files.enter_context(create_run(folder, facts))
-        run = self.files.enter_context(continue_run(folder))
+            return self._held.enter_context(create_run(folder, facts))
+        run = self._held.enter_context(continue_run(folder))
         if run.fact("command") != _COMMAND:
             raise InputError(f"{folder} holds a run of {run.fact('command')}. Choose another out=.")
         if run.fact("version") == __version__:  # another's defaults may differ
@@ -109,90 +122,32 @@ class _Resources:
             forget_scores(run, settings, digests)
         return run
 
-    async def usage(self) -> UsageReport:
-        return self.run.journal.usage()
-
-    def close(self) -> None:
-        was_open, self.closed = not self.closed, True
-        if was_open and self.loop.is_alive:
-            self.loop.close(self._release)
-
     async def explaining_stops(self, work: Callable[[], Awaitable[T]]) -> T:
         try:
-            with stopping_on_full_disk(self.out or "The disk"):
+            with stopping_on_full_disk(self._out or "The disk"):
                 return await work()
         except Unanswered:
             raise
         except RunStopped as stop:
             again = "close this environment and run the loop again with the same out=; nothing is paid for twice"
-            again = again if self.out else "make a new environment. With out=, one would not pay twice for a call"
+            again = again if self._out else "make a new environment. With out=, one would not pay twice for a call"
             raise RunStopped(f"{str(stop).replace(', a flag of resume too', '')} Then {again}.") from None
 
-    async def _release(self) -> None:
-        with self.files:
-            if self.factory:
-                self.final_usage = await self.usage()
-                await self.factory.close()
 
-
-class _Lease:
-    """Held by an environment and its forks. When the last of them goes, the run's folder is free again."""
-
-    def __init__(self, resources: _Resources) -> None:
-        self.resources = resources
-        weakref.finalize(self, resources.close)
-
-
-class LiveEnvironment:
+class LiveEnvironment(BaseEnvironment):
     def __init__(self, values: Mapping[str, Any]) -> None:
-        self._lease = _Lease(resources := _Resources(values))
-        self._visitors = Visitors(resources.environment)
-
-    @property
-    def users(self) -> list[str]:
-        """The audience's ids in a seeded order, the test users first."""
-        return [*map(self._visitors.split.user_id, self._visitors.split.everyone.tolist())]
-
-    @property
-    def catalogue(self) -> tuple[Item, ...]:
-        """Every item, in a fixed order."""
-        return self._visitors.split.items(range(self._visitors.split.item_count))
-
-    @property
-    def session_settings(self) -> SessionSettings:
-        """The `pages`, `page_size` and `pool` in force, whether from keywords, a config file or the defaults."""
-        return self._visitors.environment.settings
+        self._opened = _OpenAudience(values)
+        super().__init__(self._opened.batch)
 
     @property
     def usage(self) -> UsageReport:
         """What this environment and its forks have spent, with training and all earlier loops in the same `out`."""
-        if self._lease.resources.closed:
-            return self._lease.resources.final_usage
-        return self._usable().loop.run(self._lease.resources.usage())
-
-    def memory(self, user: str) -> str:
-        """What the user's agent remembers now."""
-        return self._visitors.memory(str(user))
-
-    def fork(self) -> Self:
-        """An independent copy, even in the middle of a visit. Shown the same pages, it gives the same responses."""
-        fork = object.__new__(type(self))
-        vars(fork).update(vars(self), _visitors=self._visitors.fork())
-        return fork
-
-    def reset(self, user: str) -> Query:
-        """Starts the user's next visit, and returns the query for its first page.
-
-        Earlier clicks are offered again only if repeats count. A visit that was under way is left without a review.
-        """
-        return self.reset_many([user])[str(user)]
+        return self._opened.usage
 
     def reset_many(self, users: Iterable[str]) -> dict[str, Query]:
         """Starts a visit for each user."""
-        self._usable()
-        if isinstance(users, str) or not isinstance(users, Iterable):
-            raise InputError("reset_many takes a list of users' ids. For one user, call reset.")
-        return self._visitors.reset(list(dict.fromkeys(map(str, users))))
+        self._opened.loop()
+        return super().reset_many(users)
 
     def step(self, positions: Iterable[int], user: str | None = None) -> Step:
         """Shows the first `query.top` of these candidates to the user, by default the one last reset.
@@ -204,7 +159,7 @@ class LiveEnvironment:
 
     def step_many(self, positions: Mapping[str, Iterable[int]]) -> dict[str, Step]:
         """A step for each of these users, with their calls made at once. If any fails, nobody moves."""
-        return self._usable().loop.run(self._stepping(positions))
+        return self._opened.loop().run(self._stepping(positions))
 
     async def astep(self, positions: Iterable[int], user: str | None = None) -> Step:
         """`step`, to be awaited. Where tasks share an environment, name the user."""
@@ -213,11 +168,11 @@ class LiveEnvironment:
 
     async def astep_many(self, positions: Mapping[str, Iterable[int]]) -> dict[str, Step]:
         """`step_many`, to be awaited."""
-        return await self._usable().loop.arun(self._stepping(positions))
+        return await self._opened.loop().arun(self._stepping(positions))
 
     def close(self) -> None:
         """Frees the run's folder and the connections, for every fork too. A `with` block calls it."""
-        self._lease.resources.close()
+        self._opened.close()
 
     def __enter__(self) -> Self:
         return self
@@ -235,35 +190,18 @@ class LiveEnvironment:
         raise InputError(_ONE_PROCESS)
 
     def __repr__(self) -> str:
-        split = self._visitors.split
-        return f"<Environment of {split.user_count:,} users and {split.item_count:,} items>"
+        return f"<Environment of {self._split.user_count:,} users and {self._split.item_count:,} items>"
 
     def _addressed(self, positions: Iterable[int], user: str | None) -> str:
-        self._usable()
+        self._opened.loop()
         if isinstance(positions, Mapping):
             raise InputError("step takes one user's positions. For a dict of users, call step_many.")
-        if user is None and self._visitors.latest is None:
+        if user is None and self._latest is None:
             raise InputError("No visit is under way. Start one with reset(user).")
-        return str(self._visitors.latest if user is None else user)
-
-    def _usable(self) -> _Resources:
-        resources = self._lease.resources
-        if resources.closed:
-            raise InputError("This environment is closed. Make a new one.")
-        if not resources.loop.is_alive:
-            raise InputError(_ONE_PROCESS)
-        if resources.loop.is_current:
-            raise InputError("A policy or model cannot use the environment that is calling it. Do that between steps.")
-        return resources
+        return str(self._latest if user is None else user)
 
     def _stepping(self, positions: Mapping[str, Iterable[int]]) -> Coroutine[Any, Any, dict[str, Step]]:
         if not isinstance(positions, Mapping):
             raise InputError("step_many takes a dict from each user's id to that user's positions.")
         by_id = {str(user): its for user, its in positions.items()}
-        return self._lease.resources.explaining_stops(lambda: self._visitors.step(by_id))
-
-
-def in_batches(environment: LiveEnvironment) -> tuple[BatchEnvironment, Callable[[Callable[[], Awaitable[T]]], T]]:
-    """The arrays behind an environment as it was opened, and the way to do their work on its event loop."""
-    resources = environment._lease.resources
-    return resources.environment, lambda work: environment._usable().loop.run(resources.explaining_stops(work))
+        return self._opened.explaining_stops(lambda: self._step(by_id))

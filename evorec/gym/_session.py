@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from evorec.arrays import Marks, Numbers, Values, packed
-from evorec.commands import Environment, in_batches
+from evorec.commands import Environment
 from evorec.errors import InputError
 from evorec.simulations import Visits
 from evorec.text import one_line
@@ -28,9 +28,9 @@ class SessionVectorEnv(VectorEnv[Arrays, Numbers, Any]):
         for name, count in (("num_envs", num_envs), ("history_length", history_length)):
             if not isinstance(count, int) or count < 1:
                 raise InputError(f"{name} is {count!r}. Give a whole number from 1 up.")
-        self._opened = Environment(**settings)
-        self._batch, self._run = in_batches(self._opened)
-        self.num_envs, self.users, self.catalogue = num_envs, tuple(self._opened.users), self._opened.catalogue
+        plain = Environment(**settings)
+        self._opened, self._batch = plain._opened, plain._opened.batch
+        self.num_envs, self.users, self.catalogue = num_envs, tuple(plain.users), plain.catalogue
         self.padding = len(self.catalogue)
         self._split, self._history_length, limits = self._batch.audience.split, history_length, self._batch.settings
         self._numbers = self._split.everyone  # the split's, by place in `users`
@@ -71,7 +71,7 @@ class SessionVectorEnv(VectorEnv[Arrays, Numbers, Any]):
         if (before := self._visits) is None:
             raise InputError("No visit is under way. Start one with reset().")
         places = _filled(self._checked(actions), before.free)
-        after: Visits = self._run(lambda: self._batch.step(before, places))
+        after = self._opened.run(lambda: self._batch.step(before, places))
         after.refuse_unanswered()
         page, paged = (np.arange(self.num_envs), after.depth - 1), (after.depth > before.depth)[:, None]
         shown, stars = np.where(paged, after.shown[page], -1), after.stars[page] * paged

@@ -2,7 +2,7 @@
 
 from evorec.simulations._calibration import CALIBRATION_PAGE
 from evorec.simulations._controls import TRIVIAL_CONTROLS, Forecasts, control_forecasts
-from evorec.simulations._environment import Visitors
+from evorec.simulations._environment import BaseEnvironment
 from evorec.simulations._long_run import ROUND_MEASURES, Curves, Round
 from evorec.simulations._records import Impression, Page, Session, Step
 from evorec.simulations._rounds import Rounds, Trajectory, forked, remember

@@ -1,17 +1,18 @@
 """Visits by id and by `Query`, for a loop that a user writes."""
 
 import asyncio
-import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from evorec.arrays import from_lists
-from evorec.data import Item, Queries, Query
+from evorec.data import Item, Queries, Query, best_first, taken
 from evorec.errors import InputError
 from evorec.recommenders import as_ranking
+from evorec.settings import SessionSettings
 from evorec.simulations._records import Step
 from evorec.simulations._visits import BatchEnvironment, Visits
 from evorec.text import one_line
@@ -23,99 +24,104 @@ class _Visitor(NamedTuple):
     visits: Visits
     row: int
     made: int  # visits that are over or have had a page
-    clicks: tuple[Item, ...]  # over all visits
-    query: Query | None  # None between visits
-    places: list[int]  # of the query's candidates, in the pool
+    pool: tuple[Item, ...]
+    query: Query  # the last, once the visit is over
 
 
-class Visitors:
+class BaseEnvironment:
     """Users' memories change only in this copy, and items' memories do not change."""
 
-    def __init__(self, environment: BatchEnvironment) -> None:
-        self.environment = environment
-        self.split = environment.audience.split
-        self.latest: str | None = None
+    def __init__(self, batch: BatchEnvironment) -> None:
+        self._batch, self._split = batch, batch.audience.split
         self._visitors: dict[str, _Visitor] = {}
+        self._latest: str | None = None
 
-    def fork(self) -> Self:
-        fork = copy.copy(self)
-        fork._visitors = dict(self._visitors)
-        return fork
+    @property
+    def users(self) -> list[str]:
+        """The audience's ids in a seeded order, the test users first."""
+        return [*map(self._split.user_id, self._split.everyone.tolist())]
+
+    @property
+    def catalogue(self) -> tuple[Item, ...]:
+        """Every item, in a fixed order."""
+        return self._split.items(range(self._split.item_count))
+
+    @property
+    def session_settings(self) -> SessionSettings:
+        """The `pages`, `page_size` and `pool` in force, whether from keywords, a config file or the defaults."""
+        return self._batch.settings
 
     def memory(self, user: str) -> str:
-        if not self.environment.audience.knows(user):
-            self.environment.user_number(user)
-        return self._remembering([user]).audience.user(user).memory
+        """What the user's agent remembers now."""
+        if not self._batch.audience.knows(str(user)):
+            self._batch.user_number(str(user))
+        return self._remembering([str(user)]).audience.user(str(user)).memory
 
-    def reset(self, users: Sequence[str]) -> dict[str, Query]:
-        numbers = np.array([*map(self.environment.user_number, users)], np.intp)
-        before = [*map(self._visitors.get, users)]
-        made, clicks = [each.made if each else 0 for each in before], [each.clicks if each else () for each in before]
-        clicked = from_lists([[self.split.item_numbers[item.id] for item in its] for its in clicks])
-        environment = self._remembering(users)
-        visits = environment.reset(numbers, np.array(made, np.int32), clicked)
-        queries = dict(
-            zip(users, Queries(self.split, numbers, visits.pool, clicked, environment.settings.page_size), strict=True)
-        )
+    def fork(self) -> Self:
+        """An independent copy, even in the middle of a visit. Shown the same pages, it gives the same responses."""
+        fork = object.__new__(type(self))
+        vars(fork).update(vars(self), _visitors=dict(self._visitors))
+        return fork
+
+    def reset(self, user: str) -> Query:
+        """Starts the user's next visit, and returns the query for its first page.
+
+        Earlier clicks are offered again only if repeats count. A visit that was under way is left without a review.
+        """
+        return self.reset_many([user])[str(user)]
+
+    def reset_many(self, users: Iterable[str]) -> dict[str, Query]:
+        """Starts a visit for each user."""
+        if isinstance(users, str) or not isinstance(users, Iterable):
+            raise InputError("reset_many takes a list of users' ids. For one user, call reset.")
+        before = {str(user): self._visitors.get(str(user)) for user in users}
+        numbers, batch = np.array([*map(self._batch.user_number, before)], np.intp), self._remembering(before)
+        made = [each.made if each else 0 for each in before.values()]
+        clicks = (each.query.clicks if each else () for each in before.values())
+        clicked = from_lists([[self._split.item_numbers[item.id] for item in its] for its in clicks])
+        visits = batch.reset(numbers, np.array(made, np.int32), clicked)
+        queries = {each.user: each for each in Queries(self._split, numbers, visits.pool, clicked, visits.page_size)}
         for row, (user, query) in enumerate(queries.items()):
-            self._visitors[user] = _Visitor(visits, row, made[row], clicks[row], query, [*range(len(query.candidates))])
-        self.environment, self.latest = environment, users[-1] if users else self.latest
+            self._visitors[user], self._latest = _Visitor(visits, row, made[row], query.candidates, query), user
+        self._batch = batch
         return queries
 
-    async def step(self, positions: Mapping[str, Iterable[int]]) -> dict[str, Step]:
+    async def _step(self, positions: Mapping[str, Iterable[int]]) -> dict[str, Step]:
         """If any fails, nobody moves."""
-        size, batches = self.environment.settings.page_size, dict[Visits, list[str]]()
-        before = {user: self._under_way(user) for user in positions}
-        for user, (visitor, _) in before.items():
-            batches.setdefault(visitor.visits, []).append(user)
-        if not (users := [user for its in batches.values() for user in its]):
+        batches: dict[Visits, list[_Visitor]] = {}
+        for user in positions:
+            if (visitor := self._visitors.get(user)) is None or visitor.visits.over[visitor.row]:
+                raise InputError(f"No visit of user {one_line(user, 60)!r} is under way. Start one with reset(user).")
+            batches.setdefault(visitor.visits, []).append(visitor)
+        if not (visitors := [visitor for its in batches.values() for visitor in its]):
             return {}
-        rankings = [as_ranking(positions[user], before[user][1], "step was given") for user in users]
-        pages = [each.order[:size] for each in rankings]
-        places = [[before[user][0].places[at] for at in page] for user, page in zip(users, pages, strict=True)]
-        visits = Visits.joined([each.where([before[user][0].row for user in its]) for each, its in batches.items()])
-        faults = {row: each.faults for row, each in enumerate(rankings) if each.faults}
-        visits = visits.noting(np.arange(len(users)), faults, visits.unanswered)
-        after = await self.environment.step(visits, np.array([its + [-1] * (size - len(its)) for its in places]))
+        before = Visits.joined([visits.where([each.row for each in its]) for visits, its in batches.items()])
+        rankings = [as_ranking(positions[each.query.user], each.query, "step was given") for each in visitors]
+        pages, rows = [each.order[: before.page_size] for each in rankings], np.arange(len(visitors))
+        before = before.noting(rows, {row: each.faults for row, each in enumerate(rankings) if each.faults})
+        after = await self._batch.step(before, taken(best_first(before.offered), from_lists(pages, before.page_size)))
         after.refuse_unanswered()
         await asyncio.sleep(0)  # a step that was interrupted ends here
-        for user, (visitor, _) in before.items():
-            if self._visitors[user] is not visitor:
-                raise InputError(f"Two tasks moved user {one_line(user, 60)!r} at once. Give each task a fork().")
-        stars, steps = after.stars[np.arange(len(users)), visits.depth].tolist(), {}
-        for row, (user, over, depth) in enumerate(zip(users, after.over.tolist(), visits.depth.tolist(), strict=True)):
-            (visitor, asked), page = before[user], pages[row]
+        for user in (each.query.user for each in visitors if self._visitors[each.query.user] is not each):
+            raise InputError(f"Two tasks moved user {one_line(user, 60)!r} at once. Give each task a fork().")
+        steps = {}
+        columns = (each.tolist() for each in (before.depth, after.stars[rows, before.depth], after.free, after.over))
+        for row, (visitor, page, depth, stars, free, over) in enumerate(zip(visitors, pages, *columns, strict=True)):
+            asked, left = visitor.query, tuple(compress(visitor.pool, free))
             shown = [asked.candidates[at] for at in page]
-            ratings = {item.id: given for item, given in zip(shown, stars[row], strict=False) if given}
-            clicks = visitor.clicks + tuple([item for item in shown if item.id in ratings])
-            query, left = None, []
-            if not over:
-                offered, left = list(asked.candidates), list(visitor.places)
-                for at in sorted(page, reverse=True):
-                    del offered[at], left[at]
-                query = Query(user, asked.history, tuple(offered), clicks, asked.top, asked.user_attributes)
-            self._visitors[user] = _Visitor(after, row, visitor.made + (not depth), clicks, query, left)
-            steps[user] = Step._deferring(
-                partial(_in_words, after, row, depth),
-                user=user,
-                shown=tuple([item.id for item in shown]),
-                clicks=tuple(ratings),
-                ratings=ratings,
-                query=query,
-            )
-        return {user: steps[user] for user in before}
-
-    def _under_way(self, user: str) -> tuple[_Visitor, Query]:
-        if (visitor := self._visitors.get(user)) is None or visitor.query is None:
-            raise InputError(f"No visit of user {one_line(user, 60)!r} is under way. Start one with reset(user).")
-        return visitor, visitor.query
+            ratings = {item.id: given for item, given in zip(shown, stars, strict=False) if given}
+            clicks = (*asked.clicks, *compress(shown, stars))
+            query = Query(asked.user, asked.history, left, clicks, asked.top, asked.user_attributes)
+            self._visitors[asked.user] = _Visitor(after, row, visitor.made + (not depth), visitor.pool, query)
+            known = {"user": asked.user, "shown": tuple([item.id for item in shown]), "query": None if over else query}
+            words = partial(_in_words, after, row, depth)
+            steps[asked.user] = Step._deferring(words, clicks=tuple(ratings), ratings=ratings, **known)
+        return {user: steps[user] for user in positions}
 
     def _remembering(self, users: Iterable[str]) -> BatchEnvironment:
         """A visit's review is written into the memory only when that is next needed."""
-        known = filter(None, map(self._visitors.get, users))
-        return self.environment.remembering(
-            {at: text for each in known for at, text in each.visits.memories([each.row]).items()}
-        )
+        reviews = (each.visits.memories([each.row]) for each in map(self._visitors.get, users) if each)
+        return self._batch.remembering({address: text for its in reviews for address, text in its.items()})
 
 
 def _in_words(visits: Visits, row: int, page: int, field: str) -> object:

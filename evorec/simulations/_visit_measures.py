@@ -80,4 +80,4 @@ def assumptions(settings: RoundSettings) -> str:
 
 def _share(visits: Visits, counts: Numbers) -> Values:
     """Of the places on the pages seen."""
-    return np.asarray(counts / (visits.shown.shape[2] * np.maximum(visits.depth, 1)))
+    return np.asarray(counts / (visits.page_size * np.maximum(visits.depth, 1)))

@@ -56,14 +56,15 @@ class Visits:
     def joined(parts: Sequence["Visits"]) -> "Visits":
         return Visits(parts[0].split, *map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
 
-    def noting(self, rows: Numbers, faults: Mapping[int, tuple[str, ...]], unanswered: Marks) -> "Visits":
+    def noting(self, rows: Numbers, faults: Mapping[int, tuple[str, ...]], unanswered: Marks | None = None) -> "Visits":
         """With the faults and the failed requests of a batch that was made of these rows."""
-        if not (faults or unanswered.any()):
+        failed = rows[:0] if unanswered is None else rows[unanswered]
+        if not (faults or len(failed)):
             return self
         noted = self.where(np.arange(len(self)))
         for row, its in faults.items():
             noted.faults[rows[row]] += its
-        noted.unanswered[rows[unanswered]] = noted.over[rows[unanswered]] = True
+        noted.unanswered[failed] = noted.over[failed] = True
         return noted
 
     def refuse_unanswered(self) -> None:
@@ -71,6 +72,15 @@ class Visits:
         if self.unanswered.any():
             user = one_line(self.split.user_id(self.users[self.unanswered][0]), 60)
             raise Unanswered(f"A request for user {user!r} kept failing, so nobody moved. Try again, or without them.")
+
+    @property
+    def page_size(self) -> int:
+        return int(self.shown.shape[2])
+
+    @property
+    def offered(self) -> Numbers:
+        """The pool, with gaps for what has been shown."""
+        return np.where(self.free, self.pool, -1)
 
     @property
     def items(self) -> Numbers:
@@ -84,7 +94,7 @@ class Visits:
 
     def turn(self, seed: int) -> Turn:
         stars = self.stars.reshape(self.items.shape)
-        return Turn(seed, self.numbers, self.depth, self.items, stars, self.shown.shape[2])
+        return Turn(seed, self.numbers, self.depth, self.items, stars, self.page_size)
 
     def response(self, row: int, page: int) -> Response:
         response: Response = self.responses[row, page](int(self.response_rows[row, page]))
@@ -238,9 +248,8 @@ class BatchEnvironment:
         while not visits.over.all():
             places = np.full((len(visits), size), -1, np.int32)
             if len(rows := np.flatnonzero(~visits.over & visits.free.any(axis=1))):
-                candidates = np.where(visits.free[rows], visits.pool[rows], -1)
                 clicks = packed(np.hstack([clicked[rows], visits.clicks[rows]]))
-                asked = Queries(self.audience.split, visits.users[rows], candidates, clicks, size)
+                asked = Queries(self.audience.split, visits.users[rows], visits.offered[rows], clicks, size)
                 ranked = await rank_all(recommender, asked)
                 places[rows] = ranked.order[:, :size]
                 visits = visits.noting(rows, ranked.faults, ranked.unanswered)

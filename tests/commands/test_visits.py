@@ -13,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evorec
-from evorec.commands import in_batches
 from evorec.embedded import EmbeddedRecommender
 from evorec.errors import Unanswered
 from evorec.models import load_encoder
@@ -28,7 +27,7 @@ ASSUMED = RoundSettings(churn=0.5, contentment=0.9, boredom=0.8)
 @pytest.fixture(scope="module")
 def batch():
     with evorec.Environment(train_steps=2, pages=3, visits=2, **DATA) as opened:
-        yield in_batches(opened)[0]
+        yield opened._batch
 
 
 def visit(batch, users, recommender=None):
