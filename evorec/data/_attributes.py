@@ -13,7 +13,7 @@ from evorec.data._columns import Columns, plain_name
 from evorec.data._interactions import Interactions
 from evorec.data._numbers import DecimalMark, to_numbers
 from evorec.data._tables import Table
-from evorec.data._values import clean_ids, clean_lines, distinct, first_unread, to_flags
+from evorec.data._values import clean_ids, clean_lines, distinct, first_unread, to_flags, unspelled
 from evorec.errors import InputError
 from evorec.text import one_line
 
@@ -151,7 +151,7 @@ def _agreement(keys: pl.Series, values: pl.Series) -> float | None:
     """Cohen's kappa between two rows of one key; None if no key has two."""
     rows = pl.DataFrame({"key": keys, "value": values}).drop_nulls()
     if values.dtype == pl.String:
-        rows = rows.with_columns(_unspelled(pl.col("value"))).filter(pl.col("value") != "")
+        rows = rows.with_columns(unspelled(pl.col("value"))).filter(pl.col("value") != "")
     rows = rows.with_columns(alike=pl.len().over("key", "value") - 1, others=pl.len().over("key") - 1)
     observed = rows.filter(pl.col("others") > 0).select((pl.col("alike") / pl.col("others")).mean()).item()
     if observed is None:
@@ -168,7 +168,7 @@ def _commonest(keys: pl.Series, cells: pl.Series) -> tuple[pl.Series, pl.Series]
     counts = counts.with_columns(text=texts.gather(places)).filter(~pl.col("text").is_in(_BLANK))
     # The commonest of "Gold", "gold" and "GOLD." stands for all, or one group of users would be three.
     uses = counts.group_by("text").agg(pl.sum("len")).sort("len", "text", descending=[True, False])
-    usual = uses.select(pl.first("text").over(_unspelled(pl.col("text")))).to_series()
+    usual = uses.select(pl.first("text").over(unspelled(pl.col("text")))).to_series()
     chosen = (
         counts.group_by("key", pl.col("text").replace(uses["text"], usual))
         .agg(pl.sum("len"))
@@ -176,13 +176,3 @@ def _commonest(keys: pl.Series, cells: pl.Series) -> tuple[pl.Series, pl.Series]
         .unique("key", keep="first")
     )
     return chosen["key"], chosen["text"]
-
-
-def _unspelled(text: pl.Expr) -> pl.Expr:
-    return (
-        text.str.normalize("NFKC")
-        .str.to_lowercase()
-        .str.replace_all(r"\s+", " ")
-        .str.strip_chars()
-        .str.strip_suffix(".")
-    )

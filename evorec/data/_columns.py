@@ -11,11 +11,13 @@ from evorec.text import one_line, words
 _ID = "(id|key|code|no|number)"
 PERSON = "(user|customer|reviewer|client|member|visitor|buyer|shopper)"
 THING = "(item|product|article|movie|film|book|track|song|game|video|business|news|content)"
+VAGUE = ("title", "name", "description")  # these may as well be about a person or an order
 _ACT = "(event|order|invoice|purchase|transaction|impression|request|interaction)"
 _LIST = f"({THING}?(s|ids|list|idlist))?"
 # Patterns over plain names. A later pattern counts only where no column fits an earlier one, and `{own}` is what the
 # item's column calls an item: "place" for place_id.
 _TITLES = ("{own}(name|title)", f"({THING}|lineitem|prod)(name|title)", "title|headline", "artistname", "name")
+_OTHER_TITLE = f"(?!{PERSON}|first|last|file|image|event).+(name|title)"  # if it tells items apart
 _DESCRIPTIONS = (f"{THING}description", "description")
 _NAMES: dict[str, tuple[str, ...]] = {
     "user": (
@@ -43,10 +45,11 @@ _NAMES: dict[str, tuple[str, ...]] = {
         "department(name)?",
         "maincat(egory)?",
     ),
-    "title": (*_TITLES, *_DESCRIPTIONS, "product|item"),
+    "title": (*_TITLES, _OTHER_TITLE, *_DESCRIPTIONS, "product|item"),
     "time": (
         f"{_ACT}{{0,2}}(unix)?(timestamp|datetime|date|time|ts)(ms|millis|micros|us|ns|utc)?|unixreviewtime|tdat"
-        "|(ordered|purchased|rated|shown)at|reviewdate",
+        "|(ordered|purchased|rated|shown|viewed|clicked|played|watched|occurred)at"
+        "|(review|rating|sales?|view|visit|click)(date|timestamp)",
         "created(at)?",
     ),
     "order": (
@@ -61,7 +64,11 @@ _NAMES: dict[str, tuple[str, ...]] = {
         "pageviewid|request|impression|slate",
     ),
     "position": ("(display)?position|rank", "pos|slot"),
-    "clicked": ("(is|was)?click(ed)?", f"{_LIST}click(ed|s)?({_LIST}|{THING}(id)?)", "labels?"),
+    "clicked": (
+        "(is|was)?click(ed)?",
+        f"{_LIST}click(ed|s)?({_LIST}|{THING}(id)?)",
+        "labels?|target|(is)?(purchased?|bought|converted)",
+    ),
     "propensity": ("propensity(score)?",),
     "event": ("event(type|name)?", "(action|behaviou?r|interaction|activity)(type)?"),
     "rating": ("(user|star)rating", f"({THING}|{{own}})?ratings?|overall|stars|reviewscore", "score"),
@@ -83,7 +90,7 @@ _SIDE_NAMES = {
 }
 _SYNONYMS = {"category": "categories", "timestamp": "time", "date": "time", "invoice": "order", "rank": "position"}
 # A RecBole type, or the object that a flattened event keeps its product in.
-_WRAPPING = re.compile(r":(token|float)(_seq)?$|^(items|products|properties)\.", re.IGNORECASE)
+_WRAPPING = re.compile(r":(token|float)(_seq)?$|^((line_?)?items|products|properties|ecommerce)\.", re.IGNORECASE)
 
 Roles = dict[str, str]  # the column that plays each role
 # From a role, its candidates with the likeliest tier first, and the roles so far, to the column that plays it.
@@ -130,7 +137,7 @@ class Columns:
         self._named = [pair for each in (self._given, self._given_for_items) for pair in each.items()]
         self._used: set[tuple[str, str]] = set()
         self.id_names: dict[str, str] = {}  # what the interactions call users and items, as plain names
-        known = [pattern for tiers in (_NAMES | _SIDE_NAMES).values() for pattern in tiers]
+        known = [pattern for tiers in (_NAMES | _SIDE_NAMES).values() for pattern in tiers if pattern != _OTHER_TITLE]
         known += [re.escape(plain_name(name)) for _, names in self._named for name in names if name]
         self._known = re.compile("|".join([*known, "id"]).replace("{own}", ""))
 
@@ -175,9 +182,7 @@ class Columns:
         if role == "item" and kind == ITEMS:
             by_id = [f"{THING}id", "id"] if self.id_names.get(role, "").endswith("id") else []
             patterns = [patterns[0], *by_id, *patterns[1:3], "id", *patterns[3:]]
-        elif role == "title" and kind == ITEMS:
-            patterns.insert(len(_TITLES), "(?!file|image|user).+(name|title)")
-        elif role == "title" and plain_name(roles.get("item", "")).endswith("asin"):
+        elif role == "title" and kind != ITEMS and plain_name(roles.get("item", "")).endswith("asin"):
             patterns = patterns[:2]  # Amazon's "title" is the review's
         elif role == "sequence" and "orderid" in plain:
             patterns = ["ordernumber"]  # as Instacart counts each user's orders

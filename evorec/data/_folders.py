@@ -1,9 +1,9 @@
-"""Finding out which of a source's tables hold interactions, items and users."""
+"""Which of a source's tables hold the interactions, the items and the users."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 
+from evorec.data._candidates import AmbiguousError
 from evorec.data._columns import (
     ITEMS,
     LINES,
@@ -13,9 +13,8 @@ from evorec.data._columns import (
     THING,
     USERS,
     Kind,
-    Roles,
-    has_needed,
     listing,
+    missing_columns,
     noun,
     plain_name,
 )
@@ -23,162 +22,130 @@ from evorec.data._files import File, Source
 from evorec.data._joins import joined
 from evorec.data._log import Log
 from evorec.data._reader import TableReader
-from evorec.data._tables import OTHER, Table
-from evorec.data._workbooks import WORKBOOKS
+from evorec.data._survey import Found, Survey, file_noun, listed, tables_among
+from evorec.data._tables import Table
 from evorec.errors import InputError
-from evorec.text import one_line, words
+from evorec.text import one_line
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".txt", ".dat", *WORKBOOKS)
 _LOG_FILE = re.compile(
     r"(rating|interaction|transaction|order|purchase|event|review)s\.|.*(order|invoice).?(detail|line|item|product)"
 )
 _ITEM_FILE = re.compile(r"(movies|items|products|articles|catalog|catalogue|meta|metadata)\.|meta_")
 _USER_FILE = re.compile(rf"(.*[-_ ])?{PERSON}s([-_ ].*)?\.|{PERSON}\.")
-_APART = re.compile(r"(?<![a-z])(test|valid|validation|val|dev|held.?out|responses|returns|refunds)(?![a-z])")
-_VAGUE = ("title", "name", "description")  # as an item's id, these yield to any other table
+_APART = re.compile(r"(.*[^a-z])?(test|valid|validation|val|dev|held.?out|responses|returns|refunds)(?![a-z])")
+_ORDERS = ("order", "invoice")
 _CATEGORIES = ("category", "genre", "department")
-_SHOWN_NAMES = 6
+_NO_ITEMS = re.compile("employee|staff|cashier|.*(rep|person)|seller|store|shop|branch|shipper|supplier|driver|region")
 
 Elsewhere = Mapping[str, Sequence[File]]  # the files that other settings name, by setting
-Group = list[File]  # the files of one table
-
-
-def tables_among(files: Iterable[File]) -> list[File]:
-    return [file for file in files if file.suffix in _TABLE_SUFFIXES and not file.key.startswith(("readme", "licen"))]
-
-
-def read_one_table(source: Source, reader: TableReader, kind: Kind) -> Table:
-    """The table that a setting names: one file, or several with the same columns."""
-    files = [sheet for file in source.matched or tables_among(source.chosen) for sheet in reader.sheets(file)]
-    if not files:
-        raise InputError(f"{source.name} holds no table. Name a CSV, TSV, JSON Lines, Parquet or Excel file.")
-    groups = Folder(source, reader, {}).groups(files, kind) if files[1:] else []
-    if len(groups) > 1 or (groups and any(file not in groups[0] and not file.sheet for file in files)):
-        raise InputError(f"{source.name} holds tables with different columns ({listed(files)}). Name one.")
-    return Table.stacked([reader.read(file, kind) for file in (groups[0] if groups else files[:1])])
 
 
 class Folder:
-    """Each part is played by the one table that fits it best; two that fit alike are refused."""
+    """Each part is played by the table that fits it best, and two that fit alike are refused.
+
+    `chosen` are the tables that the path names, and `beside` the others in their folder.
+    """
 
     def __init__(self, source: Source, reader: TableReader, elsewhere: Elsewhere) -> None:
         self._source, self._reader, self._columns, self._elsewhere = source, reader, reader.columns, elsewhere
-        self._log = Log(source.name, [])
-        self._faults: dict[File, str] = {}
+        self._log, self._survey = Log(source.name, []), Survey(reader)
         taken = {file.place for files in elsewhere.values() for file in files}
-        chosen = [file for file in tables_among(source.chosen) if file.place not in taken]
-        self._chosen = reader.sheets(source.named) if source.named else self._sheets(chosen)
-        files = tables_among(source.files.values())
-        self._beside = [file for file in files if file not in source.chosen and file.place not in taken]
+        chosen, everything = (
+            [file for file in tables_among(files) if file.place not in taken]
+            for files in (source.chosen, source.files.values())
+        )
+        self._chosen = reader.sheets(source.named) if source.named else self._survey.sheets(chosen)
+        self._beside = [file for file in everything if file not in chosen]
 
     def read(self) -> Log:
         log = self._log
-        log.interactions, log.impressions = self._read_interactions()
-        if "items" not in self._elsewhere:
-            log.items = self._read_items()
-        if "users" not in self._elsewhere:
-            log.users = self._read_users()
-        for role, name in self._columns.unused().items():
+        self._read_interactions()
+        log.items = [] if "items" in self._elsewhere else self._read_items()
+        log.users = [] if "users" in self._elsewhere else self._read_users()
+        for role in self._columns.unused().keys() - {"user", "item"}:
             tables = log.items if role in ITEMS.optional and log.items else log.interactions
-            tables[0] = self._look_up(tables[0], role, lambda file, name=name: plain_name(name) in self._plain(file))  # type: ignore[misc]
+            tables[0] = self._look_up(tables[0], role)
         if log.items and not any("categories" in table.roles for table in (*log.items, *log.interactions)):
-            log.items[0] = self._look_up(log.items[0], "categories", lambda file: _noun(file) in _CATEGORIES)
-        self._warn_of_unread()
+            log.items[0] = self._look_up(log.items[0], "categories")
+        unread = [file for each in self._survey.whole(self._chosen, LOG) if not each.is_vague for file in each.files]
+        if unread := [file for file in unread if file.key != "tags.csv"]:  # MovieLens keeps tags beside its ratings
+            log.warnings.append(
+                f"Not read, though they hold interactions too: {listed(unread)}. Their columns differ, or they are "
+                "named as a test or as returns. Name the files that you mean with a pattern in --data, or with "
+                "--test-data."
+            )
+        faults = self._survey.faults.items()
+        log.warnings += [f"Not read: {fault}" for file, fault in faults if file.suffix not in (".txt", ".dat")]
         return log
 
-    def groups(self, files: Iterable[File], kind: Kind) -> list[Group]:
-        """The tables of a kind. Columns that play no role may differ, as when a later export gains one."""
-        groups: dict[frozenset[tuple[str, str]], Group] = {}
-        for file in files:
-            if has_needed(roles := self._roles(file, kind), kind) and len(self._names(file, kind)) > 1:
-                groups.setdefault(frozenset((role, plain_name(name)) for role, name in roles.items()), []).append(file)
-        return list(groups.values())
-
-    def _read_interactions(self) -> tuple[list[Table], list[Table]]:
+    def _read_interactions(self) -> None:
         """And impressions, where they have files of their own."""
         files = [file for file in self._chosen if file == self._source.named or not _ITEM_FILE.match(file.key)]
-        nearby = [file for file in self._beside if re.search("order|invoice", file.key)]
+        nearby = [file for file in self._beside if any(word in file.key for word in _ORDERS)]
         orders = self._orders(files) or self._orders(nearby)
         found = self._logs(files, orders)
-        if all(map(self._is_vague, found)) and orders and orders[0][0] in files:
-            found = self._logs(nearby, orders) or found
-        is_guess = all(map(self._is_vague, found)) and self._learn_shared_id(files)
-        if not (found := self._logs(files, orders) if is_guess else found):
-            raise self._no_interactions(files)
-        shown = [group for group in found if self._roles(group[0], LOG).keys() & {"request", "shown"}]
-        parts = [each for each in ([group for group in found if group not in shown], shown) if each]
-        if shown and all(map(self._is_vague, parts[0])):
-            parts = [shown]
-        tables = [self._read_log(groups, orders) for groups in parts]
-        if is_guess and "order" in tables[0].roles and tables[0].cells["order"].is_unique().all():
-            raise self._no_interactions(files)  # a table of orders, whose other ids are of staff or of shops
-        return tables[:1], tables[1:]
+        if all(each.is_vague for each in found) and orders and orders[0].files[0] in files:
+            found = [each for each in self._logs(nearby, orders) if each.kind == LINES] or found
+        if all(each.is_vague for each in found) and (shared := self._shared_id(files)):
+            self._columns.id_names["item"] = shared
+            orders = self._orders(files) or self._orders(nearby)
+            found = self._logs(files, orders)
+        if not found:
+            raise self._refusal(files)
+        found = [each for each in found if not each.is_vague] or found
+        shown = [each for each in found if each.roles.keys() & {"request", "shown"}]
+        parts = filter(None, ([each for each in found if each not in shown], shown))
+        first, *self._log.impressions = (self._read_log(part, orders) for part in parts)
+        self._log.interactions = [first]
 
-    def _logs(self, files: Sequence[File], orders: Sequence[Group]) -> list[Group]:
-        lines = [file for file in files if orders and "user" not in self._roles(file, LOG)]
-        groups = [*self.groups(files, LOG), *self.groups(lines, LINES)]
-        is_named = self._source.named and len(self._chosen) == 1
-        return [each for each in groups if is_named or not (self._is_vague(each) and _USER_FILE.match(each[0].key))]
+    def _logs(self, files: Sequence[File], orders: Sequence[Found]) -> list[Found]:
+        lines = [each for each in self._survey.whole(files, LINES) if orders and "user" not in each.roles]
+        logs = self._survey.whole(files, LOG)
+        return [each for each in logs if not (files[1:] and each.is_vague and each.is_named(_USER_FILE))] + lines
 
-    def _orders(self, files: Sequence[File]) -> list[Group]:
-        def is_orders(file: File) -> bool:
-            has_items = self._roles(file, LOG).keys() & {"item", "shown"} and not self._is_vague([file])
-            order = plain_name(self._roles(file, ORDERS).get("order", ""))
-            return not has_items and (order != "id" or _noun(file) in ("order", "invoice"))
+    def _orders(self, files: Sequence[File]) -> list[Found]:
+        logs = {file for each in self._survey.whole(files, LOG) if not each.is_vague for file in each.files}
+        found = self._survey.whole([file for file in files if file not in logs], ORDERS)
+        return [each for each in found if plain_name(each.roles["order"]) != "id" or each.noun in _ORDERS]
 
-        return self.groups(filter(is_orders, files), ORDERS)
+    def _shared_id(self, files: Sequence[File]) -> str | None:
+        """An id of unknown name is the item's if it is the only one that a log shares with a table of titles."""
+        logs = [each for each in self._survey.tables(files, LOG) if each.roles.keys() & {"user", "order"}]
+        others = (*self._elsewhere.get("items", ()), *self._chosen, *self._beside) if logs else ()
+        shared = {
+            name
+            for other in self._survey.tables(others, LOG)
+            if "user" not in other.roles and any(name.endswith(("name", "title")) for name in other.keys)
+            for log in logs
+            if log != other
+            for name in (log.keys & other.keys) - set(map(plain_name, log.roles.values()))
+            if noun(name) not in ("", name, *_CATEGORIES) and not _NO_ITEMS.fullmatch(noun(name))
+        }
+        return shared.pop() if len(shared) == 1 and not self._columns.given("item") else None
 
-    def _read_log(self, groups: Sequence[Group], orders: Sequence[Group]) -> Table:
-        def fit(group: Group) -> tuple[int, ...]:
-            is_usual, is_apart = (any(_LOG_FILE.match(file.key) for file in group), all(map(_is_apart, group)))
-            return not self._is_vague(group), self._given(group, LOG), not is_apart, is_usual
-
-        group = self._best(groups, fit, "interactions", "--data")
-        apart = [file for file in group if _is_apart(file) and not self._source.matched]
-        kept = [file for file in group if file not in apart] or group
-        if kept != group and not fit(kept)[-1]:
+    def _read_log(self, found: Sequence[Found], orders: Sequence[Found]) -> Table:
+        best = self._best(found, lambda each: (each.given, each.is_named(_LOG_FILE), not each.is_named(_APART)), "data")
+        apart = [file for file in best.files if _APART.match(file.key) and not self._source.matched]
+        best.files = [file for file in best.files if file not in apart] or best.files
+        if apart and apart != best.files and not best.is_named(_LOG_FILE):
             raise InputError(
-                f"Both {kept[0]} and {apart[0]} in {self._source.name} hold interactions. Name one file with --data, "
-                "or several with a pattern, and any test file with --test-data."
+                f"Both {best.files[0]} and {apart[0]} in {self._source.name} hold interactions. Name one file with "
+                "--data, or several with a pattern, and any test file with --test-data."
             )
-        roles = self._roles(kept[0], LOG)
-        table = self._read(kept, LOG if "user" in roles else LINES)
-        orders = [each for each in orders if each[0] not in kept]
+        table = self._read(best)
+
+        def gains(placed: Found) -> set[str]:
+            return {r for r, name in placed.roles.items() if r not in table.roles or self._columns.is_given(r, name)}
+
+        orders = [each for each in orders if each.files != best.files and gains(each) - {"order", "status"}]
         if "order" not in table.roles or not orders:
             return table
-
-        def gains(group: Group) -> list[str]:
-            theirs = self._roles(group[0], ORDERS).items()
-            return [role for role, name in theirs if role not in table.roles or self._columns.is_given(role, name)]
-
-        if "user" in roles and not any({"user", "time", "sequence"} & {*gains(each)} for each in orders):
-            return table
-        group = self._best(orders, lambda each: (_noun(each[0]) in ("order", "invoice"),), "orders", "--data")
-        placed = self._read(group, ORDERS)
-        taken = [name for name in placed.cells.columns if name not in table.cells.columns or name in gains(group)]
+        placed = self._read(chosen := self._best(orders, lambda each: (each.given, each.noun in _ORDERS), "data"))
+        taken = [name for name in placed.cells.columns if name not in table.cells.columns or name in gains(chosen)]
         return joined(table, "order", placed, "order", taken)
 
-    def _learn_shared_id(self, files: Sequence[File]) -> bool:
-        """An id of unknown name is the item's if it is the only one that a log shares with a table of titles."""
-        if self._columns.given("item"):
-            return False
-        shared = set()
-        logs = [file for file in files if self._roles(file, LOG).keys() & {"user", "order"}][:_SHOWN_NAMES]
-        for other in (*self._elsewhere.get("items", ()), *self._chosen, *self._beside) if logs else ():
-            names = self._plain(other)
-            if "user" not in self._roles(other, LOG) and any(name.endswith(("name", "title")) for name in names):
-                for file in (file for file in logs if file != other):
-                    free = self._plain(file) - set(map(plain_name, self._roles(file, LOG).values()))
-                    shared |= {name for name in free & names if noun(name) not in ("", name, *_CATEGORIES)}
-        if len(shared) == 1:
-            self._columns.id_names["item"] = shared.pop()
-        return "item" in self._columns.id_names
-
-    def _no_interactions(self, files: Sequence[File]) -> InputError:
-        self._columns.id_names.clear()
-        if len(files) == 1 and not has_needed(self._roles(files[0], LINES), LINES):
-            self._reader.read(files[0])
-        if fault := next((self._faults[file] for file in files if file in self._faults), None):
+    def _refusal(self, files: Sequence[File]) -> InputError:
+        if fault := next(filter(None, map(self._survey.faults.get, files)), None):
             return InputError(fault)
         if not files:
             inside = self._source.subfolders
@@ -190,169 +157,103 @@ class Folder:
                     else "Pass a CSV, TSV, JSON Lines, Parquet or Excel file, or the folder that holds one."
                 )
             )
-        if (lines := self.groups(files, LINES)) and not self._orders(files):
-            order = one_line(self._roles(lines[0][0], LINES)["order"], 40)
-            return InputError(
-                f"{lines[0][0]} names orders and no users, so it needs a join on {order}. Its columns are: "
-                f"{listing(self._names(lines[0][0]))}. Put the table of orders beside it, name a column with "
-                f"--columns user=NAME, or make each order a user: user={order}."
+        found = self._survey.tables(files, LOG)
+        if lines := [each for each in self._survey.whole(files, LINES) if not each.is_vague]:
+            order = one_line(lines[0].roles["order"], 40)
+            remedy = (
+                f"{lines[0].files[0]} needs a join on {order}: put the table of orders beside it, pass --columns "
+                f"user=NAME, or make each order a user with user={order}"
             )
-        tables = "; ".join(f"{file} has {listing(self._names(file))}" for file in files[:_SHOWN_NAMES])
-        return InputError(
-            f"No table of {self._source.name} clearly names both users and items: {tables}. "
-            "Pass --columns user=NAME,item=NAME."
-        )
+        elif not files[1:]:
+            return missing_columns(str(files[0]), found[0].names, found[0].roles, LOG)
+        else:
+            has_users = any("user" in each.roles for each in found)
+            remedy = "Pass --columns item=NAME" if has_users else "Pass --columns user=NAME,item=NAME"
+        tables = "; ".join(f"{each.files[0]} has {listing(each.names)}" for each in found[:20])
+        return InputError(f"No table of {self._source.name} clearly names both users and items: {tables}. {remedy}.")
 
     def _read_items(self) -> list[Table]:
-        own = self._columns.id_names.get("item", "")
-        read = " ".join(file.key for file in self._reader.used)
-        named = [file for file in self._beside if _ITEM_FILE.match(file.key) or _noun(file) == noun(own) != "item"]
-        referred_to = {name for file in self._chosen for name in map(plain_name, self._names(file))} - {own}
-        files = []
-        for file in self._unread([*self._chosen, *self._sheets(named)]):
-            key = plain_name(self._roles(file, ITEMS).get("item", ""))
-            # Amazon's meta_CATEGORY must share its category with the reviews.
-            is_others = file.key.startswith("meta_") and file.key.removeprefix("meta_").split(".")[0] not in read
-            if not _ITEM_FILE.match(file.key):
-                is_others = bool(self._roles(file, LOG).keys() & {"user", "order"} or _USER_FILE.match(file.key))
-                is_others |= key in _VAGUE or (key == "id" and f"{_noun(file)}id" in referred_to)
-            files += [] if is_others else [file]
-
-        def fit(group: Group) -> tuple[int, ...]:
-            roles, file = self._roles(group[0], ITEMS), group[0]
-            has_key = own in self._plain(file) or plain_name(roles["item"]) == "id"
-            is_usual = bool(_ITEM_FILE.match(file.key)), bool(re.fullmatch(f"{THING}|{noun(own)}", _noun(file)))
-            return (
-                self._given(group, ITEMS),
-                is_usual[0],
-                has_key,
-                "title" in roles,
-                is_usual[1],
-                len(file.key) * is_usual[0],
-            )
-
-        groups = [each for each in self.groups(files, ITEMS) if fit(each)[1] or len(self._roles(each[0], ITEMS)) > 1]
+        own, read = self._columns.id_names.get("item", ""), " ".join(file.key for file in self._reader.used)
+        beside = [file for file in self._beside if _ITEM_FILE.match(file.key) or file_noun(file) == noun(own)]
+        # Amazon's meta_CATEGORY must share its category with the reviews.
+        files = [
+            file
+            for file in (*self._chosen, *self._survey.sheets(beside))
+            if not file.key.startswith("meta_") or file.key.removeprefix("meta_").split(".")[0] in read
+        ]
+        named = [file for file in files if _ITEM_FILE.match(file.key) and file not in self._reader.used]
+        tables = self._survey.tables([file for file in files if file not in named], LOG)
+        others = [file for each in tables if not each.roles.keys() & {"user", "order"} for file in each.files]
+        seen = [self._reader.names(file) for file in self._chosen if file not in self._survey.faults]
+        referred_to = {plain_name(name) for names in seen for name in names} - {own}
+        found = self._survey.whole(named, ITEMS) + [
+            each
+            for each in self._survey.whole(others, ITEMS)
+            if len(each.roles) > 1 and not each.is_vague and not each.is_named(_USER_FILE)
+            if plain_name(each.roles["item"]) != "id" or f"{each.noun}id" not in referred_to
+            if own in each.keys or not _NO_ITEMS.fullmatch(each.noun)
+        ]
         is_needed = "title" not in self._log.interactions[0].roles
-        for file in (file for file in files if _ITEM_FILE.match(file.key) and not groups and is_needed):
-            if file in self._faults:
-                raise InputError(self._faults[file])
+        for file in named if is_needed and not found else ():
+            if fault := self._survey.faults.get(file):
+                raise InputError(fault)
             self._log.warnings.append(f"{file} has no column of item ids. Name it with --item-columns item=NAME.")
-        return self._describing(self._best(groups, fit, "items", "--items"), ITEMS, is_needed) if groups else []
+
+        def fit(each: Found) -> tuple[int, ...]:
+            is_thing = bool(re.fullmatch(f"{THING}|{re.escape(noun(own))}", each.noun))
+            return each.given, each.is_named(_ITEM_FILE), own in each.keys, "title" in each.roles, is_thing
+
+        return self._read_optional(self._best(found, fit, "items"), is_needed) if found else []
 
     def _read_users(self) -> list[Table]:
-        named = self._sheets(file for file in self._beside if _USER_FILE.match(file.key))
-        own = self._columns.id_names.get("user", "")
-        wanted = "user" in self._columns.unused()
-        groups = [
-            group
-            for group in self.groups(self._unread([*self._chosen, *named]), USERS)
-            if (
-                _USER_FILE.match(group[0].key)
-                or (wanted and own in self._plain(group[0]) and self._given(group, USERS))
-            )
-            and (not self.groups(group, LOG) or self._is_vague(group))
-        ]
-        fit = lambda group: (self._given(group, USERS), own in self._plain(group[0]), -len(words(group[0].key)))  # noqa: E731
-        return self._describing(self._best(groups, fit, "users", "--users"), USERS, wanted) if groups else []
+        own, is_needed = self._columns.id_names.get("user", ""), "user" in self._columns.unused()
+        files = [*self._chosen, *self._survey.sheets(file for file in self._beside if _USER_FILE.match(file.key))]
+        logs = {file for each in self._survey.whole(files, LOG) if not each.is_vague for file in each.files}
+        files = [file for file in files if file not in logs]
+        found = self._survey.whole([file for file in files if _USER_FILE.match(file.key)], USERS)
+        if is_needed and not any(each.given for each in found):
+            found += [each for each in self._survey.whole(files, USERS) if each.given and own in each.keys]
 
-    def _describing(self, group: Group, kind: Kind, is_needed: bool) -> list[Table]:
-        """Nobody asked for this table, so damage to it is no reason to refuse data that can do without it."""
-        try:
-            return [self._read(group, kind)]
-        except InputError as error:
-            if is_needed or "--columns" in str(error):
-                raise
-            self._faults[group[0]] = str(error)
-            return []
+        def fit(each: Found) -> tuple[int, ...]:
+            return each.given, own in each.keys, bool(re.fullmatch(PERSON, each.noun))
 
-    def _look_up(self, table: Table, role: str, holds_it: Callable[[File], bool]) -> Table:
-        """The table with a column from another, if they share exactly one key."""
+        return self._read_optional(self._best(found, fit, "users"), is_needed) if found else []
+
+    def _look_up(self, table: Table, role: str) -> Table:
+        """With a column from a table that shares exactly one key: one that was named, or else the categories."""
         kind = Kind((role,), (), (("categories", "name|title"),))
-        for file in filter(holds_it, self._unread(self._chosen)):
-            keys = [name for name in self._plain(file) - {"id", "name"} if table.key(name)]
-            keys = [name for name in keys if noun(name) != name] or keys
-            if len(keys) == 1 and role in self._roles(file, kind) and role not in ("user", "item"):
-                other = self._reader.read(file, kind)
-                key, other_key = table.key(keys[0]), other.key(keys[0]) or other.key("id")
-                return joined(table, key or OTHER, other, other_key or OTHER, [role])
+        for file in self._chosen:
+            for other in self._survey.whole([file], kind):
+                keys = [name for name in other.keys - {"id", plain_name(other.roles[role])} if table.key(name)]
+                keys = [name for name in keys if noun(name) != name] or keys
+                if len(keys) == 1 and (other.given or (other.noun in _CATEGORIES and not self._columns.given(role))):
+                    found = self._reader.read(file, kind)
+                    return joined(table, table.key(keys[0]), found, found.key(keys[0]) or found.key("id"), [role])
         return table
 
-    def _warn_of_unread(self) -> None:
-        groups = [group for group in self.groups(self._unread(self._chosen), LOG) if not self._is_vague(group)]
-        logs = [file for group in groups for file in group if file.key != "tags.csv"]  # MovieLens's
-        if logs:
-            self._log.warnings.append(
-                f"Not read, though they hold interactions too: {listed(logs)}. Their columns differ, or they are "
-                "named as a test or as returns. Name the files that you mean with a pattern in --data, or with "
-                "--test-data."
-            )
-        faults = [fault for file, fault in self._faults.items() if file.suffix not in (".txt", ".dat")]
-        self._log.warnings += [f"Not read: {fault}" for fault in faults]
-
-    def _best(self, groups: Sequence[Group], fit: Callable[[Group], tuple[int, ...]], part: str, flag: str) -> Group:
-        best, *rivals = (group for group in groups if fit(group) == max(map(fit, groups)))
-        if rivals:
+    def _best(self, found: Sequence[Found], fit: Callable[[Found], tuple[int, ...]], setting: str) -> Found:
+        best, *rivals = sorted(found, key=fit, reverse=True)
+        if rivals and fit(rivals[0]) == fit(best):
             raise InputError(
-                f"Both {best[0]} and {rivals[0][0]} in {self._source.name} could hold the {part}, in different "
-                f"columns. Name one file with {flag}, or several with a pattern."
+                f"Both {best.files[0]} and {rivals[0].files[0]} in {self._source.name} could hold the {setting}, in "
+                f"different columns. Name one file with --{setting}, or several with a pattern."
             )
         return best
 
-    def _read(self, group: Group, kind: Kind) -> Table:
-        table = Table.stacked([self._reader.read(file, kind) for file in group])
-        self._log.notes += [f"Read as one table: {listed(group)}."] if group[1:] else []
-        self._log.notes.append(columns_note(table))
+    def _read(self, found: Found) -> Table:
+        table = Table.stacked([self._reader.read(file, found.kind) for file in found.files])
+        self._log.notes += [f"Read as one table: {listed(found.files)}."] if found.files[1:] else []
+        self._log.notes.append(table.columns_note())
         return table
 
-    def _is_vague(self, group: Group) -> bool:
-        item = self._roles(group[0], LOG).get("item", "")
-        return plain_name(item) in _VAGUE and not self._columns.is_given("item", item)
-
-    def _given(self, group: Group, kind: Kind) -> int:
-        """How many of its ids `--columns` names."""
-        roles = self._roles(group[0], kind)
-        return sum(self._columns.is_given(role, roles[role], kind) for role in kind.needed if role in roles)
-
-    def _roles(self, file: File, kind: Kind) -> Roles:
-        return self._columns.roles(self._names(file, kind), kind)
-
-    def _plain(self, file: File) -> set[str]:
-        """Its columns' plain names, and what other tables would call its "id"."""
-        names = set(map(plain_name, self._names(file, USERS)))
-        return names | {f"{_noun(file)}id"} if "id" in names else names
-
-    def _names(self, file: File, kind: Kind = LOG) -> list[str]:
-        if file not in self._faults:
-            try:
-                return self._reader.names(file, kind)
-            except InputError as error:
-                self._faults[file] = str(error)
-        return []
-
-    def _unread(self, files: Iterable[File]) -> list[File]:
-        return [file for file in files if file not in self._reader.used]
-
-    def _sheets(self, files: Iterable[File]) -> list[File]:
-        sheets = {file: [file] for file in files}
-        for file in sheets:
-            with suppress(InputError):  # its fault is met again where it is read
-                sheets[file] = self._reader.sheets(file)
-        return [sheet for each in sheets.values() for sheet in each]
-
-
-def columns_note(table: Table) -> str:
-    return f"Columns of {table.name}: {', '.join(f'{role}={one_line(n, 40)}' for role, n in table.roles.items())}."
-
-
-def listed(files: Sequence[object], most: int = _SHOWN_NAMES) -> str:
-    return ", ".join(map(str, files[:most])) + (f" and {len(files) - most:,} more" if len(files) > most else "")
-
-
-def _noun(file: File) -> str:
-    """What each of its rows is, by its name: "order" for olist_orders_dataset.csv."""
-    named = [word for word in words(file.key)[:-1] if word.isalpha() and word not in ("data", "dataset", "export")]
-    return re.sub("ies$", "y", named[-1].replace("movies", "movie")).removesuffix("s") if named else ""
-
-
-def _is_apart(file: File) -> bool:
-    return bool(_APART.search(file.key))
+    def _read_optional(self, found: Found, is_needed: bool) -> list[Table]:
+        """Nobody asked for this table, so damage to it is no reason to refuse data that can do without it."""
+        try:
+            return [self._read(found)]
+        except AmbiguousError:
+            raise
+        except InputError as error:
+            if is_needed:
+                raise
+            self._survey.faults[found.files[0]] = str(error)
+            return []

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from evorec.data._files import open_source
 from evorec.data._interactions import number_ids
 from evorec.data._layouts import read_source
+from evorec.data._lists import unlist
 from evorec.data._reader import TableReader
 from evorec.data._responses import Responses
 from evorec.data._scale import Scale
@@ -22,6 +23,7 @@ def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Res
     """The file's responses of known users to known items, numbered as the split's own are, and warnings."""
     reader = TableReader(settings)
     log = read_source(open_source(path), reader, {"items": (), "users": ()})
+    unlist(log)
     tables = [
         table for table in (*log.interactions, *log.impressions) if {"rating", "clicked"} & {*table.cells.columns}
     ]

@@ -9,12 +9,12 @@ import polars as pl
 from evorec.data._columns import ITEMS, LOG, USERS, Kind
 from evorec.data._delimited import ROW, find_header, read_cells
 from evorec.data._files import File, Source
-from evorec.data._folders import Elsewhere, Folder, listed, read_one_table, tables_among
+from evorec.data._folders import Elsewhere, Folder
 from evorec.data._json import LIST_MARK
-from evorec.data._lists import earlier_clicks, one_item_a_row
 from evorec.data._log import Log
 from evorec.data._reader import TableReader
 from evorec.data._recbole import read_recbole
+from evorec.data._survey import listed, read_one_table, tables_among
 from evorec.data._tables import Table
 from evorec.errors import InputError
 from evorec.text import one_line
@@ -37,35 +37,20 @@ _MIND_ROW = re.compile(  # an id, a user, a time, a history and the list shown
     rb'"?(\w+-[01]( \w+-[01])+|N\d+( N\d+)+)[" ]*\1?$',
     re.MULTILINE,
 )
-_OTHER_DATA = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz", ".feather", ".arrow", ".pkl", ".db", ".xml")
-_ATOMIC = (".inter", ".item", ".user", ".kg", ".link", ".net")
+_OTHER_DATA = re.compile(r"\.(zip|bz2|xz|zst|7z|tar|tgz|feather|arrow|pkl|db|sqlite3?|xml|inter|item|user|kg|link|net)")
 
 
 def read_source(source: Source, reader: TableReader, elsewhere: Elsewhere) -> Log:
     """A folder or zip is searched, and its other tables are named. A named file is read with those that describe it."""
+    reader.used.clear()
     log = _read_layout(source, reader, elsewhere)
     taken = {file.place for files in elsewhere.values() for file in files}
-    files = [*tables_among(source.chosen), *(file for file in source.chosen if file.suffix in _OTHER_DATA + _ATOMIC)]
+    files = [*tables_among(source.chosen), *(file for file in source.chosen if _OTHER_DATA.fullmatch(file.suffix))]
     opened = {file.place for file in reader.used}
-    sheets = [
-        sheet
-        for file in files
-        if file.place not in taken
-        for sheet in (reader.sheets(file) if file.place in opened else [file])
-    ]
-    unread = [
-        *(file for file in sheets if file not in reader.used),
-        *(f"{one_line(each.name)}/" for each in source.subfolders),
-    ]
+    files = [sheet for file in files for sheet in (reader.sheets(file) if file.place in opened else [file])]
+    unread: list[object] = [file for file in files if file not in reader.used and file.place not in taken]
+    unread += [f"{one_line(folder.name)}/" for folder in source.subfolders]
     log.notes += [f"Not read: {listed(unread, 50)}."] if unread else []
-    return unlisted(log)
-
-
-def unlisted(log: Log) -> Log:
-    """The log with one item in each row."""
-    earlier = [earlier_clicks(table) for table in (*log.interactions, *log.impressions) if "history" in table.roles]
-    log.interactions = [*earlier, *map(one_item_a_row, log.interactions)]
-    log.impressions = list(map(one_item_a_row, log.impressions))
     return log
 
 

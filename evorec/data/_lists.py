@@ -5,12 +5,20 @@ from dataclasses import replace
 import polars as pl
 
 from evorec.data._json import LIST_MARK
+from evorec.data._log import Log
 from evorec.data._tables import MAX_ROWS, Table, holds_lists
-from evorec.data._values import clean_ids, distinct
+from evorec.data._values import to_ids
 from evorec.errors import InputError
 
 _OF_THE_ROW = ("row", "user", "time", "clock", "sequence", "order", "request", "event", "status", "recommender")
 _LABEL = "-[01]$"  # MIND writes N1-1 for a click
+
+
+def unlist(log: Log) -> None:
+    """Give each of the log's rows one item."""
+    earlier = [_earlier_clicks(table) for table in (*log.interactions, *log.impressions) if "history" in table.roles]
+    log.interactions = [*earlier, *map(one_item_a_row, log.interactions)]
+    log.impressions = list(map(one_item_a_row, log.impressions))
 
 
 def one_item_a_row(table: Table) -> Table:
@@ -22,7 +30,7 @@ def one_item_a_row(table: Table) -> Table:
     if (count := (lengths := items.list.len()).sum()) > MAX_ROWS:
         raise InputError(f"{table.name} lists {count:,} items, past the limit of {MAX_ROWS:,}. Pass a part.")
     lists = {"item": items, "position": pl.int_ranges(1, lengths + 1, eager=True)}
-    for role in table.roles.keys() - {listed, "item", "clicked", "history", "user"}:
+    for role in [name for name in cells.columns if name not in (listed, "item", "clicked", "history", "user")]:
         if holds_lists(cells[role]) and (values := _split(cells[role])).list.len().eq(lengths).all():
             lists[role] = values
     rows = cells.select(pl.selectors.by_name(*_OF_THE_ROW, require_all=False) | pl.selectors.starts_with("+"))
@@ -46,7 +54,7 @@ def one_item_a_row(table: Table) -> Table:
     return replace(table, cells=rows.drop("list"), roles=roles)
 
 
-def earlier_clicks(table: Table) -> Table:
+def _earlier_clicks(table: Table) -> Table:
     """The history of each user's first row, which alone is sure to list no click of a later one."""
     when = table.times() if "time" in table.roles else table.cells["row"]
     firsts = table.cells.with_columns(when=when).sort("when", "row", nulls_last=True)
@@ -62,7 +70,7 @@ def _clicks(table: Table, rows: pl.DataFrame, lengths: pl.Series) -> pl.Series:
     if is_flag.all() and clicks.list.len().eq(lengths).all():
         return clicks.filter(lengths > 0).explode()
     clicked = clicks.to_frame("item").with_row_index("list").explode("item")
-    clicked, shown = (each.select("list", item=_ids(each["item"])) for each in (clicked, rows))
+    clicked, shown = (each.select("list", item=to_ids(each["item"])) for each in (clicked, rows))
     clicked = clicked.drop_nulls().unique().with_columns(clicked=True)
     found = shown.join(clicked, on=["list", "item"], how="left", maintain_order="left")["clicked"].fill_null(False)
     if 2 * found.sum() <= len(clicked) or (is_flag.all() and not found.all() and clicks.list.len().max() == 1):
@@ -71,11 +79,6 @@ def _clicks(table: Table, rows: pl.DataFrame, lengths: pl.Series) -> pl.Series:
             "column that holds the clicked ids, or a 1 or 0 for each item."
         )
     return found
-
-
-def _ids(column: pl.Series) -> pl.Series:
-    values, places = distinct(column)
-    return clean_ids(values).gather(places)
 
 
 def _split(column: pl.Series) -> pl.Series:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from types import MappingProxyType
 
@@ -11,10 +10,9 @@ from evorec.data._columns import ITEMS, LOG, USERS
 from evorec.data._dataset import Dataset
 from evorec.data._files import File, Source, open_source
 from evorec.data._finish import finish
-from evorec.data._folders import columns_note
 from evorec.data._joins import connected
-from evorec.data._layouts import read_described, read_source, unlisted
-from evorec.data._lists import one_item_a_row
+from evorec.data._layouts import read_described, read_source
+from evorec.data._lists import unlist
 from evorec.data._log import Log
 from evorec.data._published import KNOWN, demo_log, download, has_demo
 from evorec.data._reader import TableReader
@@ -75,36 +73,29 @@ def _read_logs(
     elsewhere = {name: source.chosen for name, source in sources.items()} | {name: list[File]() for name in frames}
     elsewhere["test_data"] = test_data.matched if isinstance(test_data, Source) else []
     logs = [
-        unlisted(each) if isinstance(each, Log) else read_source(each, reader, elsewhere)
-        for each in (data, test_data)
-        if each
+        each if isinstance(each, Log) else read_source(each, reader, elsewhere) for each in (data, test_data) if each
     ]
     log = logs[0]
-    for name, kind in _BESIDE.items():
-        if name in frames or name in sources:
-            read = (
-                partial(read_described, sources[name], reader)
-                if name in sources
-                else partial(reader.from_frame, f"The {name} frame", frames[name])
+    for name in filter(elsewhere.__contains__, _BESIDE):
+        if name in frames:
+            table = reader.from_frame(f"The {name} frame", frames[name], _BESIDE[name])
+        else:
+            table = read_described(sources[name], reader, _BESIDE[name])
+        if name == "impressions" and not table.roles.keys() & {"request", "shown"}:
+            raise InputError(
+                f"{table.name} needs a request and a clicked column. Pass --columns request=NAME,clicked=NAME."
             )
-            setattr(log, name, [table := read(kind)])
-            log.notes.append(columns_note(table))
-            if name == "impressions":
-                if not table.roles.keys() & {"request", "shown"}:
-                    raise InputError(
-                        f"{table.name} needs a request and a clicked column. Pass --columns request=NAME,clicked=NAME."
-                    )
-                log.impressions = [one_item_a_row(table)]
+        setattr(log, name, [table])
+        log.notes.append(table.columns_note())
     for role, name in reader.columns.unused().items():
         raise InputError(
-            f"No table has a column called {one_line(name, 60)!r} that can be the {role}. "
-            "Check --columns and --item-columns."
+            f"No table has a column called {one_line(name, 60)!r} that can be the {role}. Check --columns."
         )
     for each in logs:
+        unlist(each)
         each.impressions = [connected(table, log, reader.columns) for table in each.impressions]
-        each.interactions = [
-            with_spending(connected(table, log, reader.columns), each.warnings) for table in each.interactions
-        ]
+        tables = (connected(table, log, reader.columns) for table in each.interactions)
+        each.interactions = [with_spending(table, each.warnings) for table in tables]
     return log, logs[1] if test_data else None
 
 

@@ -29,6 +29,7 @@ class TableReader:
         self.encoding = settings.encoding or "utf-8"
         self.used: set[File] = set()
         self._workbooks: dict[File, dict[str, pl.DataFrame]] = {}
+        self._documents: dict[File, pl.DataFrame] = {}  # JSON that was read whole for its keys
         self._names: dict[tuple[File, bool], list[str]] = {}
 
     def sheets(self, file: File) -> list[File]:
@@ -59,6 +60,8 @@ class TableReader:
         """The cells under their own names. `only_start` may leave out any rows."""
         is_known = None if self.columns.by_position(kind) else self.columns.is_known
         with _reporting(file):
+            if file in self._documents and not only_start:
+                return self._documents.pop(file)
             if file.suffix in WORKBOOKS:
                 sheets = self._workbook(file)
                 return sheet_table(sheets[file.sheet or next(iter(sheets))], is_known)
@@ -71,7 +74,9 @@ class TableReader:
             if content[:4096].lstrip().startswith((b"{", b"[{")) or file.suffix in (".json", ".jsonl", ".ndjson"):
                 if only_start:  # JSON Lines can be cut at a line's end, and a document cannot
                     is_lines = content.lstrip()[:1] == b"{" and content.count(b"}\n") > 1 and b"{\n" not in content
-                    content = content.rpartition(b"\n")[0] if is_lines else file.read_utf8(self.encoding)
+                    if not is_lines:
+                        return self._documents.setdefault(file, self.frame(file, kind))
+                    content = content.rpartition(b"\n")[0]
                 return read_json(content, str(file), self.columns.is_known)
             header = find_header(content, is_known)
             return read_cells(b"" if only_start else content, str(file), *header)

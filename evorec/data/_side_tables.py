@@ -1,7 +1,7 @@
 """Tables that come with a command rather than with the data: a retriever's lists, finished lists, and the like."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 
 import numpy as np
@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from evorec.data._columns import Kind, plain_name
 from evorec.data._dataset import Dataset
 from evorec.data._files import open_source
-from evorec.data._folders import read_one_table
 from evorec.data._lists import one_item_a_row
 from evorec.data._reader import TableReader
+from evorec.data._survey import read_one_table
 from evorec.data._tables import Table
+from evorec.data._values import unspelled
 from evorec.errors import InputError
 from evorec.settings import DataSettings
 from evorec.text import one_line
@@ -48,7 +49,8 @@ def read_table(
         table = read_one_table(open_source(str(source)), reader, kind)
     else:
         table = reader.from_frame("The data frame", source, kind)
-    return replace(table, cells=table.cells.filter(pl.any_horizontal(pl.col(needed).is_not_null())))
+    filled = pl.sum_horizontal(pl.col(list(table.roles)).is_not_null())
+    return table.with_cells(table.cells.filter(filled >= min(2, len(needed))))  # without blank lines and footers
 
 
 def read_retrieved(source: object, settings: DataSettings, dataset: Dataset) -> GivenLists:
@@ -63,7 +65,9 @@ def read_lists(source: object, settings: DataSettings, dataset: Dataset) -> Give
     table = one_item_a_row(table)
     if "recommender" not in table.roles:
         return _lists(table, pl.repeat("lists", len(table.cells), eager=True), settings, dataset)
-    return _lists(table, table.filled("recommender", table.ids("recommender")), settings, dataset)
+    names = table.filled("recommender", table.ids("recommender"))
+    usual = names.to_frame("name").select(pl.first("name").over(unspelled(pl.col("name")))).to_series()
+    return _lists(table, usual, settings, dataset)
 
 
 def _lists(table: Table, names: pl.Series, settings: DataSettings, dataset: Dataset) -> GivenLists:

@@ -12,7 +12,7 @@ from evorec.data._delimited import ROW
 from evorec.data._json import LIST_MARK, as_text
 from evorec.data._numbers import to_numbers
 from evorec.data._times import to_seconds
-from evorec.data._values import clean_ids, distinct, first_unread, present, to_flags
+from evorec.data._values import clean_ids, distinct, first_unread, present, to_flags, to_ids
 from evorec.errors import InputError
 from evorec.settings import DataSettings
 from evorec.text import one_line
@@ -83,18 +83,20 @@ class Table:
     def others(self) -> dict[str, pl.Series]:
         return {column.name.removeprefix(OTHER): column for column in self.cells if column.name.startswith(OTHER)}
 
-    def key(self, plain: str) -> str | None:
-        """The key in `cells` of the column with that plain name."""
+    def key(self, plain: str) -> str:
+        """The key in `cells` of the column with that plain name; empty if there is none."""
         names = {OTHER + name: name for name in self.others} | self.roles
-        return next((key for key, name in reversed(names.items()) if plain_name(name) == plain), None)
+        return next((key for key, name in reversed(names.items()) if plain_name(name) == plain), "")
+
+    def columns_note(self) -> str:
+        return f"Columns of {self.name}: {', '.join(f'{role}={one_line(n, 40)}' for role, n in self.roles.items())}."
 
     def with_cells(self, cells: pl.DataFrame, *notes: str) -> "Table":
         return replace(self, cells=cells, notes=(*self.notes, *notes))
 
     def ids(self, role: str) -> pl.Series:
         """The column as clean text on one line; null where a cell is empty."""
-        values, places = distinct(self.cells[role])
-        return clean_ids(values).gather(places)
+        return to_ids(self.cells[role])
 
     def places(self, role: str, ids: Sequence[str] | pl.Series) -> pl.Series:
         """Each row's first place among `ids`; null where it has another id."""
@@ -154,9 +156,8 @@ def as_plain(column: pl.Series) -> pl.Series:
 
 def holds_lists(column: pl.Series, *, separated: bool = False) -> bool:
     """Whether its first cells are lists, or lists written in brackets; with `separated`, bare ones count too."""
-    if column.dtype != pl.String:
+    if (text := as_plain(column.head(1000))).dtype != pl.String:
         return False
-    text = column.head(1000).drop_nulls()
     if text.str.starts_with(LIST_MARK).any():
         return True
     text = present(text).drop_nulls()

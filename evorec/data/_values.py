@@ -66,6 +66,12 @@ def clean_line(text: str, *, entities: bool = False) -> str:
     return one_line(unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)))
 
 
+def unspelled(text: pl.Expr) -> pl.Expr:
+    """The same for "Gold", "gold" and "GOLD."."""
+    lowered = text.str.normalize("NFKC").str.to_lowercase()
+    return lowered.str.replace_all(r"\s+", " ").str.strip_chars().str.strip_suffix(".")
+
+
 def clean_ids(values: pl.Series) -> pl.Series:
     """Ids as text. Leading zeros stay; the ".0" that a column with gaps picks up goes, as do an email's capitals."""
     ids = present(clean_lines(values.cast(pl.String)))
@@ -82,6 +88,12 @@ def clean_ids(values: pl.Series) -> pl.Series:
             "Check which column holds the ids, or name it with --columns."
         )
     return ids
+
+
+def to_ids(column: pl.Series) -> pl.Series:
+    """`clean_ids` for a long column."""
+    values, places = distinct(column)
+    return clean_ids(values).gather(places)
 
 
 def _in_digits(text: str) -> str:

@@ -46,6 +46,8 @@ def test_two_candidates_that_differ_are_refused_with_a_flag_that_works(text, mea
         table("user,item,date,time", "a,y,20220409,10:00", "a,x,20220409,9:30"),
         table("user,item,created_at,order_date", "a,x,2021-01-01,2024-01-01", "a,y,2020-01-01,2024-01-02"),
         table("user,item,label,time", "a,x,1,1", "a,z,0,2", "a,y,1,3", "a,w,0,4"),
+        table("user,item,date,logged_at", "a,y,2022-04-09,2022-04-09 10:00", "a,x,2022-04-09,2022-04-09 09:00"),
+        table("user,item,purchased,time", "a,x,true,1", "a,z,false,2", "a,y,true,3", "a,w,false,4"),
         table("user,item,label,time", "a,x,Motown,1", "a,y,Stax,3"),
     ],
 )
@@ -56,6 +58,23 @@ def test_one_clear_candidate_is_taken(text, load_csv, histories):
 def test_no_candidate_is_refused_with_the_columns_and_the_missing_role(load_csv):
     with pytest.raises(InputError, match=r"user, Ware, Tag\. Pass --columns item=NAME"):
         load_csv(table("user,Ware,Tag", "a,x,1"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table("user,name,wine", "a,Ada,x", "a,Ada,y"),
+        table("user,place_id,place_name,description", "a,1,Mill,By a river", "a,2,Fort,On a hill"),
+    ],
+)
+def test_a_name_or_a_description_is_not_the_item_where_another_column_may_be(text, load_csv):
+    with pytest.raises(InputError, match="--columns item=NAME"):
+        load_csv(text)
+
+
+def test_a_name_that_tells_items_apart_is_the_title(load_csv):
+    text = table("user,item,shop_name,dish_name,description", "a,1,Deli,Soup,Hot", "a,2,Deli,Pie,Sweet")
+    assert load_csv(text).titles == ["Soup", "Pie"]
 
 
 def test_what_analytics_leaves_unset_is_no_item_and_no_order(load_csv, histories):

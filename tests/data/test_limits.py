@@ -39,7 +39,7 @@ def test_a_file_that_expands_too_far_is_refused(tmp_path, write, load):
     megabyte = b"1,2\n" * 2**18
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("a.csv", megabyte * 65)
-    for path in (tmp_path / "a.zip", write({"a.csv.gz": gzip.compress(megabyte) * 65})):
+    for path in (tmp_path / "a.zip", write({"a.csv.gz": gzip.compress(b"user,item\n") + gzip.compress(megabyte) * 65})):
         with pytest.raises(InputError, match="100 times its compressed size"):
             load(path)
 

@@ -22,7 +22,7 @@ def retrieved(shop, write):
     ("text", "settings"),
     [
         ("user,item,rank\na,x,10\na,z,2\nc,y,1\n", {}),
-        ("Customer ID;SKU;Score\na;x;0,25\n\nc;y;-1\na;z;0,5\n", {}),
+        ("Customer ID;SKU;Score\na;x;0,25\n \nc;y;-1\na;z;0,5\n", {}),
         ("user,item,rank,score\na,x,2,9\na,z,1,1\nc,y,1,1\n", {}),
         ("user,item,distance\na,x,0.9\na,z,0.1\nc,y,0\n", {"columns": ("rank=distance",)}),
         ("user,item\na,z\nc,y\na,x\n", {"row_order": True}),
@@ -57,7 +57,7 @@ def test_lists_that_cannot_be_read_are_refused(text, message, retrieved):
 
 def test_recommenders_keep_the_order_of_the_table(shop):
     frame = pd.DataFrame(
-        {"recommender": ["new", "live", "new"], "user": [*"bab"], "position": [2, 1, 1], "item": [*"xyz"]}
+        {"recommender": ["new", "live", "New"], "user": [*"bab"], "position": [2, 1, 1], "item": [*"xyz"]}
     )
     lists = read_lists(frame, DataSettings(), shop).items
     assert list(lists) == ["new", "live"]
