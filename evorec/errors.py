@@ -22,6 +22,10 @@ class Unanswered(RunStopped):
     """
 
 
+class ModelChanged(RunStopped):
+    """Another model now answers behind the same name."""
+
+
 def require_extra(extra: str, module: str, feature: str) -> None:
     """For a package that cannot be imported without an extra."""
     if find_spec(module) is None:

@@ -39,7 +39,7 @@ class Simulate(Experiment[SimulateSettings]):
     result_type = SimulateResult
 
     def __init__(self, settings: SimulateSettings, plugins: Plugins) -> None:
-        self._stored = None if settings.against is None else StoredSide.read(Path(settings.against))
+        self._stored = None if settings.against is None else StoredSide(Path(settings.against))
         super().__init__(self._stored.fill_in(settings) if self._stored else settings, plugins)
         lists = None if settings.lists is None else FinishedLists.read(self, settings.lists)
         self._named = named = [*(lists.contenders if lists else ()), *self._recommenders(has_lists=bool(lists))]
@@ -60,14 +60,12 @@ class Simulate(Experiment[SimulateSettings]):
         if rounds or any(each.is_simulated for each in measures):
             self._agents = self.planned(AgentSource(settings, settings.training, split))
             self.warnings += self._agents.warnings
-            if self._stored:
-                self._stored.refuse_other_agents(settings)
             if settings.models.compared:
                 self.notes.append(
                     f"For every model, {settings.models.model_for('agent')} plays the agents (--agent-model)."
                 )
-        ids = [*map(split.user_id, users.tolist())] if self._stored else []
-        self._stored_scores = self._stored.scores(settings, self.fingerprint, ids, measures) if self._stored else None
+        if self._stored:
+            users = self._stored.plan(self, world, self._agents, users if lists else split.everyone)
         controls = [each for name in self.controls if (each := Contender("recommender", name)) not in named]
         transcribed, keeps = frozenset(users[:TRANSCRIBED_USERS].tolist()), settings.save_memories and not rounds
         trials = [Trial(each, "test", transcribed, keeps) for each in (*named, *controls)]
@@ -121,12 +119,13 @@ class Simulate(Experiment[SimulateSettings]):
 
     async def run(self, context: RunContext) -> SimulateResult:
         settings, named, contenders = self.settings, self._named, [each.contender for each in self._scoring.trials]
-        if self._stored and self._stored_scores is not None:
-            context.run.add_scores(*self._stored.contender.key, self._stored_scores)
         parent, snapshot = None, Snapshot()
         if self._agents:
             parent, snapshot = await self._agents.snapshot(context.run, context.factory, context.progress)
-        table = await self._scoring.run(context, snapshot)
+        if self._stored:
+            table = await self._stored.score_beside(self._scoring, context, snapshot)
+        else:
+            table = await self._scoring.run(context, snapshot)
         world = context.ready(
             self._scoring.world, [each.text for each in named if each.kind == "recommender"], snapshot
         )
@@ -172,7 +171,7 @@ class Simulate(Experiment[SimulateSettings]):
 
     def _origin(self, contender: Contender, attempts: Sequence[Attempt]) -> dict[str, Any]:
         if (stored := self._stored) and contender.kind == "stored":
-            return {"kind": stored.result["kind"], "model": stored.model, "stored": True, "serving": stored.serving}
+            return {"kind": stored.kind, "model": stored.model, "stored": True, "serving": stored.serving}
         if contender.kind != "prompt":
             return {"kind": contender.kind}
         model = contender.model or self.settings.models.model_for("recommender")

@@ -21,4 +21,4 @@ from evorec.evaluation._response_fidelity import (
     response_scores,
 )
 from evorec.evaluation._table import ScoreTable
-from evorec.evaluation._trial import AT_RANDOM, TRANSCRIBED_USERS, FixedLists, MeasuredWorld, Trial
+from evorec.evaluation._trial import AT_RANDOM, TRANSCRIBED_USERS, FixedLists, MeasuredWorld, Trial, score

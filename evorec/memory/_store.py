@@ -1,5 +1,6 @@
 """agents.db: snapshots that outlive the process. Each stores only what differs from its parent."""
 
+import hashlib
 import io
 import json
 import sqlite3
@@ -96,6 +97,16 @@ class MemoryStore:
         calibration = json.loads(self._db.table("snapshots").get(snapshot)["calibration"])
         past = Past.restored(calibration.pop("past")) if "past" in calibration else Past()
         return Snapshot(memories, frozenset(learned), calibration, past)
+
+    def digest(self, snapshot: int) -> str:
+        """The same for the same agents, in whichever file."""
+        digest = hashlib.sha256(self._db.table("snapshots").get(snapshot)["calibration"].encode())
+        for number in self._lineage(snapshot):
+            for (packed,) in self._db.execute("SELECT parquet FROM packed_memories WHERE snapshot = ?", [number]):
+                digest.update(packed)
+            for row in self._db.execute("SELECT part, agent, text FROM memories WHERE snapshot = ?", [number]):
+                digest.update(repr(row).encode())
+        return digest.hexdigest()
 
     def changes(self, snapshot: int, agent: str, parts: Iterable[Part]) -> list[Change]:
         """What made one agent's memory what it is in this snapshot, oldest first."""

@@ -8,7 +8,7 @@ import asyncio
 import math
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 import tenacity
 
 from evorec.concurrency import resolved
-from evorec.errors import EvorecError, InputError, RunStopped, Unanswered
+from evorec.errors import EvorecError, InputError, ModelChanged, RunStopped, Unanswered
 from evorec.models._advice import CONTEXT_FIX, unusable_fix
 from evorec.models._answers import UNUSABLE
 from evorec.models._chat import (
@@ -76,8 +76,7 @@ class Gateway:
         self._answered_roles = journal.answered_roles()
         self._roles_up: set[str] = set()
         self._served: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for role, model, served_by in journal.served_models():
-            self._served[role, model].add(served_by)
+        self.expect_served(journal.served_models())
         self._pending: dict[str, asyncio.Event] = {}
         self._warming: dict[str, asyncio.Event] = {}
         self._answers: dict[str, Counter[bool]] = defaultdict(Counter)
@@ -102,6 +101,10 @@ class Gateway:
     def unanswered(self) -> Counter[str]:
         """By role, the requests that this process went on without."""
         return Counter(role for role, _ in self.skipped.values())
+
+    def expect_served(self, earlier: Iterable[tuple[str, str, str]]) -> None:
+        for role, model, served_by in earlier:
+            self._served[role, model].add(served_by)
 
     def served_models(self, role: str) -> dict[str, str]:
         """For each model that has answered in the role, what its host called it, if it said."""
@@ -132,7 +135,7 @@ class Gateway:
             self.journal.write([entry])
             host.accepts_settings |= finish in _WRITTEN and call.tag.phase != CHECK
             self.watch(entry)
-        except (InputError, RunStopped) as error:
+        except (InputError, ModelChanged, RunStopped) as error:
             if not isinstance(error, Unanswered):
                 self._stopped = error
             raise
@@ -185,7 +188,7 @@ class Gateway:
         if served_by:
             names = self._served[role, model]
             if (others := names - {served_by}) and not self.settings.allow_model_change:
-                raise RunStopped(
+                raise ModelChanged(
                     f"The model behind {model} has changed from {listed(sorted(others))} to {served_by}, so its scores "
                     "would not compare. Serve the earlier one again, start a new run, or mix their answers with "
                     "--allow-model-change."

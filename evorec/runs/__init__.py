@@ -14,5 +14,14 @@ from evorec.runs._resuming import (
     refuse_changes,
     resumed_settings,
 )
-from evorec.runs._run import GenerationRow, PromptRow, Run, continue_run, create_run, read_run, refuse_existing
+from evorec.runs._run import (
+    GenerationRow,
+    PromptRow,
+    Run,
+    continue_run,
+    create_run,
+    provenance,
+    read_run,
+    refuse_existing,
+)
 from evorec.runs._scores import DETAILS, measure_column, measures_of

@@ -72,7 +72,8 @@ def check_inputs(
     """
     calls, version = run.journal.usage().calls, run.fact("version")
     if version != __version__:  # whose digests cannot be compared with ours
-        return f"evorec {version} began this run, so it is scored again from the start." + bool(calls) * (
+        data = " Its data now reads differently." * (run.fact("digests")["data"] != digests["data"])
+        return f"evorec {version} began this run, so it is scored again from the start.{data}" + bool(calls) * (
             f" Its {calls:,} answers are reused where a request is the same, and it will pay again for any that "
             "this release words differently. To bound that, stop now and resume with --max-cost or --max-tokens."
         )

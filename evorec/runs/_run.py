@@ -67,8 +67,8 @@ class Run:
         served: dict[str, list[str]] = {}
         for _, model, served_by in self.journal.served_models():
             served[f"model behind {model}"] = sorted({*served.get(f"model behind {model}", ()), served_by})
-        settings = {flag(name): value for name, value in self.fact("settings").items() if name not in CHANGEABLE}
-        return {"version": self.fact("version"), **self.fact("digests"), **self.facts("digest/"), **served, **settings}
+        digests = self.fact("digests") | self.facts("digest/") | served
+        return provenance(self.fact("version"), self.fact("settings"), digests)
 
     def clear(self, facts: Mapping[str, Any]) -> None:
         """Forgets the scores and all that followed from them, and notes `facts` in the same write."""
@@ -149,6 +149,11 @@ class Run:
             with self._db.atomic():
                 slots = ",".join("?" * len(rows[0]))
                 self._db.conn.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({slots})", rows)
+
+
+def provenance(version: str, settings: Mapping[str, Any], digests: Mapping[str, Any]) -> dict[str, Any]:
+    flags = {flag(name): value for name, value in settings.items() if name not in CHANGEABLE}
+    return {"version": version, **digests, **flags}
 
 
 def refuse_existing(folder: Path) -> None:

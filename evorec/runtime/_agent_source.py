@@ -47,6 +47,7 @@ class AgentSource:
     def __init__(self, run: RunSettings, settings: AgentSettings, split: Split, *, fold_in: bool = False) -> None:
         self.warnings: list[str] = []
         self.notes: list[str] = []  # on what their engagement means, once they are trained
+        self.digest = ""  # of the given agents
         self._settings = settings
         self._models = run.models
         self._out = run.output.out
@@ -95,6 +96,9 @@ class AgentSource:
     async def snapshot(self, run: Run, factory: ModelFactory, progress: Progress) -> tuple[int | None, Snapshot]:
         """The agents that the run works with, and their snapshot's number in its agents.db, if it has a folder."""
         number, snapshot = await self._given_or_trained(run, factory, progress)
+        if run.folder and number:
+            with open_store(run.folder) as store:
+                run.note({"snapshot": number, "digest/agents": store.digest(number)})
         if model := choice_model(factory.policy(snapshot.calibration, UsageTag())):
             self.notes = [_ENGAGEMENT + (_RATED if model.curve else _UNRATED)]
         return number, snapshot
@@ -144,7 +148,7 @@ class AgentSource:
     def _read_given(self) -> None:
         with self._given_store() as store:
             self._base_id = store.resolve(self._settings.snapshot)
-            self._base = store.load(self._base_id)
+            self._base, self.digest = store.load(self._base_id), store.digest(self._base_id)
         split, learned = self._split, self._base.learned
         known = {user for user, _ in learned}
         shared = [user for user in range(split.user_count) if split.user_id(user) in known]

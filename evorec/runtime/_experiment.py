@@ -13,6 +13,7 @@ from evorec.errors import InputError
 from evorec.evaluation import Evaluator, MeasuredWorld, Reversed
 from evorec.memory import Snapshot
 from evorec.metrics import mean_estimate
+from evorec.models import encoder_name
 from evorec.progress import Progress
 from evorec.prompts import Prompt
 from evorec.recommenders import (
@@ -211,6 +212,8 @@ class Experiment(ABC, Generic[S]):
         logs = {"ratings and clicks": dataset.responses, "held-out responses": self.held_out}
         parts = {"data": self.fingerprint} | {name: each.fingerprint if each else "" for name, each in logs.items()}
         parts |= self.further_digests
+        if "embedded" in (self.settings.models.model_for("recommender"), self.settings.models.model_for("agent")):
+            parts["encoder"] = encoder_name(self.settings.models.encoder)
         if self.reads_attributes or plugins.recommenders or plugins.objectives or plugins.policies:
             parts["attributes"] = dataset.item_attributes.fingerprint + dataset.user_attributes.fingerprint
         for own in (plugins.recommenders, plugins.objectives, plugins.policies, plugins.variations, plugins.algorithms):

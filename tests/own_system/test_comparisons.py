@@ -104,7 +104,7 @@ def test_the_command_line_exits_with_4_and_a_stored_side_is_not_paid_for(shop, s
     assert len(server.requests) == stored["test_users"] and not any("Match" in each.user for each in server.requests)
     assert cli("resume", "new", json=True).json["results"][0]["test"] == stored["results"][0]["test"]
     assert "another --seed" in cli("simulate", seed=1, **gate).stderr
-    assert "did not measure ndcg" in cli("simulate", objectives="ndcg", **gate).stderr
+    assert "did not measure tokens" in cli("simulate", objectives="tokens", **gate).stderr
     assert "there is no other" in cli("simulate", template="ranker.txt", require="accuracy>=seed", **shop).stderr
 
 
