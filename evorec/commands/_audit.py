@@ -58,7 +58,7 @@ class Audit(Experiment[AuditSettings]):
         prompt = next(iter(prompts), default_prompt(self.candidates.kind))
         subject = Contender("recommender", baseline) if baseline else Contender("prompt", prompt)
         names = dict.fromkeys([*settings.baselines, *(name for name in self.controls if name != baseline)])
-        self.check_recommenders([*filter(None, [baseline]), *names])
+        self.check_recommenders([*filter(None, [baseline]), *names, *settings.pool_from])
         world = MeasuredWorld(self.candidates, settings.ranking)
         size = len(world.test_users(settings.audience))
         everyone = keyed_rng(split.seed, "audit users").permutation(split.user_count)

@@ -10,6 +10,7 @@ from evorec.memory import Snapshot
 from evorec.runtime import Calls, RunContext, agent_calls, rankings
 from evorec.simulations import Contender, World
 
+_MOST_CHECKED = 5000
 _CLICKS_SHOWN = 12
 _ITEMS_IN_EXAMPLE = 4
 _PAGES_RANKED = 0.7  # of the most that a visit allows, by a usual user
@@ -28,7 +29,10 @@ class Scoring:
     details: Sequence[str] = ()
 
     def calls(self) -> list[Calls]:
-        return [each for trial in self.trials for each in trial_calls(self.world, trial.contender, len(self.users))]
+        world, count = self.world, len(self.users)
+        if all(each.logged for each in world.measures) and not world.lists and count <= _MOST_CHECKED:
+            count = int(world.candidates.cases(self.users).has_like.sum())  # the others are not ranked
+        return [each for trial in self.trials for each in trial_calls(world, trial.contender, count)]
 
     async def run(self, context: RunContext, snapshot: Snapshot | None = None) -> ScoreTable:
         names = [each.contender.text for each in self.trials if each.contender.kind == "recommender"]
@@ -37,17 +41,15 @@ class Scoring:
         return await replace(context.evaluator(world), details=self.details).table(self.trials, self.users)
 
 
-def trial_calls(world: MeasuredWorld, contender: Contender, users: int, *, informative: bool = False) -> list[Calls]:
-    """What the evaluator asks of the models, by the same needs. `informative` users all have a like in their list."""
+def trial_calls(world: MeasuredWorld, contender: Contender, users: int) -> list[Calls]:
+    """What the evaluator asks of the models, by the same needs."""
     needs, source, calls = needs_of(world.measures), world.candidates, list[Calls]()
     lists = users * _lists(world)
     width = world.lists[""].items.shape[1] if "" in world.lists else source.width
-    skips = all(each.logged for each in world.measures) and not (informative or world.lists)
-    likely = lists * (source.recall or 1) if skips else lists
     if contender.kind == "prompt":
-        calls.append(_ranking_calls(world, contender, lists, likely, width))
+        calls.append(_ranking_calls(world, contender, lists, lists, width))
     elif contender.kind == "agents":
-        calls.append(agent_calls(lists, width + OWNED_ITEMS * (contender.text == "agents_history"), likely))
+        calls.append(agent_calls(lists, width + OWNED_ITEMS * (contender.text == "agents_history")))
     if contender.kind == "stored":
         return calls
     if "response" in needs:

@@ -38,7 +38,7 @@ class PromptSearch:
         likely, text = _OPERATOR_RETRIES * children / settings.brood, 2 * longest + _FEEDBACK_LENGTH
         items = 3 + _ITEMS_IN_A_MISS * settings.misses
         writing = Calls("operator", likely, DRAWS * children, items, text, settings.brood * (longest // 10))
-        return [writing, *trial_calls(self.world, self.largest, self.trials, informative=True)]
+        return [writing, *trial_calls(self.world, self.largest, self.trials)]
 
     def warnings(self) -> list[str]:
         """Refuses a budget that allows no generation, and warns of one that allows few."""

@@ -113,13 +113,13 @@ class Cases:
         return Cases(self.queries.where(rows), *arrays)
 
 
-def cases_of(split: Split, users: Numbers, lists: Numbers, top: int | None = None) -> Cases:
+def cases_of(split: Split, users: Numbers, lists: Numbers) -> Cases:
     """From a row of item numbers for each user. Every held-out like counts."""
     users = np.asarray(users, np.intp)
     held, places = split.held_pairs(users)
     spent, quantities = split.dataset.spent, split.dataset.quantities
     return Cases(
-        Queries(split, users, lists, top=top),
+        Queries(split, users, lists),
         held.within(lists).astype(float),
         np.bincount(np.unique((held.rows.astype(np.int64) << 32) + held.items) >> 32, minlength=len(users)),
         split.training_pairs(users).within(lists),
@@ -128,15 +128,13 @@ def cases_of(split: Split, users: Numbers, lists: Numbers, top: int | None = Non
     )
 
 
-def sampled_cases(split: Split, users: Numbers, negatives: str, width: int, top: int | None = None) -> Cases:
+def sampled_cases(split: Split, users: Numbers, negatives: str, width: int) -> Cases:
     """One held-out like for each user, hidden among items that they never chose."""
     users = np.asarray(users, np.intp)
-    return replace(
-        cases_of(split, users, split.sampled(users, negatives, width), top), held=np.ones(len(users), np.intp)
-    )
+    return replace(cases_of(split, users, split.sampled(users, negatives, width)), held=np.ones(len(users), np.intp))
 
 
-def given_cases(split: Split, users: Numbers, width: int, top: int | None = None) -> Cases:
+def given_cases(split: Split, users: Numbers, width: int) -> Cases:
     """The lists that the data fixes. Logged ones are shuffled, or repeating their order would pass for taste."""
     users = np.asarray(users, np.intp)
     given = [split.dataset.given_candidates[user] for user in users.tolist()]
@@ -151,6 +149,6 @@ def given_cases(split: Split, users: Numbers, width: int, top: int | None = None
         order = best_first(lists, keyed_hashes(key, split.user_keys[users, None], split.item_keys[lists]))
         lists, gains = taken(lists, order), np.take_along_axis(gains, order, axis=1) * (order >= 0)
         unshuffled = best_first(lists, order)
-    cases = cases_of(split, users, lists, top)
+    cases = cases_of(split, users, lists)
     queries = replace(cases.queries, unshuffled=unshuffled)
     return replace(cases, queries=queries, gains=gains, held=np.count_nonzero(gains, axis=1))

@@ -51,7 +51,7 @@ class MeasuredWorld(World):
             cases = simulator.cases(users)
             return cases, cases.queries.sizes.clip(1, top)
         rows = fixed.rows(users)
-        cases = cases_of(self.split, users, fixed.items[rows], top)
+        cases = cases_of(self.split, users, fixed.items[rows])
         if fixed.gains is not None:
             cases = replace(cases, gains=fixed.gains[rows], held=np.count_nonzero(fixed.gains[rows], axis=1))
         return cases, fixed.cuts[rows]
@@ -79,6 +79,9 @@ async def score(simulator: Simulator, users: Numbers, trial: Trial) -> pl.DataFr
     world, contender = simulator.world, trial.contender
     assert isinstance(world, MeasuredWorld)
     needs, (cases, k) = needs_of(world.measures), world.cases(simulator, users, contender)
+    if trial.target_at is not None:  # the other likes stay where they were, and would blur the probe
+        first = cases.gains * (np.cumsum(cases.gains > 0, axis=1) == 1)
+        cases = replace(cases, gains=first, held=cases.held.clip(max=1))
     recommender = trial.variant(simulator, contender) if trial.variant else simulator.recommender(contender)
     # Where every order scores 0, no ranking is paid for.
     matters = cases.has_like if all(each.logged for each in world.measures) else np.ones(len(users), bool)

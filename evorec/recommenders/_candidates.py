@@ -58,10 +58,10 @@ class CandidateSource:
 
     def cases(self, users: Numbers) -> Cases:
         if self.kind == "given":
-            return given_cases(self.split, users, self.width, self.top)
+            return given_cases(self.split, users, self.width)
         if self.kind == "retrieved":
-            return cases_of(self.split, users, self._retrieved(users, self.width), self.top)
-        return sampled_cases(self.split, users, self.kind, self.width, self.top)
+            return cases_of(self.split, users, self._retrieved(users, self.width))
+        return sampled_cases(self.split, users, self.kind, self.width)
 
     def pools(self, users: Numbers, visits: Numbers, seed: int, size: int) -> Numbers:
         """The items that each user's next visit is filled from, in the retriever's order.

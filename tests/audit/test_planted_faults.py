@@ -7,6 +7,8 @@ import pytest
 import evorec
 from tests.loopback import Cut, shuffler
 
+SAMPLED = {"negatives": "uniform", "hold_out": "item"}
+
 
 def in_order(asked):
     return {"reasoning": "", "ranking": list(range(1, len(asked.listed) + 1))}
@@ -21,7 +23,7 @@ def writing(rewrite):
 
 def test_keeping_the_given_order_is_a_large_position_bias(audit, server):
     server.script = in_order
-    result = audit(probes="position", positions=3, test_users=16)
+    result = audit(probes="position", positions=3, test_users=16, negatives="uniform")
 
     assert [(point.position, point.hr.mean) for point in result.position.curve] == [(1, 1), (11, 0), (20, 0)]
     assert result.metrics["cand_dif"].mean == pytest.approx(math.log(16 * (1 - result.metrics["hr"].mean) / 0.5))
@@ -43,7 +45,7 @@ def test_an_order_blind_baseline_has_exactly_no_bias(audit, baseline):
     result = audit(recommender=baseline, data="synthetic:30", top_k=10)
 
     assert result.metrics["cand_dif"] == evorec.Estimate(mean=0, low=0, high=0)
-    assert all(point.ndcg.mean == pytest.approx(result.metrics["ndcg"].mean) for point in result.position.curve)
+    assert {point.ndcg.mean for point in result.position.curve} == {result.position.at_random.ndcg.mean}
     assert result.metrics["hallucination"] is result.hallucination is result.profile is None
     assert set(result.skipped) == {"profile", "hallucination"}
 
@@ -125,7 +127,7 @@ def test_embedding_grounds_titles_that_share_no_word(server, out, tmp_path):
             return [list(sought.values())[int(query.user)]]
 
     result = evorec.audit_recommender(
-        data=tmp_path / "log.csv", recommender=Paraphraser(), candidates=6, top_k=1, out=out()
+        data=tmp_path / "log.csv", recommender=Paraphraser(), candidates=6, top_k=1, **SAMPLED, out=out()
     )
     hit_rates = {method: each.hr.mean for method, each in result.hallucination.grounding.items()}
     assert (hit_rates["none"], hit_rates["bm25"], hit_rates["embedding"]) == (0, 0, 1)

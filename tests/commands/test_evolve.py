@@ -30,7 +30,7 @@ def test_the_embedded_model_finds_a_real_trade_off(cli, out, algorithm):
     ).json
     assert 3 <= len({each["prompt"] for each in result["front"]}) == len(result["front"]) <= 10
     for each in (result["seed"], *result["front"]):
-        assert list(each["test"]) == ["engagement", "ild", "fairness", "accuracy", "diversity"]
+        assert list(each["test"]) == ["engagement", "ild", "fairness", "accuracy", "ndcg", "diversity"]
         assert all(0 <= score["low"] <= score["mean"] <= score["high"] <= 1 for score in each["test"].values())
     assert result["hypervolume"]["test"] > 1.05 * result["hypervolume"]["seed"]
     assert result["verdict"] != "no_detectable_gain"
@@ -58,9 +58,9 @@ def test_the_record_holds_every_prompt_and_score_and_keeps_the_groups_apart(out)
     prompts = {number: json.loads(parents) for number, parents in rows(folder, "SELECT id, parents FROM prompts")}
     assert {each.id for each in result.front} <= set(prompts)
     assert all(parents and max(parents) < number for number, parents in prompts.items() if number)
-    assert rows(folder, "SELECT count(*) FROM scores WHERE user_group != 'test'") == [(result.rankings,)]
-    assert rows(folder, "SELECT count(DISTINCT user_group) FROM scores") == [(3,)]
-    assert not rows(folder, "SELECT user FROM scores GROUP BY user HAVING count(DISTINCT user_group) > 1")
+    scores = evorec.read_scores(folder)
+    assert (scores["group"] != "test").sum() == result.rankings
+    assert scores["group"].n_unique() == 3 and scores.n_unique(["user", "group"]) == scores["user"].n_unique()
     assert not (folder / "agents.db").exists()
 
 
@@ -83,14 +83,17 @@ def test_unfit_children_are_drawn_again_and_the_population_keeps_its_size(server
             titles.extend(asked.titles)
             return shuffler(asked)
         quoting = f"Put {max(titles, key=len)} first." if titles else ""
-        texts = ["", "word " * 400, DEFAULT_PROMPT, quoting]
+        texts = ["", "word " * 400, "Prefer the usual.", quoting]
         return asked.rng.choice([*({"prompt": text} for text in texts), Cut("length"), *[shuffler(asked)] * 4])
 
     titles = []
     server.script = flawed
     result = evorec.evolve(out=(folder := out()), **SEARCH | {"budget": 400}, **server.settings())
     assert set(result.rejected) == {"unusable", "overlong", "duplicate", "quotes_titles"}
-    assert all(text.startswith("Prefer") for (text,) in rows(folder, "SELECT text FROM prompts WHERE id > 0"))
+    assert all(
+        text.startswith("Prefer")
+        for (text,) in rows(folder, "SELECT text FROM prompts JOIN texts ON texts.id = text_id WHERE prompts.id")
+    )
     assert {len(json.loads(each)) for (each,) in rows(folder, "SELECT population FROM generations")} == {3}
 
 
@@ -104,7 +107,7 @@ def test_an_operator_that_only_repeats_itself_ends_the_search(server, out, proto
 
 def test_a_model_that_only_shuffles_shows_no_gain_and_the_seed_is_kept(server, out):
     result = evorec.evolve(out=out(), **SEARCH | {"test_users": 20}, **server.settings())
-    assert (result.verdict, result.recommended.prompt) == ("no_detectable_gain", DEFAULT_PROMPT)
+    assert (result.verdict, result.recommended.id) == ("no_detectable_gain", 0)
 
 
 def test_prompts_can_be_evolved_on_sessions_and_for_brevity(out):
@@ -199,7 +202,7 @@ def test_settings_that_do_nothing_are_warned_about(server, out):
 
 def test_help_imports_nothing_heavy():
     log = subprocess.run([sys.executable, "-X", "importtime", CLI, "evolve", "--help"], capture_output=True, text=True)
-    assert "--algorithm" in log.stdout
+    assert "--objectives" in log.stdout
     assert not re.search(
         r"\| +(openai|anthropic|numpy|polars|onnxruntime|torch|distributed)$", log.stderr, re.MULTILINE
     )

@@ -27,9 +27,9 @@ def test_agents_that_keep_the_given_order_are_exposed(server, out):
     server.script = in_order
     result = evorec.fidelity(train_steps=0, test_users=16, out=out(), **DATA, **server.settings())
     assert result.position_bias.low > 0
-    assert any("not surely better than random" in warning for warning in result.warnings)
+    assert any("not significantly better than random" in warning for warning in result.warnings)
 
 
 def test_evolve_warns_of_agents_that_guess(server, out):
     result = evorec.evolve(out=out(), **WITH_AGENTS, **server.settings())
-    assert any("not surely better than" in warning for warning in result.warnings)
+    assert any("not significantly better than" in warning for warning in result.warnings)

@@ -14,7 +14,7 @@ from evorec.prompts import DEFAULT_PROMPT
 from evorec.settings import DataSettings
 from tests.loopback import Asked
 
-SPLIT = Split(load_dataset(DataSettings(data="synthetic:300")), 0)
+SPLIT = Split(load_dataset(DataSettings(data="synthetic:300", hold_out="item")), 0)
 # A user is known by the last titles of their history, which is all that a model is told of them.
 USERS = {tuple(item.title for item in SPLIT.history(user)[-3:]): user for user in range(SPLIT.user_count)}
 
@@ -48,8 +48,10 @@ class Planted:
 
 
 def evolve(folder, model, **settings):
-    small = {"objectives": "fairness", "population": 4, "budget": 400, "test_users": 105, "baselines": ()}
-    return evorec.evolve(data="synthetic:300", model=model, out=folder, **small | settings)
+    small = {"objectives": "fairness", "population": 4, "budget": 400, "test_users": 200, "baselines": ()}
+    return evorec.evolve(
+        data="synthetic:300", hold_out="item", negatives="uniform", model=model, out=folder, **small | settings
+    )
 
 
 def test_the_best_free_gain_is_recommended_over_a_larger_costly_one(out):
@@ -91,15 +93,14 @@ def test_test_users_can_veto_the_choice_and_never_change_it(out):
     assert confirmed.recommended.id == confirmed.choice == vetoed.choice != 0
     assert [each.id for each in confirmed.front] == [each.id for each in vetoed.front]
     assert vetoed.recommended.id == 0
-    assert f"prompt {vetoed.choice}, gave up accuracy" in vetoed.summary
+    assert f"prompt {vetoed.choice}, gave up ndcg" in vetoed.summary
 
 
 @pytest.mark.slow
 def test_limits_steer_the_budget_away_from_prompts_that_miss_them(out):
     def reckless_rankings(steer):
         evolve(folder := out(), Planted(["niche", "reckless"]), require="accuracy>=seed", steer=steer, test_users=2)
-        with closing(sqlite3.connect(folder / "run.db")) as db:
-            return db.execute("SELECT count(*) FROM scores WHERE recommender LIKE '%reckless%'").fetchone()[0]
+        return evorec.read_scores(folder)["recommender"].str.contains("reckless").sum()
 
     assert reckless_rankings(steer=True) < 0.6 * reckless_rankings(steer=False)
 
@@ -121,8 +122,46 @@ def test_an_embedded_prompt_keeps_sentences_with_those_that_they_refer_to(out):
         out=(folder := out()),
     )
     with closing(sqlite3.connect(folder / "run.db")) as db:
-        prompts = [text for (text,) in db.execute("SELECT text FROM prompts")]
+        prompts = [text for (text,) in db.execute("SELECT text FROM prompts JOIN texts ON texts.id = text_id")]
     whole = [text.startswith("Be brief. Group the history. Rank by those groups.") for text in prompts]
     assert whole == ["group" in text.lower() for text in prompts]
     assert 0 < sum(whole) < len(whole)
     assert not any(re.search("Avoid sequels.*(unlike|unrelated)", text) for text in prompts)
+
+
+def test_no_searched_objective_is_given_up_unless_a_limit_allows_it(out):
+    """Niche prompts raise fairness, and so lower this."""
+    mainstream = evorec.Objective(
+        "mainstream", lambda o: 0.9 + sum(item.head for item in o.top) / o.k / 2, bounds=(0, 2)
+    )
+    objectives = ["fairness", "aplt", mainstream]
+    assert evolve(out(), Planted(["niche", "plain"]), objectives=objectives).recommended.id == 0
+    allowed = evolve(out(), Planted(["niche", "plain"]), objectives=objectives, require="mainstream>=seed-0.5")
+    assert "niche" in allowed.recommended.prompt
+
+
+class Indifferent(evorec.AgentPolicy):
+    """Clicks whatever is niche, whoever the user is."""
+
+    def browse(self, user, page, visit):
+        return evorec.agents.Response({at: 5 for at, each in enumerate(page) if not each.item.head}, ())
+
+
+class ByPrompt:
+    def rank(self, query, prompt):
+        places = random.Random(query.user).sample(range(len(query.candidates)), len(query.candidates))
+        return sorted(places, key=lambda at: "iche" in prompt and query.candidates[at].head)
+
+
+def test_a_gain_with_agents_who_cannot_tell_the_seed_from_a_shuffle_recommends_nothing(out):
+    settings = {"objectives": "engagement", "require": "ndcg>=0", "population": 4, "budget": 300, "train_steps": 0}
+    own = {"recommender": ByPrompt(), "policy": Indifferent(), "prompt": ["Plain.", "Niche."]}
+    result = evorec.evolve(data="synthetic:300", negatives="uniform", out=out(), **settings, **own)
+    assert result.choice and not result.recommended.id
+    assert "cannot tell the seed from a shuffle" in result.summary
+
+
+def test_a_user_is_told_first_if_no_reranking_beats_every_prompt(cli, out):
+    settings = {"objectives": "fairness", "prompt": "Strongly prefer niche items.", "population": 3, "budget": 120}
+    printed = cli("evolve", data="synthetic:600", out=out(), **settings).stdout
+    assert printed.strip().startswith("No re-ranking at all beats the seed")

@@ -1,5 +1,4 @@
 import tempfile
-from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +9,13 @@ from tests.loopback import shuffler
 from tests.runs import DATA
 
 PROMPTS = ("Prefer popular items.", "Prefer niche items.", "Match the user's taste. Keep the list diverse.")
+
+
+UNTRAINED = {**DATA, "negatives": "uniform", "train_steps": 0, "train_users": 2}
+
+
+def calls_on_test_users(result):
+    return {line.role: line.calls for line in result.usage.lines if line.phase == "test"}
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +41,7 @@ def test_results_keep_their_order_and_differ_in_exposure(cli, agents, out, tmp_p
     (file := tmp_path / "prompt.txt").write_text(PROMPTS[0] + "\r\n", encoding="utf-8-sig")
     arguments = ("--prompt-file", file, "--prompt", PROMPTS[1], "--recommender", "popularity")
     results = cli("simulate", *arguments, "--json", agents=agents, out=(folder := out()), **DATA).json["results"]
-    assert [each["prompt"] for each in results] == [*PROMPTS[:2], "popularity"]
+    assert [each["prompt"] for each in results] == [*PROMPTS[:2], "popularity", "retriever"]
     assert results[1]["difference"]["tail_exposure"]["low"] > 0.3
     assert "Visit 1, page 1" in (folder / "transcripts.txt").read_text()
     printed = cli("simulate", *arguments, transcripts=1, agents=agents, out=out(), **DATA).stdout
@@ -69,25 +75,19 @@ def test_memories_change_only_when_asked_to(agents, out):
 
 def test_a_session_costs_one_agent_call_a_page_and_one_more(server, out):
     server.script = lambda asked: shuffler(asked) | ({"leave": False} if asked.kind == "PageAnswer" else {})
-    result = evorec.simulate(
-        objectives="pages_seen", train_steps=0, test_users=3, out=out(), **DATA, **server.settings()
-    )
+    result = evorec.simulate(objectives="pages_seen", test_users=3, out=out(), **UNTRAINED, **server.settings())
     assert result.results[0].test["pages_seen"].mean == 5
-    assert Counter(asked.kind for asked in server.requests) == {
-        "PageAnswer": 15,
-        "FarewellAnswer": 3,
-        "RankingAnswer": 18,
-    }
+    assert calls_on_test_users(result) == {"agent": 3 * (5 + 1), "recommender": 3 * (1 + 5)}
 
 
 def test_an_agent_is_not_asked_twice_about_the_same_page(server, out):
     server.script = lambda asked: (
         shuffler(asked) | ({"ranking": [*range(1, 21)]} if asked.kind == "RankingAnswer" else {})
     )
-    evorec.simulate(
-        prompt=PROMPTS, objectives="engagement", train_steps=0, test_users=5, out=out(), **DATA, **server.settings()
+    result = evorec.simulate(
+        prompt=PROMPTS, objectives="engagement", test_users=5, out=out(), **UNTRAINED, **server.settings()
     )
-    assert Counter(asked.kind for asked in server.requests) == {"RankingAnswer": 15, "PageAnswer": 5}
+    assert calls_on_test_users(result) == {"recommender": 15, "agent": 5}
 
 
 @pytest.mark.parametrize(

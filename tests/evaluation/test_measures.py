@@ -176,10 +176,10 @@ def test_among_equally_popular_items_serendipity_ignores_the_order_of_the_candid
 
 def test_the_constraints_count_unusable_answers_and_hits_owed_to_being_listed_first():
     bias, unusable = objectives()["position_bias"], objectives()["unusable"]
-    missed = Outcome(Query("u", (), (Item("a", ""), Item("b", ""))), (0, 1), target=1, k=1, target_first=(0, 1))
+    missed = Outcome(Query("u", (), (Item("a", ""), Item("b", ""))), (0, 1), target=1, k=1, target_first=(1, 0))
     assert bias.measure(missed) == 1
-    assert bias.measure(replace(missed, target=0)) == 0
-    assert bias.measure(replace(missed, target=0, target_first=(1, 0))) == -1
+    assert bias.measure(replace(missed, ranking=(1, 0))) == 0
+    assert bias.measure(replace(missed, target=0)) == -1
     assert [unusable.measure(replace(missed, faults=faults)) for faults in [("other",), (UNUSABLE,)]] == [0, 1]
 
 
