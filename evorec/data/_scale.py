@@ -55,4 +55,7 @@ def _are_counts(values: Values, scale: Scale) -> bool:
     """Counts crowd at the bottom, and hardly any would be a like. People's ratings do neither."""
     given = values[values > 0]
     likes = np.count_nonzero(given >= scale.like)
-    return bool(not likes or (likes < 0.15 * len(given) and np.median(given) <= max(2, scale.high / 4)))
+    if not likes or likes >= 0.15 * len(given):
+        return not likes
+    is_one_commonest = np.bincount(np.ceil(given).astype(np.intp)).argmax() == 1
+    return bool(np.median(given) <= scale.high / 4 or (is_one_commonest and np.median(given) <= 2))

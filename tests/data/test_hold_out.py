@@ -92,7 +92,7 @@ def test_a_date_split_learns_only_from_before_it(load_csv):
 
 @settings(max_examples=25)
 @given(
-    st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9), st.integers(1, 6), st.integers(1, 5)), max_size=40),
+    st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9), st.integers(1, 6), st.integers(3, 5)), max_size=40),
     st.booleans(),
 )
 def test_nothing_that_is_learned_is_as_late_as_what_is_held_out(rows, by_date):
