@@ -13,19 +13,19 @@ from evorec.keyed import keyed_hashes, stable_hash
 from evorec.recommenders._collaborative import TrainingSample
 from evorec.text import words
 
-_MOST_INTERACTIONS = 20_000_000
-_NEIGHBOURS = 100
-_HISTORY = 50
-_DECAY = 0.95
-_REACH = 20
-_DAMPING = 0.3
-_CONTENT_NEIGHBOURS = 20
+# These were set on the training rows of MovieLens, LastFM, Coat, Jester and the synthetic shop.
+_HISTORY, _DECAY = 50, 0.95  # the latest choices that are read, and how fast their weight falls
 _CONTENT_HISTORY = 10
-_CONTENT_WEIGHT = 0.1
-_BLOCK = 256
+_REORDER_DECAY = 0.99
+_NEIGHBOURS, _CONTENT_NEIGHBOURS, _POPULAR = 50, 20, 300
+_CONTENT_WEIGHT, _POPULAR_WEIGHT = 0.1, 0.02
+_STRETCHES = (20, 50)
+_DAMPING = 0.25
 _TAIL_SHARE = 0.15
-_POPULAR = 300
-_POPULAR_WEIGHT = 0.1
+_LEAST_REORDERS = 0.05
+# A common term is cut into blocks of items, with a weight. The small ones settle ties differently for each item.
+_BLOCKS = ((256, 1.0), (16, 0.05))
+_MOST_INTERACTIONS = 20_000_000
 _USERS_AT_ONCE = 256
 
 
@@ -48,7 +48,9 @@ class MixedRetriever:
     def _fit(self, split: Split) -> None:
         sample = TrainingSample.draw(split, _MOST_INTERACTIONS)
         self._by_choice = _choice_neighbours(sample, split.item_count)
-        self._repeat_share = max(0.05, 1 - sample.matrix().nnz / len(sample.rows)) if split.has_repeats else 0
+        self._repeat_share = 0.0
+        if split.has_repeats:
+            self._repeat_share = max(_LEAST_REORDERS, 1 - sample.matrix().nnz / len(sample.rows))
         self._popular = sparse.vstack([_most_popular(counts) for counts in split.timeline.checkpoints()], "csr")
 
     def top_items(self, split: Split, users: Numbers, count: int) -> Numbers:
@@ -57,20 +59,22 @@ class MixedRetriever:
 
     def _top_items(self, split: Split, users: Numbers, count: int) -> Numbers:
         history, closed = split.histories(users, _HISTORY), split.closed_pairs(users)
-        recent = _weighted(history, split.item_count)
         alike = _weighted(history[:, -_CONTENT_HISTORY:], split.item_count) @ self._by_content
         popular = self._popular[split.timeline.checkpoint_of(users)]
-        scores = recent @ self._by_choice + _CONTENT_WEIGHT * alike + _POPULAR_WEIGHT * popular
+        scores = (
+            _weighted(history, split.item_count) @ self._by_choice + _CONTENT_WEIGHT * alike + _POPULAR_WEIGHT * popular
+        )
         if share := self._repeat_share:
-            scores = (1 - share) * scores + share * recent
+            scores = (1 - share) * scores + share * _weighted(split.histories(users), split.item_count, _REORDER_DECAY)
         is_closed = sparse.csr_array((np.ones(len(closed.rows), bool), closed), shape=scores.shape)
         best = _best(split, users, *_open_rows(split, users, scores, is_closed), count)
 
-        items, matches = _open_rows(split, users, alike, is_closed)
         reserved = round(_TAIL_SHARE * count)
-        leading = best[:, : count - reserved]
-        matches[split.head_at(users, items) | Pairs.of(leading).within(items)] = 0
-        tail = _best(split, users, items, matches, reserved)
+        leading, tail = (
+            best[:, : count - reserved],
+            _best(split, users, *_open_rows(split, users, alike, is_closed), count),
+        )
+        tail = compacted(np.where(split.head_at(users, tail) | Pairs.of(leading).within(tail), -1, tail), reserved)
         lists = compacted(without_twins(np.hstack([leading, tail, best[:, count - reserved :]])), count)
 
         if len(short := np.flatnonzero(lists[:, -1] < 0)):
@@ -81,10 +85,10 @@ class MixedRetriever:
         return lists
 
 
-def _weighted(history: Numbers, item_count: int) -> sparse.csr_array:
+def _weighted(history: Numbers, item_count: int, decay: float = _DECAY) -> sparse.csr_array:
     """Users by items. A row sums to 1, and the latest choices weigh most."""
     rows, columns = np.nonzero(history >= 0)
-    weights = _DECAY ** (history.shape[1] - 1 - columns)
+    weights = decay ** (history.shape[1] - 1 - columns)
     weights /= np.bincount(rows, weights)[rows]
     return sparse.csr_array((weights.astype(np.float32), (rows, history[rows, columns])), (len(history), item_count))
 
@@ -124,20 +128,18 @@ def _choice_neighbours(sample: TrainingSample, item_count: int) -> sparse.csr_ar
     """Items that the same users chose within a short stretch of their histories. Popular ones are damped."""
     lengths = np.diff(sample.offsets)
     places = spans(np.zeros_like(lengths), lengths)[1]
-    items, tables = sample.numbers[sample.rows], []
-    # Two sets of stretches, half a length apart, so that no pair of close choices is always parted.
-    for shift in (0, _REACH // 2):
-        stretches = np.cumsum((places == 0) | ((places + shift) % _REACH == 0)) - 1
-        tables.append(sparse.csr_array((np.ones(len(items)), (stretches, items)), (stretches[-1] + 1, item_count)))
-    table = sparse.vstack(tables, "csr").sign()
-    return _nearest(table @ sparse.diags_array(np.maximum(1, table.sum(axis=0)) ** -_DAMPING), _NEIGHBOURS)
+    items = sample.numbers[sample.rows]
+    starts = [np.flatnonzero(places % length == 0) + n * len(items) for n, length in enumerate(_STRETCHES)]
+    items = np.tile(items, len(starts))
+    offsets = np.concatenate([*starts, [len(items)]])
+    table = sparse.csr_matrix((np.ones(len(items)), items, offsets), (len(offsets) - 1, item_count))
+    table.sum_duplicates()
+    table.data = (np.bincount(table.indices).clip(1) ** -_DAMPING)[table.indices]
+    return _nearest(table, _NEIGHBOURS)
 
 
 def _content_neighbours(split: Split) -> sparse.csr_array:
-    """By the cosine of TF-IDF vectors over titles' words and categories.
-
-    A common term is split into blocks of items, and links only those of one block, so the work is linear.
-    """
+    """By the cosine of TF-IDF vectors over titles' words and categories. Blocks keep the work linear."""
     data, numbers = split.dataset, dict[object, int]()
     known = np.flatnonzero((split.training_counts > 0) | (split.timeline.listed_from < np.inf))
     described = [
@@ -152,10 +154,12 @@ def _content_neighbours(split: Split) -> sparse.csr_array:
     uses = np.bincount(terms)[terms]
     weights = np.log((1 + len(known)) / uses)
     weights /= np.sqrt(np.bincount(items, weights**2))[items]
-    blocks = split.item_keys[items] % 2 ** np.ceil(np.log2(uses / _BLOCK)).clip(0).astype(np.uint64)
-    rows = np.unique((terms << 32) + blocks.astype(np.intp), return_inverse=True)[1]
-    table = sparse.csr_array((weights, (rows, items)), (rows.max(initial=0) + 1, split.item_count))
-    return _nearest(table, _CONTENT_NEIGHBOURS)
+    tables = []
+    for size, weight in _BLOCKS:
+        blocks = split.item_keys[items] % 2 ** np.ceil(np.log2(uses / size)).clip(0).astype(np.uint64)
+        rows = np.unique((terms << 32) + blocks.astype(np.intp), return_inverse=True)[1]
+        tables.append(sparse.csr_array((weight * weights, (rows, items)), (rows.max(initial=0) + 1, split.item_count)))
+    return _nearest(sparse.vstack(tables, "csr"), _CONTENT_NEIGHBOURS)
 
 
 def _nearest(table: sparse.csr_array, count: int) -> sparse.csr_array:
