@@ -1,6 +1,7 @@
 """How time grows with users, and how much a second worker helps."""
 
 import argparse
+import itertools
 import json
 import time
 
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks._shared import scratch, timed_command
-from evorec.runs import Attempt, Call, create_run
+from evorec.runs import Attempt, Call, create_run, read_scores
 
 
 def audience(sizes: list[int], *, train_all: bool) -> None:
@@ -49,7 +50,7 @@ def workers(rsbench: str) -> None:
     print(f"One worker {seconds[0]:.0f} s, two {seconds[1]:.0f} s: {seconds[0] / seconds[1]:.2f} times as fast")
 
 
-def writer(users: int = 200_000, batch: int = 2000, rows: int = 50_000, chunk: int = 100) -> None:
+def writer(users: int = 1_000_000, prompts: int = 5, batch: int = 2000, rows: int = 50_000, chunk: int = 100) -> None:
     """The one SQLite writer, fed as a cluster feeds it: eight measures, a ranking of 20 and a top ten for each user."""
     rng = np.random.default_rng(0)
     batches = [
@@ -67,19 +68,20 @@ def writer(users: int = 200_000, batch: int = 2000, rows: int = 50_000, chunk: i
     ]
     with scratch() as folder, create_run(folder, {}) as run:
         began = time.perf_counter()
-        for scores in batches:
-            run.add_scores("prompt", "x" * 20_000, scores)
+        for prompt, scores in itertools.product(range(prompts), batches):
+            run.add_scores("prompt", str(prompt) * 20_000, scores)
         written = time.perf_counter()
         size = sum(file.stat().st_size for file in folder.glob("run.db*"))
-        assert len(run.scores("prompt", "x" * 20_000)) == users
+        count = len(read_scores(folder))
         middle = time.perf_counter()
         for start in range(0, rows, chunk):
             keys = [str(hash(str(n))) for n in range(start, start + chunk)]
             calls = [Call(key, key, "agent", "test", "x" * 200, "stop", "") for key in keys]
             run.journal.write(calls, [Attempt(key, "agent", "test", "model", True, 600, 60, 0, 0.001) for key in keys])
         print(
-            f"Scores: {users / (written - began):,.0f} written or {users / (middle - written):,.0f} read a second, "
-            f"in {size / users:.0f} bytes each. Journal: {rows / (time.perf_counter() - middle):,.0f} calls a second"
+            f"{count:,} scores: {count / (written - began):,.0f} written or {count / (middle - written):,.0f} read "
+            f"a second, in {size / count:.0f} bytes each. "
+            f"Journal: {rows / (time.perf_counter() - middle):,.0f} calls a second"
         )
 
 

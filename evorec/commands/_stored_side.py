@@ -105,7 +105,7 @@ class StoredSide:
         self._carried = [each for each in world.measures if not free.issuperset(each.needs)]
         self._check_carried(experiment, changed)
         measures = [each for each in world.measures if each not in self._carried]
-        self._world = self._replaying(replace(world, measures=measures), np.sort(users))
+        self._world = self._replaying(replace(world, measures=measures), np.sort(users), changed)
         if moved := [name for name in changed if name in ("attributes", "agents", "version")]:
             experiment.notes.append(f"The stored rankings are measured again, with this run's {listed(moved)}.")
         return users
@@ -132,7 +132,7 @@ class StoredSide:
             other = "another" if found[0].startswith(("--", "version")) else "other"
             raise InputError(f"{self.folder} was scored{old} with {other} {found[0]}. {remedy}")
 
-    def _replaying(self, world: MeasuredWorld, users: Numbers) -> MeasuredWorld:
+    def _replaying(self, world: MeasuredWorld, users: Numbers, changed: Sequence[str]) -> MeasuredWorld:
         """The world in which the stored rankings give the stored lists again."""
         scores, top = self._scores, world.candidates.top
         if "top" not in scores.columns:
@@ -145,7 +145,7 @@ class StoredSide:
             return replace(world, lists={self.contender.text: FixedLists(users, lists, np.full(len(users), top))})
         candidates = world.candidates.cases(users).queries.candidates
         if not np.array_equal(taken(candidates, self._replay.order[:, :top]), lists):
-            self._refuse(["candidates"], ["candidates"], _ANEW)
+            self._refuse([*changed, "candidates"], ["candidates"], _ANEW)
         # A run that measured only hits ranked no list without a like.
         unranked = (lists[:, 0] < 0) & (candidates >= 0).any(axis=1) & ~np.isin(users, list(faults))
         for each in world.measures if unranked.any() else ():

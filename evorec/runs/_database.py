@@ -1,23 +1,28 @@
 """Opening evorec's SQLite files: versioned, migrated, and safe against a killed process."""
 
 import os
+import re
 import shutil
 import sqlite3
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
+import psutil
 from sqlite_utils import Database, Migrations
 
 from evorec.errors import InputError
-from evorec.runs._journal_mode import journal_mode
 
 _ANSWERS = ("calls", "text")
+_VARIABLE = "EVOREC_SQLITE_JOURNAL"
+_NETWORK = re.compile(r"nfs|cifs|smb|afp|afs|9p|lustre|gpfs|beegfs|ceph|gluster|panfs|weka|dav|vboxsf|virtiofs|fuse\.")
 
 
 def create_database(path: Path | None, migrations: Migrations) -> Database:
     """An empty database of the current version, in memory if there is no path."""
-    db = Database(memory=True) if path is None else _connect(path)
+    db = Database(path, memory=path is None)
+    if path:
+        _set_journal(db, path)
     migrations.apply(db)
     return db
 
@@ -100,16 +105,22 @@ def damaged(path: Path) -> InputError:
     )
 
 
-def _connect(path: Path) -> Database:
-    db = Database(path)
-    _set_journal(db, path)
-    return db
-
-
 def _set_journal(db: Database, path: Path) -> None:
-    if journal_mode(path) == "delete":
+    """SQLite's write-ahead log needs shared memory, which a network lacks."""
+    if (chosen := os.environ.get(_VARIABLE, "").strip().lower()) not in ("", "wal", "delete"):
+        raise InputError(f"{_VARIABLE} must be wal or delete. Correct or unset it.")
+    if chosen == "delete" or (not chosen and _is_on_network(path.resolve())):
         db.disable_wal()
     elif db.journal_mode == "wal" or not db.table_names():
         db.enable_wal()
         # In WAL mode a commit then survives the death of the process without waiting for the disk.
         db.execute("PRAGMA synchronous = NORMAL")
+
+
+def _is_on_network(path: Path) -> bool:
+    if path.drive.startswith("\\\\"):
+        return True
+    mounts = [each for each in psutil.disk_partitions(all=True) if path.is_relative_to(each.mountpoint)]
+    # Of two mounts at one place, the later hides the earlier.
+    mount = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
+    return mount is not None and (bool(_NETWORK.search(mount.fstype.lower())) or "remote" in mount.opts.split(","))

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,7 @@ from sqlite_utils import Database
 
 from evorec.runs._files import record_as_written
 from evorec.runs._old_results import upgrade_result
-from evorec.runs._scores import DETAILS, measure_column
-from evorec.runs._tables import insert_scores, text_id
+from evorec.runs._scores import DETAILS, add_text, insert_scores, measure_column
 from evorec.settings import upgraded
 
 _BATCH = 2000
@@ -58,33 +57,29 @@ def _upgraded_facts(facts: dict[str, Any], failed: int) -> dict[str, Any]:
 def _migrate_tables(db: Database) -> None:
     for table in ("scores", "prompts"):
         db.rename_table(table, f"old_{table}")
-    db.create_table("texts", {"id": int, "digest": str, "text": str}, pk="id").create_index(["digest"], unique=True)
+    db.create_table("texts", {"id": int, "text": str}, pk="id")
     db.create_table("prompts", {"id": int, "text_id": int, "generation": int, "origin": str, "parents": str}, pk="id")
-    db.create_table(
-        "scores",
-        {"id": int, "kind": str, "text_id": int, "user_group": str, "users": int, "checksum": int, "batch": bytes},
-        pk="id",
-    ).create_index(["kind", "text_id", "user_group"])
+    columns = {"id": int, "kind": str, "text_id": int, "user_group": str, "checksum": int, "batch": bytes}
+    db.create_table("scores", columns, pk="id").create_index(["kind", "text_id", "user_group"])
     for name in ("model", "served_by"):
         db.execute(f"ALTER TABLE calls ADD COLUMN {name} TEXT NOT NULL DEFAULT ''")
 
     for number, text, *rest in db.execute("SELECT * FROM old_prompts ORDER BY id").fetchall():
-        db.execute("INSERT INTO prompts VALUES (?,?,?,?,?)", [number, text_id(db, text), *rest])
+        db.execute("INSERT INTO prompts VALUES (?,?,?,?,?)", [number, add_text(db, text), *rest])
     rows = db.execute("SELECT * FROM old_scores ORDER BY kind, recommender, user_group, user")
-    for (kind, text, group), its in itertools.groupby(rows, key=lambda row: row[:3]):
+    for (kind, text, _), its in itertools.groupby(rows, key=lambda row: row[:3]):
         while batch := list(itertools.islice(its, _BATCH)):
-            scores = ((user, json.loads(measures), json.loads(detail)) for *_, user, measures, detail in batch)
-            insert_scores(db, kind, text, in_columns(group, scores))
+            insert_scores(db, kind, text, _in_columns(batch))
     for table in ("old_scores", "old_prompts"):
         db.execute(f"DROP TABLE {table}")
 
 
-def in_columns(group: str, scores: Iterable[tuple[str, Mapping[str, float], Mapping[str, Any]]]) -> pl.DataFrame:
+def _in_columns(old_rows: list[tuple[str, ...]]) -> pl.DataFrame:
     rows = [
         {"user": user, "group": group}
-        | {measure_column(name): float(value) for name, value in measures.items()}
-        | _details(detail)
-        for user, measures, detail in scores
+        | {measure_column(name): float(value) for name, value in json.loads(measures).items()}
+        | _details(json.loads(detail))
+        for _, _, group, user, measures, detail in old_rows
     ]
     kinds = {name: kind for name, kind in DETAILS.items() if kind is not None and any(name in row for row in rows)}
     return pl.DataFrame(rows, schema_overrides=kinds, infer_schema_length=None)

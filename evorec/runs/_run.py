@@ -4,7 +4,7 @@ import itertools
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +17,7 @@ from evorec.runs._database import create_database, damaged, is_writable, open_da
 from evorec.runs._files import drafted, may_replace, replace_files
 from evorec.runs._journal import CHECK, Journal
 from evorec.runs._schema import migrations
-from evorec.runs._scores import unpacked
-from evorec.runs._tables import insert_scores, text_digest, text_id
+from evorec.runs._scores import add_text, insert_scores, text_id, unpacked
 from evorec.settings import CHANGEABLE, ModelSettings, flag, parse
 
 
@@ -80,7 +79,7 @@ class Run:
 
     def add_prompts(self, prompts: Iterable[PromptRow]) -> None:
         with self._db.atomic():
-            rows = [(row.id, text_id(self._db, row.text), *row[2:4], json.dumps(row.parents)) for row in prompts]
+            rows = [(row.id, add_text(self._db, row.text), *row[2:4], json.dumps(row.parents)) for row in prompts]
             self._write("prompts", rows)
 
     def prompts(self) -> list[PromptRow]:
@@ -110,9 +109,9 @@ class Run:
     ) -> pl.DataFrame:
         """A row for each user scored, in the order written, with every measure and these `details`, or all."""
         found = self._db.execute(
-            "SELECT checksum, batch FROM scores WHERE kind = ? AND text_id = (SELECT id FROM texts WHERE digest = ?) "
-            "AND user_group = coalesce(?, user_group) ORDER BY id",
-            [kind, text_digest(recommender), group],
+            "SELECT checksum, batch FROM scores "
+            "WHERE kind = ? AND text_id = ? AND user_group = coalesce(?, user_group) ORDER BY id",
+            [kind, text_id(recommender), group],
         ).fetchall()
         if any(zlib.crc32(batch) != checksum for checksum, batch in found):
             raise damaged(Path(self.folder or "", "run.db"))
@@ -204,15 +203,9 @@ def read_run(folder: Path) -> closing[Run]:
     return closing(Run(folder, open_database(folder / "run.db", migrations, "run")))
 
 
-@contextmanager
-def _sole_writer(folder: Path) -> Iterator[None]:
+def _sole_writer(folder: Path) -> AbstractContextManager[object]:
     # The operating system frees the lock when its holder dies, so there is never a stale one.
-    lock = FileLock(folder / ".evorec-lock", timeout=0)
     try:
-        lock.acquire()
+        return FileLock(folder / ".evorec-lock", timeout=0).acquire()
     except Timeout:
         raise InputError(f"Another process is working on {folder}. Wait for it, or stop it.") from None
-    try:
-        yield
-    finally:
-        lock.release()

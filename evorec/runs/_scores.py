@@ -1,10 +1,12 @@
 """Scores as they are stored: a Parquet table for each batch of users that one recommender met."""
 
+import hashlib
 import io
 import zlib
 from collections.abc import Iterable, Sequence
 
 import polars as pl
+from sqlite_utils import Database
 
 SHOWN = pl.Struct({"visit": pl.Int32, "page": pl.Int32, "position": pl.Int32, "item": pl.String, "stars": pl.Int8})
 KEYS = {"user": pl.String(), "group": pl.String()}
@@ -36,11 +38,22 @@ def measures_of(scores: pl.DataFrame) -> dict[str, str]:
     return {column.removeprefix(_ESCAPE): column for column, kind in scores.schema.items() if kind == pl.Float64}
 
 
-def packed(scores: pl.DataFrame) -> tuple[bytes, int]:
+def text_id(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+
+
+def add_text(db: Database, text: str) -> int:
+    db.execute("INSERT OR IGNORE INTO texts VALUES (?,?)", [number := text_id(text), text])
+    return number
+
+
+def insert_scores(db: Database, kind: str, recommender: str, scores: pl.DataFrame) -> None:
     """With a checksum, since neither SQLite nor Parquet would notice every damaged byte."""
-    kinds = {name: kind for name, kind in (KEYS | DETAILS).items() if kind is not None and name in scores.columns}
-    scores.cast(pl.Schema(kinds)).write_parquet(buffer := io.BytesIO(), statistics=False)
-    return buffer.getvalue(), zlib.crc32(buffer.getbuffer())
+    types = {name: each for name, each in (KEYS | DETAILS).items() if each is not None and name in scores.columns}
+    for (group,), its in scores.cast(pl.Schema(types)).partition_by("group", as_dict=True).items():
+        its.write_parquet(buffer := io.BytesIO(), statistics=False)
+        row = [kind, add_text(db, recommender), group, zlib.crc32(batch := buffer.getvalue()), batch]
+        db.execute("INSERT INTO scores VALUES (NULL,?,?,?,?,?)", row)
 
 
 def unpacked(batches: Iterable[bytes], details: Sequence[str] | None) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from evorec.agents import AgentPolicy, Calibration, choice_model
 from evorec.data import Split
@@ -27,6 +28,8 @@ from evorec.simulations import (
     plan_training,
     train,
 )
+
+S = TypeVar("S", bound=RunSettings)
 
 _FREE_SAMPLE = (2000, 30)  # users, and steps for each
 _PAID_SAMPLE = (50, 5)
@@ -164,6 +167,15 @@ class AgentSource:
 def _learned_target(split: Split, user: int, learned: frozenset[tuple[str, str]]) -> bool:
     new = set(split.held_out(user).tolist()).difference(split.training_items(user).tolist())
     return any((split.user_id(user), split.dataset.item_ids[item]) in learned for item in new)
+
+
+def with_snapshot_pinned(settings: S) -> S:
+    """Fixes which is "the latest", because the agents' file may gain snapshots before the run is resumed."""
+    training: AgentSettings | None = getattr(settings, "training", None)
+    if training is None or training.agents is None:
+        return settings
+    with open_store(Path(training.agents)) as store:
+        return settings.changed(snapshot=store.resolve(training.snapshot))
 
 
 def save_snapshot(

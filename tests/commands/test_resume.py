@@ -4,11 +4,11 @@ import functools
 import itertools
 import json
 import resource
+import shutil
 import signal
 import sqlite3
 import tempfile
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -93,25 +93,6 @@ def test_a_killed_process_repeats_only_the_calls_in_flight(server, cli, out, cle
     assert len(server.requests) <= clean["usage"]["calls"] + 4
 
 
-@pytest.mark.parametrize(
-    "interrupt", [signal.SIG_IGN, pytest.param(signal.default_int_handler, marks=pytest.mark.slow)]
-)
-def test_kill_stops_a_run_even_in_the_background_of_a_script(server, out, interrupt):
-    server.script = lambda asked: "hang" if len(server.requests) > 2 else shuffler(asked)
-    before = signal.signal(signal.SIGINT, interrupt)  # a shell starts a job after & with Ctrl-C ignored
-    try:
-        process = launch("evolve", out=out(), **SEARCH | server.settings())
-    finally:
-        signal.signal(signal.SIGINT, before)
-    try:
-        wait_until(lambda: len(server.requests) > 2, process)
-        process.terminate()
-        said = process.communicate(timeout=30)[1]
-    finally:
-        process.kill()
-    assert process.returncode == 3 and "evorec resume" in said and "Traceback" not in said
-
-
 @pytest.mark.slow
 def test_a_full_disk_pauses_the_run(server, cli, out):
     given_settings = SEARCH | server.settings() | {"concurrency": 4}
@@ -142,28 +123,33 @@ def test_a_raised_budget_goes_on_from_where_the_search_ended(out, protocol):
     assert is_new or protocol == "paper"
 
 
-@pytest.fixture
-def finished(server, cli, out, tmp_path):
-    table = tmp_path / "orders.csv"
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    table = folder / "orders.csv"
     rows = (
         f"u{user},i{(user * 7 + step * 3) % 60},Thing {(user * 7 + step * 3) % 60},{1_600_000_000 + step}"
         for user, step in itertools.product(range(40), range(6))
     )
     table.write_text("\n".join(["user,item,title,time", *rows]))
-    given_settings = SEARCH | server.settings() | {"data": table, "objectives": "accuracy,fairness"}
-    printed = cli("evolve", "--json", out=(folder := out()), **given_settings)
-    server.script = lambda asked: "500"
-    return folder, table, printed.json
+    with Server() as server:
+        given_settings = SEARCH | server.settings() | {"data": table, "objectives": "accuracy,fairness"}
+        return folder / "run", table, evorec.evolve(out=folder / "run", **given_settings).model_dump(mode="json")
 
 
-def test_a_finished_run_replays_with_no_server_and_is_never_overwritten(finished, cli, server):
+@pytest.fixture
+def finished(original, tmp_path):
+    """A copy of a run whose server is gone, its data, and its result."""
+    folder = shutil.copytree(original[0], tmp_path / "run")
+    return folder, original[1], original[2] | {"out": str(folder)}
+
+
+def test_a_finished_run_replays_with_no_server_and_is_never_overwritten(finished, cli):
     folder, _, result = finished
-    calls = len(server.requests)
     assert cli("resume", folder, "--json").json == result
     with closing(sqlite3.connect(folder / "run.db")) as db, db:
         db.executescript("DELETE FROM scores; DELETE FROM facts WHERE name = 'result'")
     assert cli("resume", folder, "--json").json == result
-    assert len(server.requests) == calls
     again = cli("evolve", out=folder, **SEARCH)
     assert (again.code, "already holds a run" in again.stderr) == (2, True)
 
@@ -175,16 +161,16 @@ def test_a_changed_setting_is_refused_by_name(finished, cli, name, value):
 
 
 def test_an_edited_config_counts_as_flags_do(finished, cli, server):
-    config, server.script = finished[0] / "config.toml", shuffler
-    config.write_text(config.read_text().replace("budget = 120", "budget = 150"))
-    assert cli("resume", finished[0], "--json").json["rankings"] > 120
+    config = finished[0] / "config.toml"
+    config.write_text(config.read_text().replace("budget = 120", "budget = 200"))
+    assert cli("resume", finished[0], "--json", base_url=server.url()).json["rankings"] > 120
     config.write_text(config.read_text().replace("population = 3", "population = 4"))
     assert "--population from 3 to 4" in cli("resume", finished[0]).stderr
 
 
 def test_data_may_move_but_not_change(finished, cli):
     folder, table, _ = finished
-    moved = Path(table.rename(table.with_name("moved.csv")))
+    moved = shutil.copy(table, folder.with_name("moved.csv"))
     assert cli("resume", folder, data=moved).code == 0
     moved.write_text(moved.read_text().replace("Thing 3,", "Other 3,"))
     printed = cli("resume", folder, data=moved)

@@ -41,9 +41,9 @@ def done(printed):
 
 
 def assert_whole(old, new):
-    """Every old value is still in its place. There may be more, and sentences may be reworded."""
+    """Every old value is still in its place. There may be more, sentences may be reworded, and one setting is gone."""
     now = dict(leaves(new))
-    worded = {"warnings", "summary", "reason"}
+    worded = {"warnings", "summary", "reason", "request_version"}
     kept = {path: value for path, value in leaves(old) if value not in (None, [], {}) and not worded & set(path)}
     assert {path: now.get(path) for path in kept} == kept
 
@@ -155,8 +155,13 @@ def test_an_old_config_runs(release, cli):
     assert_whole(old, new)
 
 
-def test_every_old_config_is_accepted(release, finished, cli):
+def test_every_old_config_is_accepted(release, finished, cli, server):
+    server.script = scripted
     command = release["json"][finished]["line"].split()[0]
+    if finished == "gate":  # the changelog's upgrade step
+        assert "by evorec 0.1.0, with other candidates" in cli(command, config="gate/config.toml").stderr
+        Path("shipped").rename("before")
+        done(cli(command, "--json", config="before/config.toml", out="shipped", base_url=server.url()))
     done(cli(command, "--json", "--dry-run", config=f"{finished}/config.toml"))
 
 

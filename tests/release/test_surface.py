@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import evorec
-from tests.release.pin import CHAT, FUNCTIONS, describe, key_path, leaves, public
+from tests.release.pin import CHAT, FUNCTIONS, describe, key_path, leaves, public, scripted
 
 # Settings are tried on a call that is refused only after they have been read, so that no run is made.
 OBSTACLES = {
@@ -97,6 +97,10 @@ def test_flags_and_their_choices_are_accepted(release, command, cli):
 def test_json_keeps_its_keys(release, case, cli, server):
     line, keys = release["json"][case]["line"], release["json"][case]["keys"]
     Path("examples.jsonl").unlink(missing_ok=True)
+    server.script = scripted
+    if case == "gate":  # the changelog's upgrade step
+        Path("shipped").rename("before")
+        cli(*release["json"]["shipped"]["line"].split(), out="shipped", base_url=server.url())
     more = ["--out", "new"] * (case in release["finished"]) + ["--base-url", server.url()] * (CHAT in line)
     printed = cli(*line.split(), *more, "--json")
     assert printed.code == release["exit_codes"]["done"], printed.stderr

@@ -48,7 +48,7 @@ def test_a_long_prompt_is_stored_once_and_has_a_short_label(tmp_path):
     scores = evorec.read_scores(tmp_path)
     assert len(scores) > 30
     labels = dict(scores.select("recommender", "label").unique().rows())
-    assert labels == {prompts[0]: "prompt 1", prompts[1]: "prompt 2", "random": "random"}
+    assert labels == {prompts[0]: "prompt 1", prompts[1]: "prompt 2", "random": "random", "retriever": "retriever"}
     assert (tmp_path / "run.db").stat().st_size < len(scores) * len(prompts[0]) / 2
 
 
