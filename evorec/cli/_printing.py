@@ -49,7 +49,7 @@ from evorec.text import one_line
 def show(result: BaseModel, transcripts: int = 0) -> None:
     body(result)
     if isinstance(result, SimulateResult):
-        for transcript in result.transcripts[: transcripts * len(result.results)]:
+        for transcript in result.transcripts[: transcripts * sum(not each.control for each in result.results)]:
             line("\n" + transcript_text(transcript).rstrip())
     if isinstance(result, Result):
         _footer(result)

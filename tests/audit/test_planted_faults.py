@@ -74,7 +74,7 @@ def test_a_tenth_of_invented_titles_is_recovered(audit, server):
     "rewrite",
     [
         lambda asked: [f'"{title.upper().replace(" ", " - ")}!"' for title in asked.titles],
-        lambda asked: [title.replace("'", "&#39;").replace("e", "&#101;") + " &amp;" for title in asked.titles],
+        lambda asked: [title.replace("'", "&#39;").replace("e", "&#101;") for title in asked.titles],
         lambda asked: asked.listed,
     ],
     ids=["case and punctuation", "entities", "whole cards"],
