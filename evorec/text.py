@@ -16,7 +16,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 
 def printable(text: str) -> str:
     """The text with anything that could steer a terminal replaced by a space."""
-    return _UNPRINTABLE.sub(" ", text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(" ", text)
 
 
 def one_line(text: str, limit: int | None = None) -> str:

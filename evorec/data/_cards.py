@@ -1,6 +1,5 @@
 """How an item is written for a model."""
 
-import functools
 from typing import Literal
 
 from evorec.data._records import Item
@@ -21,7 +20,6 @@ def popularity_tier(item: Item) -> int:
     return 3 * power if item.popularity >= 3 * power else power
 
 
-@functools.lru_cache(maxsize=100_000)
 def name(item: Item, show: Show = "cards", detail: float = 1.0) -> str:
     """The title and, on a card, the categories. `detail` below 1 shortens both."""
     title = one_line(item.title, int(_TITLE_LENGTH * detail))

@@ -14,6 +14,11 @@ CONTEXT_FIX = (
 def unusable_fix(call: Call) -> str:
     if "neither_yes_nor_no" in call.faults:
         return "Choose a model that answers at once, or --rank-by list or likelihood, in a new run"
+    if call.role == "recommender" and call.finish == "stop" and "empty" not in call.faults:
+        return (
+            "Ask for one list, best first; for a template, check --answer and --answer-key. Or choose a more "
+            "capable model in a new run"
+        )
     effort = least_effort(ModelSpec.parse(call.model).name) or "none"
     thinking = f", turn thinking down with --request-options reasoning_effort={effort}" if effort != OMIT else ""
     return {

@@ -79,7 +79,7 @@ class Gateway:
         self.expect_served(journal.served_models())
         self._pending: dict[str, asyncio.Event] = {}
         self._warming: dict[str, asyncio.Event] = {}
-        self._answers: dict[str, Counter[bool]] = defaultdict(Counter)
+        self._answers: dict[tuple[str, str], Counter[bool]] = defaultdict(Counter)
         self.skipped: dict[str, tuple[str, str]] = {}  # by key: the role and the cause
         self._above_list: set[str] = set()
 
@@ -150,7 +150,7 @@ class Gateway:
         self.skipped.pop(call.key, None)
         if call.finish in _WRITTEN and call.phase != CHECK:
             self._answered_roles.add(call.role)
-        tally, unusable = self._answers[call.role], UNUSABLE in call.faults
+        tally, unusable = self._answers[call.role, call.model], UNUSABLE in call.faults
         tally[unusable] += 1
         total = tally.total()
         tolerated = self.settings.stop_unusable * total + math.sqrt(total)

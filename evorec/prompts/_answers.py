@@ -38,13 +38,16 @@ def read_answer(
         values = [(f"{label} result: {key}", each) for label, value in values for each in _under(value, key.split("."))]
         outside = ""
 
-    def listings(first: int) -> list[Listing]:
-        candidates = Candidates(kind, query, lines, first)
+    candidates = Candidates(kind, query, lines)
+    if len(values) == 1 and not outside and (picks := _bare_list(values[0][1], candidates)):
+        return picks, faults
+
+    def listings(candidates: Candidates) -> list[Listing]:
         found = [each for label, value in values for each in json_lists(value, label, candidates)]
         found += text_lists(outside, candidates) if outside.strip() else ()
         return [each for each in found if each.entries and not _is_unwanted(each.label)]
 
-    size, found = len(query.candidates), listings(1)
+    size, found = len(query.candidates), listings(candidates)
     if not any(named(each.entries) for each in found):
         # A list of nothing but strays is still shown to the audit.
         lists = [each.entries for each in found if each.is_ordered and (values or each.entries[0].rank)]
@@ -54,9 +57,18 @@ def read_answer(
     has_zero = kind == "numbers" and any(re.fullmatch(r"\W*0(\D.*)?", written) for written, _ in picks)
     if has_zero and size - 1 not in dict(picks).values():
         # A 0 and no last number may be a count from zero. That is plain only if every candidate is there.
-        picks = _chosen(listings(0), size)
+        picks = _chosen(listings(Candidates(kind, query, lines, first=0)), size)
         picks = picks if sorted(position for _, position in picks) == list(range(size)) else []
     return (picks, faults) if picks else ([], ("ambiguous", UNUSABLE))
+
+
+def _bare_list(value: Any, candidates: Candidates) -> list[Pick]:
+    """The usual answer, a list of nothing but ids or numbers, needs no search."""
+    if isinstance(value, dict) and len(value) == 1:
+        [(key, value)] = value.items()
+        value = None if _UNWANTED.search(key) or SCORE.search(key) or key.lower() == "ranks" else value
+    names = list(map(str, value)) if isinstance(value, list) else []
+    return [(name, candidates.by_name[name][0]) for name in names] if candidates.by_name.keys() >= set(names) else []
 
 
 def list_key(schema: Any) -> str | None:

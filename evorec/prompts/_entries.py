@@ -38,7 +38,7 @@ def named(entries: Sequence[Entry]) -> int:
 class Candidates:
     """`lines` gives them as the request showed them. Numbers count from `first`."""
 
-    def __init__(self, kind: AnswerKind, query: Query, lines: Callable[[], Sequence[str]], first: int) -> None:
+    def __init__(self, kind: AnswerKind, query: Query, lines: Callable[[], Sequence[str]], first: int = 1) -> None:
         self.kind, self._query, self._lines = kind, query, lines
         names = [item.id if kind == "ids" else str(at) for at, item in enumerate(query.candidates, first)]
         self.by_name = {name: [at] for at, name in enumerate(names) if kind != "titles"}

@@ -84,17 +84,16 @@ def fields(form: str) -> list[str]:
 
 
 def filled(form: str, values: Mapping[str, str]) -> str:
-    """A value is never read again."""
-    return "".join(
-        text if name is None else text + _formatted(name, values.get(name, ""), spec)
-        for text, name, spec in _pieces(form)
-    )
+    """A value is never read again, and an empty one stays empty."""
+    parts = []
+    for text, name, spec in _pieces(form):
+        value = values.get(name, "") if name else ""
+        parts += [text, _formatted(f"{name}", value, spec) if spec and value else value]
+    return "".join(parts)
 
 
-def _formatted(name: str, value: str, spec: str | None) -> str:
-    """Values are text, and a format for numbers reads them as one. An empty value stays empty."""
-    if not spec or not value:
-        return value
+def _formatted(name: str, value: str, spec: str) -> str:
+    """Values are text, and a format for numbers reads them as one."""
     try:
         if re.search(r"\d{4}", spec):
             raise ValueError

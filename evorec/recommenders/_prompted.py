@@ -44,8 +44,9 @@ class _Prompted:
 
     def _writer(self, request: Request, query: Query, profile: str = "") -> tuple[str, Callable[[float], str]]:
         """The system message, and what writes the user's with a share of its usual detail."""
-        messages = functools.cache(lambda detail: self._display.messages(request, self._prompt, query, detail, profile))
-        return messages(1.0)[0], lambda detail: messages(detail)[1]
+        messages = functools.partial(self._display.messages, request, self._prompt, query, profile=profile)
+        system, user = messages()
+        return system, lambda detail: user if detail == 1 else messages(detail)[1]
 
 
 class TemplateRecommender(_Prompted):

@@ -18,7 +18,7 @@ from evorec.prompts import LISTS
 from evorec.recommenders import Display, Pipeline, Recommender, Shuffled, ranked
 from evorec.results import EXPORT_NAME
 from evorec.runtime import PREFIX, ModelFactory, Plugins
-from evorec.serving._format import ExportFile
+from evorec.serving._format import VERSION, ExportFile
 from evorec.serving._reading import read_export
 from evorec.settings import ModelSettings, parse, refuse_unnamed_keys
 from evorec.text import one_line
@@ -187,7 +187,8 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
         models = models.changed(request_options=[*file.model_options, *models.request_options])
     if not file.is_as_scored:
         warnings.warn(f"{path} was edited, so its evidence may not hold for the request it now sends.", stacklevel=2)
-        if (prompt := file.typed_prompt).is_template and prompt.template.unmarked != file.template.text:
+        prompt = file.typed_prompt
+        if file.version == VERSION and prompt.is_template and prompt.template.unmarked != file.template.text:
             file.request = Display.of(file.settings, file.settings.user_columns).request(prompt, "list")
     return ExportedRanker(file, models, plugins)
 
@@ -202,9 +203,13 @@ def _attributes(given: Mapping[str, object] | None, columns: Sequence[str]) -> d
     """As text, and under the run's spelling of each column."""
     if not isinstance(given or {}, Mapping):
         raise InputError("Attributes must be a dict from a column's name to its value.")
-    spellings = {plain_name(name): name for name in columns}
+    if not given:
+        return {}
+    spellings = {} if given.keys() <= set(columns) else {plain_name(name): name for name in columns}
     return {
-        spellings.get(plain_name(name), name): str(value) for name, value in (given or {}).items() if value is not None
+        (spellings and spellings.get(plain_name(name))) or name: str(value)
+        for name, value in given.items()
+        if value is not None
     }
 
 
@@ -214,15 +219,10 @@ def _item(item: Item | str, columns: Sequence[str]) -> Item:
         return Item(item, item)
     if not isinstance(item, Item) or not isinstance(item.title, str):
         raise InputError(f"{one_line(repr(item), 60)} has no title to rank by. Pass an evorec.Item or a title.")
+    if (type(item.id), type(item.categories), type(item.popularity)) == (str, tuple, int) and item.popularity >= 0:
+        return item if item.attributes == {} else replace(item, attributes=_attributes(item.attributes, columns))
     categories = (item.categories,) if isinstance(item.categories, str) else tuple(item.categories or ())
     popularity = item.popularity or 0
     if not isinstance(popularity, Real) or not 0 <= popularity < math.inf:
         raise InputError(f"The popularity of {one_line(item.title, 60)!r} is not a count. Give one, or leave it out.")
-    return Item(
-        str(item.id),
-        item.title,
-        categories,
-        int(popularity),
-        bool(item.head),
-        _attributes(item.attributes, columns),
-    )
+    return _item(replace(item, id=str(item.id), categories=categories, popularity=int(popularity)), columns)

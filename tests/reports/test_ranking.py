@@ -4,6 +4,11 @@ import runpy
 import sys
 from pathlib import Path
 
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 import pytest
 
 import evorec
@@ -171,3 +176,33 @@ def test_the_example(server, monkeypatch, capsys):
     server.script = lambda asked: {"reasoning": "", "ranking": [2, 3, 1]}
     runpy.run_path(str(Path(__file__).parents[2] / "examples" / "rank_with_export.py"))
     assert capsys.readouterr().out == "1 Moon (2009)\n2 The Thing (1982)\n3 Notting Hill (1999)\n"
+
+
+def test_one_connection_serves_every_ranking_until_the_ranker_is_dropped(server):
+    ranker = evorec.load_export(VERSION_1, base_url=server.url())
+
+    def connections():
+        return [
+            each.laddr for each in psutil.Process().net_connections() if each.raddr and each.raddr.port == server.port
+        ]
+
+    ranker.rank([], TITLES)
+    [first] = connections()
+    ranker.rank([], TITLES)
+    asyncio.run(ranker.arank([], TITLES))
+    assert connections() == [first]
+    del ranker
+    assert not connections()
+
+
+def test_threads_copies_and_forked_workers_share_a_ranker(ranker):
+    order = ranker.rank(["Alien"], TITLES)
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(ranker.rank, [["Alien"]] * 8, [TITLES] * 8)) == [order] * 8
+    assert pickle.loads(pickle.dumps(ranker)).rank(["Alien"], TITLES) == order
+    worker = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(ranker.rank(["Alien"], TITLES) != order)
+    )
+    worker.start()
+    worker.join(30)
+    assert worker.exitcode == 0 and ranker.rank(["Alien"], TITLES) == order
