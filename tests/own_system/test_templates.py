@@ -3,14 +3,17 @@ import json
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import evorec
-from evorec.prompts import Prompt, PromptRules, PromptVariation, filled
+from evorec.prompts import Prompt, PromptRules, PromptVariation, built_in_request, filled
+from evorec.recommenders import Display
 from tests.runs import CLI
 
 FEW = {"objectives": "accuracy", "test_users": 3}
@@ -130,6 +133,10 @@ def test_no_answer_of_an_operator_can_change_frozen_text(answers):
         ({"template": "{candidates}"}, "nothing that may change"),
         ({"template": "ranker.txt", "item_format": "{id} {cost}"}, "no column 'cost'"),
         ({"template": "ranker.txt", "item_format": "{title}", "answer": "ids"}, "Add {id}"),
+        ({"template": "ranker.txt", "item_format": "{id} {title:.2f}"}, "cannot format"),
+        ({"template": "ranker.txt", "item_format": "{{id}} {{ price | round }}"}, "fills in only names"),
+        ({"template": "{% if x %}{{ candidates }}<evolve>Go.</evolve>"}, "fills in only names"),
+        ({"template": "ranker.txt", "answer_schema": '{"type": "object"}', "answer_key": "skus"}, "has no 'skus'"),
         ({"template": "ranker.txt", "answer_schema": "{oops"}, "not valid JSON"),
         ({"template": "ranker.txt", "segment": "tier"}, "no column 'tier'"),
         ({"template": "ranker.txt", "objectives": "value:in_store"}, "no column 'in_store'"),
@@ -184,3 +191,83 @@ def test_templates_and_models_give_the_same_on_a_cluster(shop, out):
     settings = {**shop, **FEW, "template": "ranker.txt", "model": ["embedded", shop["model"]]}
     alone, spread = (evorec.simulate(cluster=cluster, out=out(), **settings) for cluster in (None, "local:1"))
     assert alone.results == spread.results and spread.usage.calls == 3
+
+
+USER = evorec.Query(
+    "u",
+    (evorec.Item("A", "Mug", attributes={"price": "3"}),) * 2,
+    (evorec.Item("B", "Vase", attributes={"price": "1234.5"}), evorec.Item("C", "Rug")),
+    user_attributes={"Who": "Ann", "age": "41.0"},
+)
+
+
+def sent(template, item_format="{id}", query=USER):
+    display = Display(item_format=item_format, user_columns=("Who", "age"))
+    return display.messages(display.request(Prompt(template, is_template=True), "list"), "", query)[1]
+
+
+@pytest.mark.parametrize(
+    ("template", "right"),
+    [
+        ("{{who}} {{history}} {{candidates}}", "Ann A\nA B\nC"),
+        ("{{ who }} {candidates} { who }", "Ann B\nC Ann"),
+        ('{{ candidates }} {who} {"a": {"b": {{who}}}}', 'B\nC {who} {"a": {"b": Ann}}'),
+        ('{candidates} {"a": {"b": 1}} {other}', 'B\nC {"a": {"b": 1}} {other}'),
+        ('{candidates} {{"a": {{"b": "{who}"}}}}', 'B\nC {"a": {"b": "Ann"}}'),
+        ("${candidates} for ${who}", "B\nC for Ann"),
+        ("{candidates} ${age:.0f} {{ age:d }} {who:>4}", "B\nC $41 41  Ann"),
+    ],
+)
+def test_a_template_is_filled_by_its_own_convention(template, right):
+    assert sent(template) == right
+
+
+@pytest.mark.parametrize(
+    ("item_format", "right"),
+    [
+        ("{{id}}: {{ title }}", "B: Vase\nC: Rug"),
+        ("{id} ${price:,.2f}", "B $1,234.50\nC $"),
+        ('{{"id": "{id}"}}', '{"id": "B"}\n{"id": "C"}'),
+        ("{number:02d} {title:.2}", "01 Va\n02 Ru"),
+    ],
+)
+def test_an_item_s_line_takes_the_same_conventions(item_format, right):
+    assert sent("{candidates}", item_format) == right
+
+
+def test_a_child_keeps_a_pipeline_s_placeholders_as_they_are_written():
+    rules = PromptRules(1000, [], [Prompt("Serve {{ who }} for {price:.2f}.")], filled_in=True)
+    assert rules.flaw(Prompt("Delight {{ who }} for {price:.2f}.")) is None
+    for child in ("For {price:.2f}.", "{who} {price:.2f}", "{{ who }} {price}", "{{ who }} {{ age }} {price:.2f}"):
+        assert rules.flaw(Prompt(child)) == "changes_placeholders"
+
+
+def test_a_model_whose_answers_cannot_be_read_stops_the_run_early_and_is_shown(shop, server, cli):
+    server.script = lambda asked: {
+        "for_her": re.findall(r"(\w+) \|", asked.user)[-2:],
+        "for_him": re.findall(r"(\w+) \|", asked.user)[-1:],
+    }
+    settings = {**shop, "template": "ranker.txt", "objectives": "accuracy", "concurrency": 2}
+    printed = cli("simulate", **settings)
+    assert printed.code == 3 and '(ambiguous): \'{"for_her": [' in printed.stderr and "--answer-key" in printed.stderr
+    assert len(server.requests) < 20
+    assert cli("simulate", answer_key="for_her", test_users=20, **settings).code == 0
+
+
+def test_a_request_shows_reorders_and_no_dislikes_and_greets_a_new_user(server, out):
+    rows = [
+        (user, item, 5, 1 + step)
+        for user in range(60)
+        for step, item in enumerate([user % 7, 9, user % 7, 10 + user % 20])
+    ]
+    rows += [(user, 40, 1, 0) for user in range(60)]
+    log = pl.DataFrame(rows, schema=["user", "item", "rating", "sequence"], orient="row")
+    log = log.with_columns(title=pl.format("Gift {}", "item"))
+    settings = {"objectives": "fairness", "negatives": "uniform", "candidates": 5, "top_k": 2, "test_users": 3}
+    evorec.simulate(data=log, repeats=True, out=out(), **settings, **server.settings())
+    for asked in server.requests:
+        first, second, third = re.findall(r"^- (.*)", asked.user, re.MULTILINE)
+        assert first == third and second == "Gift 9"
+    new = replace(USER, history=())
+    assert "no past choices" in Display().messages(built_in_request(), "", new)[1]
+    assert sent("[{history}] {candidates}", query=new) == "[] B\nC"

@@ -1,7 +1,9 @@
 import codecs
 import csv
+import errno
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -92,3 +94,38 @@ def test_no_key_is_written(server, shop, out, monkeypatch):
     assert "sk-very-secret" in str(server.requests[0].headers)
     for name in ("export.json", "front.csv", "report.html"):
         assert b"very-secret" not in (folder / name).read_bytes()
+
+
+@pytest.fixture
+def template_run(shop, out):
+    template = "{history} {candidates} <evolve>Prefer popular items.</evolve>"
+    return evorec.evolve(data=shop, template=template, objectives="fairness", out=out(), **SMALL).out
+
+
+def test_only_files_that_an_export_wrote_are_replaced(runs, template_run, out, monkeypatch):
+    folder = out()
+    template = Path(evorec.export(template_run, to=folder).template)
+    written = template.read_bytes()
+    template.write_text("My edit")
+    for run in (template_run, runs("evolve")):
+        with pytest.raises(evorec.InputError, match=r"evolved-template\.txt is not as evorec wrote it"):
+            evorec.export(run, to=folder)
+    assert template.read_text() == "My edit"
+
+    template.write_bytes(written)
+    with monkeypatch.context() as disk, pytest.raises(evorec.InputError, match="No space left"):
+        disk.setattr(Path, "write_bytes", Mock(side_effect=[0, OSError(errno.ENOSPC, "No space left")]))
+        evorec.export(runs("evolve"), to=folder)
+    assert exported(folder)["template"]["text"] and template.exists()
+    evorec.export(runs("evolve"), to=folder)
+    assert not template.exists() and exported(folder)["evorec"] == evorec.__version__
+
+
+def test_an_export_of_the_last_release_is_replaced_unless_it_was_edited(runs, tmp_path):
+    old = Path(__file__).with_name("export_v1.json").read_text()
+    (tmp_path / "export.json").write_text(old.replace("Sort the", "Put the", 1))
+    with pytest.raises(evorec.InputError, match="not as evorec wrote it"):
+        evorec.export(runs("evolve"), to=tmp_path)
+    (tmp_path / "export.json").write_text(old)
+    evorec.export(runs("evolve"), to=tmp_path)
+    assert exported(tmp_path)["version"] == 3

@@ -1,12 +1,11 @@
 import asyncio
 import json
-import runpy
-import sys
-from pathlib import Path
-
 import multiprocessing
 import pickle
+import runpy
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
