@@ -34,7 +34,8 @@ class DataSettings(Settings):
         (),
         description="Name the columns that are not recognised, as in user=Kunde,item=SKU. Roles: user, item, "
         "title, categories, time, order, sequence, event, request, position, clicked, propensity, rating, quantity, "
-        "price, spent, status, review, item_attribute, user_attribute. Use numbers (user=1) if there is no header.",
+        "price, spent, status, review, shown, history, score, recommender, item_attribute, user_attribute. Use numbers "
+        "(user=1) if there is no header.",
     )
     item_columns: tuple[str, ...] = Field(
         (), description="The same for the item table alone, as in item=1,title=4 if it has no header."

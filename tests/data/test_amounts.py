@@ -59,3 +59,18 @@ def test_items_alone_are_not_data(write, load):
         load(items=write({"items.csv": "item,title\n1,Mug\n"}))
     with pytest.raises(InputError, match="--items needs"):
         load_dataset(DataSettings(), {"items": pl.DataFrame({"item": [1], "title": ["Mug"]})})
+
+
+@pytest.mark.parametrize(
+    ("files", "spent"),
+    [
+        ({"a.csv": "user,item,time,qty,unit_price\nu,x,1,3,2.5\nu,y,2,1,4\n"}, [7.5, 4]),
+        ({"a.csv": "user,item,time,qty,unit_price,line_total\nu,x,1,3,2.5,7\nu,y,2,1,4,4\n"}, [7, 4]),
+        ({"a.csv": "user,item,time,qty,unit_price\nu,x,1,3,2.5\nu,y,2,1,4\nu,x,3,-2,2.5\n"}, [2.5, 4]),
+        ({"a.csv": "user,item,time,price,status\nu,x,1,2.5,Canceled\nu,y,2,4,shipped\n"}, [0, 4]),
+        ({"a.csv": "user,item,time,price,event\nu,x,1,3,purchase\nu,y,2,4,purchase\nu,x,3,3,refund\n"}, [0, 4]),
+        ({"a.csv": "user,item,time,qty\nu,x,1,3\nu,y,2,1\n", "products.csv": "id,price\ny,4\nx,2.5\n"}, [7.5, 4]),
+    ],
+)
+def test_what_was_spent_is_net_of_returns(files, spent, write, load):
+    assert load(write(files)).spent.tolist() == spent
