@@ -245,6 +245,7 @@ def _report(result: ReportResult) -> None:
 @body.register
 def _examples(result: ExamplesResult) -> None:
     line(f"Wrote {result.examples:,} examples to {result.file}. Each holds the items of one search user.")
+    line("They teach lists. Audit the tuned model with: --model local:FOLDER --rank-by list --audience test")
 
 
 @body.register

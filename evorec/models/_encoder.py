@@ -30,10 +30,6 @@ class Encoder(ABC):
         self._vectors: dict[str, Vectors] = {}
         self._wanted: list[str] = []
 
-    def __len__(self) -> int:
-        """How many texts have a vector in memory."""
-        return len(self._vectors)
-
     def encode(self, texts: Sequence[str]) -> Vectors:
         self.prepare(texts)
         return np.array([self._vectors[text] for text in texts])

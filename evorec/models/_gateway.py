@@ -22,6 +22,7 @@ from evorec.models._advice import CONTEXT_FIX, unusable_fix
 from evorec.models._answers import UNUSABLE
 from evorec.models._chat import (
     LEAST_ANSWER_TOKENS,
+    ChatModel,
     ChatReply,
     ModelCall,
     Usage,
@@ -105,6 +106,13 @@ class Gateway:
     def expect_served(self, earlier: Iterable[tuple[str, str, str]]) -> None:
         for role, model, served_by in earlier:
             self._served[role, model].add(served_by)
+
+    def check_price(self, model: ChatModel) -> None:
+        if self.settings.max_cost and self.prices.cost(model, Usage(1, 1)) is None:
+            raise InputError(
+                f"--max-cost cannot be kept, because {model.name} has no known price. Add --price "
+                f"{model.name}=INPUT/OUTPUT (dollars per million tokens), or use --max-tokens."
+            )
 
     def served_models(self, role: str) -> dict[str, str]:
         """For each model that has answered in the role, what its host called it, if it said."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from evorec.agents import Calibration, labels
 from evorec.errors import InputError
 from evorec.memory import Snapshot
-from evorec.settings import Answering
+from evorec.settings import Answering, ModelSpec
 
 _MODELS_OWN = ("threshold", "slope", "trials", "curve", "responses", "picking", "choices", "judge_by")
 
@@ -15,7 +15,7 @@ def judged_by(calibration: Calibration) -> Answering | None:
     if "judge_by" in calibration:
         recorded: Answering = calibration["judge_by"]
         return recorded
-    is_local = str(calibration.get("model") or "local:").startswith("local:")
+    is_local = ModelSpec.parse(calibration.get("model") or "local").kind == "local"
     return "likelihood" if is_local and calibration.keys() & {"threshold", "curve"} else None
 
 
@@ -24,8 +24,8 @@ def fitted_to(snapshot: Snapshot, model: str, judging: Answering) -> Snapshot:
 
     A model that acts by scores would click at random without one, and is refused.
     """
-    trained_by = snapshot.calibration.get("model") or _first_release_model(snapshot, model)
-    is_embedded = model.startswith("embedded")
+    trained_by = snapshot.calibration.get("model") or _unrecorded_model(snapshot, model)
+    is_embedded = ModelSpec.parse(model).kind == "embedded"
     before = judged_by(snapshot.calibration) if snapshot.learned and not is_embedded else None
     if trained_by == model and before in (None, judging):
         return snapshot
@@ -44,12 +44,11 @@ def fitted_to(snapshot: Snapshot, model: str, judging: Answering) -> Snapshot:
     )
 
 
-def _first_release_model(snapshot: Snapshot, model: str) -> str:
-    """It recorded none, so the kind is told from what training left behind, and the name is taken on trust."""
-    if not snapshot.learned:
-        return model
+def _unrecorded_model(snapshot: Snapshot, model: str) -> str:
+    """The kind is told from what training left behind, and the name is taken on trust."""
+    kind = "local" if "threshold" in snapshot.calibration else "chat"
     if any(labels.TIMES_CHOSEN in memory for memory in snapshot.memories.values()):
-        return model if model.startswith("embedded") else "the embedded model"
-    if "threshold" in snapshot.calibration:
-        return model if model.startswith("local:") else "a local model"
-    return "a chat model"
+        kind = "embedded"
+    if not snapshot.learned or kind == ModelSpec.parse(model).kind:
+        return model
+    return "the embedded model" if kind == "embedded" else f"a {kind} model"

@@ -9,7 +9,6 @@ from evorec.models import (
     Encoder,
     EndpointEncoder,
     Gateway,
-    Usage,
     encoder_name,
     load_encoder,
     load_torch_encoder,
@@ -61,9 +60,5 @@ class ItemEncoderSource:
     def _check_endpoint(self, endpoint: EmbeddingsModel, cluster: str | None) -> None:
         if cluster:
             raise InputError("Each worker would pay the endpoint anew. Leave out --cluster, or use a local: encoder.")
-        if self._settings.max_cost and self._gateway.prices.cost(endpoint, Usage(1, 0)) is None:
-            raise InputError(
-                f"--max-cost cannot be kept, because {endpoint.name} has no known price. "
-                f"Add --price {endpoint.name}=INPUT/0 (dollars per million tokens), or use --max-tokens."
-            )
+        self._gateway.check_price(endpoint)
         endpoint.check()

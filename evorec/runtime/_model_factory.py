@@ -8,7 +8,6 @@ from typing import cast
 from evorec.agents import AgentPolicy, Calibration, ChatPolicy, LocalPolicy
 from evorec.data import Query
 from evorec.embedded import EmbeddedPolicy, EmbeddedRecommender, EmbeddedVariation, load_reader
-from evorec.errors import InputError
 from evorec.evolution import Variation
 from evorec.models import (
     AnthropicModel,
@@ -192,11 +191,8 @@ class ModelFactory:
 
     def check_prices(self, roles: Iterable[Role]) -> None:
         for role in roles:
-            if self._settings.max_cost and not self.is_pipeline(role) and (name := self.unpriced(role)):
-                raise InputError(
-                    f"--max-cost cannot be kept, because {name} has no known price. Add --price {name}=INPUT/OUTPUT "
-                    "(dollars per million tokens), or use --max-tokens."
-                )
+            if not (self.is_free(role) or self.is_pipeline(role)):
+                self.gateway.check_price(self._model(role))
 
     def unpriced(self, role: Role) -> str | None:
         """The role's model, if it has no known price."""

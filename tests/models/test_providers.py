@@ -7,12 +7,12 @@ import socket
 import time
 
 import pytest
-from evorec.recommenders._chat import RankingAnswer
 
 from evorec import ChatRequest, Usage
 from evorec.models import AnthropicModel, OpenAIModel
 from evorec.models._client import json_schema
 from evorec.models._failures import Rejected, Transient
+from evorec.prompts._request import RankingAnswer
 from evorec.settings import ModelSettings, parse
 from tests.loopback import Cut, Raw, Server, Status
 
