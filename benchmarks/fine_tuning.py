@@ -14,6 +14,7 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TASK = {
     "prompt": "Fit the user's taste.",
     "min_rating": 4,
+    "negatives": "uniform",
     "candidates": 4,
     "top_k": 1,
     "history_length": 1,

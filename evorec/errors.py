@@ -4,11 +4,15 @@ from importlib.util import find_spec
 
 
 class EvorecError(Exception):
-    """Base of evorec's errors. The message is one line that names the cause and the mend."""
+    """Base of evorec's errors. The message is one line that names the cause and the fix."""
 
 
 class InputError(EvorecError):
     """Bad data or settings (exit code 2)."""
+
+
+class WrongSetting(InputError):
+    """A role's first calls were rejected."""
 
 
 class RunStopped(EvorecError):

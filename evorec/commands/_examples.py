@@ -9,7 +9,7 @@ from typing import Any
 from evorec.data import Case, name
 from evorec.errors import InputError
 from evorec.keyed import stable_hash
-from evorec.prompts import DEFAULT_PROMPT, built_in_request
+from evorec.prompts import built_in_request, default_prompt
 from evorec.recommenders import Display, candidate_source
 from evorec.results import ExamplesResult
 from evorec.runs import drafted
@@ -29,10 +29,11 @@ def write_examples(values: Mapping[str, Any]) -> ExamplesResult:
     searched = split.search[: settings.count and settings.count * _USERS_FOR_AN_EXAMPLE]
     if not len(searched):
         raise InputError("Every user is a test user, which leaves none to learn from. Give --data its own users.")
-    cases = candidate_source(split, task).cases(searched)
+    source = candidate_source(split, task)
+    cases = source.cases(searched)
     rows = cases.has_like.nonzero()[0][: settings.count].tolist()  # a list without a like teaches nothing
     display = Display(task.show, task.history_length, task.strategy)
-    prompt = DEFAULT_PROMPT if settings.prompt is None else settings.prompt
+    prompt = default_prompt(source.kind) if settings.prompt is None else settings.prompt
     lines = [
         json.dumps({"messages": _messages(cases.case(row), prompt, display, form)})
         for row, form in zip(rows, itertools.cycle(settings.answers))

@@ -10,8 +10,8 @@ from typing import Any
 
 from evorec import __version__
 from evorec.concurrency import run_sync
-from evorec.errors import InputError, RunStopped
-from evorec.models import Gateway, WrongSetting
+from evorec.errors import InputError, RunStopped, WrongSetting
+from evorec.models import Gateway
 from evorec.progress import Progress
 from evorec.reports import write_report
 from evorec.results import EXPORT_NAME, DryRun, EvolveResult, Result

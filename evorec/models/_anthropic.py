@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field
 
 from evorec.models._chat import ChatRequest, Usage
 from evorec.models._providers import CACHEABLE_CHARACTERS, Completion, Provider, Tokens
@@ -26,15 +26,11 @@ class _Usage(BaseModel):
         return Usage(total, self.output_tokens, read, written) if total and self.output_tokens is not None else None
 
 
-class _StopDetails(BaseModel):
-    category: str | None = None
-    explanation: str | None = None
-
-
 class _Reply(BaseModel):
     content: list[_Block]
     stop_reason: str | None = None
-    stop_details: _StopDetails | object = Field(None, union_mode="left_to_right")
+    category: str | None = Field(None, validation_alias=AliasPath("stop_details", "category"))
+    explanation: str | None = Field(None, validation_alias=AliasPath("stop_details", "explanation"))
     # Usage that makes no sense is no reason to lose a paid answer.
     usage: _Usage | object = Field(None, union_mode="left_to_right")
 
@@ -68,9 +64,6 @@ class AnthropicModel(Provider):
     def _read(self, reply: object, request: ChatRequest) -> Completion:
         read = _Reply.model_validate(reply)
         text = "".join(block.text for block in read.content if block.type == "text")
-        refusal = ""
-        if read.stop_reason == "refusal":
-            details = read.stop_details if isinstance(read.stop_details, _StopDetails) else _StopDetails()
-            refusal = ": ".join(filter(None, (details.category, details.explanation))) or text
+        cause = ": ".join(filter(None, (read.category, read.explanation))) or text
         usage = read.usage.counted() if isinstance(read.usage, _Usage) else None
-        return Completion(text, read.stop_reason, usage, refusal)
+        return Completion(text, read.stop_reason, usage, cause if read.stop_reason == "refusal" else "")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
+from pydantic import AliasPath, BaseModel, Field, FiniteFloat, NonNegativeInt
 
 from evorec.concurrency import gather_map
 from evorec.errors import RunStopped
@@ -31,13 +31,9 @@ class _Embedding(BaseModel):
     embedding: list[FiniteFloat] = Field(min_length=1)
 
 
-class _Usage(BaseModel):
-    prompt_tokens: NonNegativeInt | None = None
-
-
 class _Reply(BaseModel):
     data: list[_Embedding]
-    usage: _Usage | None = None
+    tokens: NonNegativeInt | None = Field(None, validation_alias=AliasPath("usage", "prompt_tokens"))
 
 
 class EmbeddingsModel(Provider):
@@ -61,8 +57,8 @@ class EmbeddingsModel(Provider):
         if not whole or len({len(row.embedding) for row in rows}) > 1:
             raise Transient("the reply did not hold one vector for each text")
         vectors = unit(np.array([row.embedding for row in rows], np.float32)).astype(_STORED)
-        tokens = reply.usage.prompt_tokens if reply.usage else None
-        return Completion(base64.b64encode(vectors.tobytes()).decode(), "stop", Usage(tokens, 0) if tokens else None)
+        usage = Usage(reply.tokens, 0) if reply.tokens else None
+        return Completion(base64.b64encode(vectors.tobytes()).decode(), "stop", usage)
 
 
 class EndpointEncoder(Encoder):

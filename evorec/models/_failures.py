@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from email.utils import parsedate_to_datetime
 
-from evorec.errors import InputError
 from evorec.models._chat import Usage
 
 
@@ -57,10 +56,6 @@ class Denied(Rejected):
 
 class CutShort(CallFailed):
     """The host answered, but had dropped part of the request."""
-
-
-class WrongSetting(InputError):
-    """A role's first calls were rejected."""
 
 
 # Hosts have many more spellings. Any other is found out by comparison, which takes a few more attempts.

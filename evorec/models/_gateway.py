@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeVar
 import tenacity
 
 from evorec.concurrency import resolved
-from evorec.errors import EvorecError, InputError, ModelChanged, RunStopped, Unanswered
+from evorec.errors import EvorecError, InputError, ModelChanged, RunStopped, Unanswered, WrongSetting
 from evorec.models._advice import CONTEXT_FIX, unusable_fix
 from evorec.models._answers import UNUSABLE
 from evorec.models._chat import (
@@ -31,7 +31,7 @@ from evorec.models._chat import (
     likely_tokens,
     worst_case,
 )
-from evorec.models._failures import CallFailed, CutShort, Denied, Rejected, TimedOut, TooLong, Transient, WrongSetting
+from evorec.models._failures import CallFailed, CutShort, Denied, Rejected, TimedOut, TooLong, Transient
 from evorec.models._host import Host
 from evorec.models._ledger import CapReached, Ledger, Spend
 from evorec.models._limiter import Limiter

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, Field
 
 from evorec.errors import InputError
 from evorec.models._chat import LEAST_ANSWER_TOKENS, ChatReply, ChatRequest, Usage, known_finish
@@ -26,64 +26,40 @@ class _Part(BaseModel):
     refusal: str | None = None
 
 
-class _Message(BaseModel):
-    content: str | list[_Part | str] | None = None
-    refusal: str | None = None
-    reasoning_content: object = None
-    reasoning: object = None
-
-    def parts(self) -> list[_Part]:
-        given = self.content if isinstance(self.content, list) else [self.content or ""]
-        return [_Part(text=part) if isinstance(part, str) else part for part in given]
-
-
 class _Alternative(BaseModel):
     token: str
     logprob: float | None = None
-
-
-class _Token(BaseModel):
-    top_logprobs: list[_Alternative] | None = None
-
-
-class _Logprobs(BaseModel):
-    content: list[_Token] | None = None
-
-
-class _Choice(BaseModel):
-    logprobs: _Logprobs | object = Field(None, union_mode="left_to_right")
-    message: _Message | None = None
-    finish_reason: str | None = None
-
-
-class _InputDetails(BaseModel):
-    cached_tokens: Tokens | None = None
-    cache_write_tokens: Tokens | None = None
-
-
-class _OutputDetails(BaseModel):
-    reasoning_tokens: Tokens | None = None
 
 
 class _Usage(BaseModel):
     prompt_tokens: Tokens | None = None
     completion_tokens: Tokens | None = None
     total_tokens: Tokens | None = None
-    prompt_tokens_details: _InputDetails | None = None
-    completion_tokens_details: _OutputDetails | None = None
-    reasoning_tokens: Tokens | None = None
+    cached: Tokens | None = Field(None, validation_alias=AliasPath("prompt_tokens_details", "cached_tokens"))
+    written: Tokens | None = Field(None, validation_alias=AliasPath("prompt_tokens_details", "cache_write_tokens"))
+    thought: Tokens | None = Field(
+        None,
+        validation_alias=AliasChoices(AliasPath("completion_tokens_details", "reasoning_tokens"), "reasoning_tokens"),
+    )
 
     def counted(self, tier: str) -> Usage | None:
         """Gemini and Grok bill thinking, and leave it out of `completion_tokens`."""
         if not self.prompt_tokens or (self.completion_tokens is None and not self.total_tokens):
             return None
-        written = self.completion_tokens or 0
-        thought = (self.completion_tokens_details or self).reasoning_tokens or 0
-        if thought > written:
-            written += thought
-        written = max(written, (self.total_tokens or 0) - self.prompt_tokens)
-        cache = self.prompt_tokens_details or _InputDetails()
-        return Usage(self.prompt_tokens, written, cache.cached_tokens or 0, cache.cache_write_tokens or 0, tier)
+        output, thought = self.completion_tokens or 0, self.thought or 0
+        output = max(output + thought * (thought > output), (self.total_tokens or 0) - self.prompt_tokens)
+        return Usage(self.prompt_tokens, output, self.cached or 0, self.written or 0, tier)
+
+
+class _Choice(BaseModel):
+    finish_reason: str | None = None
+    content: str | list[_Part | str] | None = Field(None, validation_alias=AliasPath("message", "content"))
+    refusal: str | None = Field(None, validation_alias=AliasPath("message", "refusal"))
+    reasoning_content: object = Field(None, validation_alias=AliasPath("message", "reasoning_content"))
+    reasoning: object = Field(None, validation_alias=AliasPath("message", "reasoning"))
+    likeliest: list[_Alternative] | None = Field(
+        None, validation_alias=AliasPath("logprobs", "content", 0, "top_logprobs")
+    )
 
 
 class _Reply(BaseModel):
@@ -142,31 +118,30 @@ class OpenAIModel(Provider):
     def _read(self, reply: object, request: ChatRequest) -> Completion:
         read = _Reply.model_validate(reply)
         choice = read.choices[0]
-        message = choice.message or _Message()
-        parts = message.parts()
+        given = choice.content if isinstance(choice.content, list) else [choice.content or ""]
+        parts = [_Part(text=part) if isinstance(part, str) else part for part in given]
         text = "".join(part.text or "" for part in parts if part.type in ("text", "output_text"))
-        thinking = message.reasoning_content or message.reasoning
+        thinking = choice.reasoning_content or choice.reasoning
         if not text.strip() and isinstance(thinking, str):
             # A server that waits in vain for the end of the thinking files the whole answer under it.
             text = _last_object(thinking) if request.schema else thinking
         tier = read.service_tier if isinstance(read.service_tier, str) and read.service_tier else ""
         usage = read.usage.counted(tier) if isinstance(read.usage, _Usage) else None
-        refusal = message.refusal or "".join(part.refusal or "" for part in parts)
+        refusal = choice.refusal or "".join(part.refusal or "" for part in parts)
         if request.yes_or_no and not refusal and known_finish(choice.finish_reason or "") in ("stop", "length"):
             return Completion(self._odds(choice, text), "stop", usage)
         return Completion(text, choice.finish_reason, usage, refusal)
 
     def _odds(self, choice: _Choice, text: str) -> str:
         """Or the token itself, if neither word is among the likeliest."""
-        tokens = choice.logprobs.content if isinstance(choice.logprobs, _Logprobs) else None
-        if not tokens or not tokens[0].top_logprobs:
+        if not choice.likeliest:
             if not text.strip():
                 return "(no token)"
             raise InputError(
                 f"{self.name} returns no log-probabilities, which pointwise answers need. Use a server that does, "
                 "such as llama.cpp or vLLM, or leave out --rank-by and --judge-by."
             )
-        odds = log_odds([(each.token, each.logprob) for each in tokens[0].top_logprobs if each.logprob is not None])
+        odds = log_odds([(each.token, each.logprob) for each in choice.likeliest if each.logprob is not None])
         return f"({text})" if odds is None else json.dumps([odds])
 
 

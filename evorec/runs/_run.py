@@ -12,7 +12,7 @@ import polars as pl
 from filelock import FileLock, Timeout
 from sqlite_utils import Database
 
-from evorec.errors import InputError
+from evorec.errors import InputError, WrongSetting
 from evorec.runs._database import create_database, damaged, is_writable, open_database
 from evorec.runs._files import drafted, may_replace, replace_files
 from evorec.runs._journal import CHECK, Journal
@@ -135,10 +135,10 @@ class Run:
             self.warnings.append(f"{wanted} is not as evorec wrote it, so it was kept. The new one is {path.name}.")
         return path
 
-    def is_blank(self) -> bool:
+    def is_blank(self, *, but_for_scores: bool = False) -> bool:
         """Whether nothing has been answered or scored, checks of the settings apart."""
-        anything = "SELECT 1 FROM calls WHERE phase != ? UNION ALL SELECT 1 FROM scores LIMIT 1"
-        return not self._db.execute(anything, [CHECK]).fetchone()
+        anything = "SELECT 1 FROM calls WHERE phase != ? UNION ALL SELECT 1 FROM scores WHERE NOT ? LIMIT 1"
+        return not self._db.execute(anything, [CHECK, but_for_scores]).fetchone()
 
     def close(self) -> None:
         self._db.close()
@@ -177,9 +177,9 @@ def create_run(folder: Path, facts: Mapping[str, Any]) -> Iterator[Run]:
         with read_run(folder) as run:
             try:
                 yield run
-            except InputError:
+            except InputError as error:
                 # Refused before any work, as for a mistyped model: the mended command may have the folder.
-                if run.is_blank() and not (folder / "agents.db").exists():
+                if run.is_blank(but_for_scores=isinstance(error, WrongSetting)) and not (folder / "agents.db").exists():
                     run.close()
                     (folder / "run.db").unlink()
                     if may_replace(config := folder / "config.toml"):

@@ -10,11 +10,11 @@ import pytest
 
 import evorec
 from tests.loopback import Cut, Raw, Server, Status, only_one, shuffler
-from tests.runs import DATA, SEARCH, WITH_AGENTS
+from tests.runs import DATA, SAMPLED, SEARCH, WITH_AGENTS
 
 pytestmark = pytest.mark.usefixtures("no_backoff")
 
-SMALL = {**DATA, "objectives": "accuracy", "test_users": 14}
+SMALL = {**SAMPLED, "objectives": "accuracy", "test_users": 14}
 KEY = "sk-hosted-secret"
 
 
@@ -300,3 +300,12 @@ def test_an_untrusted_certificate_is_named_and_the_advice_works(cli, out, tmp_pa
         assert (refused.code, "self-signed" in refused.stderr, "SSL_CERT_FILE" in refused.stderr) == (2, True, True)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         assert cli("simulate", out=folder, **SMALL, **server.settings()).code == 0
+
+
+def test_examples_teach_the_request_that_the_advised_audit_sends(server, cli, out, tmp_path):
+    printed = cli("examples", to=(file := tmp_path / "examples.jsonl"), count=1, **DATA)
+    assert "--rank-by list --audience test" in " ".join(printed.stdout.split())
+    settings = {"rank_by": "list", "audience": "test", "probes": "none", "test_users": 4}
+    evorec.audit_recommender(out=out(), **settings, **DATA, **server.settings())
+    system, user, _ = (message["content"] for message in json.loads(file.read_text())["messages"])
+    assert (system, user.splitlines()[-1]) == (server.requests[0].system, server.requests[0].user.splitlines()[-1])

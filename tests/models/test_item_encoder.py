@@ -16,6 +16,8 @@ GRADES = ["特价", "优质", "经典", "迷你", "豪华", "进口", "家用", 
 SIMILAR = {
     "objectives": "accuracy",
     "show": "titles",
+    "hold_out": "item",
+    "negatives": "uniform",
     "audience": "all",
     "prompt": "Prefer items similar to the history.",
     "candidates": 10,

@@ -6,11 +6,11 @@ import pytest
 
 import evorec
 from tests.loopback import Raw, Status, only_one, shuffler
-from tests.runs import DATA, SEARCH
+from tests.runs import DATA, SAMPLED, SEARCH
 
 pytestmark = pytest.mark.usefixtures("no_backoff")
 
-SMALL = {**DATA, "objectives": "accuracy", "test_users": 14}
+SMALL = {**SAMPLED, "objectives": "accuracy", "test_users": 14}
 
 
 def calls_of(result):

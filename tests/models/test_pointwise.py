@@ -9,10 +9,10 @@ import pytest
 import evorec
 from evorec.prompts import LocalVariation
 from tests.loopback import Raw, Status, shuffler
-from tests.runs import DATA, SEARCH
+from tests.runs import SAMPLED, SEARCH
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-RANKED = {**DATA, "objectives": "fairness", "candidates": 6, "top_k": 1, "test_users": 4, "rank_by": "pointwise"}
+RANKED = {**SAMPLED, "objectives": "fairness", "candidates": 6, "top_k": 1, "test_users": 4, "rank_by": "pointwise"}
 
 
 def token(text, **chances):
@@ -65,7 +65,7 @@ def test_an_export_keeps_the_method(server, out):
 
 def test_agents_judge_pointwise_and_their_calibration_is_not_lent(server, out):
     server.script = likes_niche
-    settings = {**DATA, **server.settings(), "judge_by": "pointwise", "train_users": 2, "train_steps": 1}
+    settings = {**SAMPLED, **server.settings(), "judge_by": "pointwise", "train_users": 2, "train_steps": 1}
     evorec.train(out=(folder := out()), **settings)
     assert any("Would you like" in asked.user for asked in server.requests)
     evorec.train(out=(listed := out()), **settings | {"judge_by": "list"})

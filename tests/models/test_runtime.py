@@ -9,11 +9,11 @@ import pytest
 
 import evorec
 from tests.loopback import FAULTS, Cut, Status, shuffler
-from tests.runs import DATA, SEARCH, WITH_AGENTS, essence
+from tests.runs import DATA, SAMPLED, SEARCH, WITH_AGENTS, essence
 
 pytestmark = pytest.mark.usefixtures("no_backoff")
 
-ONE_PROMPT = {**DATA, "objectives": "accuracy,diversity,fairness", "test_users": 20}
+ONE_PROMPT = {**SAMPLED, "objectives": "accuracy,diversity,fairness", "test_users": 20}
 EVERYONE = list(range(1, 21))
 
 
@@ -96,7 +96,9 @@ def test_the_paper_protocol_makes_one_call_for_each_ranking_and_child(server, ou
 def test_faults_are_counted_and_an_unusable_answer_is_a_miss(server, out, answer, fault, usable):
     def scores():
         result = evorec.simulate(out=out(), stop_unusable=1, **ONE_PROMPT, **server.settings())
-        return [estimate.mean for estimate in result.results[0].test.values()], result.usage.faults
+        return [
+            result.results[0].test[name].mean for name in ("accuracy", "diversity", "fairness")
+        ], result.usage.faults
 
     server.script = lambda asked: {"reasoning": "", "ranking": EVERYONE}
     in_order, no_faults = scores()
@@ -135,7 +137,7 @@ def test_requests_fit_the_context_however_much_a_model_writes(server, out):
 
     server.script = verbose
     settings = {"context_tokens": 2700, "answer_tokens": 200, "history_length": 200, "train_users": 10, "test_users": 4}
-    evorec.simulate(out=out(), visits=2, **DATA, **settings, **server.settings())
+    evorec.simulate(out=out(), visits=2, **SAMPLED, **settings, **server.settings())
     assert max(len((asked.system + asked.user).encode()) for asked in server.requests) <= 3 * 2500
 
 
