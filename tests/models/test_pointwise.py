@@ -9,7 +9,7 @@ import pytest
 import evorec
 from evorec.prompts import LocalVariation
 from tests.loopback import Raw, Status, shuffler
-from tests.runs import SAMPLED, SEARCH
+from tests.runs import DATA, SAMPLED, SEARCH
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RANKED = {**SAMPLED, "objectives": "fairness", "candidates": 6, "top_k": 1, "test_users": 4, "rank_by": "pointwise"}
@@ -65,11 +65,18 @@ def test_an_export_keeps_the_method(server, out):
 
 def test_agents_judge_pointwise_and_their_calibration_is_not_lent(server, out):
     server.script = likes_niche
-    settings = {**SAMPLED, **server.settings(), "judge_by": "pointwise", "train_users": 2, "train_steps": 1}
+    settings = {
+        **DATA,
+        **server.settings(),
+        "hold_out": "item",
+        "judge_by": "pointwise",
+        "train_users": 2,
+        "train_steps": 1,
+    }
     evorec.train(out=(folder := out()), **settings)
     assert any("Would you like" in asked.user for asked in server.requests)
     evorec.train(out=(listed := out()), **settings | {"judge_by": "list"})
-    scored = {"recommender": "random", "objectives": "engagement", "test_users": 2, "top_k": 2}
+    scored = {"recommender": "random", "negatives": "uniform", "objectives": "engagement", "test_users": 2, "top_k": 2}
     assert evorec.simulate(agents=folder, out=out(), **settings, **scored).usage.calls == 4
     with pytest.raises(evorec.InputError, match="trained with --judge-by list"):
         evorec.simulate(agents=listed, out=out(), **settings, **scored)
