@@ -33,7 +33,7 @@ def write_examples(values: Mapping[str, Any]) -> ExamplesResult:
     cases = source.cases(searched)
     rows = cases.has_like.nonzero()[0][: settings.count].tolist()  # a list without a like teaches nothing
     display = Display(task.show, task.history_length, task.strategy)
-    prompt = default_prompt(source.kind) if settings.prompt is None else settings.prompt
+    prompt = default_prompt(source.kind).text if settings.prompt is None else settings.prompt
     lines = [
         json.dumps({"messages": _messages(cases.case(row), prompt, display, form)})
         for row, form in zip(rows, itertools.cycle(settings.answers))
