@@ -236,6 +236,7 @@ def test_flex_is_half_price_where_the_host_says_that_it_was_used(server, out):
 def test_an_unpriced_call_with_no_usage_is_not_free(server, cli, out):
     server.script = reply
     printed = cli("simulate", out=(folder := out()), **SMALL, **server.settings())
+    cli("report", folder)
     assert (printed.code, "$0" in printed.stdout, "$0.00" in (folder / "report.html").read_text()) == (0, False, False)
 
 

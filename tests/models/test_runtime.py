@@ -86,7 +86,7 @@ def test_the_paper_protocol_makes_one_call_for_each_ranking_and_child(server, ou
         ({"reasoning": "", "ranking": [1, 1, *EVERYONE]}, "repeated", True),
         ({"reasoning": "", "ranking": [0, 21, -1, *EVERYONE]}, "out_of_range", True),
         ({"reasoning": "", "ranking": EVERYONE[:10]}, "missing", True),
-        ({"reasoning": "", "ranking": []}, "missing", False),
+        ({"reasoning": "", "ranking": []}, "malformed", False),
         (Cut("length", '{"reasoning": "'), "truncated", False),
         (Cut("refusal"), "refused", False),
         ("I suggest the first one.", "malformed", False),
@@ -96,9 +96,8 @@ def test_the_paper_protocol_makes_one_call_for_each_ranking_and_child(server, ou
 def test_faults_are_counted_and_an_unusable_answer_is_a_miss(server, out, answer, fault, usable):
     def scores():
         result = evorec.simulate(out=out(), stop_unusable=1, **ONE_PROMPT, **server.settings())
-        return [
-            result.results[0].test[name].mean for name in ("accuracy", "diversity", "fairness")
-        ], result.usage.faults
+        test = result.results[0].test
+        return [test[name].mean for name in ("accuracy", "diversity", "fairness")], result.usage.faults
 
     server.script = lambda asked: {"reasoning": "", "ranking": EVERYONE}
     in_order, no_faults = scores()
