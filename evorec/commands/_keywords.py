@@ -141,7 +141,7 @@ class RoundKeywords(TypedDict, total=False):
     rounds: int | None
     worlds: int | None
     churn: float
-    contentment: float
+    contentment: float | None
     boredom: float
     reflections: int
 

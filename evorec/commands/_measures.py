@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from evorec.commands._round_study import assumed
 from evorec.commands._serving_cost import SERVING_MEASURES, serving_measure
 from evorec.errors import InputError
 from evorec.evaluation import Measure, built_in, faults, goal, is_goal
@@ -64,4 +65,4 @@ class MeasureCatalogue:
     @cached_property
     def _known(self) -> dict[str, Measure]:
         settings, candidates = self.experiment.settings, self.experiment.candidates
-        return built_in(candidates, settings.sessions, settings.long_run, self.longest_prompt) | faults(candidates)
+        return built_in(candidates, settings.sessions, assumed(settings), self.longest_prompt) | faults(candidates)

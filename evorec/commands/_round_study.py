@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 
 from evorec.arrays import Numbers
@@ -15,17 +16,24 @@ from evorec.evaluation import MeasuredWorld
 from evorec.keyed import stable_hash
 from evorec.results import LongRun, MemoryDrift, ScoredPrompt
 from evorec.runtime import AgentSource, Calls, Experiment, RunContext, save_snapshot
-from evorec.settings import RoundSettings, flag
+from evorec.settings import EvolveSettings, RoundSettings, SimulateSettings, flag
 from evorec.simulations import Contender, Curves, Rounds, Trajectory, World, assumptions, forked
 from evorec.text import listed
 
 _WORLDS = 3
 _WATCHED_USERS = 20  # among whom one is found whose memory moved in most rounds
-_USUAL_REFLECTIONS = 0.6  # of those allowed
+_USUAL_REFLECTIONS = 0.4  # of those allowed
 _CONDITIONS = (
     *("seed", "prompt", "template", "recommender", "pages", "page_size", "pool"),
     *("churn", "contentment", "boredom", "reflections"),
 )
+
+
+def assumed(settings: EvolveSettings | SimulateSettings) -> RoundSettings:
+    """An agent that states its own satisfaction uses the whole scale, where a share of the possible stars is small."""
+    models, given = settings.models, settings.long_run
+    counts_stars = models.spec("agent").kind == "embedded" or models.answering("agent") != "list"
+    return given if counts_stars or given.contentment else given.changed(contentment=0.5)
 
 
 class RoundStudy:
@@ -39,15 +47,26 @@ class RoundStudy:
         users: Numbers,
         contenders: Sequence[Contender],
     ) -> None:
-        saved = 1 + len(agents.past.siblings)
-        settings: RoundSettings = experiment.settings.long_run
-        self._conditions, self._warnings = _conditions(experiment, users.tolist()), experiment.warnings
-        self._settings, self._agents, self._users = settings, agents, users
-        self._world, self._contenders = world, contenders
-        self._worlds = settings.worlds or (saved if saved > 1 else _WORLDS)
+        self._settings, self._warnings = assumed(experiment.settings), experiment.warnings
+        self._world, self._agents, self._users, self._contenders = world, agents, users, contenders
         self._ends: list[tuple[int | None, Trajectory]] = []
+        saved = 1 + len(agents.past.siblings)
+        self._worlds = self._settings.worlds or (saved if saved > 1 else _WORLDS)
         if 1 < saved < self._worlds:
             raise InputError(f"These agents were saved in {saved} worlds, and go on in those. Leave out --worlds.")
+        if self._worlds == 1:
+            self._warnings.append("One world says nothing of chance, so its intervals span all. Raise --worlds.")
+        for name, recommender in experiment.plugins.recommenders.items():
+            if not experiment.plugins.is_pipeline(name):
+                forked(recommender)
+            elif hasattr(recommender, "update"):
+                self._warnings.append(f"{name} follows a prompt, so its update method is not called.")
+        flat = experiment.settings.flat() | self._settings.model_dump()
+        conditions = {"the data": experiment.fingerprint, "the users": users.tolist()}
+        conditions |= {flag(name): flat[name] or None for name in _CONDITIONS}
+        self._conditions = {name: stable_hash(repr(value)) for name, value in conditions.items()}
+        if changed := [name for name, old in agents.past.conditions.items() if self._conditions.get(name, old) != old]:
+            self._warnings.append(f"Since these agents' earlier rounds, {listed(changed)} changed.")
 
     @classmethod
     def planned(
@@ -63,23 +82,13 @@ class RoundStudy:
         scores_retention = any(each.name == "retention" for each in world.measures)
         if scores_retention and not settings.churn:
             experiment.warnings.append("With --churn 0 nobody leaves, so retention is 1 for every prompt.")
-        if not (settings.rounds and agents):
-            if scores_retention:
-                experiment.notes.append(assumptions(settings))
-            elif unused := [flag(name) for name, value in settings if value != getattr(RoundSettings(), name)]:
-                experiment.warnings.append(f"Without --rounds, nothing comes of {listed(unused)}.")
-            return None
-        for name, recommender in experiment.plugins.recommenders.items():
-            if not experiment.plugins.is_pipeline(name):
-                forked(recommender)
-            elif hasattr(recommender, "update"):
-                experiment.warnings.append(f"{name} follows a prompt, so its update method is not called.")
-        if settings.worlds == 1:
-            experiment.warnings.append("One world says nothing of chance, so its intervals span all. Raise --worlds.")
-        conditions, before = _conditions(experiment, users.tolist()), agents.past.conditions
-        if changed := [name for name, digest in conditions.items() if before.get(name, digest) != digest]:
-            experiment.warnings.append(f"Since these agents' earlier rounds, {listed(changed)} changed.")
-        return experiment.planned(cls(experiment, world, agents, users, contenders))
+        if settings.rounds and agents:
+            return experiment.planned(cls(experiment, world, agents, users, contenders))
+        if scores_retention:
+            experiment.notes.append(assumptions(assumed(experiment.settings)))
+        elif unused := [flag(name) for name, value in settings if value != getattr(RoundSettings(), name)]:
+            experiment.warnings.append(f"Without --rounds, nothing comes of {listed(unused)}.")
+        return None
 
     def calls(self) -> list[Calls]:
         """As if nobody left."""
@@ -92,12 +101,7 @@ class RoundStudy:
         ]
 
     async def follow(
-        self,
-        context: RunContext,
-        world: World,
-        entries: Sequence[tuple[Contender, ScoredPrompt]],
-        *,
-        keep: bool = False,
+        self, context: RunContext, world: World, entries: Sequence[tuple[Contender, ScoredPrompt]], keep: bool = False
     ) -> None:
         """Fills in each entry's rounds, and compares it with the first. `keep` is for `save`."""
         split, settings = world.split, self._settings
@@ -105,34 +109,26 @@ class RoundStudy:
         starts = self._agents.worlds(world.snapshot, self._worlds)
         watched = [*map(split.user_id, self._users[:_WATCHED_USERS])]
         first_round = len(world.snapshot.past.rounds) + 1
-        context.progress.start(
-            "Simulating rounds", len(entries) * len(starts) * (settings.rounds or 0) * len(self._users)
-        )
-        compared, shown, unanswered = None, [], 0
+        visits = len(entries) * len(starts) * (settings.rounds or 0) * len(self._users)
+        context.progress.start("Simulating rounds", visits)
+        worlds = [replace(world.during("rounds"), snapshot=start) for _, start in starts]
+        compared, events, unanswered = None, [], 0
         for place, (contender, entry) in enumerate(entries):
-            figures, drift = [], list[MemoryDrift]()
-            for number, (parent, start) in enumerate(starts):
-                made = await rounds.run(
-                    replace(world.during("rounds"), snapshot=start), contender, None if keep else watched
-                )
-                figures.append(made.figures)
-                unanswered += made.unanswered
-                drift = drift if number else _drift(made, watched, first_round)
-                shown.append(pl.concat(made.events).with_columns(result=place, world=number))
-                self._ends += [(parent, made)] if keep else []
-            curves = Curves(figures, split, world.sessions, len(self._users))
+            ends = [await rounds.run(each, contender, None if keep else watched) for each in worlds]
+            events += [pl.concat(end.events).with_columns(result=place, world=at) for at, end in enumerate(ends)]
+            unanswered += sum(end.unanswered for end in ends)
+            self._ends = [(parent, end) for (parent, _), end in zip(starts, ends, strict=True)] if keep else []
+            curves = Curves(np.array([end.figures for end in ends]), split, world.sessions, len(self._users))
             entry.rounds = curves.by_round(first_round)
             entry.long_run = LongRun(
                 worlds=len(starts),
                 assumptions=assumptions(settings),
                 overall=curves.overall(),
                 difference=curves.less(compared) if compared else None,
-                drift=drift,
+                drift=_drift(ends[0], watched, first_round),
             )
             compared = compared or curves
-        events, ids = pl.concat(shown), {"user": split.dataset.user_ids, "item": split.dataset.item_ids}
-        events = events.with_columns(pl.Series(name, its).gather(events[name]) for name, its in ids.items())
-        events.write_parquet(buffer := io.BytesIO())
+        pl.concat(events).write_parquet(buffer := io.BytesIO())
         context.run.write_file("rounds.parquet", buffer.getvalue())
         if unanswered:
             self._warnings.append(f"The rounds leave out {unanswered:,} visits in which a request kept failing.")
@@ -148,13 +144,6 @@ class RoundStudy:
             return save_snapshot(context.run, f"world {world} after rounds", snapshot, own_parent or parent, changes)
 
         return saved(0, tuple(number for world in range(1, len(self._ends)) if (number := saved(world))))
-
-
-def _conditions(experiment: Experiment[Any], users: Sequence[int]) -> dict[str, int]:
-    settings = experiment.settings.flat()
-    conditions: dict[str, object] = {"the data": experiment.fingerprint, "the users": list(users)}
-    conditions |= {flag(name): settings[name] or None for name in _CONDITIONS}
-    return {name: stable_hash(repr(value)) for name, value in conditions.items()}
 
 
 def _drift(made: Trajectory, watched: Sequence[str], first_round: int) -> list[MemoryDrift]:

@@ -22,6 +22,7 @@ _DEFAULTS: dict[int, dict[str, Any]] = {
         "keep_dislikes": True,
         "new_users": False,
         "all_items": False,
+        "contentment": 0.5,
     },
 }
 _OF_VISITS = ["click_rate", "satisfaction", "pages_seen", "tail_exposure"]

@@ -65,6 +65,11 @@ class RoundSettings(Settings):
         None, ge=1, le=100, description="repeats with other seeds, for the intervals (default: 3, or as many as saved)"
     )
     churn: float = Field(0.1, ge=0, le=1, description="assumed chance that a wholly unsatisfied user never returns")
-    contentment: float = Field(0.5, gt=0, le=1, description="assumed satisfaction at which a user always returns")
+    contentment: float | None = Field(
+        None,
+        gt=0,
+        le=1,
+        description="assumed satisfaction at which a user always returns (default: 0.1; chat agents 0.5)",
+    )
     boredom: float = Field(0.3, ge=0, le=1, description="assumed share of satisfaction lost if all items are alike")
     reflections: int = Field(3, ge=0, le=100, description="best clicks of a visit on which user and item reflect")

@@ -11,6 +11,7 @@ from evorec.data import Split
 from evorec.settings import RoundSettings
 from evorec.simulations._visits import Visits
 
+_CONTENTMENT = 0.1  # as a share of the possible stars, it is about one click in a visit
 _OF_ONE_VISIT: dict[str, Callable[[Visits], Values]] = {
     "click_rate": lambda visits: _share(visits, (visits.stars > 0).sum(axis=(1, 2))),
     "satisfaction": lambda visits: visits.satisfaction,
@@ -66,15 +67,15 @@ def less_boredom(satisfaction: Values, split: Split, shown: Numbers, assumed: Ro
 
 
 def chance_of_leaving(satisfaction: Values, assumed: RoundSettings) -> Values:
-    return assumed.churn * np.maximum(0.0, 1 - satisfaction / assumed.contentment)
+    return assumed.churn * np.maximum(0.0, 1 - satisfaction / (assumed.contentment or _CONTENTMENT))
 
 
 def assumptions(settings: RoundSettings) -> str:
     return (
         f"Who returns is assumed, not measured. Sameness takes up to {settings.boredom:.0%} off satisfaction "
-        f"(--boredom). Below a satisfaction of {settings.contentment:g} (--contentment), the chance of leaving for "
-        f"good rises in a line to {settings.churn:.0%} a visit (--churn). Satisfaction and retention rest on this, "
-        "and so does every figure that counts those who stayed."
+        f"(--boredom). Below a satisfaction of {settings.contentment or _CONTENTMENT:g} (--contentment), "
+        f"the chance of leaving for good rises in a line to {settings.churn:.0%} a visit (--churn). Satisfaction and "
+        "retention rest on this, and so does every figure that counts those who stayed."
     )
 
 

@@ -2,15 +2,15 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.agents import Audience, Response, Turn
+from evorec.agents import Audience, Turn
 from evorec.arrays import Marks, Numbers, Values, packed
-from evorec.data import Queries, Split
+from evorec.data import Pairs, Queries, Split, compacted
 from evorec.errors import InputError, Unanswered
 from evorec.memory import Address, Past
 from evorec.recommenders import AnyRecommender, CandidateSource, rank_all
@@ -42,19 +42,26 @@ class Visits:
     unanswered: Marks
     satisfaction: Values
     faults: NDArray[np.object_]  # a tuple for each user
-    responses: NDArray[np.object_]  # for each page: `Reactions.response` of the batch that saw it,
-    response_rows: Numbers  # and the user's row in that batch
+    responses: NDArray[np.object_]  # for each page, a function that writes the `Response`
     reviews: NDArray[np.object_]  # `Reviews.memories` of the batch that the user left with
+
+    @classmethod
+    def begun(cls, split: Split, users: Numbers, numbers: Numbers, pool: Numbers, limits: SessionSettings) -> Self:
+        count, pages = len(users), (len(users), limits.pages, limits.page_size)
+        seen = np.full(pages, -1, np.int32), np.zeros(pages, np.int8), np.zeros(count, np.int32)
+        ending = np.zeros(count, bool), np.zeros(count, bool), np.zeros(count)
+        words = np.fromiter([()] * count, object), np.empty(pages[:2], object), np.empty(count, object)
+        return cls(split, users, numbers, pool, pool >= 0, *seen, *ending, *words)
 
     def __len__(self) -> int:
         return len(self.users)
 
     def where(self, rows: Marks | Numbers | Sequence[int]) -> "Visits":
-        return Visits(self.split, *(column[rows] for column in self._columns))
+        return Visits(self.split, *(column[rows] for column in self.columns))
 
     @staticmethod
     def joined(parts: Sequence["Visits"]) -> "Visits":
-        return Visits(parts[0].split, *map(np.concatenate, zip(*(part._columns for part in parts), strict=True)))
+        return Visits(parts[0].split, *map(np.concatenate, zip(*(part.columns for part in parts), strict=True)))
 
     def noting(self, rows: Numbers, faults: Mapping[int, tuple[str, ...]], unanswered: Marks | None = None) -> "Visits":
         """With the faults and the failed requests of a batch that was made of these rows."""
@@ -96,12 +103,8 @@ class Visits:
         stars = self.stars.reshape(self.items.shape)
         return Turn(seed, self.numbers, self.depth, self.items, stars, self.page_size)
 
-    def response(self, row: int, page: int) -> Response:
-        response: Response = self.responses[row, page](int(self.response_rows[row, page]))
-        return response
-
     def reason(self, row: int, page: int) -> str:
-        return self.response(row, page).reason if page < self.depth[row] else ""
+        return str(self.responses[row, page]().reason) if page < self.depth[row] else ""
 
     def memories(self, rows: Sequence[int] | None = None) -> dict[Address, str]:
         """Of the users who have reviewed their visit, or of some of them."""
@@ -111,7 +114,7 @@ class Visits:
 
     def session(self, row: int) -> Session:
         shown = (self.split.items(each[each >= 0], self.users[row]) for each in self.shown[row, : self.depth[row]])
-        pages = (Page(items, self.response(row, page)) for page, items in enumerate(shown))
+        pages = (Page(items, self.responses[row, page]()) for page, items in enumerate(shown))
         memory = "".join(self.memories([row]).values())
         return Session(tuple(pages), float(self.satisfaction[row]), memory, self.faults[row])
 
@@ -129,11 +132,12 @@ class Visits:
         return {"satisfaction": session.satisfaction, "memory": session.memory, "pages": pages}
 
     @property
-    def _columns(self) -> list[NDArray[Any]]:
-        return [getattr(self, name) for name in _COLUMNS]
+    def columns(self) -> list[NDArray[Any]]:
+        return list(vars(self).values())[1:]
 
-
-_COLUMNS = [each.name for each in fields(Visits)][1:]
+    def without_words(self) -> Self:
+        """Its columns can then be pickled."""
+        return replace(self, responses=np.empty_like(self.responses), reviews=np.empty_like(self.reviews))
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +153,7 @@ class BatchEnvironment:
     settings: SessionSettings
     past: Past = field(default_factory=Past)
     # By user, visit and size. Retrieval costs more than a visit, and every recommender and episode gets the same.
-    _retrieved: dict[tuple[int, int, int], Numbers] = field(default_factory=dict)
+    _retrieved: dict[tuple[int, int, int], Numbers | None] = field(default_factory=dict)
 
     @property
     def seed(self) -> int:
@@ -165,58 +169,28 @@ class BatchEnvironment:
 
     def reset(self, users: Numbers, later: Numbers | int = 0, clicked: Numbers | None = None) -> Visits:
         """Each user's next visit after the past, or one so many `later`, with what they have `clicked` in between."""
-        split, settings, count = self.audience.split, self.settings, len(users)
-        numbers = np.zeros(count, np.int32) + later
-        if self.past.visits:
-            numbers += np.array([self.past.visits.get(split.user_id(user), 0) for user in users.tolist()], np.int32)
-        taken = np.zeros((count, 0), np.int32) if clicked is None or split.has_repeats else clicked
-        pool = self._pools(users, numbers, taken)
-        pages = count, settings.pages, settings.page_size
-        faults = np.empty(count, object)
-        faults.fill(())
-        return Visits(
-            split,
-            users,
-            numbers,
-            pool,
-            free=pool >= 0,
-            shown=np.full(pages, -1, np.int32),
-            stars=np.zeros(pages, np.int8),
-            depth=np.zeros(count, np.int32),
-            over=np.zeros(count, bool),
-            unanswered=np.zeros(count, bool),
-            satisfaction=np.zeros(count),
-            faults=faults,
-            responses=np.empty(pages[:2], object),
-            response_rows=np.zeros(pages[:2], np.int32),
-            reviews=np.empty(count, object),
-        )
-
-    def _pools(self, users: Numbers, numbers: Numbers, taken: Numbers) -> Numbers:
-        """The retriever has not heard what was `taken`, so it is asked for more. How many depends on the user alone."""
-        size = self.settings.pool
+        split, size = self.audience.split, self.settings.pool
+        numbers = np.array([self.past.visits.get(split.user_id(user), 0) for user in users.tolist()], np.int32) + later
+        taken = np.zeros((len(users), 0), np.int32) if clicked is None or split.has_repeats else clicked
         pools, counts = np.full((len(users), size), -1, np.int32), np.full(len(users), size)
         if not self.source.samples_pools:
+            # The retriever has not heard what was taken, so it is asked for more. How many depends on the user alone.
             counts += size * np.ceil((taken >= 0).sum(axis=1) / size).astype(int)
         for count in np.unique(counts).tolist():
             rows = counts == count
             found = self._retrieve(users[rows], numbers[rows] * self.source.samples_pools, count)
-            for items in taken[rows].T:
-                found = np.where(found == items[:, None], -1, found)
-            found = packed(found)[:, :size]
-            pools[rows, : found.shape[1]] = found
-        return pools
+            pools[rows] = compacted(np.where(Pairs.of(taken[rows]).within(found), -1, found), size)
+        return Visits.begun(split, users, numbers, pools, self.settings)
 
     def _retrieve(self, users: Numbers, numbers: Numbers, count: int) -> Numbers:
-        if len(self._retrieved) * count > _CACHED_PLACES:
-            self._retrieved.clear()
         keys = [(user, number, count) for user, number in zip(users.tolist(), numbers.tolist(), strict=True)]
-        found = dict(zip(keys, map(self._retrieved.get, keys), strict=True))
+        found = {key: self._retrieved.get(key) for key in keys}
         if missing := [key for key, pool in found.items() if pool is None]:
             users, numbers, _ = np.array(missing).T
-            fresh = dict(zip(missing, self.source.pools(users, numbers, self.seed, count), strict=True))
-            found |= fresh
-            self._retrieved.update(fresh)
+            found.update(zip(missing, self.source.pools(users, numbers, self.seed, count), strict=True))
+            if len(self._retrieved) * count > _CACHED_PLACES:
+                self._retrieved.clear()
+            self._retrieved.update(found)
         return np.array([found[key] for key in keys])
 
     async def step(self, before: Visits, places: Numbers) -> Visits:
@@ -233,7 +207,7 @@ class BatchEnvironment:
             said = await self.audience.respond(before.users[rows], items, before.turn(self.seed).where(rows))
             after.shown[rows, page], after.stars[rows, page], after.depth[rows] = items, said.stars, page + 1
             after.free[rows[:, None], np.where(places >= 0, places, places[:, :1])] = False
-            after.responses[rows, page], after.response_rows[rows, page] = said.response, np.arange(len(rows))
+            after.responses[rows, page] = [functools.partial(said.response, row) for row in range(len(rows))]
             after.over[rows] = said.leaves | (page + 1 == self.settings.pages) | ~after.free[rows].any(axis=1)
             after = after.noting(rows, said.faults, said.unanswered)
         if len(rows := np.flatnonzero(after.over & ~before.over & ~after.unanswered)):
@@ -241,20 +215,6 @@ class BatchEnvironment:
             after.satisfaction[rows], after.reviews[rows] = reviews.satisfaction, functools.cache(reviews.memories)
             after = after.noting(rows, reviews.faults, reviews.unanswered)
         return after
-
-    async def serve(self, recommender: AnyRecommender, visits: Visits, clicked: Numbers) -> Visits:
-        """To their end. The recommender is told what each user `clicked` in earlier visits, and clicks in this."""
-        size = self.settings.page_size
-        while not visits.over.all():
-            places = np.full((len(visits), size), -1, np.int32)
-            if len(rows := np.flatnonzero(~visits.over & visits.free.any(axis=1))):
-                clicks = packed(np.hstack([clicked[rows], visits.clicks[rows]]))
-                asked = Queries(self.audience.split, visits.users[rows], visits.offered[rows], clicks, size)
-                ranked = await rank_all(recommender, asked)
-                places[rows] = ranked.order[:, :size]
-                visits = visits.noting(rows, ranked.faults, ranked.unanswered)
-            visits = await self.step(visits, places)
-        return visits
 
 
 async def run_visits(
@@ -264,11 +224,17 @@ async def run_visits(
     made: list[Visits] = []
     clicked: Numbers = np.zeros((len(users), 0), np.int32)
     for later in range(count or environment.settings.visits):
-        if made:
-            environment = environment.remembering(made[-1].memories())
-            clicked = packed(np.hstack([clicked, made[-1].clicks]))
         visits = environment.reset(users, later, clicked)
         if made:
+            environment = environment.remembering(made[-1].memories())
             visits = visits.noting(np.arange(len(users)), {}, made[-1].unanswered)
-        made.append(await environment.serve(recommender, visits, clicked))
+        while not visits.over.all():
+            rows, places = np.flatnonzero(~visits.over), np.full((len(users), visits.page_size), -1, np.int32)
+            clicks = packed(np.hstack([clicked, visits.clicks])[rows])
+            asked = Queries(visits.split, users[rows], visits.offered[rows], clicks, visits.page_size)
+            ranked = await rank_all(recommender, asked)
+            places[rows] = ranked.order[:, : visits.page_size]
+            visits = await environment.step(visits.noting(rows, ranked.faults, ranked.unanswered), places)
+        made.append(visits)
+        clicked = packed(np.hstack([clicked, visits.clicks]))
     return made

@@ -14,7 +14,7 @@ TRAINING = {**DATA, "train_steps": 2}
 
 class Backwards:
     def rank(self, query):
-        return range(len(query.candidates))[::-1]
+        return [*range(min(12, len(query.candidates)))][::-1] + [*range(12, len(query.candidates))]
 
 
 class Even(evorec.AgentPolicy):
@@ -44,8 +44,10 @@ def env(agents):
 
 
 def test_an_own_loop_meets_what_simulate_meets(env, agents, out):
-    result = evorec.simulate(agents=agents, recommender=Backwards(), test_users=8, out=out(), **DATA)
+    asked = {**DATA, "negatives": "retrieved"}
+    result = evorec.simulate(agents=agents, recommender=Backwards(), test_users=8, out=out(), **asked)
     events, scores = evorec.read_events(result.out).drop_nulls("visit"), evorec.read_scores(result.out)
+    events, scores = (each.filter(pl.col("recommender") != "retriever") for each in (events, scores))
     assert set(scores["user"]) == set(env.users[:8])
     assert scores["click_rate"].mean() == pytest.approx(result.results[0].test["click_rate"].mean)
     assert events["clicked"].any()
@@ -115,7 +117,7 @@ def test_a_policy_of_one_method_plays_every_agent_and_an_objective_sees_its_clic
         shown = [item for page in outcome.sessions[0].pages for item in page.items]
         for items, clicks in ((outcome.top, outcome.clicks), (shown, outcome.sessions[0].clicks)):
             assert clicks == [item for item in items if int(item.id[-1]) % 2 == int(outcome.query.user[-1]) % 2]
-    assert len(seen) == result.test_users
+    assert len(seen) == len(result.results) * result.test_users
 
 
 def test_every_seed_and_every_child_of_an_own_operator_is_tried_and_each_generation_is_told(out):

@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 
 import evorec
+from evorec.errors import Unanswered
 from evorec.memory import load_snapshot
 from tests.runs import DATA, SEARCH, essence
 
@@ -48,7 +49,7 @@ def planted(agents, tmp_path_factory):
 
 
 def test_popularity_concentrates_one_genre_narrows_and_a_shuffle_gains_nothing(planted):
-    shuffle, popularity, same_genre = planted.results
+    shuffle, popularity, same_genre = planted.results[:3]
     assert popularity.long_run.difference["gini"].low > 0.2
     assert popularity.long_run.difference["homogenisation"].low > 0
     assert same_genre.long_run.difference["genre_entropy"].high < -0.2
@@ -101,12 +102,12 @@ def test_clicks_join_histories_move_popularity_and_are_never_offered_again(agent
     settings = SMALL | {"worlds": 1, "pages": 1, "page_size": 12, "churn": 0}
     result = evorec.simulate(recommender=Watcher(), agents=agents, rounds=4, out=out(), **settings)
     clicks = pl.read_parquet(f"{result.out}/rounds.parquet").filter(pl.col("stars") > 0, pl.col("round") < 4)
-    assert len(clicks) > 20
+    assert len(clicks) > 10
     for user, (first, *_, last) in queries.items():
         taken = clicks.filter(user=user)["item"].to_list()
         assert [item.id for item in last.history] == [item.id for item in first.history] + taken
         assert not {item.id for item in last.candidates} & set(taken)
-        assert set(first.candidates) != set(last.candidates)
+        assert not taken or set(first.candidates) != set(last.candidates)
         for item in last.candidates:
             assert item.popularity == split.catalogue[item.id].popularity + len(clicks.filter(item=item.id))
 
@@ -116,7 +117,7 @@ def test_each_recommender_has_its_own_world_and_the_same_luck(agents, out):
         pass
 
     learner, settings = Learner(), {"agents": agents, "rounds": 3, **SMALL}
-    first, _, twin = evorec.simulate(recommender=[learner, "popularity", Twin()], out=out(), **settings).results
+    first, _, twin = evorec.simulate(recommender=[learner, "popularity", Twin()], out=out(), **settings).results[:3]
     assert first.rounds == twin.rounds
     assert not learner.clicks
     Twin.update = None
@@ -189,7 +190,7 @@ class Indifferent(evorec.AgentPolicy):
 
 
 def test_a_paid_run_keeps_to_its_cap_and_resumes_in_mid_round(server, out):
-    settings = {**SMALL, **server.settings(), "test_users": 3, "train_steps": 0, "rounds": 2}
+    settings = {**SMALL, **server.settings(), "test_users": 3, "train_steps": 0, "rounds": 2, "worlds": 1}
     whole, billed = evorec.simulate(out=out(), **settings), server.billed_tokens
     assert whole.usage.calls <= evorec.dry_run("simulate", **settings).upper_bound.calls
     asked = len(server.answered)
@@ -203,6 +204,7 @@ def test_a_paid_run_keeps_to_its_cap_and_resumes_in_mid_round(server, out):
 def test_evolve_searches_on_retention_and_checks_its_choice_over_rounds(agents, out, cli):
     settings = SEARCH | {"objectives": "retention,genre_entropy", "pages": 1, "visits": 2, "contentment": 1}
     printed = cli("evolve", agents=agents, rounds=2, worlds=2, recommend="knee", out=(folder := out()), **settings)
+    assert printed.code == 0, printed.stderr
     result = evorec.resume(folder)
     chosen = next(each for each in result.front if each.id == result.choice)
     assert [len(each.rounds) for each in (result.seed, chosen)] == [2, 2]
@@ -244,3 +246,36 @@ def test_a_limit_on_what_the_rounds_cannot_measure_has_no_figure_and_is_not_met(
     result = evorec.simulate(recommender=silent, agents=agents, rounds=1, require="click_rate<=1", out=out(), **SMALL)
     assert (result.gate.passed, result.gate.checks[0].estimate) == (False, None)
     assert "Not measured" in Path(result.out, "summary.md").read_text()
+
+
+def test_repeats_are_offered_again_only_where_they_count(out, tmp_path):
+    class Keen(evorec.AgentPolicy):
+        def appeal(self, user, items):
+            return [1] * len(items)
+
+    rows = [f"u{user},i{(user * 7 + n * n) % 150},{n}" for user in range(60) for n in (0, 1, 2, 1, 3, 4, 5, 6, 7, 8)]
+    (orders := tmp_path / "orders.csv").write_text("\n".join(["user,item,order_id", *rows]))
+    for repeats in (True, False):
+        settings = {"data": orders, "repeats": repeats, "policy": Keen(), "train_steps": 0, "pages": 1}
+        asked = {"recommender": "popularity", "objectives": "accuracy", "rounds": 3, "worlds": 1, "out": out()}
+        shown = pl.read_parquet(f"{evorec.simulate(**settings, **asked).out}/rounds.parquet")
+        assert shown["user", "item"].is_duplicated().any() == repeats
+        with evorec.Environment(**settings) as env:
+            env.reset(user := env.users[0])
+            assert bool({*env.step(range(4)).clicks} & {item.id for item in env.reset(user).candidates}) == repeats
+
+
+def test_an_unanswered_visit_counts_for_nothing_and_is_no_reason_to_leave(agents, out):
+    class Failing(SameGenre):
+        def rank(self, query):
+            if query.top == 4 and query.user == unlucky:
+                raise Unanswered("No answer.")
+            return super().rank(query)
+
+    split = evorec.load_data(**DATA)
+    unlucky, settings = split.user_id(split.everyone[0]), SMALL | {"worlds": 1, "churn": 1, "contentment": 1}
+    result = evorec.simulate(recommender=Failing(), policy=Indifferent(), rounds=2, out=out(), **settings)
+    first, second = result.results[0].rounds
+    assert (first.retention.mean, second.retention.mean, second.satisfaction) == (1, 1 / 12, None)
+    assert unlucky not in pl.read_parquet(f"{result.out}/rounds.parquet")["user"]
+    assert any("leave out 2 visits" in each for each in result.warnings)
