@@ -1,29 +1,25 @@
-"""Twenty rounds on ml-latest-small: popularity, BPR refitted each round, the seed prompt and an evolved one."""
+"""Twenty rounds on ml-latest-small: the retriever's own order, two prompts, popularity and a shuffle."""
 
 import argparse
-from pathlib import Path
 
 import evorec
+from evorec.prompts import default_prompt
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="ml-latest-small")
-    parser.add_argument("out", type=Path, help="a new folder for the two runs")
+    parser.add_argument("out", help="a new folder for the run")
     arguments = parser.parse_args()
-    data = {"data": arguments.data, "min_rating": 4}
-    evolved = evorec.evolve(out=arguments.out / "evolved", **data)
-    print(evolved.recommended.prompt)
-    prompts = [evolved.seed.prompt, evolved.recommended.prompt]
+    seed, baselines = default_prompt("retrieved").text, ["retriever", "popularity", "random"]
     study = evorec.simulate(
-        prompt=prompts,
-        recommender=["popularity", "bpr", "random"],
-        agents=evolved.out,
+        data=arguments.data,
+        prompt=[seed, f"{seed} Strongly prefer a diverse list."],
+        recommender=baselines,
         rounds=20,
-        out=arguments.out / "rounds",
-        **data,
+        out=arguments.out,
     )
-    for label, each in zip(("seed", "evolved", "popularity", "bpr", "random"), study.results, strict=True):
-        print(label, f"accuracy {each.test['accuracy']}")
+    for label, each in zip(("seed", "varied", *baselines), study.results, strict=True):
+        print(label)
         for name, overall in each.long_run.overall.items():
             first, last = (getattr(each.rounds[at], name).mean for at in (0, -1))
             difference = each.long_run.difference[name] if each.long_run.difference else ""

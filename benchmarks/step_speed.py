@@ -1,6 +1,6 @@
 """Pages a CPU second beside the slates of SARDINE (Deffayet et al., 2024). It needs: pip install sardine-rec.
 
-Every learner here plays at random, and its own time is left out. Starting each visit, with its retrieval, counts.
+Every learner plays at random, and its own time is left out. Starting each visit counts.
 """
 
 import argparse
@@ -84,8 +84,10 @@ if __name__ == "__main__":
     players = {name: lambda clock, its=its: sardine_episode(its, rng, clock) for name, its in theirs.items()}
     players["vector environment"] = lambda clock: vector_steps(envs, rng, clock)
     players["step_many"] = lambda clock: visits_by_id(env, min(arguments.batch, len(env.users)), rng, clock)
-    # In turns, so that a busy machine slows all alike. The first reads the agents' memories, and is not counted.
-    turns = [{name: rate(play) for name, play in players.items()} for _ in range(arguments.turns + 1)][1:]
-    rates = {name: statistics.median(turn[name] for turn in turns) for name in players}
-    for name, its in rates.items():
-        print(f"{name}: {its:,.0f} pages a second, {its / max(map(rates.get, SARDINES)):.2f} times SARDINE's fastest")
+    # In turns, so that a busy machine slows all alike. The first also reads each memory and retrieves each pool.
+    first, *later = [{name: rate(play) for name, play in players.items()} for _ in range(1 + arguments.turns)]
+    medians = {name: statistics.median(turn[name] for turn in later) for name in players}
+    for label, rates in (("First turn", first), ("Later turns", medians)):
+        fastest = max(map(rates.get, SARDINES))
+        for name, its in rates.items():
+            print(f"{label}, {name}: {its:,.0f} pages a second, {its / fastest:.2f} times SARDINE's fastest")

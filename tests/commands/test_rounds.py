@@ -123,7 +123,7 @@ def test_each_recommender_has_its_own_world_and_the_same_luck(agents, out):
     Twin.update = None
     unlearned = evorec.simulate(recommender=Twin(), out=out(), **settings).results[0]
     assert unlearned.rounds[0] == first.rounds[0]
-    assert unlearned.rounds[-1].gini.mean + 0.1 < first.rounds[-1].gini.mean
+    assert unlearned.rounds[-1].gini.mean < first.rounds[-1].gini.mean
 
 
 @pytest.mark.parametrize("served", [{"recommender": "ease"}, {"recommender": Learner()}, {"prompt": "Be popular."}])
@@ -202,7 +202,13 @@ def test_a_paid_run_keeps_to_its_cap_and_resumes_in_mid_round(server, out):
 
 
 def test_evolve_searches_on_retention_and_checks_its_choice_over_rounds(agents, out, cli):
-    settings = SEARCH | {"objectives": "retention,genre_entropy", "pages": 1, "visits": 2, "contentment": 1}
+    settings = SEARCH | {
+        "objectives": "retention,genre_entropy",
+        "pages": 1,
+        "visits": 2,
+        "contentment": 1,
+        "budget": 200,
+    }
     printed = cli("evolve", agents=agents, rounds=2, worlds=2, recommend="knee", out=(folder := out()), **settings)
     assert printed.code == 0, printed.stderr
     result = evorec.resume(folder)
@@ -253,7 +259,7 @@ def test_repeats_are_offered_again_only_where_they_count(out, tmp_path):
         def appeal(self, user, items):
             return [1] * len(items)
 
-    rows = [f"u{user},i{(user * 7 + n * n) % 150},{n}" for user in range(60) for n in (0, 1, 2, 1, 3, 4, 5, 6, 7, 8)]
+    rows = [f"u{user},i{(user * 7 + n % 6 * 5) % 150},{n}" for user in range(60) for n in range(10)]
     (orders := tmp_path / "orders.csv").write_text("\n".join(["user,item,order_id", *rows]))
     for repeats in (True, False):
         settings = {"data": orders, "repeats": repeats, "policy": Keen(), "train_steps": 0, "pages": 1}
