@@ -14,7 +14,7 @@ TRAINING = {**DATA, "train_steps": 2}
 
 class Backwards:
     def rank(self, query):
-        return [*range(min(12, len(query.candidates)))][::-1] + [*range(12, len(query.candidates))]
+        return range(len(query.candidates))[11::-1]
 
 
 class Even(evorec.AgentPolicy):
