@@ -9,6 +9,8 @@ import argparse
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -80,7 +82,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for rows in (arguments.rows // 10, arguments.rows):
             path = Path(folder, f"log.{LAYOUTS[arguments.layout]}")
-            write_file(path, rows, arguments.layout)
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # a child starts with its parent's peak memory
+                pool.submit(write_file, path, rows, arguments.layout).result()
             runs = np.array([[measure(*job, path) for job in jobs.values()] for _ in range(arguments.repeats)])
             best = runs.min(axis=0)
             for name, (seconds, peak) in zip(jobs, best, strict=True):

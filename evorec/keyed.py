@@ -22,7 +22,8 @@ def keyed_uniform(*key: str | int) -> float:
 
 def keys_of(ids: Iterable[str]) -> Keys:
     """Each id's hash, so that a draw belongs to the id and not to its place in the data."""
-    return np.fromiter(map(stable_hash, ids), np.uint64)
+    digests = (hashlib.blake2b(each.encode(errors="replace"), digest_size=8).digest() for each in ids)
+    return np.frombuffer(b"".join(digests), ">u8").astype(np.uint64)
 
 
 def keyed_hashes(key: int, *parts: ArrayLike) -> Keys:

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from evorec.data._assemble import assemble
-from evorec.data._columns import ITEMS, LOG, USERS
+from evorec.data._columns import ITEMS, LOG, USERS, Kind
 from evorec.data._dataset import Dataset
 from evorec.data._files import File, Source, open_source
 from evorec.data._finish import finish
@@ -17,6 +17,7 @@ from evorec.data._log import Log
 from evorec.data._published import KNOWN, demo_log, download, has_demo
 from evorec.data._reader import TableReader
 from evorec.data._rsbench import choose_files, read_rsbench, session_files
+from evorec.data._side_tables import read_source_or_frame
 from evorec.data._spending import with_spending
 from evorec.data._synthetic import synthetic_log
 from evorec.errors import InputError
@@ -87,9 +88,12 @@ def _read_logs(
             )
         setattr(log, name, [table])
         log.notes.append(table.columns_note())
+    if reader.columns.unused() and (retrieved := frames.get("retrieved", reader.settings.retrieved)) is not None:
+        read_source_or_frame(retrieved, reader, Kind(("user", "item")))
     for role, name in reader.columns.unused().items():
         raise InputError(
-            f"No table has a column called {one_line(name, 60)!r} that can be the {role}. Check --columns."
+            f"No table has a column called {one_line(name, 60)!r} that can be the {role}. Check --columns. "
+            f"If it belongs to --lists, name the data's own as well: {role}=NAME,{role}={one_line(name, 60)}."
         )
     for each in logs:
         unlist(each)

@@ -22,7 +22,7 @@ def to_numbers(values: pl.Series, mark: DecimalMark | None, quote: Callable[[int
     `quote` begins the message on the cell at a place, and `remedy` ends it if the cell is no number.
     """
     plain = values.cast(pl.Float64, strict=False)
-    if plain.null_count() == values.null_count() and plain.is_finite().all() and _is_plain(values):
+    if plain.null_count() == values.null_count() and plain.is_finite().all() and _is_plain(values, plain):
         return plain
     if values.dtype != pl.String:
         return plain.set(~plain.is_finite().fill_null(True), None)
@@ -64,11 +64,11 @@ def holds_numbers(values: pl.Series) -> bool:
     return 2 * point.fill_null(comma).count() > len(bare)
 
 
-def _is_plain(values: pl.Series) -> bool:
+def _is_plain(values: pl.Series, numbers: pl.Series) -> bool:
     """Whether no point in it can stand between thousands."""
     if values.dtype != pl.String or values.head(1000).str.contains(_NO_THOUSANDS).any():
         return True
-    return not values.str.contains(".", literal=True).any()
+    return (numbers >= 1000).all() or not values.str.contains(".", literal=True).any()
 
 
 def _bare(text: pl.Series) -> pl.Series:

@@ -45,12 +45,15 @@ def read_table(
     for side in (dataset.user_attributes, dataset.item_attributes) if dataset else ():
         for column in (name for name, role in side.roles.items() if role == "id"):
             reader.columns.id_names.setdefault(side.side, plain_name(column))
-    if isinstance(source, str | PathLike):
-        table = read_one_table(open_source(str(source)), reader, kind)
-    else:
-        table = reader.from_frame("The data frame", source, kind)
+    table = read_source_or_frame(source, reader, kind)
     filled = pl.sum_horizontal(pl.col(list(table.roles)).is_not_null())
     return table.with_cells(table.cells.filter(filled >= min(2, len(needed))))  # without blank lines and footers
+
+
+def read_source_or_frame(source: object, reader: TableReader, kind: Kind) -> Table:
+    if isinstance(source, str | PathLike):
+        return read_one_table(open_source(str(source)), reader, kind)
+    return reader.from_frame("The data frame", source, kind)
 
 
 def read_retrieved(source: object, settings: DataSettings, dataset: Dataset) -> GivenLists:

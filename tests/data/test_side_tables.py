@@ -64,6 +64,12 @@ def test_recommenders_keep_the_order_of_the_table(shop):
     assert (lists["new"][1].tolist(), lists["live"].tolist()) == ([2, 0], [[1], [-1], [-1]])
 
 
+def test_a_column_can_be_named_for_the_retrieved_lists_alone(write, load):
+    data = write({"shop.csv": "user,item,time\na,x,1\na,y,2\n"})
+    dataset = load(data, retrieved=write({"found.csv": "who,item,rank\na,y,1\n"}), columns=("user=who",))
+    assert dataset.retrieved.items.tolist() == [1]
+
+
 def test_any_table_is_read_by_its_roles(write):
     table = read_table(write({"f.dat": "userID\tfriendID\n1\t2.0\n"}), DataSettings(), ("user", "friend"))
     assert (table.ids("user").to_list(), table.ids("friend").to_list()) == (["1"], ["2"])
