@@ -8,7 +8,7 @@ from evorec.arrays import Numbers
 from evorec.commands._lists import FinishedLists
 from evorec.commands._response_check import ResponseCheck, lost_to_controls
 from evorec.commands._scoring import Scoring
-from evorec.data import Negatives, Split, hold_out_latest
+from evorec.data import Negatives, Split
 from evorec.evaluation import (
     ODDS,
     REAL,
@@ -30,7 +30,7 @@ from evorec.metrics import cand_dif, rank_correlation
 from evorec.prompts import DEFAULT_PROMPT, Prompt
 from evorec.recommenders import CandidateSource, candidate_source
 from evorec.results import FidelityResult, Scores
-from evorec.runtime import REVERSED, AgentSource, Calls, Experiment, Plugins, RunContext
+from evorec.runtime import REVERSED, AgentSource, Calls, Experiment, Plugins, RunContext, load_split
 from evorec.settings import FidelitySettings
 from evorec.simulations import Ablation, Contender
 
@@ -51,7 +51,6 @@ _PROMPTS = (
 )
 _CUTS = (1, 5, 10)
 _POSITION_CUT = 5
-_HELD_OUT_SHARE = 0.2
 _SAMPLED: tuple[Negatives, ...] = ("uniform", "matched")
 _LLMRANK = "llmrank"
 
@@ -133,21 +132,19 @@ class Fidelity(Experiment[FidelitySettings]):
             trials = [Trial(each, "lists") for each in lists.contenders]
             self._finished = self.planned(Scoring("Judging the lists", world_of_lists, trials, lists.users(self)))
         if (held_out := self.held_out) is None:
-            if self.split.responses is None:
+            split = self.split
+            if split.responses and not split.dataset.is_window:
+                if settings.training.agents and not free:
+                    self.notes.append("To check the given agents on responses that they have not met, add --responses.")
+                    return
+                self.notes.append("To be checked on a window of responses, a second audience is trained without them.")
+                split = load_split(settings.dataset.changed(hold_out="window"), self.plugins)
+                self._second_audience = self.planned(Retraining(self._agents, split))
+                candidates = CandidateSource(split, "given", world.task.candidates, world.task.top_k)
+                world = replace(world, candidates=candidates)
+            log = split.dataset.responses
+            if not (log and split.responses and (held_out := log.held_out(split.responses))):
                 return
-            if settings.training.agents and not free:
-                self.notes.append(
-                    "The given agents have learned from every response. To check them on others, add --responses."
-                )
-                return
-            split, held_out = hold_out_latest(self.split, _HELD_OUT_SHARE)
-            if not split.user_count or not len(held_out):
-                return
-            self.notes.append(
-                "To be checked on each user's latest responses, a second audience is trained without them."
-            )
-            self._second_audience = self.planned(Retraining(self._agents, split))
-            world = replace(world, candidates=CandidateSource(split, "given", world.task.candidates, world.task.top_k))
         users = world.split.test if settings.audience == "test" else world.split.everyone
         self._check = self.planned(ResponseCheck(world, held_out, users, free))
         # Prompts are put in order only where that is free; llmrank asks for the seed's at any price.

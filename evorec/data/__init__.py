@@ -6,7 +6,7 @@ from evorec.data._cards import LONGEST_CARD, Show, card, name, popularity_tier
 from evorec.data._columns import plain_name
 from evorec.data._dataset import Dataset
 from evorec.data._describe import DataSummary, describe
-from evorec.data._held_out import hold_out_latest, read_responses
+from evorec.data._held_out import read_responses
 from evorec.data._later import after_clicks, with_clicks
 from evorec.data._load import load_dataset
 from evorec.data._records import Case, Item, Negatives, Query
@@ -15,44 +15,3 @@ from evorec.data._rows import Pairs, best_first, compacted, padded, spans, taken
 from evorec.data._side_tables import GivenLists, read_lists, read_retrieved, read_table
 from evorec.data._split import Split
 from evorec.data._tables import Table
-
-__all__ = [
-    "LONGEST_CARD",
-    "Attributes",
-    "Case",
-    "Cases",
-    "DataSummary",
-    "Dataset",
-    "GivenLists",
-    "Item",
-    "Negatives",
-    "Pairs",
-    "Queries",
-    "Query",
-    "Responses",
-    "Show",
-    "Split",
-    "Table",
-    "after_clicks",
-    "best_first",
-    "card",
-    "cases_of",
-    "compacted",
-    "describe",
-    "given_cases",
-    "hold_out_latest",
-    "load_dataset",
-    "name",
-    "padded",
-    "plain_name",
-    "popularity_tier",
-    "read_lists",
-    "read_responses",
-    "read_retrieved",
-    "read_table",
-    "sampled_cases",
-    "spans",
-    "taken",
-    "with_clicks",
-    "without_twins",
-]

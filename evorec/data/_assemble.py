@@ -70,7 +70,7 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     item_ids, numbers = _renumber_items(found, held, pl.concat([listed, fixed]))
     if unchosen := listed.unique().filter(~listed.unique().is_in(found.item_ids.implode())).len():
         notes.append(f"{unchosen:,} items have no interactions. They stay in the catalogue, and can be retrieved.")
-    items, date = numbers[found.numbers("item")], held.cutoffs.date if held.cutoffs else None
+    items, date = numbers[found.numbers("item")], held.cutoffs.date
     is_timed = rule == "window" and "time" in found.rows.columns
     is_timed = is_timed and not found.rows["time"].filter(found.rows["held"]).has_nulls()
     catalogue = build_catalogue(item_ids, described_by)
@@ -151,7 +151,7 @@ def _attributes(side: Side, ids: pl.Series, own: Sequence[Table], logs: Sequence
 def _response_log(
     said: Interactions,
     choices: Interactions,
-    cutoffs: Cutoffs | None,
+    cutoffs: Cutoffs,
     item_ids: pl.Series,
     tables: Sequence[Table],
     settings: DataSettings,

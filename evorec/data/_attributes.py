@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
 import polars as pl
 from pydantic_core import to_json
@@ -78,10 +78,6 @@ class Attributes:
         if (place := first_unread(text, flags := to_flags(text))) is not None:
             raise InputError(f"{self._quoting(text)(place)}. Write true or false, {_OR_EMPTY}.")
         return {key: bool(value) for key, value in self._by_id(flags).items()}
-
-    def where(self, kept: Sequence[bool]) -> Self:
-        ids = [each for each, stays in zip(self.ids, kept, strict=False) if stays]
-        return replace(self, ids=ids, cells=self.cells.filter(list(kept))) if self.cells.width else self
 
     def _quoting(self, text: pl.Series) -> Callable[[int], str]:
         return lambda at: f"The {text.name} of {self.side} {one_line(self.ids[at], 40)} is {one_line(text[at], 40)!r}"

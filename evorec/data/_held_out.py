@@ -1,10 +1,7 @@
-"""Responses that nothing has learned from: those of a file, or the latest of the data's own."""
-
-from dataclasses import replace
+"""A file of responses that nothing has learned from."""
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from evorec.data._files import open_source
 from evorec.data._interactions import number_ids
@@ -56,7 +53,8 @@ def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Res
         raise InputError(f"The ratings of {path} fit no usual scale. Say where likes begin with --min-rating.")
     users, items, values = (column.to_numpy() for column in usable)
     responses = Responses(known.user_ids, known.catalogue, users, items, values, scale)
-    fresh = responses.where(~np.isin(responses.pairs, np.concatenate([known.pairs, _chosen(split, known)])))
+    is_chosen = split.numbers_of(responses).among(split.training_pairs(np.arange(split.user_count)))
+    fresh = responses.where(~is_chosen & ~np.isin(responses.pairs, known.pairs))
     if fresh.liked.all() or not fresh.liked.any():
         raise InputError(
             f"{path} must hold both likes and dislikes that are not in the data ({len(fresh):,} rows are new). "
@@ -79,57 +77,7 @@ def _read_said(table: Table, settings: DataSettings) -> pl.Series:
     return table.clicks() if by_clicks else table.numbers("rating")
 
 
-def hold_out_latest(split: Split, share: float) -> tuple[Split, Responses]:
-    """A split that knows nothing of the latest `share` of each user's responses, and those responses."""
-    dataset, log = split.dataset, split.dataset.responses
-    assert log is not None
-    log = replace(log, cutoffs=None)
-    everything = log.responses(split.catalogue, {})
-    is_latest = everything.latest(share)
-    held_out = everything.where(is_latest)
-    users = np.repeat(np.arange(split.user_count), np.diff(dataset.offsets))
-    kept = ~np.isin(_pairs(split, everything, users, dataset.items), held_out.pairs)
-    lengths = np.bincount(users[kept], minlength=split.user_count)
-    stays = lengths > 1
-    kept &= stays[users]
-    earlier = replace(
-        dataset,
-        user_ids=[user for user, stayed in zip(dataset.user_ids, stays, strict=True) if stayed],
-        offsets=np.append(0, np.cumsum(lengths[stays])),
-        items=dataset.items[kept],
-        reviews=dataset.reviews and [dataset.reviews[row] for row in np.flatnonzero(kept).tolist()],
-        held_counts=None,
-        background=None,
-        is_window=False,
-        times=None,
-        date=None,
-        spent=None,
-        quantities=None,
-        retrieved=None,
-        user_attributes=dataset.user_attributes.where(stays.tolist()),
-        has_impressions=False,
-        given_candidates={},
-        given_test_users=None,
-        responses=replace(log, found=replace(log.ordered, rows=log.ordered.rows.filter(~is_latest))),
-    )
-    return Split(earlier, split.seed), held_out
-
-
 def _no_responses(split: Split) -> Responses:
     """For data that holds only choices."""
     none = np.zeros(0, np.intp)
     return Responses(split.dataset.user_ids, list(split.catalogue.values()), none, none, np.zeros(0), Scale(0, 1, 1))
-
-
-def _chosen(split: Split, known: Responses) -> NDArray[np.intp]:
-    offsets = split.dataset.offsets
-    users = np.repeat(np.arange(split.user_count), np.diff(offsets))
-    is_training = np.arange(len(users)) < (offsets[:-1] + split.training_lengths)[users]
-    return _pairs(split, known, users[is_training], split.dataset.items[is_training])
-
-
-def _pairs(split: Split, like: Responses, users: NDArray[np.intp], items: NDArray[np.int32]) -> NDArray[np.intp]:
-    """The split's pairs as `like.pairs` numbers them; negative where it has no such item."""
-    user_numbers = np.array([like.user_numbers[user] for user in split.dataset.user_ids])
-    item_numbers = np.array([like.item_numbers.get(item, -1) for item in split.dataset.item_ids])[items]
-    return np.where(item_numbers < 0, -1, user_numbers[users] * len(like.catalogue) + item_numbers)

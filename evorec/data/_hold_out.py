@@ -29,7 +29,7 @@ _FEW_RETURN = 30
 class HeldOut:
     """`background` holds the training rows of users who cannot be scored, and `lists` the held-out requests' rows."""
 
-    cutoffs: Cutoffs | None = None
+    cutoffs: Cutoffs = field(init=False)
     background: pl.DataFrame | None = None
     lists: Interactions | None = None
     notes: list[str] = field(default_factory=list)
@@ -169,8 +169,9 @@ def _hold_last(found: Interactions, settings: DataSettings, held: HeldOut, *, by
     if alone == everyone and settings.hold_out is None:
         held.warnings.append(_basket_warning(0, everyone))
         by_item, cuts, alone = True, histories.ends - 1, 0
-    cutoffs = histories.hold_from(cuts)
-    held.cutoffs = None if by_item else cutoffs
+    if by_item:
+        found.rows = with_ties_broken(found).rows
+    held.cutoffs = histories.hold_from(cuts)
     if alone:
         found.keep(_has(found, ~found.numbers("held")), "only order of its user")
         wanted = "two orders, one to learn from and one to hold out (--hold-out item needs only one)"
@@ -204,7 +205,7 @@ def _hold_requests(found: Interactions, shown: pl.DataFrame, date: float | None,
 
 def _keep_scored(found: Interactions, settings: DataSettings, held: HeldOut) -> None:
     """Those with a held-out like. Everyone else's rows are still learned from."""
-    is_dated = held.cutoffs is not None and held.cutoffs.date is not None
+    is_dated = held.cutoffs.date is not None
     has_history = _has(found, ~found.numbers("held"))
     if not settings.new_users:
         found.keep(has_history, "held out, with nothing before it")

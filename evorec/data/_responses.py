@@ -1,14 +1,12 @@
 """What users said of the items that they met: ratings, or clicks and their absence."""
 
 import hashlib
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from evorec.data._cutoffs import Cutoffs
@@ -94,42 +92,39 @@ class Responses:
 class ResponseLog:
     """The rows as read, with a "rating". They are ordered only if agents need them, which halves a large load.
 
-    `described` holds the items that are not in the data set's catalogue. With single items held out, `cutoffs` is None.
+    `described` holds the items that are not in the data set's catalogue.
     """
 
     found: Interactions
     scale: Scale
     described: Mapping[str, Item]
-    cutoffs: Cutoffs | None = None
+    cutoffs: Cutoffs
 
-    @cached_property
-    def ordered(self) -> Interactions:
+    def _ordered(self, found: Interactions) -> Interactions:
         """A user's latest word on an item stands, except that passing over it again takes no click back."""
-        order = self.found.order_columns
-        rows = self.found.rows.sort(["rating", *order] if self.scale.is_clicks else [*order, "rating"])
-        ordered = replace(self.found, rows=rows.unique(["user", "item"], keep="last"))
-        # Not as choices' ties are settled: whatever followed the held-out choice would then be a dislike.
+        order = found.order_columns
+        rows = found.rows.sort(["rating", *order] if self.scale.is_clicks else [*order, "rating"])
+        ordered = replace(found, rows=rows.unique(["user", "item"], keep="last"))
+        # Not as choices' ties are settled: the latest response before a cut would then tell of the cut.
         sort_by_time(ordered, salt=_TIE_SALT)
         return ordered
 
     @cached_property
     def fingerprint(self) -> str:
-        columns = (self.ordered.rows[name].to_numpy().tobytes() for name in ("user", "item", "rating"))
+        columns = (column.to_numpy().tobytes() for column in self._ordered(self.found).rows["user", "item", "rating"])
         return hashlib.sha256(b"".join(columns)).hexdigest()
 
-    def responses(self, catalogue: Mapping[str, Item], held_out: Mapping[str, str]) -> Responses:
-        """Without each user's `held_out` item, and without whatever they said at a later time."""
-        if self.cutoffs:
-            return replace(self, found=self.cutoffs.before(self.found), cutoffs=None).responses(catalogue, {})
-        found = self.ordered
-        item_ids, user_ids = found.item_ids.to_list(), found.user_ids.to_list()
-        numbers = {item: number for number, item in enumerate(item_ids)}
-        targets = np.array([numbers.get(held_out.get(user, ""), -1) for user in user_ids])
+    def responses(self, catalogue: Mapping[str, Item]) -> Responses:
+        """Those before each user's cut."""
+        return self._numbered(self.cutoffs.before(self.found), catalogue)
+
+    def held_out(self, known: Responses) -> Responses:
+        """The rest, on items that the user had not yet responded to."""
+        everything = self._numbered(self.found, {item.id: item for item in known.catalogue})
+        return everything.where(~np.isin(everything.pairs, known.pairs))
+
+    def _numbered(self, found: Interactions, catalogue: Mapping[str, Item]) -> Responses:
+        found = self._ordered(found)
+        known = [catalogue.get(item) or self.described.get(item) or Item(item, item) for item in found.item_ids]
         users, items = found.numbers("user").astype(np.intp), found.numbers("item").astype(np.intp)
-        # Rows that share a user and a time share a moment, and the hash that orders them says nothing of the future.
-        moments = found.rows.select(pl.struct("user", *found.order_columns).rle_id()).to_series().to_numpy()
-        is_target, ends = items == targets[users], np.full(len(user_ids), math.inf)
-        ends[users[is_target]] = moments[is_target]
-        known = [catalogue.get(item) or self.described.get(item) or Item(item, item) for item in item_ids]
-        everything = Responses(user_ids, known, users, items, found.rows["rating"].to_numpy(), self.scale)
-        return everything.where(~is_target & (moments <= ends[users]))
+        return Responses(found.user_ids.to_list(), known, users, items, found.numbers("rating"), self.scale)

@@ -28,6 +28,9 @@ class Pairs(NamedTuple):
         at = np.searchsorted(keys, wanted)
         return np.where(np.append(keys, -1)[at] == wanted, np.bincount(inverse, weights, len(keys) + 1)[at], 0.0)
 
+    def among(self, others: "Pairs") -> Marks:
+        return np.isin(_keys(*self), _keys(*others))
+
     def within(self, lists: Numbers) -> Marks:
         return self.totals(lists) > 0
 

@@ -1,7 +1,7 @@
 """Histories and held-out items, the three groups of users, and what each user could have been offered."""
 
 import itertools
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,7 +16,6 @@ from evorec.data._records import Case, Item, Negatives, Query
 from evorec.data._responses import Responses
 from evorec.data._rows import Pairs, best_first, padded, spans, taken
 from evorec.data._sampling import Sampler, nearest
-from evorec.errors import InputError
 from evorec.keyed import Keys, keyed_draws, keyed_hashes, keys_of, stable_hash
 
 if TYPE_CHECKING:
@@ -200,11 +199,8 @@ class Split:
     @cached_property
     def responses(self) -> Responses | None:
         """The ratings or clicks that may be learned from, if the data has any."""
-        if (log := self.dataset.responses) is None:
-            return None
-        ids, users = self.dataset.item_ids, () if log.cutoffs else self.dataset.user_ids
-        held_out = {user: ids[self.target(number)] for number, user in enumerate(users)}
-        return log.responses(self.catalogue, held_out) or None
+        log = self.dataset.responses
+        return None if log is None else log.responses(self.catalogue) or None
 
     def training_items(self, user: int) -> NDArray[np.int32]:
         return self.dataset.items[self.dataset.offsets[user] : self._ends[user]]
@@ -258,10 +254,15 @@ class Split:
         """Each user's first place among the items. Passing over an item of a logged list is no reason to hide it."""
         if self.dataset.has_impressions or (said := self.responses) is None:
             return np.zeros(self.user_count + 1, np.intp), np.zeros(0, np.intp)
-        users = np.array([self.user_numbers.get(user, -1) for user in said.user_ids])[said.users[~said.liked]]
-        items = np.array([self.item_numbers.get(item.id, -1) for item in said.catalogue])[said.items[~said.liked]]
-        kept = (users >= 0) & (items >= 0)
+        users, items = self.numbers_of(said)
+        kept = ~said.liked & (users >= 0) & (items >= 0)
         return np.searchsorted(users[kept], np.arange(self.user_count + 1)), items[kept]
+
+    def numbers_of(self, said: Responses) -> Pairs:
+        """Each response's user and item as the split numbers them, or -1."""
+        users = np.array([self.user_numbers.get(user, -1) for user in said.user_ids])
+        items = np.array([self.item_numbers.get(item.id, -1) for item in said.catalogue])
+        return Pairs(users[said.users], items[said.items])
 
     def review(self, user: int, position: int) -> str:
         """What the user wrote about `training_items(user)[position]`, if anything."""
@@ -271,14 +272,9 @@ class Split:
     @cached_property
     def targets(self) -> Numbers:
         """The one like that a sampled test hides: a window's first, or an order's last, and a new one if any is."""
-        if self.dataset.held_counts is None:
-            return np.asarray(self.dataset.items[self._ends])
         users = np.arange(self.user_count)
         held, places = self.held_pairs(users)
-        is_repeat = np.zeros(len(places), bool)
-        if self.has_repeats:
-            seen = self.training_pairs(users)
-            is_repeat = np.isin((held.rows << 32) + held.items, (seen.rows << 32) + seen.items)
+        is_repeat = held.among(self.training_pairs(users if self.has_repeats else users[:0]))
         order = np.lexsort((places if self.dataset.is_window else -places, is_repeat, held.rows))
         firsts = np.cumsum(self.held_counts) - self.held_counts
         return np.where(self.held_counts > 0, np.append(held.items[order], -1)[firsts], -1)
@@ -305,19 +301,15 @@ class Split:
             drawn = nearest(drawn, standing[:, 1:] - standing[:, :1], keys, size - 1)
         else:
             drawn = self._negatives.uniform(users, keys, seen, size - 1)
-        for user in users[drawn[:, -1] < 0].tolist():
-            self._refuse_too_few(user, size)
         lists = np.hstack([targets, drawn])
         return taken(lists, best_first(lists, keyed_hashes(5, keys[:, None], self.item_keys[lists])))
 
-    def _refuse_too_few(self, user: int, size: int) -> None:
-        """A list that is short only because its user came early stays short."""
-        total = np.count_nonzero(self._negatives.debuts <= self.timeline.eras.max())
-        if (left := total - len({*self.training_items(user).tolist(), *self.held_out(user).tolist()})) < size - 1:
-            raise InputError(
-                f"User {self.user_id(user)} has chosen all but {max(0, left)} of the {total} items, too few for "
-                f"{size} candidates. Lower --candidates or use data with more items."
-            )
+    @cached_property
+    def spare_items(self) -> int:
+        """How many negatives are left for the user who chose most."""
+        user, offered = np.diff(self.dataset.offsets).argmax(), self._negatives.debuts <= self.timeline.eras.max()
+        offered[self.dataset.items[slice(*self.dataset.offsets[user : user + 2])]] = False
+        return int(offered.sum())
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -330,17 +322,7 @@ class Split:
         if self.dataset.is_window:
             return self.sampler
         is_unchosen = np.bincount(self.dataset.items, minlength=self.item_count) + self.popularity == 0
-        return Sampler(self.timeline, is_unchosen.astype(np.intp))
-
-    def draw_popular(self, excluded: Collection[int], count: int, rng: np.random.Generator) -> list[int]:
-        """Up to `count` distinct items outside `excluded`, in proportion to training interactions."""
-        cumulative = self._cumulative_counts
-        drawn = np.searchsorted(cumulative, rng.random(4 * count + 28) * cumulative[-1], side="right")
-        return [number for number in dict.fromkeys(drawn.tolist()) if number not in excluded][:count]
-
-    @cached_property
-    def _cumulative_counts(self) -> NDArray[np.int64]:
-        return np.cumsum(self.training_counts)
+        return Sampler(self.timeline, (is_unchosen & (self.timeline.listed_from < np.inf)).astype(np.intp))
 
     def earlier(self, *, at_random: bool = False) -> "Split":
         """The training data alone, with its own latest fifth held out, or a fifth `at_random`.
@@ -401,8 +383,5 @@ class _EarlierSplit(Split):
         """Without the held-out likes, and without the latest fifth of each user's other responses."""
         if (said := self._later.responses) is None:
             return None
-        held = self.held_pairs(np.arange(self.user_count))[0]
-        users = np.array([said.user_numbers.get(user, -1) for user in self.dataset.user_ids])[held.rows]
-        items = np.array([said.item_numbers.get(item, -1) for item in self.dataset.item_ids])[held.items]
-        is_held = np.isin(said.pairs, (users * len(said.catalogue) + items)[items >= 0])
+        is_held = self.numbers_of(said).among(self.held_pairs(np.arange(self.user_count))[0])
         return said.where(~(is_held | (said.latest(WINDOW_SHARE) & ~said.liked))) or None

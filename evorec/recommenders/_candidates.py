@@ -123,8 +123,11 @@ def candidate_source(
     source = CandidateSource(split, kind, width, top, retriever, samples_pools, _fitted=fitted)
     if kind == "retrieved":
         return _checked(source, settings.test_users, may_fall_back=not (is_own or settings.negatives))
-    if kind != "given":
-        source.cases(np.array([np.diff(data.offsets).argmax()]))
+    if kind != "given" and split.spare_items < width - 1:
+        raise InputError(
+            f"One user has chosen all but {split.spare_items} of the items, too few for {width} candidates. "
+            "Lower --candidates or use data with more items."
+        )
     return replace(source, warnings=_short_list_warnings(np.array(sizes), top) if kind == "given" else ())
 
 
@@ -142,7 +145,7 @@ def _checked(source: CandidateSource, test_users: int, *, may_fall_back: bool) -
     source = replace(source, recall=recall, warnings=_short_list_warnings(cases.queries.sizes, source.top))
     if found >= _FEWEST_LIKES and recall * max(test_users, _USUAL_TEST_USERS) >= _FEWEST_TESTED:
         return replace(source, notes=(f"{told}. Nothing is added to its lists.",))
-    if may_fall_back and split.item_count - np.diff(split.dataset.offsets).max() >= source.width:
+    if may_fall_back and split.spare_items >= source.width - 1:
         warning = (
             f"{told}, too few to decide anything, so this run falls back on a sampled test: one like among negatives "
             "matched on popularity. To test what is served, raise --candidates or --test-users, or pass --retrieved."

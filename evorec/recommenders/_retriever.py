@@ -7,17 +7,16 @@ import numpy as np
 from implicit.nearest_neighbours import all_pairs_knn
 from scipy import sparse
 
-from evorec.arrays import Numbers, Values
+from evorec.arrays import Numbers
 from evorec.data import Pairs, Split, compacted, padded, spans, without_twins
 from evorec.keyed import keyed_hashes, stable_hash
 from evorec.recommenders._collaborative import TrainingSample
 from evorec.text import words
 
 # These were set on the training rows of MovieLens, LastFM, Coat, Jester and the synthetic shop.
-_HISTORY, _DECAY = 50, 0.95  # the latest choices that are read, and how fast their weight falls
+_HALF_AGE = 5  # a choice with so many after it weighs half as much as the latest
 _CONTENT_HISTORY = 10
-_REORDER_DECAY = 0.99
-_NEIGHBOURS, _CONTENT_NEIGHBOURS, _POPULAR = 50, 20, 300
+_NEIGHBOURS, _CONTENT_NEIGHBOURS, _POPULAR = 100, 20, 300
 _CONTENT_WEIGHT, _POPULAR_WEIGHT = 0.1, 0.02
 _STRETCHES = (20, 50)
 _DAMPING = 0.25
@@ -58,22 +57,18 @@ class MixedRetriever:
         return np.vstack([self._top_items(split, part, count) for part in parts])
 
     def _top_items(self, split: Split, users: Numbers, count: int) -> Numbers:
-        history, closed = split.histories(users, _HISTORY), split.closed_pairs(users)
+        history, closed = split.histories(users), split.closed_pairs(users)
+        recent = _weighted(history, split.item_count)
         alike = _weighted(history[:, -_CONTENT_HISTORY:], split.item_count) @ self._by_content
         popular = self._popular[split.timeline.checkpoint_of(users)]
-        scores = (
-            _weighted(history, split.item_count) @ self._by_choice + _CONTENT_WEIGHT * alike + _POPULAR_WEIGHT * popular
-        )
+        scores = recent @ self._by_choice + _CONTENT_WEIGHT * alike + _POPULAR_WEIGHT * popular
         if share := self._repeat_share:
-            scores = (1 - share) * scores + share * _weighted(split.histories(users), split.item_count, _REORDER_DECAY)
+            scores = (1 - share) * scores + share * recent
         is_closed = sparse.csr_array((np.ones(len(closed.rows), bool), closed), shape=scores.shape)
-        best = _best(split, users, *_open_rows(split, users, scores, is_closed), count)
+        best, tail = (_best(split, users, each - each.multiply(is_closed), count) for each in (scores, alike))
 
         reserved = round(_TAIL_SHARE * count)
-        leading, tail = (
-            best[:, : count - reserved],
-            _best(split, users, *_open_rows(split, users, alike, is_closed), count),
-        )
+        leading = best[:, : count - reserved]
         tail = compacted(np.where(split.head_at(users, tail) | Pairs.of(leading).within(tail), -1, tail), reserved)
         lists = compacted(without_twins(np.hstack([leading, tail, best[:, count - reserved :]])), count)
 
@@ -85,30 +80,22 @@ class MixedRetriever:
         return lists
 
 
-def _weighted(history: Numbers, item_count: int, decay: float = _DECAY) -> sparse.csr_array:
+def _weighted(history: Numbers, item_count: int) -> sparse.csr_array:
     """Users by items. A row sums to 1, and the latest choices weigh most."""
     rows, columns = np.nonzero(history >= 0)
-    weights = decay ** (history.shape[1] - 1 - columns)
+    weights = 1 / (_HALF_AGE + history.shape[1] - 1 - columns)
     weights /= np.bincount(rows, weights)[rows]
     return sparse.csr_array((weights.astype(np.float32), (rows, history[rows, columns])), (len(history), item_count))
 
 
-def _open_rows(
-    split: Split, users: Numbers, scores: sparse.csr_array, is_closed: sparse.csr_array
-) -> tuple[Numbers, Values]:
-    """The items and scores of each row, with a score of 0 for those that the user cannot be offered."""
-    scores = scores - scores.multiply(is_closed)
-    lengths = np.diff(scores.indptr)
+def _best(split: Split, users: Numbers, table: sparse.csr_array, count: int) -> Numbers:
+    """Of the items on offer at each user's cut. Ties go by a draw for each user, so that new items take turns."""
+    lengths = np.diff(table.indptr)
     is_filled = np.arange(max(1, lengths.max(initial=0))) < lengths[:, None]
-    items, values = np.full(is_filled.shape, -1, np.int32), np.zeros(is_filled.shape, np.float32)
-    items[is_filled], values[is_filled] = scores.indices, scores.data
-    values[split.timeline.debuts[items] > split.timeline.eras[users, None]] = 0
-    return items, values
-
-
-def _best(split: Split, users: Numbers, items: Numbers, scores: Values, count: int) -> Numbers:
-    """Ties go by a draw for each user, so that equally good new items take turns."""
-    kth = max(0, scores.shape[1] - max(1, count))
+    items, scores = np.zeros(is_filled.shape, np.int32), np.zeros(is_filled.shape, np.float32)
+    is_offered = split.timeline.debuts[table.indices] <= split.timeline.eras[users].repeat(lengths)
+    items[is_filled], scores[is_filled] = table.indices, table.data * is_offered
+    kth = max(0, scores.shape[1] - count)
     rows, columns = np.nonzero((scores >= np.partition(scores, kth, axis=1)[:, kth, None]) & (scores > 0))
     found = items[rows, columns]
     ties = keyed_hashes(split.seed % 2**64, split.user_keys[users[rows]], split.item_keys[found])
