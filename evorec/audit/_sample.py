@@ -17,7 +17,7 @@ def draw_sample(split: Split, population: Numbers, size: int) -> tuple[Numbers, 
 
     traits = {
         "history_length": split.training_lengths[population],
-        "target_popularity": split.popularity[split.targets[population]],
+        "target_popularity": split.popularity[split.targets(population)],
     }
     chosen = np.arange(min(size, len(population)))
     for draws in range(1, _MOST_DRAWS + 1):

@@ -163,7 +163,7 @@ class Probing:
         lengths = ranking.list.len().to_numpy().astype(int)
         places = padded(ranking.explode().drop_nulls().to_numpy(), lengths.cumsum() - lengths, lengths, top)
         first_like = offered[np.arange(len(cases)), cases.gains.argmax(axis=1)]
-        targets = np.where(cases.has_like, first_like, split.targets[table.users])
+        targets = np.where(cases.has_like, first_like, split.targets(table.users))
         return across_users(
             (table.of("hr")[0] > 0).astype(float),
             table.of("ndcg")[0],

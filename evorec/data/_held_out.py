@@ -55,9 +55,11 @@ def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Res
     responses = Responses(known.user_ids, known.catalogue, users, items, values, scale)
     is_chosen = split.numbers_of(responses).among(split.training_pairs(np.arange(split.user_count)))
     fresh = responses.where(~is_chosen & ~np.isin(responses.pairs, known.pairs))
-    if fresh.liked.all() or not fresh.liked.any():
+    own = split.dataset.responses
+    is_same_file = own is not None and np.isin(fresh.pairs, own.held_out(known).pairs).all()
+    if is_same_file or fresh.liked.all() or not fresh.liked.any():
         raise InputError(
-            f"{path} must hold both likes and dislikes that are not in the data ({len(fresh):,} rows are new). "
+            f"{path} must hold both likes and dislikes that are not in the data. "
             "Give responses that the agents have not learned from, and check --min-rating."
         )
     left_out = {

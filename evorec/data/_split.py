@@ -269,18 +269,15 @@ class Split:
         reviews = self.dataset.reviews
         return "" if reviews is None else reviews[int(self.dataset.offsets[user]) + position] or ""
 
-    @cached_property
-    def targets(self) -> Numbers:
+    def targets(self, users: Numbers) -> Numbers:
         """The one like that a sampled test hides: a window's first, or an order's last, and a new one if any is."""
-        users = np.arange(self.user_count)
-        held, places = self.held_pairs(users)
-        is_repeat = held.among(self.training_pairs(users if self.has_repeats else users[:0]))
+        (held, places), counts = self.held_pairs(users), self.held_counts[users]
+        is_repeat = held.among(self.training_pairs(users))
         order = np.lexsort((places if self.dataset.is_window else -places, is_repeat, held.rows))
-        firsts = np.cumsum(self.held_counts) - self.held_counts
-        return np.where(self.held_counts > 0, np.append(held.items[order], -1)[firsts], -1)
+        return np.where(counts > 0, np.append(held.items[order], -1)[np.cumsum(counts) - counts], -1)
 
     def target(self, user: int) -> int:
-        return int(self.targets[user])
+        return int(self.targets(np.array([user]))[0])
 
     def case(self, user: int, negatives: Negatives = "uniform", size: int = 20) -> Case:
         """One of the user's held-out likes, hidden among sampled negatives; the same for every recommender."""
@@ -293,7 +290,7 @@ class Split:
     def sampled(self, users: Numbers, negatives: str, size: int) -> Numbers:
         """Each user's target among items that they never chose, in random order."""
         keys = keyed_hashes(stable_hash(self.seed, "candidates", negatives), self.user_keys[users])
-        seen, targets = self.training_pairs(users).joined(self.held_pairs(users)[0]), self.targets[users, None]
+        seen, targets = self.training_pairs(users).joined(self.held_pairs(users)[0]), self.targets(users)[:, None]
         if negatives == "matched":
             drawn = self._negatives.many(users, keys, seen, _MATCHED_FROM * size)
             every = np.hstack([targets, drawn])

@@ -15,8 +15,8 @@ from evorec.settings import DataSettings
 START, DAY = 1_700_006_400, 86_400  # midnight on 2023-11-15
 
 
-def split_of(rows, columns="user item day", items=None, **chosen):
-    frame = pl.DataFrame(rows, schema=columns.split(), orient="row", strict=False)
+def split_of(rows, names="user item day", items=None, **chosen):
+    frame = pl.DataFrame(rows, schema=names.split(), orient="row", strict=False)
     if "day" in frame.columns:
         frame = frame.with_columns(time=START + DAY * pl.col("day")).drop("day")
     frames = {"data": frame} | ({} if items is None else {"items": pl.DataFrame({"item": items, "title": items})})
