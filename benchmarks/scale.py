@@ -67,21 +67,21 @@ def writer(users: int = 1_000_000, prompts: int = 5, batch: int = 2000, rows: in
         for start in range(0, users, batch)
     ]
     with scratch() as folder, create_run(folder, {}) as run:
-        began = time.perf_counter()
+        began = time.process_time()
         for prompt, scores in itertools.product(range(prompts), batches):
             run.add_scores("prompt", str(prompt) * 20_000, scores)
-        written = time.perf_counter()
+        written = time.process_time()
         size = sum(file.stat().st_size for file in folder.glob("run.db*"))
         count = len(read_scores(folder))
-        middle = time.perf_counter()
+        middle = time.process_time()
         for start in range(0, rows, chunk):
             keys = [str(hash(str(n))) for n in range(start, start + chunk)]
             calls = [Call(key, key, "agent", "test", "x" * 200, "stop", "") for key in keys]
             run.journal.write(calls, [Attempt(key, "agent", "test", "model", True, 600, 60, 0, 0.001) for key in keys])
         print(
             f"{count:,} scores: {count / (written - began):,.0f} written or {count / (middle - written):,.0f} read "
-            f"a second, in {size / count:.0f} bytes each. "
-            f"Journal: {rows / (time.perf_counter() - middle):,.0f} calls a second"
+            f"a second of CPU, in {size / count:.0f} bytes each. "
+            f"Journal: {rows / (time.process_time() - middle):,.0f} calls a second"
         )
 
 

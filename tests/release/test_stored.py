@@ -7,6 +7,7 @@ import re
 import sqlite3
 import tomllib
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -188,3 +189,8 @@ def test_an_old_loop_goes_on_in_its_folder(release):
     step_an_environment()  # the first release left no such folder, so there it is a new one
     with read_run(Path("environment")) as run:
         assert run.fact("version") == evorec.__version__
+
+
+def test_two_readers_may_open_an_old_run_at_once(release):
+    with ThreadPoolExecutor(4) as threads:
+        assert len({len(each) for each in threads.map(evorec.read_scores, ["evolve"] * 4)}) == 1

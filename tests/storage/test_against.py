@@ -7,7 +7,7 @@ import pytest
 
 import evorec
 from tests.own_system.conftest import shop  # noqa: F401
-from tests.runs import DATA
+from tests.runs import DATA, SEARCH
 
 AGENTS = {**DATA, "train_users": 4, "train_steps": 1}
 
@@ -107,3 +107,10 @@ def test_stored_lists_stand_first(shop):  # noqa: F811
     old = evorec.simulate(out="old", lists="lists.csv", objectives="diversity", config="shop.toml")
     new = evorec.simulate(out="new", against="old", recommender="popularity")
     assert (new.results[0].test, changes(new)) == (old.results[0].test, {})
+
+
+def test_a_search_s_recommendation_stands_first(out):
+    old = evorec.evolve(out=(folder := out()), **SEARCH)
+    new = evorec.simulate(out=out(), against=folder, prompt=old.recommended.prompt)
+    recommended = next((each for each in old.front if each.id == old.recommended.id), old.seed)
+    assert (changes(new), new.results[0].test["accuracy"]) == ({}, recommended.test["accuracy"])
