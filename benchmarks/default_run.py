@@ -1,22 +1,20 @@
-"""The default run's time and memory with an empty cache and a full one, beside embedding its titles once."""
+"""The default run with an empty cache, beside the same in another checkout, such as an earlier release's."""
 
+import argparse
 import os
-import time
+from pathlib import Path
 
-from benchmarks._shared import scratch, timed_command
-from evorec.data import load_dataset
-from evorec.models import CACHE_VARIABLE, load_encoder
-from evorec.settings import DataSettings
+from benchmarks._shared import ROOT, scratch, timed_command
+from evorec.models import CACHE_VARIABLE
 
 if __name__ == "__main__":
-    os.environ[CACHE_VARIABLE] = "off"
-    titles, encoder = load_dataset(DataSettings()).titles, load_encoder()
-    began = time.perf_counter()
-    encoder.prepare(titles)
-    embedding = time.perf_counter() - began
-    with scratch() as folder:
-        os.environ[CACHE_VARIABLE] = str(folder / "cache")
-        run, again = (timed_command("evolve", "--out", folder / name) for name in ("cold", "warm"))
-    print(f"Embedding {len(titles):,} titles: {embedding:.1f} s")
-    print(f"evolve: {run.seconds:.1f} s, {run.seconds / embedding:.2f} times as long, {run.gigabytes:.2f} GB")
-    print(f"evolve again, with the embeddings cached: {again.seconds:.1f} s")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path)
+    timings = []
+    for checkout in (parser.parse_args().checkout, ROOT):
+        with scratch() as folder:
+            os.environ[CACHE_VARIABLE] = str(folder / "cache")
+            timings.append(run := timed_command("evolve", "--out", folder / "run", checkout=checkout))
+        print(f"{checkout}: {run.seconds:.1f} s, {run.cpu_seconds:.1f} s of CPU, {run.gigabytes:.2f} GB", flush=True)
+    theirs, ours = timings
+    print(f"{theirs.seconds / ours.seconds:.2f} times as fast; {theirs.cpu_seconds / ours.cpu_seconds:.2f} by CPU time")

@@ -1,29 +1,48 @@
-"""What the default run recommends over several seeds, and what that costs on its test users."""
+"""What the default run recommends over several seeds, rescored on later likes behind other retrievers."""
 
 import argparse
 
 import evorec
 from benchmarks._shared import scratch
-from evorec.metrics import mean_estimate
+from evorec.metrics import mean_estimate, paired_estimate, signed
+
+TOLERANCE = 0.05  # of the seed's score
+EVERYONE = {"audience": "all", "test_users": 10**6}
+
+
+def shuffle_less(name: str, folder: str) -> evorec.Estimate:
+    scores = evorec.read_scores(folder).filter(group="test").sort("user")
+    return paired_estimate(scores.filter(label="random")["engagement"], scores.filter(label=name)["engagement"])
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data")
-    parser.add_argument("--min-rating", type=float)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(10))
+    parser.add_argument("--retrievers", nargs="+", default=["ease", "bpr"])
     arguments = parser.parse_args()
-    changes = []
-    for seed in range(arguments.seeds):
+    changes: dict[str, list[float]] = {}
+    new, worse = 0, set()
+    for seed in arguments.seeds:
         with scratch() as folder:
-            result = evorec.evolve(data=arguments.data, min_rating=arguments.min_rating, seed=seed, out=folder)
-        shipped = next((each for each in result.front if each.id == result.recommended.id), result.seed)
-        changes.append({name: shipped.test[name].mean / own.mean - 1 for name, own in result.seed.test.items()})
-        shown = ", ".join(f"{name} {change:+.1%}" for name, change in changes[-1].items())
-        lowest = min(each.test["accuracy"].mean for each in result.front)
-        print(f"seed {seed}: prompt {result.recommended.id}, {result.verdict}; {shown}")
-        print(f"  accuracy: the seed's {result.seed.test['accuracy'].mean:.3f}, the front's lowest {lowest:.3f}")
-        print(f"  {result.summary}\n  {result.recommended.prompt}", flush=True)
-    print(f"{sum(any(each.values()) for each in changes)} of {arguments.seeds} recommend something other than the seed")
-    for name in changes[0]:
-        relative = [each[name] for each in changes]
-        print(f"{name}: relative change {mean_estimate(relative)}, at worst {min(relative):+.3f}")
+            data = {"data": arguments.data, "seed": seed}
+            result = evorec.evolve(**data, out=folder / "run")
+            print(f"seed {seed}: {result.summary}\n  {result.recommended.prompt}")
+            for name in ("seed", "retriever"):
+                print(f"  a shuffle's engagement less the {name}'s: {signed(shuffle_less(name, result.out))}")
+            if not result.recommended.id:
+                continue
+            new += 1
+            prompts = [result.seed.prompt, result.recommended.prompt]
+            for retriever in arguments.retrievers:
+                settings = {"retriever": retriever, "objectives": "ndcg,ild,fairness", **EVERYONE}
+                before, after, _ = evorec.simulate(**data, **settings, prompt=prompts, out=folder / retriever).results
+                for name, by in after.difference.items():
+                    changes.setdefault(f"{name} behind {retriever}", []).append(by.mean / before.test[name].mean)
+                    if name in ("ndcg", "accuracy") and by.high < -TOLERANCE * before.test[name].mean:
+                        worse.add(seed)
+                shown = ", ".join(f"{name} {signed(by)}" for name, by in after.difference.items())
+                print(f"  behind {retriever}: {shown}", flush=True)
+    print(f"{new} of {len(arguments.seeds)} are new prompts; {len(worse)} are significantly worse by over 5%")
+    for name, relative in changes.items():
+        print(f"{name}: relative change {signed(mean_estimate(relative))}, at worst {min(relative):+.3f}")

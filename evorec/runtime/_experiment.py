@@ -83,7 +83,6 @@ class RunContext:
         if name.endswith(REVERSED):
             return Reversed(self._recommender(name.removesuffix(REVERSED), split))
         if (name, split) not in self._fitted:
-            self.progress.start(f"Fitting {name}", 1)
             self._fitted[name, split] = fit_baseline(name, split)
         return self._fitted[name, split]
 
