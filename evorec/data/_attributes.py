@@ -13,7 +13,7 @@ from evorec.data._columns import Columns, plain_name
 from evorec.data._interactions import Interactions
 from evorec.data._numbers import DecimalMark, to_numbers
 from evorec.data._tables import Table
-from evorec.data._values import clean_ids, clean_lines, distinct, first_unread, to_flags, unspelled
+from evorec.data._values import clean_lines, first_unread, respelled, tally, to_flags, unspelled
 from evorec.errors import InputError
 from evorec.text import one_line
 
@@ -117,8 +117,7 @@ def build_attributes(side: Side, ids: pl.Series, tables: Sequence[Table], in_row
     """The side's own tables come first, and the interactions fill their gaps."""
     values: Values = []
     for table in filter(lambda table: table.others, tables):
-        listed, places = distinct(table.cells[side])
-        keys = clean_ids(listed).gather(places)
+        keys = table.ids(side)
         wanted = keys.is_in(ids.implode())
         values += [
             (name, *_commonest(keys.filter(wanted), cells.filter(wanted))) for name, cells in table.others.items()
@@ -158,17 +157,8 @@ def _agreement(keys: pl.Series, values: pl.Series) -> float | None:
 
 def _commonest(keys: pl.Series, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each key's most frequent text, and then the first in the alphabet."""
-    counts = pl.DataFrame({"key": keys, "text": cells}).lazy().group_by("key", "text").len().drop_nulls().collect()
-    texts, places = distinct(counts["text"])
-    texts = clean_lines(texts.cast(pl.String).str.head(MAX_ATTRIBUTE), entities=True)
-    counts = counts.with_columns(text=texts.gather(places)).filter(~pl.col("text").is_in(_BLANK))
-    # The commonest of "Gold", "gold" and "GOLD." stands for all, or one group of users would be three.
-    uses = counts.group_by("text").agg(pl.sum("len")).sort("len", "text", descending=[True, False])
-    usual = uses.select(pl.first("text").over(unspelled(pl.col("text")))).to_series()
-    chosen = (
-        counts.group_by("key", pl.col("text").replace(uses["text"], usual))
-        .agg(pl.sum("len"))
-        .sort("len", "text", descending=[True, False])
-        .unique("key", keep="first")
-    )
+    counts = tally(keys, cells, lambda texts: clean_lines(texts.str.head(MAX_ATTRIBUTE), entities=True))
+    counts = counts.filter(~pl.col("text").is_in(_BLANK))
+    chosen = counts.group_by("key", respelled(counts["text"], counts["len"])).agg(pl.sum("len"))
+    chosen = chosen.sort("len", "text", descending=[True, False]).unique("key", keep="first")
     return chosen["key"], chosen["text"]

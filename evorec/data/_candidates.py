@@ -50,6 +50,17 @@ class Chooser:
             f"{listing(list(filter(str.isprintable, self.frame.columns)))}. Pass {flags}."
         )
 
+    def check_no_lists(self, roles: Roles) -> None:
+        """In a log of requests, lists of an unknown name may be what was shown, and the item only the page."""
+        names = list(filter(str.isprintable, self.frame.columns))
+        is_of_requests = any(re.search("impression|request|click", plain_name(name)) for name in names)
+        if is_of_requests and not roles.keys() & {"shown", "clicked"} and not holds_lists(self.frame[roles["item"]]):
+            for column in (name for name in names if name not in roles.values() and holds_lists(self.frame[name])):
+                raise AmbiguousError(
+                    f"{self.name} holds lists in {one_line(column, 60)!r}. Its columns are: {listing(names)}. If users "
+                    "were shown them, pass --columns shown=NAME,clicked=NAME, and otherwise --columns shown=."
+                )
+
     def _fits(self, role: str, column: str, roles: Roles) -> bool:
         """Whether the values can play the role that the name suggests."""
         values, plain = self.frame[column], plain_name(column)
@@ -77,7 +88,7 @@ class Chooser:
         plain, each_item = plain_name(column), self._variants(roles["item"], column)
         if not re.fullmatch(f"({THING}|lineitem|prod|artist|{re.escape(noun(roles['item']))})?(name|title)", plain):
             # A brand_name is shared by many items, and a recipe_name is not.
-            is_other = plain.endswith(("name", "title"))
+            is_other = not plain.endswith(("description", "headline"))
             return not is_other or max(each_item, self._variants(column, roles["item"])) < 1.25
         if plain in VAGUE and self.kind != ITEMS:
             is_others = self._sample(column).n_unique() > self._filled(column) / 2

@@ -2,17 +2,16 @@
 
 import html
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from evorec.data._json import LIST_MARK, as_text, parse_literal
 from evorec.data._tables import Table
-from evorec.data._values import clean_ids, clean_line, clean_lines, distinct
+from evorec.data._values import clean_line, clean_lines, respelled, tally
 from evorec.text import one_line
 
 MAX_TITLE = 500  # characters; a longer title is cut
@@ -41,71 +40,34 @@ def build_catalogue(ids: pl.Series, tables: Sequence[Table]) -> Catalogue:
     categories: list[tuple[str, ...]] = [()] * len(ids)
     several = 0
     for table in tables:
-        if not {"title", "categories"} & {*table.cells.columns}:
-            continue
-        values, places = distinct(table.cells["item"])
-        numbers = clean_ids(values).cast(pl.Enum(ids), strict=False).to_physical().cast(pl.UInt32)
-        cells = table.cells.select(
-            pl.selectors.by_name("title", "categories", require_all=False), item=numbers.gather(places)
-        )
-        cells = cells.drop_nulls("item")
-        if "title" in cells.columns:
-            chosen = _choose_titles(cells)
-            chosen = chosen.filter(titles.is_null().gather(chosen["item"]))
+        if roles := {"title", "categories"} & {*table.cells.columns}:
+            numbers = table.places("item", ids)
+        if "title" in roles:
+            counts = tally(numbers, table.cells["title"], partial(clean_lines, entities=True))
+            counts = counts.filter(~pl.col("text").is_in(_NO_TITLE), titles.is_null().gather(counts["key"]))
+            chosen = counts.group_by("key").agg(pl.first("text"), variants=pl.len())
             several += int((chosen["variants"] > 1).sum())
-            titles.scatter(chosen["item"], chosen["title"])
-        if "categories" in cells.columns:
-            spaced = table.roles.get("categories", "").endswith(":token_seq")
-            for item, pooled in _pool_categories(cells, spaced).items():
+            titles.scatter(chosen["key"], chosen["text"])
+        if "categories" in roles:
+            for item, pooled in _pool_categories(table, numbers).items():
                 categories[item] = categories[item] or pooled
     cut = [title if len(title) <= MAX_TITLE else one_line(title, MAX_TITLE) for title in titles.fill_null(ids)]
-    return Catalogue(cut, _with_one_spelling(categories), several)
+    names = pl.Series([name for each in categories for name in each], dtype=pl.String)
+    spelling = dict(zip(names, respelled(names), strict=True))
+    return Catalogue(cut, [tuple(dict.fromkeys(map(spelling.__getitem__, each))) for each in categories], several)
 
 
-def _tally(cells: pl.DataFrame, column: str) -> pl.DataFrame:
-    """How often each item has each text."""
-    texts, places = distinct(cells[column])
-    counts = pl.DataFrame({"item": cells["item"], "place": places}).group_by("item", "place").len()
-    return counts.select("item", "len", texts.cast(pl.String).gather(counts["place"])).drop_nulls()
-
-
-def _choose_titles(cells: pl.DataFrame) -> pl.DataFrame:
-    counts = _tally(cells, "title")
-    return (
-        counts.with_columns(clean_lines(counts["title"], entities=True))
-        .filter(~pl.col("title").is_in(_NO_TITLE))
-        .group_by("item", "title")
-        .agg(pl.col("len").sum())
-        .sort("len", "title", descending=[True, False])
-        .group_by("item")
-        .agg(pl.col("title").first(), variants=pl.len())
-    )
-
-
-def _pool_categories(cells: pl.DataFrame, spaced: bool) -> dict[int, tuple[str, ...]]:
-    counts = _tally(cells, "categories").sort("len", "categories", descending=[True, False])
-    texts = {text: html.unescape(text) for text in counts["categories"].unique()}
+def _pool_categories(table: Table, numbers: pl.Series) -> dict[int, tuple[str, ...]]:
+    counts = tally(numbers, table.cells["categories"], lambda texts: texts)
+    texts = {text: html.unescape(text) for text in counts["text"].unique()}
     # One separator holds for the column, so "Toys, Games|Books" keeps its comma.
-    marks = (";", " ") if spaced else _SEPARATORS
+    marks = (";", " ") if table.roles.get("categories", "").endswith(":token_seq") else _SEPARATORS
     separator = next((mark for mark in marks if any(mark in text for text in texts.values())), "|")
     parsed = {text: _split(unescaped, separator) for text, unescaped in texts.items()}
     pooled: dict[int, tuple[str, ...]] = {}
-    for item, text in counts.select("item", "categories").iter_rows():
-        known = pooled.get(item)
-        pooled[item] = tuple(dict.fromkeys(known + parsed[text]))[:MAX_CATEGORIES] if known else parsed[text]
+    for item, text in counts.select("key", "text").iter_rows():
+        pooled[item] = tuple(dict.fromkeys(pooled.get(item, ()) + parsed[text]))[:MAX_CATEGORIES]
     return pooled
-
-
-def _with_one_spelling(categories: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """The commonest of "Home", "HOME" and "Home." stands for all, or diversity would count three."""
-    uses = Counter(name for names in categories for name in names)
-    commonest: dict[str, str] = {}
-    spelling = {
-        name: commonest.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-        for name in sorted(uses, key=lambda name: (-uses[name], name))
-    }
-    respelled = {names: tuple(dict.fromkeys(spelling[name] for name in names)) for names in set(categories)}
-    return [respelled[names] for names in categories]
 
 
 def _split(text: str, separator: str) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ _LIST = f"({THING}?(s|ids|list|idlist))?"
 # Patterns over plain names. A later pattern counts only where no column fits an earlier one, and `{own}` is what the
 # item's column calls an item: "place" for place_id.
 _TITLES = ("{own}(name|title)", f"({THING}|lineitem|prod)(name|title)", "title|headline", "artistname", "name")
-_OTHER_TITLE = f"(?!{PERSON}|first|last|file|image|event).+(name|title)"  # if it tells items apart
+_OTHER_TITLE = f"(?!{PERSON}|first|last|file|image|event).+(name|title)|{{own}}"  # if it tells items apart
 _DESCRIPTIONS = (f"{THING}description", "description")
 _NAMES: dict[str, tuple[str, ...]] = {
     "user": (
@@ -139,7 +139,7 @@ class Columns:
         self.id_names: dict[str, str] = {}  # what the interactions call users and items, as plain names
         known = [pattern for tiers in (_NAMES | _SIDE_NAMES).values() for pattern in tiers if pattern != _OTHER_TITLE]
         known += [re.escape(plain_name(name)) for _, names in self._named for name in names if name]
-        self._known = re.compile("|".join([*known, "id"]).replace("{own}", ""))
+        self._known = re.compile("|".join([*known, "id|.+(ids|items|list)"]).replace("{own}", ""))
 
     def given(self, role: str, kind: Kind = LOG) -> list[str]:
         return (kind == ITEMS and self._given_for_items.get(role)) or self._given.get(role, [])
@@ -164,7 +164,8 @@ class Columns:
         roles = {role: name for role in wanted if (name := _find(self.given(role, kind), names))}
         taken = {name for role in self._given if (name := _find(self.given(role, kind), names))} | {*roles.values()}
         for role in wanted:
-            if role in roles or "" in self.given(role, kind) or (role == "item" and "shown" in roles):
+            rival = {"item": "shown", "shown": "item"}.get(role)
+            if role in roles or rival in roles or "" in self.given(role, kind):
                 continue
             free = [name for name in names if name not in taken or (role == "title" and name == roles.get("item"))]
             if (tiers := self._tiers(role, free, kind, roles, names)) and (name := choose(role, tiers, roles)):
@@ -194,7 +195,11 @@ class Columns:
             is_open = kind == USERS and re.fullmatch(patterns[0], known)
             patterns.insert(0, f"{known}|{patterns[0]}" if is_open else known)
         if role == "title":
-            free = [name for name in free if name != roles.get("item") or plain_name(name) not in ("item", "product")]
+            free = [
+                name
+                for name in free
+                if name != roles.get("item") or re.search("name|title|descr|headl", plain_name(name))
+            ]
         own = re.escape(noun(roles.get("item", "")) or "item")
         firsts = (self.id_names.get(role), f"{role}id", "productid", "customerid")
         left = sorted(free, key=lambda name: [plain_name(name) != each for each in firsts])

@@ -32,7 +32,8 @@ def find_header(content: bytes, is_known: IsKnown | None) -> Header:
     widths = {mark: sorted(len(_cells(line, mark)) for line in lines if line.strip()) for mark in _SEPARATORS + " "}
     # Spaces separate only where nothing else does, since they are in any text.
     marks = [mark for mark in _SEPARATORS if 4 * widths[mark].count(1) <= 3 * len(widths[mark])]
-    marks = marks or list(" " if len(set(widths[" "][-len(widths[" "]) // 2 :])) == 1 else _SEPARATORS)
+    is_spaced = 2 * max(map(widths[" "].count, widths[" "])) > len(widths[" "])
+    marks = marks or list(" " if is_spaced else _SEPARATORS)
     if is_known is None:
         mark = max(marks, key=lambda mark: widths[mark][len(widths[mark]) // 2])
         return Header(mark, [str(n + 1) for n in range(len(_cells(next(filter(bytes.strip, lines)), mark)))], 0)

@@ -189,7 +189,7 @@ class Folder:
         found = self._survey.whole(named, ITEMS) + [
             each
             for each in self._survey.whole(others, ITEMS)
-            if len(each.roles) > 1 and not each.is_vague and not each.is_named(_USER_FILE)
+            if len(each.roles) > 1 and (own in each.keys or not each.is_vague) and not each.is_named(_USER_FILE)
             if plain_name(each.roles["item"]) != "id" or f"{each.noun}id" not in referred_to
             if own in each.keys or not _NO_ITEMS.fullmatch(each.noun)
         ]

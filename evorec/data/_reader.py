@@ -95,6 +95,8 @@ class TableReader:
         roles = self.columns.roles(names, kind, chooser)
         if not has_needed(roles, kind):
             raise InputError(" ".join([*chooser.passed_over, str(missing_columns(name, names, roles, kind))]))
+        if kind == LOG and not self.columns.given("shown") and not self.columns.given("item"):
+            chooser.check_no_lists(roles)
         if (date := plain_name(roles.get("time", ""))).endswith("date"):
             for column in (each for each in names if plain_name(each) in (date[:-4] + "time", "time")):
                 roles |= {"clock": column} if is_clock(frame[column].head(1000)) else {}
@@ -123,7 +125,7 @@ class TableReader:
                 for part in (each.name for each in inner.fields if self.columns.is_known(f"{name}.{each.name}")):
                     listed = column.list.eval(pl.element().struct.field(part))
                     kept[f"{name}.{part}"] = column.struct.field(part) if inner is dtype else listed
-            elif not dtype.is_nested() or self.columns.is_known(name):
+            elif not dtype.is_nested() or inner.is_integer() or inner == pl.String or self.columns.is_known(name):
                 kept[name] = column
         return scan.select(column.alias(name) for name, column in kept.items()).collect()
 

@@ -15,7 +15,7 @@ from evorec.data._lists import one_item_a_row
 from evorec.data._reader import TableReader
 from evorec.data._survey import read_one_table
 from evorec.data._tables import Table
-from evorec.data._values import unspelled
+from evorec.data._values import respelled
 from evorec.errors import InputError
 from evorec.settings import DataSettings
 from evorec.text import one_line
@@ -68,9 +68,7 @@ def read_lists(source: object, settings: DataSettings, dataset: Dataset) -> Give
     table = one_item_a_row(table)
     if "recommender" not in table.roles:
         return _lists(table, pl.repeat("lists", len(table.cells), eager=True), settings, dataset)
-    names = table.filled("recommender", table.ids("recommender"))
-    usual = names.to_frame("name").select(pl.first("name").over(unspelled(pl.col("name")))).to_series()
-    return _lists(table, usual, settings, dataset)
+    return _lists(table, respelled(table.filled("recommender", table.ids("recommender"))), settings, dataset)
 
 
 def _lists(table: Table, names: pl.Series, settings: DataSettings, dataset: Dataset) -> GivenLists:

@@ -173,4 +173,5 @@ def _remedy(role: str) -> str:
 
 def _may_be_attribute(column: pl.Series) -> bool:
     is_plain = not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary, pl.Duration)
+    is_plain = is_plain and not str(column[0] if len(column) else "").startswith(LIST_MARK)
     return is_plain and column.name[:1] not in ("", "\0") and column.null_count() < len(column)

@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from collections.abc import Callable
 from decimal import Decimal
 
 import numpy as np
@@ -64,6 +65,21 @@ def clean_line(text: str, *, entities: bool = False) -> str:
     if entities:
         text = html.unescape(html.unescape(text))  # Amazon escapes some titles twice
     return one_line(unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)))
+
+
+def tally(keys: pl.Series, cells: pl.Series, clean: Callable[[pl.Series], pl.Series]) -> pl.DataFrame:
+    """Each "key" with each of its cleaned "text"s, the most frequent first, and then by the alphabet."""
+    texts, places = distinct(cells)
+    counts = pl.DataFrame({"key": keys, "place": places}).group_by("key", "place").len()
+    counts = counts.with_columns(text=clean(texts.cast(pl.String)).gather(counts["place"])).drop_nulls()
+    return counts.group_by("key", "text").agg(pl.sum("len")).sort("len", "text", descending=[True, False])
+
+
+def respelled(texts: pl.Series, uses: pl.Series | int = 1) -> pl.Series:
+    """The commonest of "Gold", "gold" and "GOLD." stands for all, or one group would count as three."""
+    totals = texts.to_frame("text").with_columns(uses=uses).group_by("text").sum()
+    totals = totals.sort("uses", "text", descending=[True, False])
+    return texts.replace(totals["text"], totals.select(pl.first("text").over(unspelled(pl.col("text")))).to_series())
 
 
 def unspelled(text: pl.Expr) -> pl.Expr:

@@ -151,6 +151,15 @@ def test_lists_without_their_clicks_are_refused(clicks, tmp_path, load):
         load(tmp_path / "log.parquet")
 
 
+def test_lists_of_an_unknown_name_are_asked_about(tmp_path, load, histories):
+    lists = {"impression_id": [1, 2], "on_page": [[11, 12], [14, 15]], "tapped": [[12], [14]]}
+    pl.DataFrame(SHOWN | lists).write_parquet(path := tmp_path / "log.parquet")
+    with pytest.raises(InputError, match=r"'on_page'.*shown=NAME,clicked=NAME"):
+        load(path)
+    assert histories(load(path, columns=("shown=on_page", "clicked=tapped"))) == {"a": ["12", "14"]}
+    assert histories(load(path, columns=("shown=",))) == {"a": ["90", "91"]}
+
+
 @pytest.mark.parametrize("form", ["parquet", "jsonl"])
 def test_a_basket_in_one_row_is_an_order(form, tmp_path, load, cards):
     baskets = [

@@ -57,7 +57,7 @@ def test_lists_that_cannot_be_read_are_refused(text, message, retrieved):
 
 def test_recommenders_keep_the_order_of_the_table(shop):
     frame = pd.DataFrame(
-        {"recommender": ["new", "live", "New"], "user": [*"bab"], "position": [2, 1, 1], "item": [*"xyz"]}
+        {"recommender": ["new", "live", "new."], "user": [*"bab"], "position": [2, 1, 1], "item": [*"xyz"]}
     )
     lists = read_lists(frame, DataSettings(), shop).items
     assert list(lists) == ["new", "live"]
