@@ -154,6 +154,7 @@ class BatchEnvironment:
     past: Past = field(default_factory=Past)
     # By user, visit and size. Retrieval costs more than a visit, and every recommender and episode gets the same.
     _retrieved: dict[tuple[int, int, int], Numbers | None] = field(default_factory=dict)
+    _opening: list[Queries] = field(default_factory=list, init=False)
 
     @property
     def seed(self) -> int:
@@ -166,6 +167,12 @@ class BatchEnvironment:
 
     def remembering(self, memories: Mapping[Address, str]) -> "BatchEnvironment":
         return replace(self, audience=self.audience.with_memories(memories)) if memories else self
+
+    def shared(self, first_pages: Queries) -> Queries:
+        """The same object for each recommender in turn, so that what one has worked out of it serves the next."""
+        if not (self._opening and np.array_equal(self._opening[0].users, first_pages.users)):
+            self._opening[:] = [first_pages]
+        return self._opening[0]
 
     def reset(self, users: Numbers, later: Numbers | int = 0, clicked: Numbers | None = None) -> Visits:
         """Each user's next visit after the past, or one so many `later`, with what they have `clicked` in between."""
@@ -232,6 +239,8 @@ async def run_visits(
             rows, places = np.flatnonzero(~visits.over), np.full((len(users), visits.page_size), -1, np.int32)
             clicks = packed(np.hstack([clicked, visits.clicks])[rows])
             asked = Queries(visits.split, users[rows], visits.offered[rows], clicks, visits.page_size)
+            if not (made or visits.depth.any()):
+                asked = environment.shared(asked)
             ranked = await rank_all(recommender, asked)
             places[rows] = ranked.order[:, : visits.page_size]
             visits = await environment.step(visits.noting(rows, ranked.faults, ranked.unanswered), places)
