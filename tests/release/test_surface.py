@@ -96,6 +96,8 @@ def test_flags_and_their_choices_are_accepted(release, command, cli):
 
 def test_json_keeps_its_keys(release, case, cli, server):
     line, keys = release["json"][case]["line"], release["json"][case]["keys"]
+    # Four users' retrieved lists may hold no like, which leaves some of an audit's metrics null.
+    line += " --negatives uniform" * (case == "audit")
     Path("examples.jsonl").unlink(missing_ok=True)
     server.script = scripted
     if case == "gate":  # the changelog's upgrade step
