@@ -1,16 +1,21 @@
 """The field's terms in plain words, for the page and the terminal."""
 
 HYPERVOLUME = "Hypervolume is one number for a set of trade-offs, from 0 to 1: the larger, the better the set."
-NDCG = "NDCG@10 is 1 if the real next item comes first, less the lower it stands, and 0 outside the top 10."
+NDCG = "NDCG@10 is 1 if the items that the user really liked next come first, and less the lower they stand."
 AUC = (
     "AUC is how often a like is scored above a dislike, where chance is 0.5. "
     "The Brier score is the mean squared error of the chances, so lower is better."
 )
 
-_HIT = "How often the item that the user really chose next is in the top {k}."
+_HIT = "How often an item that the user really liked next is in the top {k}."
 _TAIL = "The share of the top {k} from the long tail: outside the most popular fifth of the catalogue."
 _MEASURES = {
-    "engagement": "The share of the top {k} that the user's simulated agent accepts; higher places count more.",
+    "engagement": "The share of the top {k} that the user's simulated agent would pick and like; higher places "
+    "count more.",
+    "liking": "The share of the top {k} that the user's simulated agent would like, if it tried them all.",
+    "recall": "The share of the items that the user really liked next that are in the top {k}.",
+    "repeat_hits": "How often the top {k} holds something that the user really chose again.",
+    "new_hits": "How often the top {k} holds something that the user really chose for the first time.",
     "accuracy": _HIT,
     "hr": f"Hit rate. {_HIT}",
     "ild": "Intra-list diversity: how far the categories of two items in the top {k} differ, on average, "
@@ -19,7 +24,7 @@ _MEASURES = {
     "Items with few labels raise it.",
     "fairness": _TAIL,
     "aplt": _TAIL,
-    "ndcg": "Credit for the real next item in the top {k}: 1 in first place, and less the lower it stands.",
+    "ndcg": "Credit for the items that the user really liked next: most in first place, and none below the top {k}.",
     "mrr": "One over the real next item's place, or 0 outside the top {k}.",
     "arp": "The mean number of interactions that the items in the top {k} have had.",
     "serendipity": "How often the real next item is in the top {k} when ranking by popularity misses it.",
@@ -57,7 +62,7 @@ BY_ROUND = {
 OVERALL = "Retention, homogenisation, gini and coverage are the last round's, and the others the mean of all rounds."
 
 _GOALS = {
-    "value": "The {column} of what the user really chose next, if it is in the top {k}, and otherwise 0.",
+    "value": "The {column} of what the user really chose next from the top {k}, times its quantity.",
     "engagement": "Engagement with each accepted item counted at its {column}.",
     "share": "The share of the top {k} for which {column} is true.",
 }
