@@ -1,4 +1,7 @@
-"""A run in which small language models play every role, beside random search at the same budget."""
+"""A search in which a small language model writes the prompts and follows them, beside a fair control.
+
+The control has the same operator, aims, budget and scoring, but writes every child from the seed prompt.
+"""
 
 import argparse
 import time
@@ -8,53 +11,64 @@ from typing import Any
 import numpy as np
 
 import evorec
-from evorec.metrics import hypervolume
+from evorec.evaluation import built_in
+from evorec.evolution import Feedback
+from evorec.metrics import hypervolume, mean_estimate, signed
 from evorec.models import Gateway, UsageTag
+from evorec.recommenders import candidate_source
 from evorec.runs import Journal
 from evorec.runtime import ModelFactory, Plugins
-from evorec.settings import ModelSettings, with_files
+from evorec.settings import ModelSettings, RankingSettings
 
-CONFIG = Path(__file__).parents[1] / "examples" / "small_language_run.toml"
-LARGER = {"population": 4, "budget": 130, "candidates": 8, "top_k": 3, "train_users": 8, "test_users": 30}
+SEED_PROMPT = "Recommend what fits the user's taste."
+OBJECTIVES = ("accuracy", "fairness")
+SIZE = {"population": 3, "budget": 70, "candidates": 6, "top_k": 2, "history_length": 2, "test_users": 24}
+TEST = {"negatives": "uniform", "hold_out": "item", "min_rating": 4, "recommend": "knee", "baselines": ()}
 
 
-class Unbred:
-    """The same operator, never shown a parent or feedback."""
-
-    def __init__(self, model: str, seed_prompt: str) -> None:
+class FromTheSeed:
+    def __init__(self, model: str, aims: dict[str, str]) -> None:
         factory = ModelFactory(Gateway(ModelSettings(model=model), Journal()), 0, Plugins())
-        self.initial = factory.variation(seed_prompt, {}, 1200, UsageTag()).initial
+        self._operator = factory.variation(SEED_PROMPT, aims, 1200, UsageTag())
+        self.initial = self._operator.initial
 
-    def child(self, parents: tuple[str, str], feedback: object, draw: str) -> Any:
-        return self.initial(draw)
+    def child(self, parents: tuple[str, str], feedback: Feedback, draw: str) -> Any:
+        return self._operator.child((SEED_PROMPT, SEED_PROMPT), Feedback({}, feedback.push), draw)
 
 
-def scores(result: evorec.EvolveResult) -> np.ndarray:
-    """By prompt of the front, test user and objective."""
+def volumes(result: evorec.EvolveResult) -> np.ndarray:
+    """The front's hypervolume on the test users, and then on each of the same resamples of them."""
     rows = evorec.read_scores(result.out).filter(group="test").sort("user")
-    return np.array([rows.filter(prompt_id=each.id).select(result.objectives).to_numpy() for each in result.front])
+    scores = np.array([rows.filter(prompt_id=each.id).select(OBJECTIVES).to_numpy() for each in result.front])
+    users = scores.shape[1]
+    samples = [np.arange(users), *np.random.default_rng(0).integers(users, size=(2000, users))]
+    return np.array([hypervolume(scores[:, sample].mean(axis=1)) for sample in samples])
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="ml-latest-small")
-    parser.add_argument("out", type=Path, help="a folder for the two runs; those that it holds are resumed")
-    parser.add_argument("--operator", default="local:HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    parser.add_argument("out", type=Path, help="a folder for the runs; those that it holds are resumed")
+    parser.add_argument("--model", default="local:ibm-granite/granite-4.0-350m")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     arguments = parser.parse_args()
-    out, fronts = arguments.out, []
-    settings = with_files({"config": CONFIG, "data": arguments.data, "operator_model": arguments.operator, **LARGER})
-    unbred = {"variation": Unbred(arguments.operator, settings["prompt"]), "agents": out / "bred"}
-    for name, own in (("bred", {}), ("random", unbred)):
-        began, folder = time.process_time(), out / name
-        result = evorec.resume(folder, **own) if folder.exists() else evorec.evolve(out=folder, **settings, **own)
-        print(f"{name}: {result.rankings} rankings, {result.verdict}, {time.process_time() - began:.0f} s of CPU")
-        for label, each in (("seed", result.seed), *((each.id, each) for each in result.front)):
-            print(f"  {label}", *(f"{name} {value}" for name, value in each.test.items()), each.prompt, sep=" | ")
-        fronts.append(scores(result))
-    users = fronts[0].shape[1]
-    samples = [np.arange(users), *np.random.default_rng(0).integers(users, size=(2000, users))]
-    volumes = np.array([[hypervolume(front[:, sample].mean(axis=1)) for front in fronts] for sample in samples])
-    low, high = np.quantile(volumes[1:, 0] - volumes[1:, 1], [0.025, 0.975])
-    print(
-        f"Hypervolumes {volumes[0].round(3)}; difference {volumes[0, 0] - volumes[0, 1]:+.3f} [{low:+.3f}, {high:+.3f}]"
-    )
+    known = built_in(candidate_source(evorec.load_data(data="synthetic:60"), RankingSettings(negatives="uniform")))
+    control = FromTheSeed(arguments.model, {name: known[name].aim for name in OBJECTIVES})
+    settings = {"data": arguments.data, "model": arguments.model, "prompt": SEED_PROMPT, "objectives": OBJECTIVES}
+    leads = []
+    for seed in arguments.seeds:
+        found = []
+        for name, own in (("search", {}), ("control", {"variation": control})):
+            began, out = time.process_time(), arguments.out / f"{name}-{seed}"
+            if out.exists():
+                result = evorec.resume(out, **own)
+            else:
+                result = evorec.evolve(out=out, seed=seed, **settings, **SIZE, **TEST, **own)
+            found.append(volumes(result))
+            print(f"seed {seed}, {name}: hypervolume {found[-1][0]:.3f}, {time.process_time() - began:.0f} s of CPU")
+            for each in (result.seed, *result.front):
+                print("", *(f"{name} {each.test[name]}" for name in OBJECTIVES), each.prompt, sep=" | ")
+        leads.append(found[0] - found[1])
+        low, high = np.quantile(leads[-1][1:], [0.025, 0.975])
+        print(f"seed {seed}: the search leads by {leads[-1][0]:+.3f} [{low:+.3f}, {high:+.3f}] over users", flush=True)
+    print(f"Over seeds: {signed(mean_estimate([each[0] for each in leads]))}")

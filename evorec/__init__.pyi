@@ -21,7 +21,7 @@ from .commands import (
 )
 from .data import DataSummary, Item, Query
 from .errors import EvorecError, InputError, RunStopped
-from .evaluation import Objective, Outcome
+from .evaluation import AudienceObjective, Objective, Outcome
 from .metrics import Estimate
 from .models import ChatModel, ChatReply, ChatRequest, Usage
 from .recommenders import Pipeline, Ranked, Recommender, Retriever
@@ -50,6 +50,7 @@ __version__: str
 
 __all__ = [
     "AgentPolicy",
+    "AudienceObjective",
     "AuditResult",
     "BenchResult",
     "ChatModel",

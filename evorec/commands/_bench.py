@@ -5,12 +5,12 @@ import time
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evorec.commands._scoring import trial_calls
-from evorec.commands._search import PromptSearch
+from evorec.commands._search import PromptSearch, method_of
 from evorec.data import Split
 from evorec.data import name as item_name
 from evorec.errors import InputError
@@ -22,12 +22,21 @@ from evorec.prompts import DEFAULT_PROMPT, Prompt
 from evorec.recommenders import candidate_source, fit_baseline
 from evorec.reports import bench_rows, write_tables
 from evorec.results import BenchResult, BenchRun
-from evorec.runtime import Calls, Experiment, LocalExecutor, ModelFactory, Plugins, RunContext, load_split
-from evorec.settings import BenchSettings
+from evorec.runtime import (
+    PREFIX,
+    Calls,
+    Experiment,
+    LocalExecutor,
+    ModelFactory,
+    Plugins,
+    RunContext,
+    load_split,
+    plugged,
+)
+from evorec.settings import BenchSettings, EvolveSettings, SearchSettings
 from evorec.simulations import Contender, Executor, Simulator
 from evorec.text import words
 
-_NEIGHBOURHOODS = (5, 7)  # the paper's ablation
 _SETS = ("movie", "game", "bundle")
 _GOALS = (("accuracy", "diversity"), ("accuracy", "fairness"), ("accuracy", "diversity", "fairness"))
 INSTANCES = {number: (name, goal) for number, (goal, name) in enumerate(itertools.product(_GOALS, _SETS), 1)}
@@ -41,17 +50,18 @@ _CONTROLS = {
 
 
 class Cell(NamedTuple):
-    """One run of the sweep."""
+    """One run of the sweep: a control, or a search that `evolve` repeats with these settings."""
 
     instance: int
     label: str
-    method: Method | Contender
     seed: int
-    settings: BenchSettings
+    search: SearchSettings
+    method: Method | Contender
+    evolve: dict[str, Any] | None = None
 
     @property
     def name(self) -> str:
-        return f"{self.settings.search.budget}/{self.instance}/{self.label}/{self.seed}"
+        return f"{self.search.budget}/{self.instance}/{self.label}/{self.seed}"
 
 
 class Bench(Experiment[BenchSettings]):
@@ -64,9 +74,9 @@ class Bench(Experiment[BenchSettings]):
                 "From titles alone the embedded model knows no item's popularity or categories. Add --show cards."
             )
         self._cells = [
-            Cell(instance, label, method, seed, settings)
+            self._cell(instance, label, seed, method)
             for instance in self._instances
-            for label, method in (_methods(settings) | _CONTROLS).items()
+            for label, method in (_searches(settings) | _CONTROLS).items()
             for seed in dict.fromkeys(settings.seeds)
         ]
         self._worlds = {
@@ -79,10 +89,8 @@ class Bench(Experiment[BenchSettings]):
     def load(self) -> Split:
         settings = self.settings
         folder = Path(settings.dataset.data or "")
-        found = (
-            {path.name.lower(): path for path in folder.iterdir()} if settings.dataset.data and folder.is_dir() else {}
-        )
-        found[folder.name.lower()] = folder
+        inside = folder.iterdir() if settings.dataset.data and folder.is_dir() else ()
+        self._folders = found = {path.name.lower(): str(path) for path in (*inside, folder)}
         if unknown := set(settings.instances) - set(INSTANCES):
             raise InputError(f"RSBench has no instance {min(unknown)}. Choose from 1 to 9.")
         self._instances = sorted({*settings.instances}) or [n for n, (name, _) in INSTANCES.items() if name in found]
@@ -92,9 +100,22 @@ class Bench(Experiment[BenchSettings]):
                 f"--data must be a folder that holds RSBench's {', '.join(missing)} folders, each with a search "
                 "file and a valid*.json. The files are at github.com/LiuJ-2023/RSBench."
             )
-        splits = {name: load_split(settings.dataset.changed(data=str(found[name])), self.plugins) for name in needed}
-        self._splits = splits
-        return next(iter(splits.values()))
+        self._splits = {name: load_split(settings.dataset.changed(data=found[name]), self.plugins) for name in needed}
+        return next(iter(self._splits.values()))
+
+    def _cell(self, instance: int, label: str, seed: int, own: dict[str, Any] | Contender) -> Cell:
+        settings, (name, goal) = self.settings, INSTANCES[instance]
+        if isinstance(own, Contender):
+            return Cell(instance, label, seed, settings.search, own)
+        # With the knee, evolve holds no measure to the seed's, and so searches the whole front.
+        given = {"data": self._folders[name], "objectives": list(goal), "seed": seed, "recommend": "knee"} | own
+        defaults, ours = EvolveSettings.flat_fields(), settings.flat()
+        shared = {key: ours[key] for key in ours if key in defaults and key not in ("out", "variation", "dry_run")}
+        evolve = {key: value for key, value in (shared | given).items() if value != defaults[key].default}
+        method = method_of(EvolveSettings.from_flat(evolve), self.plugins)
+        if "variation" in own:
+            method = method._replace(variation=plugged(self.plugins.variations, own["variation"]))
+        return Cell(instance, label, seed, settings.search, method, evolve)
 
     @property
     def fingerprint(self) -> str:
@@ -115,10 +136,11 @@ class Bench(Experiment[BenchSettings]):
 
     async def _sweep(self, context: RunContext, world: MeasuredWorld, cells: list[Cell]) -> None:
         def done(index: int, _: object, run: BenchRun) -> None:
-            context.run.note({f"bench/{cells[index].name}": run.model_dump()})
+            context.run.note({f"bench/{cells[index].name}": run.model_dump(mode="json")})
             context.progress.advance()
 
-        if all(self.settings.models.model_for(role) == "embedded" for role in ("recommender", "operator")):
+        is_free = all(self.settings.models.model_for(role) == "embedded" for role in ("recommender", "operator"))
+        if is_free and not (self.plugins.algorithms or self.plugins.variations):
             # Nothing is paid for, so a whole run is a fair unit to send away, and to lose.
             if cells and (self.settings.output.cluster or "").startswith("local:"):
                 # The workers find these on disk. Starting together, each would embed them all.
@@ -130,34 +152,31 @@ class Bench(Experiment[BenchSettings]):
         for index, cell in enumerate(cells):
             # Without the budget, so that a raised one replays the calls of the lower.
             name = cell.name.partition("/")[2]
-            run = await run_cell(
-                cell, replace(world, tag=UsageTag(phase=name, scope=name)), context.factory, context.executor
-            )
-            run.tokens = sum(
-                attempt.tokens
-                for attempt in context.run.journal.attempts()
-                if attempt.phase == name and attempt.confirmed
-            )
+            tagged = replace(world, tag=UsageTag(phase=name, scope=name))
+            run = await run_cell(cell, tagged, context.factory, context.executor)
+            attempts = context.run.journal.attempts()
+            run.tokens = sum(each.tokens for each in attempts if each.phase == name and each.confirmed)
             done(index, None, run)
 
 
-def _methods(settings: BenchSettings) -> dict[str, Method | Contender]:
-    methods: dict[str, Method | Contender] = {}
-    for protocol, algorithm in itertools.product(settings.protocol, settings.algorithms):
-        method = Method(algorithm, protocol, settings.search.neighbours, feedback=protocol == "robust")
-        variants = {
-            "": method,
-            "no_example": method._replace(example=False),
-            "no_variation": method._replace(inherit=False),
-            "no_feedback": method._replace(feedback=False),
-        }
-        for ablation, variant in variants.items():
-            if not ablation or (ablation in settings.ablations and variant != method):
-                methods[f"{algorithm} {protocol} {ablation}".strip()] = variant
+def _searches(settings: BenchSettings) -> dict[str, dict[str, Any] | Contender]:
+    """By label, the settings of evolve that set each apart."""
+    searches: dict[str, dict[str, Any] | Contender] = {}
+    algorithms = filter(None, (*settings.algorithms, settings.algorithm))
+    for protocol, algorithm in itertools.product(settings.protocol, algorithms):
+        variants: dict[str, dict[str, Any]] = {"": {}}
+        variants |= {name: {"ablation": name} for name in ("no_example", "no_variation") if name in settings.ablations}
+        if protocol == "robust" and "no_feedback" in settings.ablations:
+            variants["no_feedback"] = {"feedback": False}
         if algorithm == "moead" and "neighbours" in settings.ablations:
-            methods |= {f"moead {protocol} T={size}": method._replace(neighbours=size) for size in _NEIGHBOURHOODS}
+            variants |= {f"T={size}": {"neighbours": size} for size in (5, 7)}
+        if own := settings.models.variation:
+            variants[own.removeprefix(PREFIX)] = {"variation": own}
+        for name, variant in variants.items():
+            label = f"{algorithm.removeprefix(PREFIX)} {protocol} {name}".strip()
+            searches[label] = {"algorithm": algorithm, "protocol": protocol} | variant
     # Scored by the better protocol, so that it is the strongest control.
-    return methods | {"random search": Method("nsga2", "robust", inherit=False)}
+    return searches | {"random search": {"algorithm": "nsga2", "protocol": "robust", "ablation": "no_variation"}}
 
 
 async def _whole_run(simulator: Simulator, _: object, cell: Cell) -> BenchRun:
@@ -174,7 +193,7 @@ class CellRun(NamedTuple):
 
     @classmethod
     def of(cls, cell: Cell, world: MeasuredWorld) -> "CellRun":
-        settings, known = cell.settings.search, built_in(world.candidates)
+        settings, known = cell.search, built_in(world.candidates)
         world = replace(world, measures=[known[name] for name in INSTANCES[cell.instance][1]])
         if isinstance(cell.method, Contender):
             return cls(world, None, [cell.method])
@@ -198,7 +217,7 @@ async def run_cell(cell: Cell, base: MeasuredWorld, factory: ModelFactory, execu
         search = step.made(problem, factory, [_SEED.prompt])
         front = [search.archive[each] for each in await PROTOCOLS[step.method.protocol].run(search)]
         contenders = [Contender("prompt", each.genome) for each in front]
-        trained_to = hypervolume([each.mean("search") for each in front])
+        trained_to = hypervolume([each.mean() for each in front])
         spent = search.archive.spent * base.task.shuffles
     table = await evaluator.table([Trial(each, "test") for each in contenders], world.test_users())
     prompts = [contender.text for contender in contenders if contender.kind == "prompt"]
@@ -213,6 +232,7 @@ async def run_cell(cell: Cell, base: MeasuredWorld, factory: ModelFactory, execu
         rankings=spent,
         variety=_variety(prompts),
         prompts=prompts,
+        evolve=cell.evolve,
     )
 
 

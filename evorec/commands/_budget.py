@@ -68,12 +68,8 @@ class BudgetController(Monitor):
         return max(2, int(users))
 
     def generation_done(self, generation: int, front: Mapping[int, Fitness]) -> None:
-        archive, run = self._search.archive, self._context.run
-        fresh = archive.individuals[self._recorded :]
-        run.add_prompts(
-            PromptRow(each.id, str(each.genome), each.generation, each.origin, each.parents) for each in fresh
-        )
-        self._recorded, self.generations = len(archive.individuals), generation
+        archive, run, self.generations = self._search.archive, self._context.run, generation
+        self.record_prompts()
         volume = hypervolume([fitness.values for fitness in front.values()])
         population = tuple(self._search.algorithm.population)
         rankings = archive.spent * self._rankings_per_trial
@@ -82,8 +78,16 @@ class BudgetController(Monitor):
             leaders = {str(archive[each].genome): self._means(each) for each in front}
             callback(Generation(number=generation, rankings=rankings, hypervolume=volume, front=leaders))
 
+    def record_prompts(self) -> None:
+        individuals = self._search.archive.individuals
+        self._context.run.add_prompts(
+            PromptRow(each.id, str(each.genome), each.generation, each.origin, each.parents)
+            for each in individuals[self._recorded :]
+        )
+        self._recorded = len(individuals)
+
     def _means(self, individual: int) -> dict[str, float]:
-        shares = self._search.archive[individual].mean("search")
+        shares = self._search.archive[individual].mean()
         return {each.name: each.unscaled(share) for each, share in zip(self._searched, shares, strict=True)}
 
     def _affordable(self) -> float:

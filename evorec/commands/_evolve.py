@@ -1,26 +1,27 @@
 """The evolve command: train, search, and confirm the front on users whom the search never met."""
 
 from dataclasses import replace
-from typing import cast, get_args
+from typing import get_args
 
 from evorec.commands._budget import BudgetController
+from evorec.commands._credit import SPARE_PLACES, credit
 from evorec.commands._fidelity import quick_fidelity, quick_step
 from evorec.commands._measures import MeasureCatalogue
 from evorec.commands._probes import Probing
 from evorec.commands._response_check import ResponseCheck, lost_to_controls
 from evorec.commands._round_study import RoundStudy
 from evorec.commands._scoring import Scoring, rankings_per_trial
-from evorec.commands._search import PromptSearch, check_seed_templates, longest_prompt
+from evorec.commands._search import PromptSearch, check_seed_templates, longest_prompt, method_of
 from evorec.data import Show
-from evorec.decisions import Criteria, ceilings, confirm, groups_of, unscored
+from evorec.decisions import Criteria, ceilings, confirm, credit_line, groups_of, unscored
 from evorec.errors import InputError
 from evorec.evaluation import TRANSCRIBED_USERS, MeasuredWorld, PromptProblem, Trial
-from evorec.evolution import PROTOCOLS, SEED, Fitness, Group, Method, Search
+from evorec.evolution import PROTOCOLS, SEED, Fitness, Group, Search
 from evorec.prompts import MOST_EXAMPLES, Prompt, default_prompt, parse_prompts
 from evorec.recommenders import worked_examples
 from evorec.results import EvolveResult, RealCheck
-from evorec.runtime import ANY_MODEL, PREFIX, AgentSource, Experiment, Plugins, RunContext, plugged
-from evorec.settings import AlgorithmName, EvolveSettings, ProbeSettings
+from evorec.runtime import ANY_MODEL, AgentSource, Experiment, Plugins, RunContext
+from evorec.settings import EvolveSettings, ProbeSettings
 from evorec.simulations import Contender
 
 DEFAULT_OBJECTIVES = ("engagement", "ild", "fairness")
@@ -62,7 +63,7 @@ class Evolve(Experiment[EvolveSettings]):
 
         unwritten = Prompt("x" * longest, examples=MOST_EXAMPLES if "examples" in search.vary else None)
         anyone = Contender("prompt", unwritten, ANY_MODEL if settings.models.compared else "")
-        self._search = self.planned(PromptSearch(world, search, self._search_method(), anyone))
+        self._search = self.planned(PromptSearch(world, search, method_of(settings, plugins), anyone))
         self.warnings += self._search.warnings()
         # A gain with the agents counts only if they can tell the seed from a shuffle.
         names = dict.fromkeys([*self.controls, *settings.baselines, *["random"] * is_simulated])
@@ -70,6 +71,8 @@ class Evolve(Experiment[EvolveSettings]):
         self._baselines = [Contender("recommender", name) for name in names]
         front = [anyone] * (search.population + 1)
         self._test = self.planned(Scoring("Scoring on test users", world.during("test"), self._trials(front), users))
+        spare = self._trials([anyone] * SPARE_PLACES)[:SPARE_PLACES]
+        self._credit = self.planned(replace(self._test, task="Scoring each change", trials=spare))
         for each in front if settings.audit else ():
             self.planned(Probing(world, each, users, _AUDIT_PROBES))
         self._study = RoundStudy.planned(self, world, self._agents, users, front[:2])
@@ -132,11 +135,12 @@ class Evolve(Experiment[EvolveSettings]):
         evaluators = {group: context.evaluator(world.during(group)) for group in get_args(Group)}
         problem = PromptProblem(evaluators, self._searched, self._criteria.watched)
         search = self._search.made(problem, context.factory, self._seeds, self._criteria.search_floors)
-        confirming = sum(len(step.trials) * len(step.users) for step in (self._test, self._real) if step)
+        confirming = sum(len(step.trials) * len(step.users) for step in (self._test, self._credit, self._real) if step)
         rankings = rankings_per_trial(world)
         search.monitor = controller = BudgetController(context, search, confirming, rankings, self._searched)
         context.progress.start("Evolving prompts", search.budget)
         shortlist = self._criteria.choose(search.archive, await PROTOCOLS[settings.protocol].run(search))
+        controller.record_prompts()
 
         prompts = {each: Contender("prompt", search.archive[each].genome) for each in (SEED, *shortlist.front)}
         trials = self._trials(
@@ -146,9 +150,13 @@ class Evolve(Experiment[EvolveSettings]):
         table = await replace(self._test, trials=trials, users=users).run(context, world.snapshot)
         self._review(context, search, shortlist.front)
         real = await self._real_engagement(context, prompts, shortlist.chosen)
-        searched = {each: problem.means(search.archive[each]) for each in shortlist.front}
+        searched = {each: problem.means(search.archive[each].genome) for each in shortlist.front}
         groups, names = groups_of(self.split, table.users, settings.segment), [each.text for each in self._baselines]
         result = confirm(self._criteria, search.archive, shortlist, table, searched, names, real, groups)
+        paid_for = 0 if controller.cut_short else len(self._test.trials) + SPARE_PLACES - len(trials)
+        step = replace(self._credit, world=world.during("test"), users=table.users)
+        result.credit = await credit(step, context, search.archive, result, paid_for)
+        result.summary += credit_line(result.credit)
         context.run.note({"user_columns": self.split.dataset.user_attributes.names if settings.template else []})
         result.responses, result.notes = responses, self._agents.notes if self._agents else []
         result.retrieval = self.retrieval(table.users)
@@ -192,23 +200,17 @@ class Evolve(Experiment[EvolveSettings]):
         seed, choice, difference = (each["real"] for each in (*map(table.estimates, (0, 1)), table.differences(1, 0)))
         return RealCheck(id=chosen, users=len(table.users), seed=seed, choice=choice, difference=difference)
 
-    def _search_method(self) -> Method:
-        settings, name = self.settings, self.settings.algorithm
-        algorithm = plugged(self.plugins.algorithms, name) if name.startswith(PREFIX) else cast(AlgorithmName, name)
-        feedback = settings.protocol == "robust" if settings.feedback is None else settings.feedback
-        return Method(algorithm, settings.protocol, settings.search.neighbours, feedback)
-
     def _review(self, context: RunContext, search: Search[Prompt], front: dict[int, Fitness]) -> None:
         """Warns of whatever makes the front less than it seems."""
-        written, rejected = len(search.archive.individuals) - 1, search.rejected
+        written, rejected = search.written, search.rejected
         if rejected.total() > written:
             reasons = ", ".join(f"{count} {reason}" for reason, count in rejected.most_common())
             self.warnings.append(f"Only {written} of the operator's prompts could be used ({reasons}).")
         if all(fitness.violation for fitness in front.values()):
             self.warnings.append("No prompt met the limits on the search users; these come closest.")
         tested = context.run.fact("fronts_tested") or []
-        if list(front) not in tested:
-            tested.append(list(front))
+        if (prompts := [search.archive[each].genome.id for each in front]) not in tested:
+            tested.append(prompts)
             context.run.note({"fronts_tested": tested})
         if len(tested) > 1:
             self.warnings.append(

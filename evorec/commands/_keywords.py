@@ -187,6 +187,7 @@ class _Scoring(
 class EvolveKeywords(_Scoring, SearchKeywords, ChoiceKeywords, total=False):
     algorithm: AlgorithmName | Algorithm
     feedback: bool | None
+    ablation: Literal["no_example", "no_variation"] | None
     baselines: str | Recommender | Sequence[str | Recommender]
     responses: FilePath | None
     audit: bool
@@ -230,7 +231,8 @@ class AuditKeywords(PromptKeywords, RunKeywords, RankingKeywords, total=False):
 
 class BenchKeywords(RunKeywords, SearchKeywords, RankingKeywords, total=False):
     instances: str | int | Sequence[int]
-    algorithms: str | Sequence[AlgorithmName]
+    algorithms: str | Algorithm | Sequence[AlgorithmName | Algorithm]
+    algorithm: AlgorithmName | Algorithm
     seeds: str | int | Sequence[int]
     ablations: bool | Texts
 

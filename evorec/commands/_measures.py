@@ -7,7 +7,16 @@ from functools import cached_property
 from evorec.commands._round_study import assumed
 from evorec.commands._serving_cost import SERVING_MEASURES, serving_measure
 from evorec.errors import InputError
-from evorec.evaluation import Measure, built_in, faults, goal, is_goal
+from evorec.evaluation import (
+    AudienceObjective,
+    Measure,
+    built_in,
+    faults,
+    goal,
+    is_goal,
+    over_all_lists,
+    own_over_all_lists,
+)
 from evorec.runtime import PREFIX, Experiment, plugged
 from evorec.settings import EvolveSettings, SimulateSettings, suggestion
 from evorec.text import one_line
@@ -43,7 +52,7 @@ class MeasureCatalogue:
             own = plugged(experiment.plugins.objectives, name)
             if own.name in self._known:
                 raise InputError(f"{own.name} is a built-in objective. Give yours another name.")
-            return Measure.of(own)
+            return own_over_all_lists(own) if isinstance(own, AudienceObjective) else Measure.of(own)
         if is_goal(name):
             experiment.reads_attributes = True
             return goal(name, experiment.candidates)
@@ -65,4 +74,5 @@ class MeasureCatalogue:
     @cached_property
     def _known(self) -> dict[str, Measure]:
         settings, candidates = self.experiment.settings, self.experiment.candidates
-        return built_in(candidates, settings.sessions, assumed(settings), self.longest_prompt) | faults(candidates)
+        by_user = built_in(candidates, settings.sessions, assumed(settings), self.longest_prompt)
+        return by_user | faults(candidates) | over_all_lists()

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from evorec.commands._scoring import rankings_per_trial, trial_calls
 from evorec.errors import InputError
 from evorec.evaluation import MeasuredWorld, PromptProblem
 from evorec.evolution import DRAWS, PROTOCOLS, Archive, BroodVariation, Floor, Method, Search, make_algorithm
-from evorec.prompts import MOST_EXAMPLES, Prompt, PromptRules, PromptVariation, context_of
-from evorec.runtime import Calls, ModelFactory
-from evorec.settings import ModelSettings, RankingSettings, SearchSettings
+from evorec.prompts import MOST_EXAMPLES, Prompt, PromptEdits, PromptRules, PromptVariation, context_of
+from evorec.runtime import PREFIX, Calls, ModelFactory, Plugins, plugged
+from evorec.settings import AlgorithmName, EvolveSettings, ModelSettings, RankingSettings, SearchSettings
 from evorec.simulations import Contender
 
-_OPERATOR_RETRIES = 1.05  # calls for each child, in a usual run
-_FEEDBACK_LENGTH = 720
+_USUAL_DRAWS = {"paper": 1.05, "robust": 1.3}  # for each child that the budget might allow; screening draws again
+_FEEDBACK_LENGTH = 1700
 _ITEMS_IN_A_MISS = 7
 _HISTORY_LENGTHS = (0, 1, 2, 3, 5, 10, 20, 50, 100)
 _LEAST_BUDGETS = 3  # how many times the smallest budget a useful search takes
@@ -35,10 +36,10 @@ class PromptSearch:
     def calls(self) -> list[Calls]:
         settings, longest = self.settings, len(self.largest.prompt.text)
         children = PROTOCOLS[self.method.protocol].generations(self.trials, settings.population) * settings.population
-        likely, text = _OPERATOR_RETRIES * children / settings.brood, 2 * longest + _FEEDBACK_LENGTH
+        likely, text = _USUAL_DRAWS[self.method.protocol] * children / settings.brood, 2 * longest + _FEEDBACK_LENGTH
         items = 3 + _ITEMS_IN_A_MISS * settings.misses
         writing = Calls("operator", likely, DRAWS * children, items, text, settings.brood * (longest // 10))
-        return [writing, *trial_calls(self.world, self.largest, self.trials)]
+        return [*[writing] * (self.method.variation is None), *trial_calls(self.world, self.largest, self.trials)]
 
     def warnings(self) -> list[str]:
         """Refuses a budget that allows no generation, and warns of one that allows few."""
@@ -61,23 +62,36 @@ class PromptSearch:
         longest = longest_prompt(settings, [region for each in seeds for region in each.regions])
         rules = PromptRules(longest, world.split.dataset.titles, seeds, filled_in=factory.is_pipeline())
         operators = [
-            factory.variation(region if method.example else None, aims, longest, world.tag, context_of(start, at))
+            method.variation
+            or factory.variation(
+                None if method.ablation == "no_example" else region, aims, longest, world.tag, context_of(start, at)
+            )
             for at, region in enumerate(start.regions)
         ]
         return Search(
             make_algorithm(method, settings.population, len(aims)),
             PromptVariation(start, operators, override_choices(settings, world.task, factory.gateway.settings)),
-            Archive(problem, floors),
+            Archive(problem, PromptEdits(start, rules.flaw), floors),
             start,
             self.trials,
             world.split.seed,
             others=seeds[1:],
             feedback=method.feedback,
-            inherit=method.inherit,
+            guided=method.protocol == "robust",
+            chooses_mates=isinstance(method.algorithm, str),
+            inherit=method.ablation != "no_variation",
             flaw=rules.flaw,
+            fewest_users=problem.fewest_users,
             misses=settings.misses,
             brood=settings.brood if isinstance(operators[0], BroodVariation) else 1,
         )
+
+
+def method_of(settings: EvolveSettings, plugins: Plugins) -> Method:
+    name = settings.algorithm
+    algorithm = plugged(plugins.algorithms, name) if name.startswith(PREFIX) else cast(AlgorithmName, name)
+    feedback = settings.protocol == "robust" if settings.feedback is None else settings.feedback
+    return Method(algorithm, settings.protocol, settings.search.neighbours, feedback, settings.ablation)
 
 
 def override_choices(settings: SearchSettings, task: RankingSettings, models: ModelSettings) -> dict[str, list[object]]:

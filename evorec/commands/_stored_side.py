@@ -13,9 +13,9 @@ import polars as pl
 from evorec import __version__
 from evorec.arrays import Numbers
 from evorec.commands._scoring import Scoring
-from evorec.data import Queries, padded, taken
+from evorec.data import Queries, taken
 from evorec.errors import InputError, ModelChanged
-from evorec.evaluation import FixedLists, MeasuredWorld, ScoreTable, Trial, score
+from evorec.evaluation import FixedLists, MeasuredWorld, ScoreTable, Trial, as_rows, score
 from evorec.memory import Snapshot
 from evorec.prompts import Prompt
 from evorec.recommenders import Rankings
@@ -137,10 +137,10 @@ class StoredSide:
         scores, top = self._scores, world.candidates.top
         if "top" not in scores.columns:
             raise InputError(f"{self.folder} holds no lists to compare with. {_ANEW}")
-        lists = _rows(scores["top"].list.eval(pl.element().replace_strict(world.split.item_numbers, default=-1)), top)
+        lists = as_rows(scores["top"].list.eval(pl.element().replace_strict(world.split.item_numbers, default=-1)), top)
         faults = dict(zip(users.tolist(), scores["faults"], strict=True)) if "faults" in scores.columns else {}
         faults = {user: tuple(its) for user, its in faults.items() if its is not None}
-        self._replay = _Replay(users, _rows(scores["ranking"], world.candidates.width), faults)
+        self._replay = _Replay(users, as_rows(scores["ranking"], world.candidates.width), faults)
         if self.kind == "lists":
             return replace(world, lists={self.contender.text: FixedLists(users, lists, np.full(len(users), top))})
         candidates = world.candidates.cases(users).queries.candidates
@@ -170,8 +170,3 @@ class StoredSide:
             return await scoring.run(context, snapshot)
         except ModelChanged as change:
             raise InputError(f"This run differs from {self.folder}. {change}") from None
-
-
-def _rows(lists: pl.Series, width: int) -> Numbers:
-    lengths = lists.list.len().to_numpy().astype(np.intp)
-    return padded(lists.explode().drop_nulls().to_numpy(), np.cumsum(lengths) - lengths, lengths, width)

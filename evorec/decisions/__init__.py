@@ -8,6 +8,7 @@ from evorec.decisions._segments import Group, groups_of, segments
 from evorec.decisions._wording import (
     best_on_test,
     carry_over_line,
+    credit_line,
     no_reranking_line,
     real_line,
     segment_losses,

@@ -86,7 +86,7 @@ def confirm(
         minimised=[o.name for o in measures if not o.maximise],
         knee=shortlist.knee,
         hypervolume=Hypervolumes(
-            search=hypervolume([archive[each].mean("search") for each in ids]),
+            search=hypervolume([archive[each].mean() for each in ids]),
             test=hypervolume(means[1 : len(ids) + 1]),
             seed=hypervolume(means[:1]),
         ),

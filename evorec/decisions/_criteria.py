@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evorec.decisions._limits import parse_limits
 from evorec.decisions._wording import keep_seed, real_veto, veto
 from evorec.evaluation import Measure
-from evorec.evolution import SEED, Archive, Fitness, Floor, contenders, costly_gains
+from evorec.evolution import SEED, Archive, Fitness, Floor, contenders, costly_gains, without_twins
 from evorec.metrics import LARGEST_MARGIN, knee, margin_of
 from evorec.prompts import Prompt
 from evorec.results import FrontPrompt, RealCheck, Recommendation, ScoredPrompt
@@ -64,11 +64,13 @@ class Criteria:
     def choose(self, archive: Archive[Prompt], front: Mapping[int, Fitness]) -> Shortlist:
         floors, by_knee = [*self._ceilings, *self._required, *self._guards], self.settings.recommend == "knee"
         rivals = contenders(archive, list(front), floors, on_balance=not by_knee)
-        if not rivals:
+        if not rivals and self.search_floors:
             # Nothing could be recommended, so the test users are better spent on showing the price of a gain.
             size = self._size
-            costly, pooled = costly_gains(archive, size // 2), archive.pooled()
-            front = {each: pooled[each] for each in costly} | dict(list(front.items())[: size - len(costly)])
+            costly, pooled = costly_gains(archive, size // 2), archive.fitness() | dict(front)
+            front = {
+                each: pooled[each] for each in without_twins(archive, [*costly, *list(front)[: size - len(costly)]])
+            }
         ids = sorted(front, key=lambda each: front[each].values, reverse=True)
         points = [front[each].values for each in ids]
         if not rivals:

@@ -56,6 +56,8 @@ def _groups(column: str, labels: Numbers, names: Mapping[int, str]) -> list[Grou
 
 def segments(table: ScoreTable, contender: int, groups: Sequence[Group]) -> list[Segment]:
     """The contender less the table's first. A loss is significant after correction over groups and measures."""
+    own_to_users = [at for at, each in enumerate(table.measures) if not each.overall]
+    table = ScoreTable([table.measures[at] for at in own_to_users], table.values[..., own_to_users], table.users)
     tests = len(groups) * len(table.measures)
     found = []
     for group in groups:

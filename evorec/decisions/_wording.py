@@ -7,6 +7,7 @@ from evorec.decisions._limits import Limit
 from evorec.metrics import signed
 from evorec.results import (
     CarryOver,
+    Credit,
     FrontPrompt,
     NoReranking,
     RealCheck,
@@ -112,6 +113,19 @@ def terms(prompt: FrontPrompt) -> str:
     return f"Prompt {prompt.id} {'' if prompt.gains else 'has no sure gain; '}{'; '.join(parts)}." + segment_losses(
         prompt.segments
     )
+
+
+def credit_line(credit: Sequence[Credit]) -> str:
+    """A sentence with a space before it, or nothing."""
+    earned = [
+        f'{"removing" if each.removed else "adding"} "{one_line(each.text, 160)}" '
+        f"({listed(f'{name} {signed(each.difference[name])}' for name in each.gains)})"
+        for each in credit
+        if each.gains
+    ]
+    if credit and not earned:
+        return " No one change accounts for the gain."
+    return f" The gain comes from {listed(earned)}." if earned else ""
 
 
 def segment_losses(found: Sequence[Segment]) -> str:

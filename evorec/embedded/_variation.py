@@ -65,6 +65,7 @@ _CLASHES = {
 _EMPHASES = ("Slightly {}.", "{}.", "Strongly {}.")
 _MOST_PASSAGES = 8
 _FOCUS = 12  # how sharply feedback favours the ideas nearest in meaning to its aim
+_HEEDED = 0.25  # the share of mutations that take a sentence which has helped elsewhere
 _MOVES = {"add": 0.5, "emphasise": 0.25, "drop": 0.25}
 _REFERS_BACK = re.compile(
     r"^(?:\d+[.)]|[-*]|and|but|or|so)(?!\w)|\b(?:th(?:is|at|ese|ose|em|ey|eir|en)|its?|each|such|same|both|others?|"
@@ -126,6 +127,9 @@ class EmbeddedVariation:
     def _mutated(self, prompt: list[_Passage], feedback: Feedback | None, rng: np.random.Generator) -> list[_Passage]:
         move = rng.choice(list(_MOVES), p=list(_MOVES.values()))
         ours = [place for place, passage in enumerate(prompt) if passage.wording]
+        helpful = [_PHRASEBOOK[each] for each in (feedback.helped if feedback else ()) if each in _PHRASEBOOK]
+        if (lacking := [each for each in helpful if each not in prompt]) and rng.random() < _HEEDED:
+            return _with(prompt, lacking[rng.integers(len(lacking))])
         if len(prompt) >= _MOST_PASSAGES or (move == "drop" and len(prompt) > 1):
             del prompt[rng.integers(len(prompt))]
         elif move == "emphasise" and ours:

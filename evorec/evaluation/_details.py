@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from evorec.arrays import Marks, Numbers
-from evorec.data import Item, name
+from evorec.data import Item, name, padded
 from evorec.evaluation._outcomes import Outcomes
 from evorec.runs import DETAILS
 
@@ -45,6 +45,12 @@ def details(outcomes: Outcomes, group: str, transcribed: Container[int], *, memo
         add("transcript", quoted, lambda row: json.dumps([each.transcript(row) for each in visits]))
         add("memory", range(len(users)) if memory else (), lambda row: visits[-1].session(row).memory)
     return columns
+
+
+def as_rows(lists: pl.Series, width: int) -> Numbers:
+    """A stored column of lists, padded."""
+    lengths = lists.list.len().to_numpy().astype(np.intp)
+    return padded(lists.explode().drop_nulls().to_numpy(), np.cumsum(lengths) - lengths, lengths, width)
 
 
 def _lists(flat: pl.Series, kept: Marks) -> pl.Series:

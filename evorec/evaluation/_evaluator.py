@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from evorec.arrays import Numbers
+from evorec.arrays import Numbers, Values
 from evorec.evaluation._table import ScoreTable
 from evorec.evaluation._trial import MeasuredWorld, Trial, score
 from evorec.progress import Progress
@@ -54,17 +54,37 @@ class Evaluator:
     async def table(self, trials: Sequence[Trial], users: Numbers) -> ScoreTable:
         """A user whom any trial left unanswered is left out of them all."""
         found = await self.scores([(users, trial) for trial in trials])
-        values = np.stack([each.select(self._measures).to_numpy() for each in found])
-        kept = ~np.isnan(values).any(axis=(0, 2))
-        return ScoreTable(self.world.measures, values[:, kept], users[kept], [each.filter(kept) for each in found])
+        kept = ~np.any([np.isnan(each.select(self._measures).to_numpy()).any(axis=1) for each in found], axis=0)
+        users, found = users[kept], [each.filter(kept) for each in found]
+        values = np.stack([self._values(trial, users, each) for trial, each in zip(trials, found, strict=True)])
+        return ScoreTable(self.world.measures, values, users, found)
+
+    def _values(self, trial: Trial, users: Numbers, scores: pl.DataFrame) -> Values:
+        if not (self._has_overall and len(users)):
+            return scores.select(self._measures).to_numpy()
+        outcomes = self.world.restored(trial.contender, users, scores)
+        return np.column_stack(
+            [
+                each.values(outcomes) if each.overall else scores[measure_column(each.name)]
+                for each in self.world.measures
+            ]
+        )
+
+    @property
+    def _has_overall(self) -> bool:
+        return any(each.overall for each in self.world.measures)
 
     @property
     def _measures(self) -> list[str]:
-        return [measure_column(each.name) for each in self.world.measures]
+        return [measure_column(each.name) for each in self.world.stored_measures]
+
+    @property
+    def _details(self) -> list[str]:
+        return list(dict.fromkeys([*self.details, *("ranking", "top") * self._has_overall]))
 
     @property
     def _columns(self) -> list[str]:
-        return ["user", *self._measures, *self.details]
+        return ["user", *self._measures, *self._details]
 
     def stored(self, trial: Trial) -> pl.DataFrame:
         """A row that lacks a measure is scored again, and the journal answers its calls."""
@@ -72,10 +92,10 @@ class Evaluator:
             schema = {
                 "user": pl.String,
                 **dict.fromkeys(self._measures, pl.Float64),
-                **dict.fromkeys(self.details, pl.Null),
+                **dict.fromkeys(self._details, pl.Null),
             }
             stored = pl.concat(
-                [pl.DataFrame(schema=schema), self.run.scores(*key, self.details)], how="diagonal_relaxed"
+                [pl.DataFrame(schema=schema), self.run.scores(*key, self._details)], how="diagonal_relaxed"
             )
             self._known[key] = [stored.select(self._columns).drop_nulls(self._measures)]
         if len(parts := self._known[key]) > 1:

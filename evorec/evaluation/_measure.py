@@ -7,20 +7,21 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from evorec.arrays import Values
+from evorec.arrays import Numbers, Values
 from evorec.evaluation._objective import Objective, Outcome, measured
 from evorec.evaluation._outcomes import Outcomes
 from evorec.metrics import Estimate, heavy_tailed_estimate, mean_estimate, paired_estimate
 
 V = TypeVar("V", float, Values)
+Figure = Callable[[Numbers], float]  # of the lists in these rows
 
 
 @dataclass(frozen=True)
 class Measure:
-    """The fields are an `Objective`'s, and two more.
+    """The fields are an `Objective`'s, and three more.
 
     A `logged` measure is 0 for every order of a list that holds no held-out like. A `heavy_tailed` one, such as
-    revenue, can be swayed by a single user.
+    revenue, can be swayed by a single user. An `overall` one is a figure of many lists, and is never stored.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Measure:
     needs: Collection[str] = ()
     logged: bool = False
     heavy_tailed: bool = False
+    overall: Callable[[Outcomes], Figure] | None = None
 
     @classmethod
     def of(cls, own: Objective) -> Self:

@@ -1,14 +1,16 @@
-"""A user's own objective: a function of one user's outcome."""
+"""A user's own objective: a function of one user's outcome, or of all users'."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 from evorec.agents import Response
 from evorec.data import Item, Query
 from evorec.errors import InputError
 from evorec.simulations import Page, Session
+
+T = TypeVar("T")
 
 Need = Literal["response", "sessions", "target_first", "request"]
 Invariance = Literal["order_below_k", "relabelling"]
@@ -90,12 +92,28 @@ class Objective:
             object.__setattr__(self, field, names)
 
 
-def measured(objective: Objective, measure: Callable[[Outcome], float], outcome: Outcome) -> float:
+@dataclass(frozen=True)
+class AudienceObjective(Objective):
+    """A figure for all users' lists together, such as the share of sellers that anyone is shown.
+
+    `measure` takes a list of outcomes, of any length from 1 up. It reads the lists alone, so it has no `needs` or
+    `signal`. Recommenders are always compared on the same number of users.
+    """
+
+    measure: Callable[[Sequence[Outcome]], float]  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.needs or self.signal:
+            raise InputError(f"{self.name} is measured on the lists alone. Leave out needs and signal.")
+
+
+def measured(objective: Objective, measure: Callable[[T], float], outcome: T) -> float:
     low, high = objective.bounds
     try:
         value = measure(outcome)
     except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
-        if outcome.targets:
+        if not isinstance(outcome, Outcome) or outcome.targets:
             raise
         raise InputError(
             f"The objective {objective.name} failed ({error}) on a list that holds no held-out like, where "

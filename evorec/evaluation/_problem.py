@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evorec.arrays import Numbers
 from evorec.evaluation._evaluator import Evaluator
+from evorec.evaluation._few_lists import PANEL, FewLists
 from evorec.evaluation._measure import Measure
 from evorec.evaluation._trial import MeasuredWorld, Trial
-from evorec.evolution import Group, Individual, Observation
+from evorec.evolution import Group, Observation
 from evorec.prompts import Prompt
 from evorec.runs import measure_column
 from evorec.simulations import Contender
@@ -39,7 +40,9 @@ class PromptProblem:
             group: replace(each, details=("signals", "note", "miss")) for group, each in evaluators.items()
         }
         self.users: dict[Group, Numbers] = {"search": self.world.split.search, "selection": self.world.split.selection}
-        self.share = 1.0
+        self.share, self._few_lists = 1.0, FewLists(self.world)
+        self.fewest_users = PANEL if any(each.overall for each in self.world.measures) else 1
+        self._values: dict[tuple[Prompt, Group], list[dict[str, float]]] = {}
         if all(each.logged for each in self.world.measures):
             checked = {group: users[:_MOST_CHECKED] for group, users in self.users.items()}
             informative = {group: _with_likes(self.world, users) for group, users in checked.items()}
@@ -59,32 +62,33 @@ class PromptProblem:
         for prompt, user in trials:
             met.setdefault(prompt, []).append(user)
         units = [(self.users[group][users], Trial(Contender("prompt", prompt), group)) for prompt, users in met.items()]
-        rows = {
-            (prompt, user): row
-            for (prompt, users), scores in zip(met.items(), await self._evaluators[group].scores(units), strict=True)
-            for user, row in zip(users, scores.iter_rows(named=True), strict=True)
+        found: dict[tuple[Prompt, int], Observation | None] = {}
+        scored = await self._evaluators[group].scores(units)
+        for (prompt, users), (numbers, _), scores in zip(met.items(), units, scored, strict=True):
+            overall = self._few_lists.added(prompt, numbers, scores)
+            for user, row, figures in zip(users, scores.iter_rows(named=True), overall, strict=True):
+                values: dict[str, Any] = {
+                    m.name: figures.get(m.name, row.get(measure_column(m.name))) for m in self.world.measures
+                }
+                if None not in values.values():
+                    self._values.setdefault((prompt, group), []).append(values)
+                    found[prompt, user] = self._observation(values, row)
+        return [found.get(trial) for trial in trials]
+
+    def means(self, prompt: Prompt) -> dict[str, float]:
+        """Of every measure, over the search users whom it has met or, failing those, the selection users."""
+        rows = self._values.get((prompt, "search")) or self._values[prompt, "selection"]
+        return {
+            m.name: float(np.clip(self.share * fmean(row[m.name] for row in rows), *m.bounds))
+            for m in self.world.measures
         }
-        return [self._observation(rows[trial]) for trial in trials]
 
-    def means(self, individual: Individual[Prompt]) -> dict[str, float]:
-        """Of every measure, over the search users whom it has met."""
-        evaluator = self._evaluators["search"]
-        scores = evaluator.stored(Trial(Contender("prompt", individual.genome), "search"))
-        met = [
-            self.world.split.user_id(self.users["search"][at])
-            for group, at in individual.observations
-            if group == "search"
-        ]
-        means = scores.filter(pl.col("user").is_in(met)).sort("user").mean().row(0, named=True)
-        return {each.name: self.share * means[measure_column(each.name)] for each in self.world.measures}
-
-    def _observation(self, row: Mapping[str, Any]) -> Observation | None:
+    def _observation(self, values: Mapping[str, float], row: Mapping[str, Any]) -> Observation:
         def scaled(measure: Measure, smooth: bool) -> float:
-            value = row["signals"][measure.name] if smooth and measure.signal else row[measure_column(measure.name)]
-            return measure.scaled(self.share * float(value))
+            return measure.scaled(
+                self.share * float((row["signals"] if smooth and measure.signal else values)[measure.name])
+            )
 
-        if row[measure_column(self.searched[0].name)] is None:
-            return None
         return Observation(
             tuple(scaled(each, False) for each in self.searched),
             tuple(scaled(each, True) for each in self.searched),

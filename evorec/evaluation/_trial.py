@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from evorec.arrays import Marks, Numbers, Values
-from evorec.data import Cases, Queries, best_first, cases_of, taken
-from evorec.evaluation._details import details
+from evorec.data import Cases, Queries, best_first, cases_of, compacted, taken
+from evorec.evaluation._details import as_rows, details
 from evorec.evaluation._measure import Measure, needs_of
 from evorec.evaluation._outcomes import Outcomes
 from evorec.keyed import keyed_draws, stable_hash
@@ -43,6 +43,24 @@ class MeasuredWorld(World):
 
     measures: Sequence[Measure] = ()
     lists: Mapping[str, FixedLists] = field(default_factory=dict)
+
+    @property
+    def stored_measures(self) -> list[Measure]:
+        return [each for each in self.measures if not each.overall]
+
+    def restored(self, contender: Contender, users: Numbers, scores: pl.DataFrame) -> Outcomes:
+        """From the stored "ranking" and "top". A list from elsewhere counts as a choice among this run's candidates."""
+        cases, order = self.candidates.cases(users), as_rows(scores["ranking"], self.candidates.width)
+        if contender.kind in ("lists", "stored"):
+            numbers = scores["top"].list.eval(pl.element().replace_strict(self.split.item_numbers, default=-1))
+            top, offered = as_rows(numbers, self.candidates.top), cases.queries.candidates
+            both = np.hstack([top, np.where((offered[:, :, None] == top[:, None]).any(axis=2), -1, offered)])
+            cases = cases_of(self.split, users, compacted(both, both.shape[1]))
+            order = np.where(
+                np.arange(top.shape[1]) < (top >= 0).sum(axis=1, keepdims=True), np.arange(top.shape[1]), -1
+            )
+        rankings, k = Rankings(order, {}, np.zeros(len(users), bool)), cases.queries.sizes.clip(1, self.candidates.top)
+        return Outcomes(cases, rankings, k, contender.prompt.text if contender.kind == "prompt" else "")
 
     def cases(self, simulator: Simulator, users: Numbers, contender: Contender) -> tuple[Cases, Numbers]:
         """Also how many places of each list are scored."""
@@ -97,7 +115,7 @@ async def score(simulator: Simulator, users: Numbers, trial: Trial) -> pl.DataFr
         pager = simulator.recommender(contender, for_pages=True)
         outcomes.visits = await run_visits(simulator.environment, pager, users)
     ids = pl.Series([*map(world.split.user_id, users.tolist())], dtype=pl.String)
-    values = {measure_column(each.name): each.values(outcomes).astype(float) for each in world.measures}
+    values = {measure_column(each.name): each.values(outcomes).astype(float) for each in world.stored_measures}
     columns = {"user": ids, **values, **details(outcomes, trial.group, trial.transcribed, memory=trial.memory)}
     scores = pl.DataFrame(columns).with_columns(group=pl.lit(trial.group))
     if trial.group in ("search", "selection") and any(each.signal for each in world.measures):

@@ -1,12 +1,15 @@
 """Multi-objective search over any genome."""
 
-from evorec.evolution._archive import SEED, Archive, Individual
+from evorec.evolution._archive import SEED, Archive
 from evorec.evolution._checked import refuse_incomplete
 from evorec.evolution._choice import contenders, costly_gains
+from evorec.evolution._final import by_credit, without_twins
 from evorec.evolution._ibea import IBEA
 from evorec.evolution._interfaces import (
     Algorithm,
     BroodVariation,
+    Change,
+    Edits,
     Feedback,
     Fitness,
     Floor,
@@ -30,20 +33,23 @@ __all__ = [
     "Algorithm",
     "Archive",
     "BroodVariation",
+    "Change",
+    "Edits",
     "Feedback",
     "Fitness",
     "Floor",
     "Group",
-    "Individual",
     "Method",
     "Monitor",
     "Observation",
     "Search",
     "Solution",
     "Variation",
+    "by_credit",
     "contenders",
     "costly_gains",
     "make_algorithm",
     "optimise",
     "refuse_incomplete",
+    "without_twins",
 ]

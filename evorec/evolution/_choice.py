@@ -1,59 +1,96 @@
-"""Choosing one individual of a front, from what the search and selection users said of it."""
+"""What a genome is expected to be worth, from what the search and selection users said of all genomes."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from evorec.evolution._archive import SEED, Archive
+from evorec.evolution._archive import SEED, Archive, Estimates
 from evorec.evolution._interfaces import Floor, G
+from evorec.evolution._selection import Points
+from evorec.keyed import keyed_rng
 from evorec.metrics import best_subset
 
-# A search's best estimates are its luckiest, and the seed's is uncertain too, so errors count for this much more.
-_DOUBT = 2.0
+_DOUBT = 1.5  # a search's best estimates are its luckiest, so their errors count for this much more
 _LEAST_VALUE = 0.01  # of the seed's; keeps a product above zero where an objective is at its worst
 _LEAST_ERROR = 1e-9
+_SAMPLES = 512
 
 
 def contenders(archive: Archive[G], front: Sequence[int], floors: Sequence[Floor], *, on_balance: bool) -> list[int]:
     """Those that could replace the seed, by their expected gain: its size times their chance of clearing the floors.
 
-    A gain is in the product of the objectives and the floors' measures that count, so a tenth of any is worth the same.
-    Each must clear the floors and be clearly better somewhere and, if `on_balance`, in that product. If the seed is
+    Each must clear the floors and be clearly better somewhere and, if `on_balance`, in its `products`. If the seed is
     below a floor, no gain is asked for, and advisory floors give way to the others if they must.
     """
-    from scipy.special import ndtr
-
     required = [floor for floor in floors if not floor.advisory]
-    seed_will_do = not archive.shortfalls(required)[SEED].any()
-    ids, means, _, seed = archive.weighed(floors)
-    least = _LEAST_VALUE * np.where(seed > 0, seed, 1)
-    products = np.maximum(np.vstack([means, seed]), least).prod(axis=1)
-    gains = dict(zip(ids, products[:-1] - (products[-1] if seed_will_do else 0), strict=True))
+    seed_will_do = (archive.room(required).means[SEED] >= 0).all()
+    gains = products(archive, archive.estimates.means, floors)
+    gains -= gains[SEED] if seed_will_do else 0
     rivals = _gaining(archive, front) if seed_will_do else [each for each in front if each != SEED]
     rivals = [each for each in rivals if gains[each] > 0 or not on_balance]
     for kept in (floors,) if seed_will_do else (floors, required):
         room = archive.room(kept)
-        expected = {
-            each: gains[each] * ndtr(room[each].above / np.maximum(_DOUBT * room[each].errors, _LEAST_ERROR)).prod()
-            for each in rivals
-            if (room[each].above >= 0).all()
-        }
-        if expected:
-            return sorted(expected, key=expected.__getitem__, reverse=True)
+        if clearing := [each for each in rivals if (room.means[each] >= 0).all()]:
+            expected = gains * _chance(room, kept)
+            return sorted(clearing, key=lambda each: (each == archive.preferred, expected[each]), reverse=True)
     return []
+
+
+def weighed(archive: Archive[G], floors: Sequence[Floor]) -> list[int]:
+    """The columns of the objectives, and of the floors' measures that count beside them."""
+    count = archive.objective_count
+    return [*range(count), *sorted({count + floor.measure for floor in floors if floor.counts})]
+
+
+def products(archive: Archive[G], means: Points, floors: Sequence[Floor]) -> Points:
+    """Of the weighed measures, so that a tenth of any is worth the same."""
+    seed = archive.estimates.means[SEED]
+    return np.asarray(
+        np.maximum(means, _LEAST_VALUE * np.where(seed > 0, seed, 1))[:, weighed(archive, floors)].prod(1)
+    )
+
+
+def promise(archive: Archive[G], predicted: Estimates, leaders: Sequence[int]) -> Points:
+    """The hypervolume that each is expected to add to the leaders', times its chance of clearing the floors.
+
+    Hypervolume is a mean over random directions of the farthest reach in each (Zhang and Golovin, 2020).
+    """
+    floors, violations = archive.binding(archive.floors), archive.violations()
+    columns = weighed(archive, floors)
+    directions, luck = keyed_rng("promise").normal(size=(2, _SAMPLES, len(columns)))
+
+    def reach(points: Points) -> Points:
+        return np.asarray((points.clip(0) * inverse).min(axis=-1) ** len(columns))
+
+    inverse = np.linalg.norm(directions, axis=1, keepdims=True) / np.abs(directions)
+    feasible = archive.estimates.means[[each for each in leaders if not violations[each]]]
+    reached = reach(feasible[:, None, columns]).max(axis=0, initial=0)
+    own = reach(predicted.means[:, None, columns] + predicted.errors[:, None, columns] * luck)
+    # The second term orders those that are expected to add nothing.
+    added = (own - reached).clip(0).mean(axis=1) + 1e-6 * own.mean(axis=1)
+    return np.asarray(added * _chance(archive.room(floors, predicted), floors))
 
 
 def costly_gains(archive: Archive[G], size: int) -> list[int]:
     """The best of the mildest trade-offs in the whole archive that only advisory floors kept off the front."""
-    shortfalls = archive.shortfalls([floor for floor in archive.floors if not floor.advisory])
-    fitness = archive.pooled()
-    gaining = _gaining(archive, [each for each in fitness if fitness[each].violation and not shortfalls[each].any()])
+    allowed = np.all(archive.room([floor for floor in archive.floors if not floor.advisory]).means >= 0, axis=1)
+    fitness = archive.fitness()
+    gaining = _gaining(archive, [each for each in fitness if fitness[each].violation and allowed[each]])
     gaining = sorted(gaining, key=lambda each: fitness[each].violation)[: 2 * size]
     return [gaining[at] for at in best_subset([fitness[each].values for each in gaining], size)] if gaining else []
 
 
+def _chance(room: Estimates, floors: Sequence[Floor]) -> Points:
+    """Of clearing all floors. Of those on one measure, only the highest matters."""
+    from scipy.special import ndtr
+
+    chances = ndtr(room.means / np.maximum(_DOUBT * room.errors, _LEAST_ERROR))
+    measures = np.array([floor.measure for floor in floors])
+    by_measure = [chances[:, measures == each].min(axis=1) for each in np.unique(measures)]
+    return np.asarray(np.prod([np.ones(len(chances)), *by_measure], axis=0))
+
+
 def _gaining(archive: Archive[G], individuals: Sequence[int]) -> list[int]:
-    """Those that beat the seed on some objective by more than their standard error."""
-    ids, means, errors, seed = archive.signals()
-    lowered = dict(zip(ids, means - errors, strict=True))
-    return [each for each in individuals if each != SEED and (lowered[each] > seed).any()]
+    """Those that beat the seed on some objective by more than the standard error."""
+    means, errors = (each[:, : archive.objective_count] for each in archive.estimates)
+    return [each for each in individuals if each != SEED and (means[each] - errors[each] > means[SEED] + 1e-9).any()]

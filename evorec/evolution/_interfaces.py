@@ -1,8 +1,8 @@
 """What the parts of a search know of one another. Objectives are maximised, and a `Problem` scales them to [0, 1]."""
 
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -43,12 +43,14 @@ class Algorithm(Protocol):
 
 @dataclass(frozen=True)
 class Feedback:
-    """How the first parent fared, and which objective its child should push."""
+    """How the first parent fared, which objective its child should push, and the sentences that have moved it."""
 
     scores: Mapping[str, float]
     push: str
     notes: tuple[str, ...] = ()
     misses: tuple[str, ...] = ()  # each a user's history, the list that they got, and what they really chose
+    helped: tuple[str, ...] = ()  # in any prompt so far, the most helpful first
+    harmed: tuple[str, ...] = ()
 
 
 class Variation(Protocol[G]):
@@ -70,6 +72,23 @@ class BroodVariation(Protocol[G]):
 
     async def brood(self, parents: tuple[G, G] | None, feedback: Feedback | None, draw: str, count: int, /) -> list[G]:
         """Up to `count` children of these parents, or initial genomes if there are none."""
+
+
+class Change(NamedTuple):
+    """One way in which a genome differs from the seed. `region` is None if the text is no wording, but a setting."""
+
+    text: str
+    removed: bool = False
+    region: int | None = 0
+
+
+class Edits(Protocol[G]):
+    """Reads a genome as changes to the seed. Genomes that share changes, or words in them, share their evidence."""
+
+    def changes(self, genome: G, /) -> Sequence[Change]: ...
+
+    def undone(self, genome: G, changes: Collection[Change], /) -> G | None:
+        """The genome without these changes, or None if that is no fit genome."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,4 +130,4 @@ class Problem(Protocol[G_contra]):
     def user_count(self, group: Group) -> int: ...
 
     async def evaluate(self, trials: Sequence[tuple[G_contra, int]], group: Group) -> Sequence[Observation | None]:
-        """None where the run goes on without a failing request."""
+        """None for a trial that gave no result."""

@@ -1,5 +1,7 @@
 """The protocol of Liu et al. (RSBench): ten fresh users a generation, and no score is ever revisited."""
 
+import numpy as np
+
 from evorec.evolution._interfaces import Fitness, G
 from evorec.evolution._search import BARREN_GENERATIONS, Search
 from evorec.evolution._selection import as_arrays, distinct
@@ -28,12 +30,11 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
 
     async def score_and_tell(children: list[int | None], generation: int) -> None:
         users = keyed_rng(search.seed, "batch", generation).choice(user_count, batch, replace=False).tolist()
-        await archive.observe([(child, user) for child in distinct(children) for user in users], "search")
-        violations = archive.violations()
-        fitness.update(
-            {child: Fitness(archive[child].mean("search"), violations[child]) for child in distinct(children)}
-        )
-        algorithm.tell(children, fitness)
+        await archive.observe((child, ("search", user)) for child in distinct(children) for user in users)
+        scored = [child for child in distinct(children) if archive[child].observations]
+        violations = archive.violations() if archive.floors else np.zeros(len(archive.individuals))
+        fitness.update({child: Fitness(archive[child].mean(), float(violations[child])) for child in scored})
+        algorithm.tell([child if child in scored else None for child in children], fitness)
 
     for generation in range(generations(search.budget, algorithm.size)):
         if generation == 0:

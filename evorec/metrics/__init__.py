@@ -1,7 +1,7 @@
 """Measures of rankings and fronts, and their uncertainty."""
 
 from evorec.metrics._beyond_utility import across_users, cand_dif
-from evorec.metrics._exposure import gini
+from evorec.metrics._exposure import coverage, gini
 from evorec.metrics._forecasts import CalibrationBin, ForecastScorer
 from evorec.metrics._fronts import best_subset, dominates, hypervolume, knee, pareto_ranks
 from evorec.metrics._intervals import Estimate, mean_estimate, signed, t_quantile, wilson_estimate
@@ -37,6 +37,7 @@ __all__ = [
     "cand_dif",
     "category_diversity",
     "chance_of_hit",
+    "coverage",
     "discounted_share",
     "dominates",
     "entropy",

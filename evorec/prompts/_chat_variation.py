@@ -66,6 +66,8 @@ class ChatVariation(Brooding[str]):
             scores = ", ".join(f"{name} {value:.2f}" for name, value in feedback.scores.items())
             lines.append(f"The first parent scored, from 0 to 1: {scores}.")
             lines.append(f"Aim the mutation at {feedback.push} ({self.aims[feedback.push]}), losing little elsewhere.")
+            for verb, said in (("raised", feedback.helped), ("lowered", feedback.harmed)):
+                lines += [f"In earlier guidance, this {verb} it: {one_line(each, int(160 * detail))}" for each in said]
             lines += [f"A user remarked: {one_line(note, int(240 * detail))}" for note in feedback.notes]
             lines += [f"It missed: {miss}" for miss in feedback.misses[: int(len(feedback.misses) * detail)]]
         return "\n".join(lines)

@@ -48,6 +48,7 @@ class LocalVariation:
         ours, theirs = parents or (self.example, self.example)
         lines = [f'A recommender ranks items for a user by this instruction: "{ours}"']
         lines += [f"It made this mistake. {miss}" for miss in (feedback.misses if feedback else ())]
+        theirs = next((each for each in (feedback.helped if feedback else ()) if each not in str(ours)), theirs)
         lines += [f'You may borrow an idea from this one: "{theirs}"'] * (theirs != ours)
         wanted = f"also considers this: {aim}" if aim else "adds one new idea"
         return "\n\n".join([*lines, f"What would a better instruction say, one that {wanted}?"])

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
@@ -61,7 +62,12 @@ def write_tables(rows: Sequence[BenchRow], run: Run) -> None:
     run.write_file("bench.csv", table.getvalue())
 
     def latex(row: Sequence[str]) -> str:
-        return " & ".join(row).replace("_", r"\_").replace("±", r"$\pm$") + r" \\"
+        return (
+            " & ".join(re.sub(r"[_&%$#{}]", r"\\\g<0>", re.sub(r"[\\^~]", " ", each)) for each in row).replace(
+                "±", r"$\pm$"
+            )
+            + r" \\"
+        )
 
     lines = [r"\begin{tabular}{llrrrrr}", r"\hline", latex(HEADINGS), r"\hline"]
     lines += [*(latex(cells(row)) for row in rows), r"\hline", r"\end{tabular}"]

@@ -7,6 +7,7 @@ from evorec.results._bench import BenchResult, BenchRow, BenchRun, Spread
 from evorec.results._dry_run import DryRun, Forecast
 from evorec.results._evolve import (
     CarryOver,
+    Credit,
     EvolveResult,
     FrontPrompt,
     Generation,

@@ -1,12 +1,17 @@
 """What the bench command returns."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 from evorec.results._base import Result
 
 
 class BenchRun(BaseModel):
-    """One method on one instance with one seed. `variety` is the front's mean distance in wording."""
+    """One method on one instance with one seed. `variety` is the front's mean distance in wording.
+
+    `evolve` holds the keywords with which `evorec.evolve` repeats a search. Give an object of your own again.
+    """
 
     instance: int
     method: str
@@ -18,6 +23,7 @@ class BenchRun(BaseModel):
     rankings: int
     variety: float | None
     prompts: list[str]
+    evolve: dict[str, Any] | None = None
 
 
 class Spread(BaseModel):

@@ -51,6 +51,19 @@ class Recommendation(BaseModel):
     reason: str
 
 
+class Credit(BaseModel):
+    """One change that the recommended prompt makes to the seed: a sentence added or `removed`, or a setting.
+
+    `difference` is the prompt's score less that of the same prompt without the change, paired by test user. `gains`
+    names the objectives on which that is significant.
+    """
+
+    text: str
+    removed: bool
+    difference: Scores
+    gains: list[str]
+
+
 class CarryOver(BaseModel):
     """What logged accuracy did for the prompt that gained most with the agents."""
 
@@ -91,6 +104,7 @@ class EvolveResult(Result):
     verdict: Verdict
     summary: str
     recommended: Recommendation
+    credit: list[Credit] = []
     front: list[FrontPrompt]
     seed: ScoredPrompt
     baselines: list[ScoredPrompt]

@@ -81,13 +81,13 @@ class Plugins:
             return _kept(self.models, value)
         if setting in _RECOMMENDERS and hasattr(value, "rank"):
             return _kept(self.recommenders, value)
-        if setting not in ("policy", "variation", "algorithm") or value is None or isinstance(value, str):
+        if setting not in ("policy", "variation", "algorithm", "algorithms") or value is None or isinstance(value, str):
             return value
         if setting == "policy":
             if not isinstance(value, AgentPolicy):
                 raise InputError(f"{type(value).__name__} is no agent policy. Derive it from evorec.AgentPolicy.")
             return _kept(self.policies, value)
-        refuse_incomplete(setting, value)
+        refuse_incomplete(setting.removesuffix("s"), value)
         return _kept(self.variations, value) if setting == "variation" else _kept(self.algorithms, value)
 
 

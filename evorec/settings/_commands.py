@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from evorec.settings._base import PYTHON_ONLY, Settings
 from evorec.settings._data import DataSettings
-from evorec.settings._models import ENDPOINT_SETTINGS, ModelSettings
+from evorec.settings._models import ENDPOINT_SETTINGS, ModelSettings, Role
 from evorec.settings._probes import ProbeSettings
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
 from evorec.settings._simulation import AgentSettings, RankingSettings, RoundSettings, SessionSettings
@@ -109,6 +109,9 @@ class EvolveSettings(RunSettings):
     algorithm: AlgorithmName | PluginName = Field("nsga2", description="how prompts are selected")
     protocol: ProtocolName = Field("robust", description="how users are sampled and the front is chosen")
     feedback: bool | None = Field(None, description="guide mutation by scores and reasons (default: when robust)")
+    ablation: Literal["no_example", "no_variation"] | None = Field(
+        None, description="as in bench: start from no example, or search at random"
+    )
     baselines: tuple[str, ...] = Field(("popularity", "random"), description="scored beside the front")
     responses: str | None = Field(None, description="held-out ratings or clicks, to confirm the recommendation on")
     audit: bool = Field(False, description="also audit the seed and the front on the test users")
@@ -190,6 +193,10 @@ class BenchModelSettings(ModelSettings):
 
     temperature: float = Field(0.7, ge=0, le=2, description="of the recommender, where its model takes one")
 
+    def model_for(self, role: Role) -> str:
+        """A user's own operator runs beside the model's, and not in its place."""
+        return (self.operator_model or self.model) if role == "operator" else super().model_for(role)
+
 
 class BenchRankingSettings(RankingSettings):
     """Ranking"""
@@ -206,7 +213,10 @@ class BenchSettings(RunSettings):
     ranking: BenchRankingSettings
 
     instances: tuple[int, ...] = Field((), description="which of 1 to 9 (default: all that --data has files for)")
-    algorithms: tuple[AlgorithmName, ...] = Field(("nsga2", "moead", "ibea"), min_length=1, description="to compare")
+    algorithms: tuple[AlgorithmName | PluginName, ...] = Field(
+        ("nsga2", "moead", "ibea"), min_length=1, description="to compare"
+    )
+    algorithm: AlgorithmName | PluginName | None = Field(None, description="one more", json_schema_extra=PYTHON_ONLY)
     protocol: tuple[ProtocolName, ...] = Field(("robust",), min_length=1, description="one or both")
     seeds: tuple[int, ...] = Field((0, 10, 42, 625, 2023), min_length=1, description="one run for each")
     ablations: tuple[Literal["no_example", "no_variation", "no_feedback", "neighbours"], ...] = Field(

@@ -70,6 +70,17 @@ def outcomes(scope: Scope = DEFAULT_SCOPE, *, needs: Need | Collection[Need] = (
     return _outcomes(checked(scope), names)
 
 
+@st.composite
+def audiences(draw: st.DrawFn, outcome: st.SearchStrategy[Outcome]) -> list[Outcome]:
+    """Some users share their candidates, as chance alone would hardly ever have it."""
+    lists = draw(st.lists(outcome, min_size=1, max_size=3))
+    for user in range(_USERS, _USERS + draw(st.integers(0, 3))):
+        other = draw(st.sampled_from(lists))
+        ranking = other.ranking[:: draw(st.sampled_from([1, -1]))]
+        lists.append(replace(other, query=replace(other.query, user=str(user + 1)), ranking=ranking))
+    return lists
+
+
 def populations(
     objectives: int = 2, *, min_size: int = 1, max_size: int = 12, constraints: bool = True
 ) -> st.SearchStrategy[list[Fitness]]:

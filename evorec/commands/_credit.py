@@ -1,0 +1,48 @@
+"""Which of a recommended prompt's changes earned its gain: it meets the test users again, without each in turn."""
+
+from dataclasses import replace
+
+from evorec.commands._scoring import Scoring
+from evorec.evaluation import Trial
+from evorec.evolution import SEED, Archive, by_credit
+from evorec.prompts import Prompt
+from evorec.results import Credit, EvolveResult
+from evorec.runtime import RunContext
+from evorec.simulations import Contender
+
+SPARE_PLACES = 3  # before the test users, besides those that the front leaves empty
+_ERROR_RATE = 0.05  # of crediting any change that earns nothing
+
+
+async def credit(
+    step: Scoring, context: RunContext, archive: Archive[Prompt], result: EvolveResult, places: int
+) -> list[Credit]:
+    """No more than `places` new prompts are scored, for the changes that the search credits most."""
+    if not result.recommended.id:
+        return []
+    prompt, changes = archive[result.recommended.id].genome, by_credit(archive, result.recommended.id)
+    scored = {archive[each].genome for each in (SEED, *(each.id for each in result.front))}
+    removals, variants = [each for each in changes if each.removed], {}
+    for change in changes:
+        # A sentence that replaced all of the seed's can only be compared with those.
+        variant = archive.edits.undone(prompt, [change]) or archive.edits.undone(prompt, [change, *removals])
+        if variant and (variant in scored or (places := places - 1) >= 0):
+            variants[change] = variant
+    trials = [
+        Trial(Contender("prompt", each), "test" if each in scored else "credit")
+        for each in (prompt, *variants.values())
+    ]
+    table = await replace(step, trials=trials).run(context, step.world.snapshot)
+    searched = [each for each in table.measures if each.name in result.objectives]
+    tail = _ERROR_RATE / max(2, len(variants) * len(searched))
+
+    def gains(row: int) -> list[str]:
+        if len(changes) == 1:
+            return next(each.gains for each in result.front if each.id == result.recommended.id)
+        found = ((each, each.difference(table.of(each.name)[0], table.of(each.name)[row], tail)) for each in searched)
+        return [each.name for each, by in found if (by.low > 0 if each.maximise else by.high < 0)]
+
+    return [
+        Credit(text=change.text, removed=change.removed, difference=table.differences(0, row), gains=gains(row))
+        for row, change in enumerate(variants, 1)
+    ]
