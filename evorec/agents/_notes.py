@@ -59,7 +59,7 @@ _CACHED_LINES = 2**17
 _LONG_TERM_ENTRIES = 40
 _RECALLED = 3
 _FIGURE = re.compile(r"(.*) \((?:surprise|weight|share|times) ([+-]?\d{1,9}(?:\.\d+)?)\)")
-_RUN_OF_A_KIND = re.compile(r"^([^:\n]*: ).*(?:\n\1.*)*|^.+", re.MULTILINE)
+_RUN_OF_A_KIND = re.compile(r"(([^:\n]*+: ).*+(?:\n\2.*+)*+|.++)")
 _CATEGORIES = re.compile(r" \[([^\[\]]*)\]$")
 _DECADE = re.compile(r"\((1[89]\d|20\d)\d\)")
 
@@ -114,9 +114,10 @@ def with_notes(
 ) -> str:
     """The memory with new notes at the head of their kinds or in their place, less the lines that are `dropped`."""
     kinds: dict[str, list[str]] = {}
-    for run in _RUN_OF_A_KIND.finditer(memory):
-        kinds.setdefault(run[1] if run[1] in MOST_NOTES else "", []).append(run[0])
-    for label in {*added, *(read_note(line).label for line in dropped)}:
+    for run, label in _RUN_OF_A_KIND.findall(memory):
+        kinds.setdefault(label if label in MOST_NOTES else "", []).append(run)
+    changed = {label for label, notes in added.items() if notes or replacing}
+    for label in changed.union([read_note(line).label for line in dropped if line in memory]):
         old = [] if replacing else [line for run in kinds.get(label, ()) for line in run.split("\n")]
         lines = [label + note for note in added.get(label, ())] + [line for line in old if line not in dropped]
         # Several fans who like the same item are evidence; a user's repeated note is not.
@@ -124,16 +125,16 @@ def with_notes(
     return "\n".join([run for label in ("", *MOST_NOTES) if label in kinds for run in kinds[label]])
 
 
-def with_likes(memory: str, names: Sequence[str]) -> str:
+def with_likes(memory: str, names: Sequence[str], others: Notes | None = None, dropped: Sequence[str] = ()) -> str:
     """With these likes, the latest first. One that the memory already held is counted as chosen again."""
-    notes = read_notes(memory)
-    times = {note.subject: 1 for note in notes[LIKES]} | {n.subject: round(n.figure or 2) for n in notes[CHOSE_AGAIN]}
-    again = [name for name in names if name in times]
-    return with_notes(
-        memory,
-        {LIKES: names, CHOSE_AGAIN: [f"{name} (times {times[name] + 1})" for name in again]},
-        [f"{CHOSE_AGAIN}{name} (times {times[name]})" for name in again],
-    )
+    added, outdated = {LIKES: [*names], CHOSE_AGAIN: [], **(others or {})}, [*dropped]
+    for name in filter(memory.__contains__, names):
+        notes = read_notes(memory)
+        if held := [note for note in (*notes[CHOSE_AGAIN], *notes[LIKES]) if note.subject == name]:
+            times = round(held[0].figure or 2) if held[0].label == CHOSE_AGAIN else 1
+            added[CHOSE_AGAIN].append(f"{name} (times {times + 1})")
+            outdated.append(f"{CHOSE_AGAIN}{name} (times {times})")
+    return with_notes(memory, added, outdated)
 
 
 def written(reviews: Sequence[str]) -> list[str]:

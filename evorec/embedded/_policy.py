@@ -56,12 +56,17 @@ class EmbeddedPolicy(BatchPolicy):
         self._choice_model = ChoiceModel(calibration, self._judge, _TRUST)
         self._encoder, self._typical = encoder, calibration["typical_items"]
         self._notes: dict[str, Vectors] = {}
-        self._vectors = functools.lru_cache(CACHED_MEMORIES)(self._summed)
+        self._compiled: dict[str, Vectors] = {}  # by a memory's text
 
     async def preview(self, memories: Iterable[str]) -> None:
-        if fresh := [*set[str]().union(*(_weighted(memory)[0] for memory in memories)).difference(self._notes)]:
-            await self._encoder.ready([*fresh, *([] if self._notes else self._typical)])
-            self._embed(fresh)
+        if len(self._compiled) > 2 * CACHED_MEMORIES:
+            self._compiled.clear()
+        fresh = {memory: _weighted(memory) for memory in memories if memory not in self._compiled}
+        if texts := [*set[str]().union(*(texts for texts, _ in fresh.values())).difference(self._notes)]:
+            await self._encoder.ready([*texts, *([] if self._notes else self._typical)])
+            self._of_notes(texts)
+        for memory, (texts, weights) in fresh.items():
+            self._compiled[memory] = weights @ self._of_notes(texts)
 
     async def scores(self, meetings: Meetings) -> Values:
         noted, likeness = evidence(meetings), (await self._judge(meetings))[:, 2]
@@ -80,8 +85,8 @@ class EmbeddedPolicy(BatchPolicy):
     async def _judge(self, meetings: Meetings) -> Values:
         """Cosines: the item's text with the user's surprises, with their likes, and its fans' likes with theirs."""
         await self.preview(agent.memory for agents in (meetings.users, meetings.items) for agent in agents)
-        users = np.array([await self._taste(user) for user in meetings.users])
-        items = np.array([self._vectors(item.memory) for item in meetings.items])
+        users = unit(np.array([await self._taste(user) for user in meetings.users]))
+        items = unit(np.array([self._vectors(item.memory) for item in meetings.items]))
         cosines = np.zeros((len(meetings.user_rows), 2, 2))
         for part in (slice(start, start + _AT_ONCE) for start in range(0, len(cosines), _AT_ONCE)):
             cosines[part] = np.vecdot(items[meetings.item_rows[part], :, None], users[meetings.user_rows[part], None])
@@ -92,7 +97,8 @@ class EmbeddedPolicy(BatchPolicy):
         for weight, memories in ((_RECALLED_WEIGHT, recalled), (_OWNED_WEIGHT, user.owned)):
             if memories:
                 await self.preview(memories)
-                vectors = unit(vectors + np.float32(weight) * unit(np.sum([*map(self._vectors, memories)], axis=0)))
+                others = unit(np.array([*map(self._vectors, memories)])).sum(axis=0)
+                vectors = unit(vectors) + np.float32(weight) * unit(others)
         return vectors
 
     def _reflection(self, user: UserAgent, feedback: ChoiceFeedback) -> Reflection:
@@ -108,12 +114,10 @@ class EmbeddedPolicy(BatchPolicy):
             labels.AVOIDS: avoided,
         }
         outdated = [labels.AVOIDS + name, *(labels.DRAWN_TO + each for each in (name, *avoided))]
-        # A simulated click became a like when its visit ended, and must not count as a second.
-        memory = user.memory if feedback.simulated else with_likes(user.memory, [name])
-        return Reflection(
-            with_notes(memory, learned | ({labels.LIKES: [name]} if feedback.simulated else {}), outdated),
-            with_notes(item, {labels.FANS_LIKE: [each for each in liked if each != name][:_PASSED_ON]}),
-        )
+        fans = with_notes(item, {labels.FANS_LIKE: [each for each in liked if each != name][:_PASSED_ON]})
+        if feedback.simulated:  # it became a like when its visit ended, and must not count as a second
+            return Reflection(with_notes(user.memory, learned | {labels.LIKES: [name]}, outdated), fans)
+        return Reflection(with_likes(user.memory, [name], learned, outdated), fans)
 
     @functools.cached_property
     def _centre(self) -> Vectors:
@@ -121,16 +125,16 @@ class EmbeddedPolicy(BatchPolicy):
         centre: Vectors = self._encoder.encode(self._typical).mean(axis=0)
         return centre
 
-    def _embed(self, texts: Sequence[str]) -> None:
-        self._notes.update(zip(texts, unit(self._encoder.encode(texts) - self._centre), strict=True))
-
-    def _summed(self, memory: str) -> Vectors:
-        texts, weights = _weighted(memory)
-        return unit(weights @ self._of_notes(texts))
+    def _vectors(self, memory: str) -> Vectors:
+        """Of any length."""
+        if (vectors := self._compiled.get(memory)) is None:
+            texts, weights = _weighted(memory)
+            vectors = self._compiled[memory] = weights @ self._of_notes(texts)
+        return vectors
 
     def _of_notes(self, texts: Sequence[str]) -> Vectors:
         if fresh := [text for text in texts if text not in self._notes]:
-            self._embed(fresh)
+            self._notes.update(zip(fresh, unit(self._encoder.encode(fresh) - self._centre), strict=True))
         return np.array([*map(self._notes.__getitem__, texts)], np.float32).reshape(-1, len(self._centre))
 
     def _nearest(self, texts: Sequence[str], memory: str, count: int) -> list[str]:
@@ -138,7 +142,6 @@ class EmbeddedPolicy(BatchPolicy):
         return [texts[at] for at in order[:count]]
 
 
-@functools.lru_cache(maxsize=CACHED_MEMORIES)
 def _weighted(memory: str) -> tuple[list[str], Vectors]:
     """The texts that the encoder reads, and their weights in each of the two vectors."""
     notes, texts, choosing, liking = read_notes(memory), list[str](), list[float](), list[float]()

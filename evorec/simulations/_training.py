@@ -187,8 +187,9 @@ class _Trainer:
     ) -> Sequence[Choice | None]:
         """0 is the item that was really taken, wherever it was shown."""
         policy, seed = self.audience.policy, self.audience.split.seed
-        if isinstance(policy, BatchPolicy):
-            scores = (await policy.scores(Meetings.of(users, pairs))).reshape(-1, 2)
+        if isinstance(policy, BatchPolicy) and (model := choice_model(policy)):
+            # By its judgement alone: the notes that `scores` adds to that come with the summary, after the steps.
+            scores = (await model.judge(Meetings.of(users, pairs)))[:, -1].reshape(-1, 2)
             return [Choice(int(missed), "") for missed in scores[:, 0] <= scores[:, 1]]
 
         async def choose(row: int) -> Choice:
