@@ -9,33 +9,34 @@ import numpy as np
 
 import evorec
 from benchmarks._shared import scratch
-from evorec.agents import Audience
+from evorec.agents import Audience, Meetings, choice_model
 from evorec.data import Responses, Split, read_responses
+from evorec.evaluation import response_scores
 from evorec.memory import open_store
-from evorec.models import Gateway
+from evorec.models import Gateway, UsageTag
 from evorec.runs import Journal
 from evorec.runtime import ModelFactory, Plugins
 from evorec.settings import DataSettings, ModelSettings
-from evorec.simulations import Forecasts, Simulator, World, control_forecasts, response_scores
+from evorec.simulations import Forecasts, control_forecasts
 
 
-def forecasts(model: str, data: dict, split: Split, asked: Responses, **training: int) -> tuple[Forecasts, Forecasts]:
+def forecasts(name: str, data: dict, split: Split, asked: Responses, **training: int) -> tuple[Forecasts, Forecasts]:
     """The agents' chances, and the model's own judgements before any track record is weighed beside them."""
     with scratch() as folder:
-        evorec.train(model=model, out=folder, **data, **training)
+        evorec.train(model=name, out=folder, **data, **training)
         with open_store(folder) as store:
             snapshot = store.load(store.resolve(None))
-    factory = ModelFactory(Gateway(ModelSettings(model=model), Journal()), split.seed, Plugins())
-    simulator, (chances, own) = Simulator(World(split, snapshot=snapshot), factory), np.zeros((2, len(asked)))
-    policy = factory.policy(snapshot.calibration, simulator.world.tag)
-    audience = Audience(split, snapshot.memories, policy)
+    factory = ModelFactory(Gateway(ModelSettings(model=name), Journal()), split.seed, Plugins())
+    policy, (chances, own) = factory.policy(snapshot.calibration, UsageTag()), np.zeros((2, len(asked)))
+    audience, model = Audience(split, snapshot.memories, policy), choice_model(policy)
 
     async def ask() -> None:
         for number in np.unique(asked.users):
             user, rows = audience.user(asked.user_ids[number]), asked.rows_of(asked.user_ids[number])
             items = [audience.item(asked.catalogue[item]) for item in asked.items[rows].tolist()]
-            chances[rows] = await policy.appeal(user, items)
-            own[rows] = await policy.scores(user, items)
+            meetings = Meetings.of([user], [items])
+            judgements = await model.judge(meetings)
+            chances[rows], own[rows] = model.given(meetings, judgements).liking, judgements[:, -1]
 
     asyncio.run(ask())
     no_stars = np.full(len(asked), np.nan)
