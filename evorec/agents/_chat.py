@@ -1,8 +1,8 @@
 """Agents played by a chat model. No request holds a recommender's prompt or words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from pydantic import ConfigDict
@@ -21,20 +21,12 @@ from evorec.agents._records import (
     UserAgent,
     Visit,
 )
-from evorec.agents._telling import (
-    ITEM_NOTES_LENGTH,
-    USER_MEMORY_LENGTH,
-    describe,
-    flat,
-    item_line,
-    known_of,
-    remembered,
-    reworded,
-    rewritten,
-)
+from evorec.agents._telling import describe, flat, item_line, numbered, remembered, reworded, rewritten
 from evorec.arrays import Values
 from evorec.models import UNUSABLE, Answer, Faults, ModelClient, Ranking, clean_ranking
 from evorec.text import one_line
+
+T = TypeVar("T")
 
 _NOTES_ON_A_PAGE = 110  # of each item's memory; pages are the calls that add up
 _CLICKED_NAME_LENGTH = 50
@@ -114,7 +106,7 @@ class ChatPolicy(AgentPolicy):
     async def choose(self, user: UserAgent, options: tuple[ItemAgent, ItemAgent], occasion: str) -> Choice:
         choice, _ = await self.client.ask(
             _CHOOSE,
-            lambda detail: f"{describe(user, detail)}\n{_numbered(user, options, ITEM_NOTES_LENGTH, detail)}",
+            lambda detail: f"{describe(user, detail)}\n{numbered(user, options, detail)}",
             ChoiceAnswer,
             lambda answer: (Choice(answer.choice - 1, one_line(answer.explanation, _REASON_LENGTH)), ()),
             subject=user.id,
@@ -123,35 +115,30 @@ class ChatPolicy(AgentPolicy):
         return choice or Choice(None, "")
 
     async def reflect(self, user: UserAgent, feedback: ChoiceFeedback, occasion: str) -> Reflection:
-        def write(detail: float) -> str:
-            lines = [
-                f"The person's memory: {remembered(user.memory, USER_MEMORY_LENGTH, detail)}",
-                f"The person really chose: {item_line(feedback.taken.memory, ITEM_NOTES_LENGTH, detail)}",
-                f"The other item was: {item_line(feedback.passed.memory, ITEM_NOTES_LENGTH, detail)}",
+        def event(detail: float) -> str:
+            review = f"\nTheir review: {flat(feedback.review, _REVIEW_LENGTH * detail)}" if feedback.review else ""
+            return (
+                f"The person really chose: {item_line(feedback.taken.memory, detail)}\n"
+                f"The other item was: {item_line(feedback.passed.memory, detail)}\n"
                 f"Their memory predicted this {'rightly' if feedback.correct else 'wrongly'}, reasoning: "
-                + flat(feedback.explanation, _REASON_LENGTH * detail),
-            ]
-            if feedback.review:
-                lines.append(f"Their review: {flat(feedback.review, _REVIEW_LENGTH * detail)}")
-            return "\n".join(lines)
+                f"{flat(feedback.explanation, _REASON_LENGTH * detail)}{review}"
+            )
 
-        answer, _ = await self.client.ask(
-            _REFLECT, write, ReflectionAnswer, lambda answer: (answer, ()), subject=user.id, sample=occasion
-        )
-        return rewritten(user, feedback.taken, *((answer.user_memory, answer.item_memory) if answer else ("", "")))
+        return await self._reflected(_REFLECT, user, feedback.taken, event, occasion)
 
     async def reflect_on_rejection(self, user: UserAgent, item: ItemAgent, occasion: str) -> Reflection:
-        answer, _ = await self.client.ask(
-            _REFLECT_ON_REJECTION,
-            lambda detail: (
-                f"The person's memory: {remembered(user.memory, USER_MEMORY_LENGTH, detail)}\n"
-                f"The person was shown this, and did not like it: {item_line(item.memory, ITEM_NOTES_LENGTH, detail)}"
-            ),
-            ReflectionAnswer,
-            lambda answer: (answer, ()),
-            subject=user.id,
-            sample=occasion,
-        )
+        def event(detail: float) -> str:
+            return f"The person was shown this, and did not like it: {item_line(item.memory, detail)}"
+
+        return await self._reflected(_REFLECT_ON_REJECTION, user, item, event, occasion)
+
+    async def _reflected(
+        self, task: str, user: UserAgent, item: ItemAgent, event: Callable[[float], str], occasion: str
+    ) -> Reflection:
+        def write(detail: float) -> str:
+            return f"The person's memory: {remembered(user.memory, detail)}\n{event(detail)}"
+
+        answer, _ = await self.client.ask(task, write, ReflectionAnswer, _whole, subject=user.id, sample=occasion)
         return rewritten(user, item, *((answer.user_memory, answer.item_memory) if answer else ("", "")))
 
     async def _judge(self, meetings: Meetings) -> Values:
@@ -164,7 +151,7 @@ class ChatPolicy(AgentPolicy):
 
         order, faults = await self.client.ask(
             _RANK,
-            lambda detail: f"{describe(user, detail)}\n{_numbered(user, candidates, ITEM_NOTES_LENGTH, detail)}",
+            lambda detail: f"{describe(user, detail)}\n{numbered(user, candidates, detail)}",
             PreferenceAnswer,
             use,
             subject=user.id,
@@ -185,7 +172,7 @@ class ChatPolicy(AgentPolicy):
             so_far = (
                 f"\nThis is page {visit.pages + 1}. {_clicks(visit, _CLICKS_ON_A_PAGE, detail)}" if visit.pages else ""
             )
-            return f"{describe(user, detail)}{so_far}\n{_numbered(user, page, _NOTES_ON_A_PAGE, detail)}"
+            return f"{describe(user, detail)}{so_far}\n{numbered(user, page, detail, _NOTES_ON_A_PAGE)}"
 
         def use(answer: PageAnswer) -> tuple[PageAnswer, Faults]:
             faults = clean_ranking((number - 1 for number in answer.clicked), len(page)).faults
@@ -206,21 +193,24 @@ class ChatPolicy(AgentPolicy):
         return Response(ratings, appeal, one_line(answer.reason, _REASON_LENGTH), answer.leave, faults)
 
     async def end_session(self, user: UserAgent, visit: Visit) -> SessionReview:
-        answer, faults = await self.client.ask(
-            _END_SESSION,
-            lambda detail: (
+        def write(detail: float) -> str:
+            return (
                 f"{describe(user, detail)}\nYou saw {visit.shown} items. {_clicks(visit, _CLICKS_AT_THE_END, detail)}"
-            ),
-            SessionAnswer,
-            lambda answer: (answer, ()),
-            subject=user.id,
-            sample=str(visit.number),
+            )
+
+        ask = self.client.ask
+        answer, faults = await ask(
+            _END_SESSION, write, SessionAnswer, _whole, subject=user.id, sample=str(visit.number)
         )
         if answer is None:
             return SessionReview(0.0, user.memory, faults)
         satisfaction = (min(_MOST_SATISFIED, max(1, answer.satisfaction)) - 1) / (_MOST_SATISFIED - 1)
         memory = with_likes(user.memory, [item.name for item, _ in reversed(visit.liked)])
-        return SessionReview(satisfaction, reworded(memory, one_line(answer.memory, USER_MEMORY_LENGTH)), faults)
+        return SessionReview(satisfaction, reworded(memory, answer.memory), faults)
+
+
+def _whole(answer: T) -> tuple[T, Faults]:
+    return answer, ()
 
 
 def _stars_given(response: Response) -> Values:
@@ -230,8 +220,3 @@ def _stars_given(response: Response) -> Values:
 def _clicks(visit: Visit, most: int, detail: float) -> str:
     latest = [f"{flat(item.name, _CLICKED_NAME_LENGTH * detail)} ({stars}/5)" for item, stars in visit.liked[-most:]]
     return f"You clicked {len(visit.liked)}, lately: {'; '.join(latest)}" if latest else "You clicked nothing."
-
-
-def _numbered(user: UserAgent, items: Sequence[ItemAgent], notes_length: int, detail: float) -> str:
-    lines = (item_line(item.memory, notes_length, detail) + known_of(user, item) for item in items)
-    return "\n".join(["Items:", *(f"{number}. {line}" for number, line in enumerate(lines, 1))])

@@ -66,7 +66,10 @@ class AgentPolicy:
 
     def reflect(self, user: UserAgent, feedback: ChoiceFeedback, occasion: str) -> Answered[Reflection]:
         """New, bounded memories for the user and the item taken. An item's first line stays."""
-        return Reflection(with_likes(user.memory, [feedback.taken.name]), feedback.taken.memory)
+        liked = [feedback.taken.name]
+        # A simulated click became a like when its visit ended, and must not count as a second.
+        memory = with_notes(user.memory, {LIKES: liked}) if feedback.simulated else with_likes(user.memory, liked)
+        return Reflection(memory, feedback.taken.memory)
 
     def reflect_on_rejection(self, user: UserAgent, item: ItemAgent, occasion: str) -> Answered[Reflection]:
         """New memories for a user who rated the item low or left it unclicked, and for the item."""

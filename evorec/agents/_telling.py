@@ -1,6 +1,7 @@
 """Memories as a language model is told them, and as it rewrites them. Counted notes are not a model's to rewrite."""
 
 import math
+from collections.abc import Sequence
 
 from evorec.agents import _notes as labels
 from evorec.agents._notes import read_note, read_notes, subjects
@@ -23,15 +24,20 @@ _SUMMARISED = (labels.CHOICES, labels.PLEASED_BY, labels.TIMES_CHOSEN, labels.PL
 
 
 def describe(user: UserAgent, detail: float) -> str:
-    lines = [f"Your memory: {remembered(user.memory, USER_MEMORY_LENGTH, detail)}"]
+    lines = [f"Your memory: {remembered(user.memory, detail)}"]
     lines += [f"You also recall: {flat(entry, USER_MEMORY_LENGTH * detail)}" for entry in user.recalled]
     owned = user.owned[: math.ceil(len(user.owned) * detail)]
-    return "\n".join(lines + [f"You chose before: {item_line(item, ITEM_NOTES_LENGTH, detail)}" for item in owned])
+    return "\n".join(lines + [f"You chose before: {item_line(item, detail)}" for item in owned])
 
 
-def item_line(memory: str, notes_length: int, detail: float) -> str:
+def numbered(user: UserAgent, items: Sequence[ItemAgent], detail: float, length: int = ITEM_NOTES_LENGTH) -> str:
+    lines = (item_line(item.memory, detail, length) + known_of(user, item) for item in items)
+    return "\n".join(["Items:", *(f"{number}. {line}" for number, line in enumerate(lines, 1))])
+
+
+def item_line(memory: str, detail: float, length: int = ITEM_NOTES_LENGTH) -> str:
     name, _, rest = memory.partition("\n")
-    return " - ".join(filter(None, (flat(name, _NAME_LENGTH * detail), remembered(rest, notes_length, detail))))
+    return " - ".join(filter(None, (flat(name, _NAME_LENGTH * detail), remembered(rest, detail, length))))
 
 
 def known_of(user: UserAgent, item: ItemAgent) -> str:
@@ -44,7 +50,7 @@ def known_of(user: UserAgent, item: ItemAgent) -> str:
     return "".join(said[each].format(n.figure) for each in said for n in notes[each] if n.subject == name and n.figure)
 
 
-def remembered(memory: str, length: int, detail: float) -> str:
+def remembered(memory: str, detail: float, length: int = USER_MEMORY_LENGTH) -> str:
     told = {label: subjects(memory, label)[: math.ceil(most * detail)] for label, most in _COUNTED.items()}
     counted = [
         label + ", ".join(one_line(each, _TOLD_NAME_LENGTH) for each in its) for label, its in told.items() if its
@@ -61,16 +67,17 @@ def prose(memory: str) -> str:
 
 def rewritten(user: UserAgent, item: ItemAgent, user_memory: str, item_memory: str) -> Reflection:
     """Memories in a model's words, cut to their bounds. Where it wrote nothing, the old one stays."""
-    said = one_line(item_memory, ITEM_NOTES_LENGTH)
-    return Reflection(
-        reworded(user.memory, one_line(user_memory, USER_MEMORY_LENGTH)),
-        reworded(item.memory, said and f"{item.name}\n{said}"),
+    return Reflection(reworded(user.memory, user_memory), reworded(item.memory, item_memory, item.name))
+
+
+def reworded(memory: str, text: str, name: str = "") -> str:
+    """The text in place of the memory's prose. An item's is headed by its `name`."""
+    text, old = one_line(text, ITEM_NOTES_LENGTH if name else USER_MEMORY_LENGTH), set(prose(memory).splitlines())
+    return (
+        "\n".join([*filter(None, (name, text)), *(line for line in memory.splitlines() if line not in old)])
+        if text
+        else memory
     )
-
-
-def reworded(memory: str, text: str) -> str:
-    old = set(prose(memory).splitlines())
-    return "\n".join([text, *(line for line in memory.splitlines() if line not in old)]) if text else memory
 
 
 def flat(text: str, length: float) -> str:

@@ -86,26 +86,17 @@ class MemoryStore:
         return number
 
     def load(self, snapshot: int) -> Snapshot:
-        memories: dict[Address, str] = {}
-        learned: set[tuple[str, str]] = set()
-        for number in self._lineage(snapshot):
-            for (packed,) in self._db.execute("SELECT parquet FROM packed_memories WHERE snapshot = ?", [number]):
-                memories.update((("item", agent), text) for agent, text in _unpacked(packed))
-            rows = self._db.execute("SELECT part, agent, text FROM memories WHERE snapshot = ?", [number])
-            memories.update(((part, agent), text) for part, agent, text in rows)
-            learned.update(self._db.execute("SELECT user, item FROM learned WHERE snapshot = ?", [number]))
+        query = "SELECT user, item FROM learned WHERE snapshot = ?"
+        learned = frozenset(pair for number in self._lineage(snapshot) for pair in self._db.execute(query, [number]))
         calibration = json.loads(self._db.table("snapshots").get(snapshot)["calibration"])
         past = Past.restored(calibration.pop("past")) if "past" in calibration else Past()
-        return Snapshot(memories, frozenset(learned), calibration, past)
+        return Snapshot(self._memories(snapshot), learned, calibration, past)
 
     def digest(self, snapshot: int) -> str:
         """The same for the same agents, in whichever file."""
         digest = hashlib.sha256(self._db.table("snapshots").get(snapshot)["calibration"].encode())
-        for number in self._lineage(snapshot):
-            for (packed,) in self._db.execute("SELECT parquet FROM packed_memories WHERE snapshot = ?", [number]):
-                digest.update(packed)
-            for row in self._db.execute("SELECT part, agent, text FROM memories WHERE snapshot = ?", [number]):
-                digest.update(repr(row).encode())
+        for memory in sorted(self._memories(snapshot).items()):
+            digest.update(repr(memory).encode())
         return digest.hexdigest()
 
     def changes(self, snapshot: int, agent: str, parts: Iterable[Part]) -> list[Change]:
@@ -124,7 +115,7 @@ class MemoryStore:
             index.execute(
                 "CREATE VIRTUAL TABLE found USING fts5(part UNINDEXED, agent UNINDEXED, text, tokenize=porter)"
             )
-            memories = self.load(snapshot).memories
+            memories = self._memories(snapshot)
             rows = ((*address, spaced(memory)) for address, memory in memories.items())
             index.conn.executemany("INSERT INTO found VALUES (?,?,?)", rows)
             best = index.execute("SELECT part, agent FROM found(?) ORDER BY rank LIMIT ?", [query, limit])
@@ -137,6 +128,15 @@ class MemoryStore:
     def close(self) -> None:
         self._db.close()
 
+    def _memories(self, snapshot: int) -> dict[Address, str]:
+        memories: dict[Address, str] = {}
+        for number in self._lineage(snapshot):
+            for (packed,) in self._db.execute("SELECT parquet FROM packed_memories WHERE snapshot = ?", [number]):
+                memories.update((("item", agent), text) for agent, text in _unpacked(packed))
+            rows = self._db.execute("SELECT part, agent, text FROM memories WHERE snapshot = ?", [number])
+            memories.update(((part, agent), text) for part, agent, text in rows)
+        return memories
+
     def _lineage(self, snapshot: int) -> list[int]:
         parents = {info.id: info.parent for info in self.snapshots()}
         lineage = [snapshot]
@@ -147,18 +147,15 @@ class MemoryStore:
 
 def _packed(memories: Mapping[str, str]) -> bytes:
     """A row a line. Lines repeat but for their figures, and Parquet's dictionary stores each once."""
-    lines = pl.LazyFrame({"agent": [*memories], "text": [*memories.values()]}).with_columns(
-        pl.col("text").str.split("\n")
-    )
+    whole, file = pl.LazyFrame({"agent": [*memories], "text": [*memories.values()]}), io.BytesIO()
     parts = pl.col("text").str.extract_groups(r"(?s)^(?<note>.*?)(?<figure> \(\w+ [\d.]+\)|)$").struct.unnest()
-    lines.explode("text").select("agent", parts).cast(pl.Categorical).collect().write_parquet(
-        file := io.BytesIO(), row_group_size=2**31
-    )
+    lines = whole.with_columns(pl.col("text").str.split("\n")).explode("text").select("agent", parts)
+    lines.collect().write_parquet(file, row_group_size=2**31)
     return file.getvalue()
 
 
 def _unpacked(packed: bytes) -> list[tuple[str, str]]:
-    lines = pl.read_parquet(packed).cast(pl.String).select("agent", text=pl.col("note") + pl.col("figure"))
+    lines = pl.read_parquet(packed).select("agent", text=pl.col("note") + pl.col("figure"))
     return lines.group_by("agent", maintain_order=True).agg(pl.col("text").str.join("\n")).rows()
 
 
