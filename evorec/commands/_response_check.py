@@ -1,13 +1,16 @@
 """Steps that put held-out responses to the agents and to recommenders, within what a run may spend."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from evorec.arrays import Numbers
+from evorec.agents import Audience, Visit
+from evorec.arrays import Numbers, Values
 from evorec.commands._scoring import Scoring
+from evorec.concurrency import resolved
 from evorec.data import Responses
 from evorec.evaluation import (
     JUDGED_PAGE,
@@ -23,6 +26,7 @@ from evorec.evaluation import (
     losses_to_controls,
     response_scores,
 )
+from evorec.keyed import stable_hash
 from evorec.memory import Snapshot
 from evorec.runtime import Calls, RunContext, agent_calls
 from evorec.simulations import Contender, Forecasts, control_forecasts
@@ -53,6 +57,9 @@ class ResponseCheck:
         for users, said in await context.collect("Predicting real responses", world, judge_pages, known.users, None):
             rows = known.rows[known.lists.rows(users)]
             chances[rows], stars[rows] = said
+        if self.free and len(self.users) == world.split.user_count:
+            audience = Audience(world.split, snapshot.memories, context.factory.policy(snapshot.calibration, world.tag))
+            await self._ask_the_rest(audience, chances)
         if not (asked := np.isfinite(chances[:-1])).any():
             return None
         judges = {"agents": Forecasts(chances[:-1], stars[:-1]), **self.controls}
@@ -60,6 +67,17 @@ class ResponseCheck:
             self.held_out.where(asked),
             {name: each._replace(scores=each.scores[asked], stars=each.stars[asked]) for name, each in judges.items()},
         )
+
+    async def _ask_the_rest(self, audience: Audience, chances: Values) -> None:
+        """Users with too few likes for the split are just the ones who are hard to please."""
+        held_out = self.held_out
+        others = [user for user in held_out.user_ids if user not in audience.split.user_numbers]
+        share = max(_FREE_USERS, len(self._known.users)) / audience.split.user_count
+        for user in audience.users(sorted(others, key=stable_hash)[: math.ceil(share * len(others))]):
+            if len(rows := np.r_[held_out.rows_of(user.id)][:_FREE_RESPONSES]):
+                page = [audience.item(held_out.catalogue[item]) for item in held_out.items[rows].tolist()]
+                response = await resolved(audience.policy.browse(user, page, Visit()))
+                chances[rows] = response.liking or response.appeal
 
     def rankings(self, contenders: Sequence[Contender], group: str, *, judged: bool) -> Scoring:
         """List by list: the real engagement of rankings of items whose responses are known.
