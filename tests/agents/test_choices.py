@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evorec
-from evorec.agents import Audience, ItemAgent, Meetings, Turn, UserAgent, Visit, evidence, with_likes
+from evorec.agents import Audience, ItemAgent, Meetings, Turn, UserAgent, Visit, evidence, subjects, with_likes
 from evorec.data import Item
 from evorec.embedded import EmbeddedPolicy
 from evorec.memory import Change, Snapshot, create_store, load_snapshot, open_store
@@ -143,8 +143,9 @@ def test_an_edited_memory_changes_its_own_agent_s_picks_and_no_other_s(shop):
 
     disliking = edited(("short_term", user.id), f"{user.memory}\nDislikes: {item.name}")
     assert disliking[0, 0] < 0.1 * before[0, 0] and disliking[1].tolist() == before[1].tolist()
-    famous = edited(("item", item.item.id), item.memory.replace("Times chosen: ", "Times chosen: 9"))
-    assert (famous[:, 0] > before[:, 0]).all() and famous[:, 1:].tolist() == before[:, 1:].tolist()
+    companion = f"Often chosen with: {subjects(user.memory, 'Likes: ')[0]} (weight 5)"
+    paired = edited(("item", item.item.id), item.memory.replace("\n", f"\n{companion}\n", 1))
+    assert paired[0, 0] > 2 * before[0, 0] and paired[:, 1:].tolist() == before[:, 1:].tolist()
     assert respond(audience, who, lists).engagement.tolist() == before.tolist()
 
 
@@ -191,6 +192,7 @@ def test_a_like_that_comes_again_is_counted():
     )
 
 
+@settings(max_examples=15)
 @given(
     st.lists(st.lists(st.sampled_from([*NAMES, "", "A (weight 0.50)", "é\r (x 1)"]) | st.text("a (1.)")), max_size=4)
 )

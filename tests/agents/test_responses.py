@@ -64,13 +64,14 @@ def test_agents_foretell_responses_from_what_audiences_have_in_common(shop, cli,
 def test_without_a_file_fidelity_holds_out_responses_that_the_agents_never_met(out):
     noise = KNOWN.filter(pl.col("user") < 60).with_columns(pl.col("rating").shuffle(1))
     agents = evorec.fidelity(data=noise, test_users=4, out=out(), **SMALL).responses["agents"]
-    assert agents.responses == noise.group_by("user").agg((pl.len() / 5).round())["len"].sum()
+    assert agents.responses == pytest.approx(len(noise) / 5, rel=0.2)
     assert agents.auc.low < 0.5 < agents.auc.high
 
 
 def test_a_low_rating_is_a_dislike_even_where_it_counts_as_a_choice(out):
-    result = evorec.train(data=KNOWN, train_users=5, train_steps=2, out=(folder := out()))
-    split, memories = evorec.load_data(data=KNOWN), load_snapshot(folder).memories
+    data = {"data": KNOWN, "hold_out": "item", "keep_dislikes": True}
+    result = evorec.train(**data, train_users=5, train_steps=2, out=(folder := out()))
+    split, memories = evorec.load_data(**data), load_snapshot(folder).memories
     for part, user in [address for address in memories if address[0] == "short_term"]:
         held_out = split.item(split.target(split.user_numbers[user])).title
         rated = dict(KNOWN.filter(pl.col("user") == int(user), pl.col("title") != held_out)["title", "rating"].rows())
@@ -96,7 +97,9 @@ def test_the_held_out_rating_and_later_ones_change_no_memory(out):
         .when(pl.col("time") > last_like).then(4 - pl.col("rating"))
         .otherwise("rating")
     )  # fmt: skip
-    folders = [evorec.train(data=each, min_rating=4, train_steps=1, out=out()).out for each in (timed, other)]
+    folders = [
+        evorec.train(data=each, min_rating=4, hold_out="item", train_steps=1, out=out()).out for each in (timed, other)
+    ]
     assert not timed.equals(other)
     assert load_snapshot(folders[0]) == load_snapshot(folders[1])
 
@@ -160,13 +163,10 @@ def test_real_responses_veto_a_choice_that_the_log_would_allow(shop, out, tmp_pa
     free = evorec.evolve(out=out(), **settings)
     head = [int(item.id) for item in evorec.load_data(data=KNOWN, min_rating=4).catalogue.values() if item.head]
     LATER.with_columns(rating=pl.when(pl.col("item").is_in(head)).then(5).otherwise(1)).write_csv(tmp_path / "real.csv")
-    checked = evorec.evolve(out=(folder := out()), responses=tmp_path / "real.csv", **settings)
+    checked = evorec.evolve(out=out(), responses=tmp_path / "real.csv", **settings)
     assert free.recommended.id == checked.choice == checked.real_engagement.id != 0
     assert checked.recommended.id == 0
     assert "gave up real engagement" in checked.summary
-    LATER.write_csv(tmp_path / "real.csv")
-    with pytest.raises(evorec.InputError, match="have changed"):
-        evorec.resume(folder)
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_new_interactions_fold_into_a_copy_of_existing_agents(shop, out):
 
 
 def test_memory_shows_searches_and_explains(shop, out, cli):
-    evorec.train(data=shop(6), out=(folder := out()))
+    evorec.train(data=shop(6), hold_out="item", out=(folder := out()))
     user = evorec.read_memory(agents=folder, user="u0", changes=True)
     assert [memory.part for memory in user.memories] == ["short_term", "long_term"]
     assert "Wrote: Nice one 0" in user.changes[0].added
