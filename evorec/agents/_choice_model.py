@@ -23,18 +23,18 @@ _ITEM_PRIOR = 4  # imagined responses, liked at the usual rate
 _USUAL_CHANCE = 0.05
 _INTERCEPT, _FREE = -6.0, -np.inf
 # The columns of a pick, in the order of stored weights. Each has the weight that a fit starts from, rounded from fits
-# on MovieLens' training ratings, and the lowest that it may end at, so that no note counts against what it says.
+# on MovieLens' training ratings, and the lowest that it may end at, so that a note counts for what it says.
 _COLUMNS: tuple[tuple[float, float, Callable[[Evidence], ArrayLike]], ...] = (
-    (0.1, 0, lambda noted: np.log1p(noted.times_chosen)),
+    (0.1, 0.02, lambda noted: np.log1p(noted.times_chosen)),
     (0.0, 0, lambda noted: np.log1p(noted.item_responses)),
     (0.3, 0, lambda noted: np.log1p(noted.choices)),
     (0.0, 0, lambda noted: np.log1p(noted.user_responses)),
     (0.0, _FREE, lambda noted: noted.choices == 0),
     (1.0, 0, lambda noted: noted.peers),
-    (1.0, 0, lambda noted: _root(noted.peers)),
-    (2.0, 0, lambda noted: _root(noted.company)),
-    (1.0, 0, lambda noted: _root(noted.category)),
-    (0.5, 0, lambda noted: _root(noted.decade)),
+    (1.0, 0.2, lambda noted: _root(noted.peers)),
+    (2.0, 0.4, lambda noted: _root(noted.company)),
+    (1.0, 0.2, lambda noted: _root(noted.category)),
+    (0.5, 0.1, lambda noted: _root(noted.decade)),
     (0.0, _FREE, lambda noted: noted.known),
     (0.0, _FREE, lambda noted: noted.known * np.log1p(noted.choices)),
     (0.0, 0, lambda noted: noted.known * _log_odds(noted.returners, noted.choosers)),

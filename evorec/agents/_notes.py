@@ -58,7 +58,7 @@ CACHED_MEMORIES = 2**14
 _CACHED_LINES = 2**17
 _LONG_TERM_ENTRIES = 40
 _RECALLED = 3
-_FIGURE = re.compile(r"(.*) \((?:surprise|weight|share|times) ([+-]?\d{1,9}(?:\.\d+)?)\)")
+_FIGURE = re.compile(r"(?:surprise|weight|share|times) ([+-]?\d{1,9}(?:\.\d+)?)\)")
 _RUN_OF_A_KIND = re.compile(r"(([^:\n]*+: ).*+(?:\n\2.*+)*+|.++)")
 _CATEGORIES = re.compile(r" \[([^\[\]]*)\]$")
 _DECADE = re.compile(r"\((1[89]\d|20\d)\d\)")
@@ -86,7 +86,8 @@ def read_note(line: str) -> Note:
     head, colon, rest = line.partition(": ")
     if (label := head + colon) not in MOST_NOTES:
         return Note("", line, None, key_of(line))
-    subject, figure = (found[1], float(found[2])) if (found := _FIGURE.fullmatch(rest)) else (rest, None)
+    subject, bracket, end = rest.rpartition(" (")
+    subject, figure = (subject, float(found[1])) if (found := bracket and _FIGURE.fullmatch(end)) else (rest, None)
     return Note(label, subject, figure, key_of(subject))
 
 
@@ -121,7 +122,7 @@ def with_notes(
         old = [] if replacing else [line for run in kinds.get(label, ()) for line in run.split("\n")]
         lines = [label + note for note in added.get(label, ())] + [line for line in old if line not in dropped]
         # Several fans who like the same item are evidence; a user's repeated note is not.
-        kinds[label] = (lines if label == FANS_LIKE else list(dict.fromkeys(lines)))[: MOST_NOTES.get(label)]
+        kinds[label] = (lines if replacing or label == FANS_LIKE else [*dict.fromkeys(lines)])[: MOST_NOTES.get(label)]
     return "\n".join([run for label in ("", *MOST_NOTES) if label in kinds for run in kinds[label]])
 
 

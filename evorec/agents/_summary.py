@@ -22,6 +22,7 @@ _LATEST_CHOICES = 500  # of one user
 _MOST_PEERS = 3000  # users among whom a user's peers are sought
 # These were set on training ratings of ml-latest-small.
 _PEERS = 50
+_LEAST_SHARE = 0.05  # of the peers; what one or two of them chose is noise
 _WINDOW = 20  # choices apart, at which two items no longer count as chosen together
 _OWN_DAMPING = 0.25  # powers of popularity that a count is divided by: the noted item's, and its companion's
 _COMPANION_DAMPING = 0.5
@@ -101,6 +102,8 @@ class Summary:
         likeness[likeness < np.partition(likeness, -nearest)[:, -nearest, None]] = 0
         likeness[~likeness.any(axis=1)] = 1
         shares = csr_array(likeness / likeness.sum(axis=1, keepdims=True)) @ theirs
+        shares.data[shares.data < _LEAST_SHARE] = 0
+        shares.eliminate_zeros()
         return shares if self._has_repeats else shares - shares * chosen
 
     def _together(self) -> "csr_array":

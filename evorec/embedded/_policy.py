@@ -65,8 +65,8 @@ class EmbeddedPolicy(BatchPolicy):
         if texts := [*set[str]().union(*(texts for texts, _ in fresh.values())).difference(self._notes)]:
             await self._encoder.ready([*texts, *([] if self._notes else self._typical)])
             self._of_notes(texts)
-        for memory, (texts, weights) in fresh.items():
-            self._compiled[memory] = weights @ self._of_notes(texts)
+        sums = [weights @ self._of_notes(texts) for texts, weights in fresh.values()]
+        self._compiled.update(zip(fresh, unit(np.array(sums)), strict=True) if sums else ())
 
     async def scores(self, meetings: Meetings) -> Values:
         noted, likeness = evidence(meetings), (await self._judge(meetings))[:, 2]
@@ -85,8 +85,10 @@ class EmbeddedPolicy(BatchPolicy):
     async def _judge(self, meetings: Meetings) -> Values:
         """Cosines: the item's text with the user's surprises, with their likes, and its fans' likes with theirs."""
         await self.preview(agent.memory for agents in (meetings.users, meetings.items) for agent in agents)
-        users = unit(np.array([await self._taste(user) for user in meetings.users]))
-        items = unit(np.array([self._vectors(item.memory) for item in meetings.items]))
+        users = np.array(
+            [await self._taste(u) if u.recalled or u.owned else self._vectors(u.memory) for u in meetings.users]
+        )
+        items = np.array([self._vectors(item.memory) for item in meetings.items])
         cosines = np.zeros((len(meetings.user_rows), 2, 2))
         for part in (slice(start, start + _AT_ONCE) for start in range(0, len(cosines), _AT_ONCE)):
             cosines[part] = np.vecdot(items[meetings.item_rows[part], :, None], users[meetings.user_rows[part], None])
@@ -97,8 +99,7 @@ class EmbeddedPolicy(BatchPolicy):
         for weight, memories in ((_RECALLED_WEIGHT, recalled), (_OWNED_WEIGHT, user.owned)):
             if memories:
                 await self.preview(memories)
-                others = unit(np.array([*map(self._vectors, memories)])).sum(axis=0)
-                vectors = unit(vectors) + np.float32(weight) * unit(others)
+                vectors = unit(vectors + np.float32(weight) * unit(np.sum([*map(self._vectors, memories)], axis=0)))
         return vectors
 
     def _reflection(self, user: UserAgent, feedback: ChoiceFeedback) -> Reflection:
@@ -126,10 +127,9 @@ class EmbeddedPolicy(BatchPolicy):
         return centre
 
     def _vectors(self, memory: str) -> Vectors:
-        """Of any length."""
         if (vectors := self._compiled.get(memory)) is None:
             texts, weights = _weighted(memory)
-            vectors = self._compiled[memory] = weights @ self._of_notes(texts)
+            vectors = self._compiled[memory] = unit(weights @ self._of_notes(texts))
         return vectors
 
     def _of_notes(self, texts: Sequence[str]) -> Vectors:

@@ -1,5 +1,7 @@
 """Agents' memories at one moment."""
 
+import hashlib
+import json
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -60,6 +62,13 @@ class Snapshot:
     learned: frozenset[tuple[str, str]] = frozenset()
     calibration: Mapping[str, Any] = field(default_factory=dict)
     past: Past = field(default_factory=Past)
+
+    def digest(self) -> str:
+        """The same for the same agents, in whichever file."""
+        digest = hashlib.sha256(json.dumps([self.calibration, self.past.stored()], sort_keys=True).encode())
+        for address in sorted(self.memories):
+            digest.update("\0".join([*address, self.memories[address], ""]).encode(errors="replace"))
+        return digest.hexdigest()
 
     def fork(
         self,

@@ -1,6 +1,5 @@
 """agents.db: snapshots that outlive the process. Each stores only what differs from its parent."""
 
-import hashlib
 import io
 import json
 import sqlite3
@@ -91,13 +90,6 @@ class MemoryStore:
         calibration = json.loads(self._db.table("snapshots").get(snapshot)["calibration"])
         past = Past.restored(calibration.pop("past")) if "past" in calibration else Past()
         return Snapshot(self._memories(snapshot), learned, calibration, past)
-
-    def digest(self, snapshot: int) -> str:
-        """The same for the same agents, in whichever file."""
-        digest = hashlib.sha256(self._db.table("snapshots").get(snapshot)["calibration"].encode())
-        for memory in sorted(self._memories(snapshot).items()):
-            digest.update(repr(memory).encode())
-        return digest.hexdigest()
 
     def changes(self, snapshot: int, agent: str, parts: Iterable[Part]) -> list[Change]:
         """What made one agent's memory what it is in this snapshot, oldest first."""

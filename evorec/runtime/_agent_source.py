@@ -100,8 +100,7 @@ class AgentSource:
         """The agents that the run works with, and their snapshot's number in its agents.db, if it has a folder."""
         number, snapshot = await self._given_or_trained(run, factory, progress)
         if run.folder and number:
-            with open_store(run.folder) as store:
-                run.note({"snapshot": number, "digest/agents": store.digest(number)})
+            run.note({"snapshot": number, "digest/agents": snapshot.digest() if self._trains else self.digest})
         if model := choice_model(factory.policy(snapshot.calibration, UsageTag())):
             self.notes = [_ENGAGEMENT + (_RATED if model.curve else _UNRATED)]
         return number, snapshot
@@ -151,7 +150,8 @@ class AgentSource:
     def _read_given(self) -> None:
         with self._given_store() as store:
             self._base_id = store.resolve(self._settings.snapshot)
-            self._base, self.digest = store.load(self._base_id), store.digest(self._base_id)
+            self._base = store.load(self._base_id)
+        self.digest = self._base.digest()
         split, learned = self._split, self._base.learned
         known = {user for user, _ in learned}
         shared = [user for user in range(split.user_count) if split.user_id(user) in known]

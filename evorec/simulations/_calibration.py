@@ -43,6 +43,7 @@ _FEWEST_RESPONSES = 30
 # Items drawn by popularity and the user's own stand beside the retriever's, since lists from elsewhere hold them.
 _RETRIEVED, _POPULAR, _OWN = 30, 6, 2
 _RIDGE = 10.0  # a few dozen likes outweigh the weights that a fit starts from
+_LEAST_TRUST = 0.1  # in the encoder's reading, which is all that free text has
 _FIRM = 1000.0  # holds the notes' weights while a small sample gives the model's judgement its own
 
 
@@ -98,7 +99,7 @@ async def calibrate(split: Split, policy: AgentPolicy, judged: int, progress: Pr
     if served:
         noted, judgements = await seen(served)
         columns = for_picking(noted, judgements, liking := liking_of(noted, judgements, curve))
-        floors = [*FLOORS, *[0.0] * judgements.shape[1]]
+        floors = [*FLOORS, *[_LEAST_TRUST] * judgements.shape[1]]
         picking = fit_logistic(columns, served.liked, picking[: len(floors) + 1], _RIDGE, liking, floors)
     if tried and curve and judged and not is_free:
         noted, judgements, liked = await tried.judged(model, judged)
@@ -156,8 +157,8 @@ def _met(
     noted = zip(ids, summary.user_notes(ids, histories), strict=True)
     items = zip([summary.catalogue[number] for number in numbers.tolist()], summary.item_notes(numbers), strict=True)
     return Meetings(
-        [UserAgent(user, with_notes("", notes)) for user, notes in noted],
-        [ItemAgent(item, with_notes(name(item), notes)) for item, notes in items],
+        [UserAgent(user, with_notes("", notes, replacing=True)) for user, notes in noted],
+        [ItemAgent(item, with_notes(name(item), notes, replacing=True)) for item, notes in items],
         owners,
         item_rows,
     )
