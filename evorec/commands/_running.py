@@ -119,10 +119,13 @@ async def _conduct(experiment: Experiment[RunSettings], run: Run, folder: Path, 
         await check_roles(factory, roles_to_check(settings, experiment.calls()))
         cluster, local = settings.output.cluster, LocalExecutor(factory, models.concurrency)
         async with connect(cluster, factory) if cluster else nullcontext(local) as executor:
-            result = await experiment.run(RunContext(folder, run, factory, executor, progress))
+            result = await experiment.run(context := RunContext(folder, run, factory, executor, progress))
     finally:
         await factory.close()
     experiment.warnings += factory.gateway.warnings()
+    if count := len(context.left_out):
+        result.left_out = count
+        experiment.warnings.append(f"{count:,} of the users had a request that failed, and are left out of every side.")
     result.out, result.usage, result.warnings = str(folder), run.journal.usage(), experiment.warnings
     run.note({"result": result.model_dump(mode="json"), "unanswered": factory.gateway.unanswered})
     write_report(run, folder)

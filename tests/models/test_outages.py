@@ -29,9 +29,14 @@ def test_a_failing_request_is_tried_on_every_resume_and_never_scored(server, cli
 
 
 def test_a_run_that_went_on_without_a_request_says_so_and_a_resume_makes_it_whole(server, cli, out):
-    clean = cli("simulate", "--json", out=out(), **SMALL, **server.settings()).json
+    settings = SMALL | server.settings() | {"recommender": "popularity", "prompt": "Rank."}
+    clean = cli("simulate", "--json", out=out(), **settings).json
     server.script = only_one("500", 0)
-    partial = cli("simulate", "--json", out=(folder := out()), skip_failing=True, **SMALL, **server.settings()).json
+    partial = cli("simulate", "--json", out=(folder := out()), skip_failing=True, **settings).json
+    assert (partial["left_out"], partial["test_users"]) == (1, clean["test_users"] - 1)
+    answered = evorec.read_scores(folder).filter(kind="prompt")["user"]
+    control = evorec.read_scores(folder).filter(kind="recommender").join(answered.to_frame(), on="user")
+    assert partial["results"][1]["test"]["ndcg"]["mean"] == pytest.approx(control["ndcg"].mean())
     assert calls_of(partial) == (clean["usage"]["calls"] - 1, {})
     assert any("1 of the recommender's requests kept failing" in each for each in partial["warnings"])
     server.script = shuffler
