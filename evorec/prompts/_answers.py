@@ -1,5 +1,6 @@
 """Reading a ranking from a model's answer. One that could be read two ways is unusable, and never guessed."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,17 +14,11 @@ from evorec.settings import AnswerKind
 
 STRAY = -1  # the position of an entry that names no candidate
 
-_UNWANTED = re.compile(
-    r"exclude|exclusion|reject|avoid(?!ing)|remove|skipped|omitted|dropped|discard|left.out|not.recommend|irrelevant",
-    re.IGNORECASE,
-)
-_NOTES = re.compile(
-    r"note|analy|reason|rationale|explan|thought|think|consider|draft|initial|example|history|past|bought|purchased",
-    re.IGNORECASE,
-)
+_UNWANTED = re.compile(r"(?i)exclude|exclusi|reject|avoid\b|remove|skipped|omitted|dropped|discard|not.recommend")
+_NOTES = re.compile(r"(?i)note|analy|reason|rationale|explan|thought|think|consider|draft|initial|example|history|past")
 _WORST_FIRST = re.compile(r"(worst|least|lowest)\b.{0,20}(first|to (the )?(best|most|highest))", re.IGNORECASE)
 _VERDICT = re.compile(
-    r"(^|\|)\W*(yes|no|true|false|high|medium|low|(not |ir)?relevant|[\d.]+|[★☆⭐]+)\W*($|\|)", re.IGNORECASE
+    r"(?i)(^|[|,(])\W{0,9}(yes|no|true|false|high|medium|low|(not |ir)?relevant|[\d.]+|[★⭐])\W*($|\|)"
 )
 
 Pick = tuple[str, int]  # as written, and its position among the candidates
@@ -116,12 +111,18 @@ def _chosen(listings: Sequence[Listing], size: int) -> list[Pick]:
         said = 2 * ("final" in label.lower()) + 2 * bool(RANKING.search(label)) - bool(_NOTES.search(label))
         return said, not _is_commentary(listing, size), listing.entries[0].rank is not None
 
-    listings = [each for each in listings if named(each.entries)]
+    listings = [_after_notes(each, size) for each in listings if named(each.entries)]
     best = max(map(plainness, listings), default=None)
     rivals = [_ordered(each, size) for each in listings if plainness(each) == best]
     longest = max(rivals, key=len, default=[])
     agree = all(picks and all(ours[1] == its[1] for ours, its in zip(longest, picks, strict=False)) for picks in rivals)
     return longest if agree else []
+
+
+def _after_notes(listing: Listing, size: int) -> Listing:
+    """Notes on every candidate may run straight into the ranking."""
+    notes, rest = (listing._replace(entries=part) for part in (listing.entries[:size], listing.entries[size:]))
+    return rest if _is_commentary(notes, size) and named(rest.entries) > 1 else listing
 
 
 def _is_commentary(listing: Listing, size: int) -> bool:
@@ -155,13 +156,13 @@ def _sort_keys(listing: Listing, entries: Sequence[Entry], positions: list[int],
             return values
         else:  # ranks or scores: either way the order written, if they run in step with it
             return as_written if not as_given and values in (sorted(values), sorted(values)[::-1]) else None
-    if None not in scores and len(scores) > 1:
-        keys = [-score for score in scores]
+    if len(scores) - scores.count(None) > 1 and (as_given or None not in scores):
+        keys = [math.inf if score is None else -score for score in scores]
         says_nothing = as_given and len(keys) == size and len(set(keys)) == 1 and None in ranks
         contradicts_order = listing.is_ordered and not as_given and keys != sorted(keys)
         return None if says_nothing or contradicts_order else keys
     is_notes = bool(_NOTES.search(label)) and not RANKING.search(label)
-    is_verdicts = None in ranks and (not listing.is_ordered or all(_VERDICT.search(each.note) for each in entries))
+    is_verdicts = (None in ranks and not listing.is_ordered) or all(_VERDICT.search(each.note) for each in entries)
     return None if (is_notes or is_verdicts) and _is_commentary(listing, size) else as_written
 
 

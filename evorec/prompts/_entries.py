@@ -14,7 +14,7 @@ DECORATION = " \t\"'`*_[]#“”"
 _VALUE = r"(-?\d{0,9}\.?\d{1,20})\s*(?:/\s*\d+|%|out of \d+|stars?)?"
 BARE_VALUE = re.compile(rf"[^\w$€£]{{0,9}}?{_VALUE}[\s)\]*.,;]*(?:$|[-–—|(,]\s*[^\W\d])")
 LABELLED_VALUE = re.compile(rf"(?i)\b(rank|position|score|relevance|rating|confidence|probability)[\s*:=#]+{_VALUE}")
-FRACTION = re.compile(r"(?<![\d.])(\d*\.?\d+)\s*(?:/\s*(?:5|10|100)\b|%[\s).]*$)")
+FRACTION = re.compile(r"(?<![\d.])(\d{0,3}\.?\d{1,9}(?= ?/ ?(?:5|10|100)\b| ?%[ ).]*$)|(?<=\()0\.\d+(?=\)\.?$))")
 _PREFIX = re.compile(
     r"(?i)\W*(?:(?:item|product|candidate|doc|document|passage|movie|id|sku|number|no|title|name)[\s_*.:=#]+)+"
 )
@@ -68,7 +68,7 @@ class Candidates:
             own, beyond = self._titles.find(following.lstrip(DECORATION + ":|-–—.()"))
             if found[0] in own:
                 return found, beyond
-            if not titled or not following:
+            if (not titled or not following) and not following.startswith(" <"):
                 return found, following
         return titled, rest
 

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from evorec.prompts._entries import BARE_VALUE, DECORATION, FRACTION, LABELLED_VALUE, Candidates, Entry, named
+from evorec.prompts._entries import BARE_VALUE, FRACTION, LABELLED_VALUE, Candidates, Entry, named
 
 RANKING = re.compile(
     r"(?i)rank|recommend|(?<![a-z])top|best|pick|result|order|sorted|answer|output|select|suggest|final"
 )
 SCORE = re.compile(r"(?i)score|relevance|rating|confidence|probab|likelihood|similarity|^(fit|match|stars)$")
 MARKER = re.compile(
-    r"(?i)[\s*#]{0,12}?(?:(?:rank |place |top )?#?\(?(?P<place>\d{1,4})(?:st|nd|rd|th)?\**"
+    r"(?i)[\s*#]{0,12}?(?:(?:rank |place )?#?\(?(?P<place>\d{1,4})(?:st|nd|rd|th)?\**"
     r"(?P<sign>\.(?!\d)|\)|:| [-–—=] |(?<=#\d) |(?<=#\d\d) )|[-*•+] )\s*"
 )
 _RANK_FIELD = re.compile(r"(?i)(final.?|new.?)?(rank(s|ing)?|position|place|order|priority|#)")
@@ -22,9 +22,9 @@ _NAME_FIELD = re.compile(
 _SEPARATOR = re.compile(r"(-?>+|→|[,;](?: and | then )?| and | then | (?=\d+[.)] ))")
 _MARKUP = re.compile(r"```\w*|<(\w+)>(?=\s*\n|<)|</?\w+>")
 _HEADING = re.compile(
-    r"(?i):\W*$|^\s*(#|\*\*)|^\W*(\w+ ){0,2}(rankings?|recommendations|picks|results|answer|notes)\W*$"
+    r"(?i):\W{0,9}$|^\s*(#|\*\*)|^\W*(\w+ ){0,2}(rankings?|recommendations|picks|results|answer|notes)\W*$"
 )
-_PROSE = re.compile(r"(?i)[.!?]\W*$|^\s*(reason\w*|why|note|explanation|because|category|genres?|price): ")
+_PROSE = re.compile(r"(?i)[.!?]\W{0,9}$|^\s*(reason\w*|why|note|explanation|because|category|genres?|price): ")
 _WORDS = re.compile(r"[^(]*[^\W\d]{2}")  # outside brackets
 _MOST_PARTS = 8  # of a title that holds separators
 
@@ -66,7 +66,7 @@ def _style(line: str, candidates: Candidates) -> str:
     if marker and marker["place"]:
         return "numbered"
     entry = candidates.entry(line[marker.end() :] if marker else line)
-    if not entry.positions and (LABELLED_VALUE.match(line.lstrip(" -*")) or FRACTION.fullmatch(line.strip(" ,"))):
+    if not entry.positions and (LABELLED_VALUE.match(line.lstrip(" -*")) or FRACTION.match(line.strip())):
         return "figure"
     if not marker and not entry.positions and _HEADING.search(line):
         return "heading"
@@ -118,6 +118,7 @@ def block_of(label: str, lines: Sequence[str], candidates: Candidates) -> Listin
 
 def records(label: str, rows: Sequence[Mapping[str, Any]], candidates: Candidates) -> Listing:
     """By the fields' names first, since a rank or a score could pass for a candidate's number."""
+    rows = [row | next((each for each in row.values() if isinstance(each, dict)), {}) for row in map(dict, rows)]
     fields = list(dict.fromkeys(field for row in rows for field in row))
     ranks, scores = list(filter(_RANK_FIELD.fullmatch, fields)), list(filter(SCORE.search, fields))
     others = [field for field in fields if field not in ranks + scores]
@@ -131,7 +132,7 @@ def records(label: str, rows: Sequence[Mapping[str, Any]], candidates: Candidate
         )
 
     def entry(row: Mapping[str, Any], field: str) -> Entry:
-        note = " | ".join(str(each) for name, each in row.items() if name != field)
+        note = " | ".join(str(each) for name, each in row.items() if name not in (field, *ranks))
         return candidates.entry(str(row.get(field, "")))._replace(
             note=note, rank=number(row, ranks), score=number(row, scores)
         )
@@ -145,16 +146,23 @@ def records(label: str, rows: Sequence[Mapping[str, Any]], candidates: Candidate
 
 def _inline(line: str, label: str, candidates: Candidates) -> Listing | None:
     """A list on one line, such as "Ranking: [4] > [2]". A sentence that only mentions candidates is none."""
-    if MARKER.match(line):
+    if marker := MARKER.match(line):
         entries = _parts(line, candidates) if len(re.findall(r"\b\d+[.)] ", line)) > 1 else []
-        return Listing(label, entries) if named([each for each in entries if each.rank]) > 1 else None
-    leads = [line[: found.end()] for found in itertools.islice(re.finditer(r":\**\s|\b(?:is|are|be) ", line), 2)]
+        if named([each for each in entries if each.rank]) > 1:
+            return Listing(label, entries)
+        line = line[marker.end() :]
+    leads = [
+        line[: found.end()]
+        for found in itertools.islice(re.finditer(r":\**\s|\b(?:is|are|be|recommend|suggest) ", line), 2)
+    ]
     leads = [each for each in leads if (":" in each or RANKING.search(each)) and not candidates.entry(each).positions]
     listings = []
-    for lead in ["", *leads]:
+    for lead in filter(RANKING.search, leads) if marker else ["", *leads]:
         entries = _parts(line[len(lead) :].strip(" ."), candidates)
         found = [each for each in entries if each.positions]
-        if len(found) < (1 if RANKING.search(lead) else 2) or any(_WORDS.match(each.note) for each in found):
+        if len(found) < (1 if RANKING.search(lead) and not marker else 2) or any(
+            _WORDS.match(each.note) for each in found
+        ):
             continue
         begins_with_words = " " in entries[0].written and not entries[0].positions
         if not begins_with_words or (candidates.kind == "titles" and len(found) > 2):
@@ -164,9 +172,9 @@ def _inline(line: str, label: str, candidates: Candidates) -> Listing | None:
 
 def _parts(text: str, candidates: Candidates) -> list[Entry]:
     """A title may hold a separator, so the longest run of parts that is one title is taken first."""
-    pieces = _SEPARATOR.split(text)
-    if len(pieces) == 1 and all(word.strip(DECORATION) in candidates.by_name for word in text.split()):
-        return [candidates.entry(word) for word in text.split()]
+    names, pieces = re.findall(r"[^\s|\[\]=>]+", text), _SEPARATOR.split(text)
+    if candidates.by_name.keys() >= set(names):
+        return list(map(candidates.entry, names))
     entries, at, longest = [], 0, 2 * _MOST_PARTS if candidates.kind == "titles" else 0
     while at < len(pieces):
         for end in range(min(len(pieces), at + longest + 1), at, -2):

@@ -67,7 +67,7 @@ def test_one_call_writes_a_brood_and_is_shown_search_users_misses(server, out):
     calls = [asked for asked in server.requests if asked.kind.startswith("Prompt")]
     assert len(calls) == result.generations + 1
     split = evorec.load_data(**DATA)
-    targets = [split.item(split.target(user)).title for user in split.search.tolist()]
+    targets = [item.title for user in split.search.tolist() for item in split.items(split.held_out(user))]
     missed = [line for asked in calls for line in asked.user.splitlines() if line.startswith("It missed")]
     assert missed
     assert all(any(f"the user chose {title}" in line for title in targets) for line in missed)
@@ -75,7 +75,9 @@ def test_one_call_writes_a_brood_and_is_shown_search_users_misses(server, out):
 
 def test_examples_hold_each_search_users_true_item_first(cli, tmp_path):
     file = tmp_path / "train.jsonl"
-    written = cli("examples", json=True, to=file, answers="numbers,titles", show="titles", **DATA).json
+    written = cli(
+        "examples", json=True, to=file, answers="numbers,titles", show="titles", negatives="uniform", **DATA
+    ).json
     split = evorec.load_data(**DATA)
     assert written["examples"] == len(split.search)
     for user, line in zip(split.search.tolist(), Path(file).read_text().splitlines(), strict=True):

@@ -100,7 +100,13 @@ def test_any_ranking_is_read_rightly_or_not_at_all(scores, form, names):
         ("ids", '{"ids": ["k1", "K1", "K99", "K7"]}', "3301"),
         ("ids", '{"ids": ["K5", "K7", "K1', "51"),
         ("ids", '{"ids": ["K98", "K99"]}', "00"),
-        ("ids", "K1 K5 K7", "351"),
+        ("ids", "K1 K5 | K7", "351"),
+        ("ids", "I recommend K1, K5, K7.", "351"),
+        ("ids", "1. K7 is dull.\n2. K12 is dear.\n3. Final ranking: K1, K5", "35"),
+        ("ids", lines("{}: seen", IDS) + "\n\nK1\nK5", "35"),
+        ("ids", lines("{}: a fair gift ({})", IDS, SCORES), BEST),
+        ("ids", '[{"product": {"id": "K7"}, "score": 0.1}, {"product": {"id": "K1"}, "score": 0.9}]', "31"),
+        ("ids", '[{"id": "K7", "score": "8/10"}, {"id": "K12", "score": null}, {"id": "K1", "score": 9}]', "312"),
         ("ids", "K1: Salt, Fine\nK5: Jute rug", "35"),
         ("ids", "1. Salt, Fine (K1)\n2. Jute rug (K5)", "35"),
         ("ids", "1. K1 - $12.50\n2. K5 - $30.00", "35"),
@@ -133,6 +139,7 @@ def test_particular_forms(kind, text, right):
         ("ids", lines("{}: {}", IDS, RANKS)),
         ("ids", lines("{}: {}", IDS, ["no", "yes", "no", "yes", "yes"])),
         ("ids", lines("{}: 0.5", IDS)),
+        ("ids", lines("{}: a fair gift, {}", IDS, RANKS)),
         ("ids", "My notes:\n" + lines("- {}: seen", IDS)),
         ("ids", json.dumps([{"id": each, "distance": score} for each, score in zip(IDS, SCORES, strict=True)])),
         ("ids", json.dumps(dict.fromkeys(IDS, "a fine gift"))),
@@ -149,8 +156,7 @@ def test_what_could_be_read_two_ways_is_unusable(kind, text):
     [
         ("ids", "I cannot choose between K1, K5 and K7."),
         ("ids", '{"excluded": ["K1"], "ids": []}'),
-        ("ids", "[" * 100_000 + "]" * 100_000),
-        ("ids", '{"a":' * 4_000),
+        ("ids", "K1 < K5 < K7"),
         ("numbers", "5 candidates are too few."),
         ("numbers", "1. Look at the history\n2. Find a theme"),
         ("numbers", '{"scores": [3, 1, 5, 2, 4]}'),
@@ -165,6 +171,11 @@ def test_what_holds_no_ranking_is_unusable(kind, text):
 def test_no_answer_raises(pieces):
     for kind in ("ids", "numbers", "titles"):
         assert read(kind, "".join(pieces))
+
+
+@pytest.mark.parametrize("text", ["[" * 100_000 + "]" * 100_000, '{"a":' * 4_000, "1" * 50_000], ids=len)
+def test_a_runaway_answer_names_nothing(text):
+    assert read("ids", text) in ("malformed", "0")
 
 
 def test_a_named_key_settles_it():

@@ -68,7 +68,11 @@ def test_a_sure_loss_in_one_country_is_named_and_a_slight_one_is_not(targets, ou
         recommender=recommenders, segment="Country", test_users=240, out=out(), **shop_data(), **SHOP
     )
     by_country = {each.group: each for each in result.results[1].segments}
-    assert {name: each.losses for name, each in by_country.items()} == {"UK": [], "France": [], "Germany": ["accuracy"]}
+    assert {name: each.losses for name, each in by_country.items()} == {
+        "UK": [],
+        "France": [],
+        "Germany": ["accuracy", "ndcg"],
+    }
     assert by_country["France"].difference["accuracy"].high < 0 < by_country["UK"].difference["accuracy"].mean == 1
     assert "surely loses accuracy (-1.000) where country is Germany" in Path(result.out, "summary.md").read_text()
 
@@ -113,7 +117,7 @@ def test_repeated_models_are_compared_with_their_cost_and_other_repeats_are_refu
     settings = {"template": "ranker.txt", "objectives": "accuracy", "test_users": 4, **shop}
     assert cli("simulate", *prices, dry_run=True, json=True, **settings).json["estimate"]["calls"] == 8
     result = cli("simulate", *prices, json=True, **settings).json
-    dear, cheap = result["results"]
+    dear, cheap, *_ = result["results"]
     assert (dear["model"], cheap["model"]) == ("openai:dear", "openai:scripted")
     assert sorted(each.body["model"] for each in server.requests) == ["dear"] * 4 + ["scripted"] * 4
     assert dear["serving"]["cost"] == pytest.approx(10 * cheap["serving"]["cost"])

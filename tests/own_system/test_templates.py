@@ -153,7 +153,7 @@ def test_the_embedded_model_reads_the_regions_and_says_so(shop, cli, out):
         "Strongly prefer niche items.\n{history}{candidates}<evolve>Prefer popular items.</evolve>"
     )
     printed = cli("simulate", config="shop.toml", prompt="Prefer popular items.", template="own.txt", json=True, **FEW)
-    first, second = printed.json["results"]
+    first, second, *_ = printed.json["results"]
     assert first["test"] == second["test"] and "reads only the <evolve> regions" in printed.stderr
 
 
@@ -249,7 +249,11 @@ def test_a_model_whose_answers_cannot_be_read_stops_the_run_early_and_is_shown(s
     }
     settings = {**shop, "template": "ranker.txt", "objectives": "accuracy", "concurrency": 2}
     printed = cli("simulate", **settings)
-    assert printed.code == 3 and '(ambiguous): \'{"for_her": [' in printed.stderr and "--answer-key" in printed.stderr
+    assert (
+        printed.code == 3
+        and re.search(r"ambiguous.*for_her.*for_him", printed.stderr)
+        and "--answer-key" in printed.stderr
+    )
     assert len(server.requests) < 20
     assert cli("simulate", answer_key="for_her", test_users=20, **settings).code == 0
 
@@ -264,10 +268,10 @@ def test_a_request_shows_reorders_and_no_dislikes_and_greets_a_new_user(server, 
     log = pl.DataFrame(rows, schema=["user", "item", "rating", "sequence"], orient="row")
     log = log.with_columns(title=pl.format("Gift {}", "item"))
     settings = {"objectives": "fairness", "negatives": "uniform", "candidates": 5, "top_k": 2, "test_users": 3}
-    evorec.simulate(data=log, repeats=True, out=out(), **settings, **server.settings())
+    evorec.simulate(data=log, repeats=True, hold_out="item", out=out(), **settings, **server.settings())
     for asked in server.requests:
         first, second, third = re.findall(r"^- (.*)", asked.user, re.MULTILINE)
-        assert first == third and second == "Gift 9"
+        assert first == third != "Gift 40" and second == "Gift 9"
     new = replace(USER, history=())
     assert "no past choices" in Display().messages(built_in_request(), "", new)[1]
     assert sent("[{history}] {candidates}", query=new) == "[] B\nC"

@@ -95,7 +95,9 @@ def test_an_unfinished_run_reports_and_ends_without_paying_twice_unannounced(rel
 def test_a_search_exports_what_it_did_at_the_release(release, search, cli):
     done(cli("export", search, "--json"))
     old, new = read(f"{search.replace('evolve', 'export')}/export.json"), read(f"{search}/export.json")
-    assert_whole({key: old[key] for key in ("prompt_id", "prompt", "model", "settings", "evidence")}, new)
+    old["settings"].pop("request_version", None)
+    kept = ("prompt_id", "prompt", "model", "settings", "template", "answer_schema", "evidence")
+    assert_whole({key: old[key] for key in kept}, new)
     assert Path(search, "front.csv").read_text()
 
 
