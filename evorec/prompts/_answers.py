@@ -106,10 +106,16 @@ def _is_unwanted(label: str) -> bool:
 def _chosen(listings: Sequence[Listing], size: int) -> list[Pick]:
     """Of several lists, the one that is most plainly the ranking. Any that is as plainly so must agree with it."""
 
-    def plainness(listing: Listing) -> tuple[int, bool, bool]:
+    def plainness(listing: Listing) -> tuple[int, ...]:
         label = listing.label
         said = 2 * ("final" in label.lower()) + 2 * bool(RANKING.search(label)) - bool(_NOTES.search(label))
-        return said, not _is_commentary(listing, size), listing.entries[0].rank is not None
+        entries = listing.entries
+        return (
+            said - 2 * (len(entries) == 1),
+            len(entries) > 1,
+            not _is_commentary(listing, size),
+            entries[0].rank is not None,
+        )
 
     listings = [_after_notes(each, size) for each in listings if named(each.entries)]
     best = max(map(plainness, listings), default=None)

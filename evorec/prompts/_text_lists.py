@@ -166,7 +166,7 @@ def _inline(line: str, label: str, candidates: Candidates) -> Listing | None:
             continue
         begins_with_words = " " in entries[0].written and not entries[0].positions
         if not begins_with_words or (candidates.kind == "titles" and len(found) > 2):
-            listings.append(Listing(lead or label, entries))
+            listings.append(Listing(lead if re.search(r"(?i):|rank|order|final", lead) else label, entries))
     return max(listings, key=lambda each: (named(each.entries), -len(each.entries)), default=None)
 
 

@@ -65,6 +65,7 @@ def forms(names, scores=SCORES):
         "notes with no heading": lines("- {}: seen it", names) + f"\n\n{numbered}",
         "lines, then notes": f"{numbered}\n\nNot recommended:\n- {names[1]}",
         "a sentence first": f"{names[0]} is a poor fit.\n{numbered}",
+        "a favourite first": f"Top pick: {best[0]}\nThe best two are {best[1]} and {best[0]}.\n{numbered}",
         "scores": lines("{}: {}", names, scores),
         "percentages": lines("- {} ({:.0%})", names, scores),
         "numbered scores": lines("{}. {} - score: {}", places, names, scores),

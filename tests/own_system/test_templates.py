@@ -50,7 +50,8 @@ def test_the_manuals_page_gives_a_better_template_its_evidence_and_a_gate(shop, 
     for user in split.test.tolist():
         query = split.case(user, "given").query
         if all(f"{item.id} | " in scored.user for item in (*query.history, *query.candidates)):
-            evorec.load_export("run").rank(query.history, query.candidates, user_attributes=query.user_attributes)
+            shown = sorted(query.candidates, key=lambda item: scored.user.rindex(f"\n{item.id} | "))
+            evorec.load_export("run").rank(query.history, shown, user_attributes=query.user_attributes)
             asked_about.append(server.requests[-1].body)
     assert scored.body in asked_about
     with pytest.warns(UserWarning, match="blanks for price, in_stock, country"):
@@ -244,8 +245,8 @@ def test_a_child_keeps_a_pipeline_s_placeholders_as_they_are_written():
 
 def test_a_model_whose_answers_cannot_be_read_stops_the_run_early_and_is_shown(shop, server, cli):
     server.script = lambda asked: {
-        "for_her": re.findall(r"(\w+) \|", asked.user)[-2:],
-        "for_him": re.findall(r"(\w+) \|", asked.user)[-1:],
+        "for_her": re.findall(r"\n(\w+) \|", asked.user)[-2:],
+        "for_him": re.findall(r"\n(\w+) \|", asked.user)[-1:],
     }
     settings = {**shop, "template": "ranker.txt", "objectives": "accuracy", "concurrency": 2}
     printed = cli("simulate", **settings)
@@ -260,12 +261,12 @@ def test_a_model_whose_answers_cannot_be_read_stops_the_run_early_and_is_shown(s
 
 def test_a_request_shows_reorders_and_no_dislikes_and_greets_a_new_user(server, out):
     rows = [
-        (user, item, 5, 1 + step)
+        (user, item, 5, 10**9 + 86400 * (1 + step))
         for user in range(60)
         for step, item in enumerate([user % 7, 9, user % 7, 10 + user % 20])
     ]
-    rows += [(user, 40, 1, 0) for user in range(60)]
-    log = pl.DataFrame(rows, schema=["user", "item", "rating", "sequence"], orient="row")
+    rows += [(user, 40, 1, 10**9) for user in range(60)]
+    log = pl.DataFrame(rows, schema=["user", "item", "rating", "timestamp"], orient="row")
     log = log.with_columns(title=pl.format("Gift {}", "item"))
     settings = {"objectives": "fairness", "negatives": "uniform", "candidates": 5, "top_k": 2, "test_users": 3}
     evorec.simulate(data=log, repeats=True, hold_out="item", out=out(), **settings, **server.settings())
