@@ -147,7 +147,7 @@ class ExportedRanker:
         past, candidates = (
             tuple(_item(each, self._item_columns) for each in items) for items in (_listed(history, "history"), offered)
         )
-        query = Query(str(user), past, candidates, user_attributes=_attributes(attributes, self._user_columns))
+        query = Query(str(user), past, candidates, user_attributes=_attributes(attributes, self._display.user_columns))
         if candidates:
             self._warn_of_blanks(query)
         return query
@@ -203,13 +203,9 @@ def _attributes(given: Mapping[str, object] | None, columns: Sequence[str]) -> d
     """As text, and under the run's spelling of each column."""
     if not isinstance(given or {}, Mapping):
         raise InputError("Attributes must be a dict from a column's name to its value.")
-    if not given:
-        return {}
-    spellings = {} if given.keys() <= set(columns) else {plain_name(name): name for name in columns}
+    spellings = {plain_name(name): name for name in columns}
     return {
-        (spellings and spellings.get(plain_name(name))) or name: str(value)
-        for name, value in given.items()
-        if value is not None
+        spellings.get(plain_name(name), name): str(value) for name, value in (given or {}).items() if value is not None
     }
 
 

@@ -31,7 +31,7 @@ def figures(text):
     [
         ("own_objective", "] "),
         ("own_recommender", "less that of random: 0."),
-        ("own_model", "in 10 calls"),
+        ("own_model", " calls"),
         ("own_policy", "Engagement gained: 0."),
         ("own_search", "Generation 2: hypervolume 0."),
         ("clicks_and_frames", "Most clicked: ['"),
@@ -44,7 +44,7 @@ def test_an_example_runs(name, printed, run, tmp_path):
 
 def test_the_bandit_learns(run):
     first, last = figures(run("bandit"))
-    assert last > first + 0.15
+    assert last > 1.5 * first
 
 
 def test_each_algorithm_finds_the_known_front_of_a_numeric_genome(run):

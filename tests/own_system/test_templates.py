@@ -246,7 +246,7 @@ def test_a_child_keeps_a_pipeline_s_placeholders_as_they_are_written():
 def test_a_model_whose_answers_cannot_be_read_stops_the_run_early_and_is_shown(shop, server, cli):
     server.script = lambda asked: {
         "for_her": re.findall(r"\n(\w+) \|", asked.user)[-2:],
-        "for_him": re.findall(r"\n(\w+) \|", asked.user)[-1:],
+        "for_him": re.findall(r"\n(\w+) \|", asked.user)[-4:-2],
     }
     settings = {**shop, "template": "ranker.txt", "objectives": "accuracy", "concurrency": 2}
     printed = cli("simulate", **settings)
