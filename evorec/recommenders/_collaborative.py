@@ -74,17 +74,21 @@ class Collaborative(Baseline):
         super().__init__(split)
         self._rows = np.full(split.item_count + 1, -1)  # the last is that of an unknown item
         self._rows[sample.numbers] = np.arange(len(sample.numbers))
-        self._vectors = vectors
+        self._vectors = np.ascontiguousarray(vectors)
         self._encode = encode
 
     def scores(self, asked: Asked) -> Scores:
         scores = asked.popularity.astype(float)
         for row, (chosen, items) in enumerate(zip(self._rows[asked.chosen], self._rows[asked.items], strict=True)):
             if len(known := chosen[chosen >= 0]):
-                scores[row] = -np.inf
-                # Unlike a matrix product, this rounds each item's score the same wherever it stands.
-                scores[row, items >= 0] = np.einsum("ij,j", self._vectors[items[items >= 0]], self._encode(known))
+                scores[row] = np.where(items < 0, -np.inf, self._products(items, self._encode(known)))
         return scores
+
+    def _products(self, rows: Rows, user: Vectors) -> Vectors:
+        """Unlike a matrix product, `einsum` rounds an item's score the same wherever it stands."""
+        if 4 * len(rows) > len(self._vectors):  # copying so many vectors would take longer than using all
+            return np.asarray(np.einsum("ij,j", self._vectors, user)[rows])
+        return np.asarray(np.einsum("ij,j", self._vectors[rows], user))
 
 
 def recent_mean(vectors: Vectors, chosen: Rows) -> Vectors:
