@@ -17,7 +17,7 @@ from evorec.settings import DataSettings, RankingSettings
 
 SETTINGS = RankingSettings(negatives="retrieved")
 DISCOUNTS = 1 / np.log2(np.arange(SETTINGS.top_k) + 2)
-HISTORY, SUBJECT_SIZE, BATCH = 20, 100, 4096
+HISTORY, SUBJECT_SIZE, BATCH, TIMED = 20, 100, 4096, 50_000
 
 
 def quality(data: str | None) -> None:
@@ -57,11 +57,12 @@ def scale(users: int) -> None:
     split, start = Split(shop(users), seed=0), time.process_time()
     source = candidate_source(split, SETTINGS)
     fitted = time.process_time()
-    parts = np.array_split(np.arange(users), 1 + users // BATCH)
+    timed = split.everyone[:TIMED]
+    parts = np.array_split(timed, 1 + len(timed) // BATCH)
     found = sum(int(source.cases(part).gains.any(axis=1).sum()) for part in parts)
     seconds, peak = time.process_time() - fitted, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(f"{users:,} users, {split.item_count:,} items: fitted in {fitted - start:.0f} CPU seconds.")
-    print(f"{users / seconds:,.0f} lists a CPU second, of which {found / users:.0%} hold a like. Peak: {peak:.1f} GB.")
+    print(f"{len(timed) / seconds:,.0f} lists a CPU second; {found / len(timed):.0%} hold a like. Peak: {peak:.1f} GB.")
 
 
 def main() -> None:

@@ -76,7 +76,10 @@ def runs(tmp_path_factory, shop):
             | {"prompt": f"=Café\n{HOSTILE}", "objectives": ["engagement", "fairness", own]}
             | {"baselines": ["popularity", HostileRecommender()]},
         ),
-        "one objective": (evorec.evolve, SMALL | {"objectives": "accuracy", "baselines": [], "recommend": "knee"}),
+        "one objective": (
+            evorec.evolve,
+            SMALL | {"objectives": "accuracy", "baselines": [], "recommend": "knee", "negatives": "uniform"},
+        ),
         "six objectives": (evorec.evolve, SMALL | {"objectives": six}),
         "simulate": (
             evorec.simulate,

@@ -32,7 +32,8 @@ def audit(runs):
     """An accurate prompt without faults, beside popularity."""
     result = stored_result(runs("audit"), AuditResult)
     result.metrics |= {"hr": near(0.8), "hallucination": None}
-    result.position.cand_dif = near(0)
+    result.position.cand_dif, result.chance = near(0), 0.4
+    result.baselines = result.baselines[:1]
     result.baselines[0].subject = "popularity"
     return result
 
@@ -57,7 +58,7 @@ def test_an_audit_without_baselines_is_held_against_a_shuffle(audit):
     assert audit_finding(audit)[:2] == ("The prompt surely beats a shuffle", "good")
     audit.position.cand_dif = near(0.3)
     assert audit_finding(audit).headline.endswith("and is swayed by the candidates' order")
-    audit.metrics["hr"] = near(3 / 8 + 0.01)
+    audit.metrics["hr"] = near(audit.chance + 0.01)
     assert audit_finding(audit).headline.startswith("The prompt is not surely better than a shuffle")
 
 
@@ -111,6 +112,7 @@ def test_a_winner_must_be_sure_after_allowing_for_the_methods_tried():
 
 def test_simulate_leads_with_what_surely_differs(runs):
     result = stored_result(runs("simulate"), evorec.SimulateResult)
+    result.results = result.results[:2]
     other = result.results[1]
     other.prompt, other.difference = "bpr", dict.fromkeys(other.test, near(0.01))
     assert simulate_finding(result).headline.startswith("Nothing surely differs from prompt 1")
