@@ -51,12 +51,12 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     named = len(found.rows)
     in_rows = values_in_rows(found, tables, columns)
     said, shown = read_cells(found, tables, settings, len(log.interactions) if log.impressions else 0)
-    keeps_dislikes = is_papers if settings.keep_dislikes is None else settings.keep_dislikes
-    notes += mark_dislikes(found, settings.min_rating, infer=not keeps_dislikes)
+    notes += mark_dislikes(found, settings.min_rating, infer=not _chosen(settings.keep_dislikes, default=is_papers))
     if "order" in found.rows.columns and not {"time", "step"} & {*found.rows.columns}:
         notes.append("There are no times, so orders and requests follow their ids. --row-order follows the rows.")
-    has_timestamps, every_row = found.order_columns != ["part"], found.rows
-    repeats = not (log.is_ratings or is_papers) if settings.repeats is None else settings.repeats
+    has_timestamps, is_timed = found.order_columns != ["part"], rule == "window" and "time" in found.rows.columns
+    firsts = found.rows.group_by("item").agg(pl.min("time")) if is_timed and item_tables else None
+    repeats = _chosen(settings.repeats, default=not (log.is_ratings or is_papers))
     held = hold_out(found, None if shown is None else with_propensities(shown, notes), settings, rule, repeats=repeats)
 
     lengths = np.bincount(found.numbers("user"))
@@ -64,14 +64,13 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     offsets = np.concatenate([[0], np.cumsum(lengths[lengths > 0])])
     negatives = fixed_negatives(logs, user_ids, notes) if rule == "item" else []
     listed = pl.Series(dtype=pl.String)
-    if not (is_papers or settings.k_core or settings.sample) if settings.all_items is None else settings.all_items:
+    if _chosen(settings.all_items, default=not (is_papers or settings.k_core or settings.sample)):
         listed = pl.concat([each.listed_items() for each in logs])
     fixed = pl.Series([item for each in negatives for item in each], dtype=pl.String)
     item_ids, numbers = _renumber_items(found, held, pl.concat([listed, fixed]))
     if unchosen := listed.unique().filter(~listed.unique().is_in(found.item_ids.implode())).len():
         notes.append(f"{unchosen:,} items have no interactions. They stay in the catalogue, and can be retrieved.")
     items, date = numbers[found.numbers("item")], held.cutoffs.date
-    is_timed = rule == "window" and "time" in found.rows.columns
     is_timed = is_timed and not found.rows["time"].filter(found.rows["held"]).has_nulls()
     catalogue = build_catalogue(item_ids, described_by)
     given = fixed_candidates(negatives, user_ids, item_ids, items[offsets[1:] - 1], settings.seed)
@@ -104,7 +103,7 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
         money_columns=frozenset(log.money_columns),
         has_repeats=repeats and has_repeats(found),
         is_listed=item_ids.is_in(listed.implode()).to_numpy() if len(listed) else None,
-        first_seen=_first_seen(every_row, numbers, len(item_ids)) if is_timed and date is None else None,
+        first_seen=None if firsts is None or date is not None else _first_seen(firsts, numbers, len(item_ids)),
         reviews=_reviews(found),
         given_candidates=logged_candidates(held.lists, numbers) if held.lists else given,
         given_test_users=(
@@ -130,6 +129,10 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
             choice_events=tuple(events.choices),
         ),
     )
+
+
+def _chosen(setting: bool | None, *, default: bool) -> bool:
+    return default if setting is None else setting
 
 
 def _rule(settings: DataSettings, *, is_papers: bool) -> Rule:
@@ -200,8 +203,8 @@ def _times(rows: pl.DataFrame) -> NDArray[np.float64]:
     return rows["time"].fill_null(-np.inf).to_numpy()
 
 
-def _first_seen(rows: pl.DataFrame, numbers: NDArray[np.int32], count: int) -> NDArray[np.float64]:
-    firsts, seen = rows.group_by("item").agg(pl.min("time")), np.full(count + 1, -np.inf)
+def _first_seen(firsts: pl.DataFrame, numbers: NDArray[np.int32], count: int) -> NDArray[np.float64]:
+    seen = np.full(count + 1, -np.inf)  # the last takes the items that left the catalogue
     seen[numbers[firsts["item"].to_numpy()]] = _times(firsts)
     return seen[:-1]
 

@@ -1,5 +1,7 @@
 """A data set in figures, for the `data` command."""
 
+from dataclasses import asdict
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -60,11 +62,7 @@ def describe(dataset: Dataset) -> DataSummary:
     long_tail = chosen[~split.head]
     return DataSummary(
         name=dataset.name,
-        users=reading.users,
-        items=reading.items,
-        interactions=reading.interactions,
-        rows=reading.rows,
-        dropped=dict(reading.dropped),
+        **asdict(reading),
         kept=kept,
         density=kept.interactions / (kept.users * kept.items),
         history_length=Lengths(
@@ -72,17 +70,12 @@ def describe(dataset: Dataset) -> DataSummary:
         ),
         long_tail_items=int(np.count_nonzero(long_tail)),
         long_tail_share=long_tail.sum() / kept.interactions,
-        categories=len(set().union(*dataset.categories)),
+        categories=len(split.category_names),
         reviews=sum(map(bool, dataset.reviews or ())),
         rejections=int((log.found.rows["rating"] < log.scale.like).sum()) if (log := dataset.responses) else 0,
-        candidate_lists=reading.candidate_lists,
-        events=dict(reading.events),
-        choice_events=list(reading.choice_events),
         held_out=kept.interactions - int(split.training_lengths.sum()),
         item_attributes=dataset.item_attributes.names,
         user_attributes=dataset.user_attributes.names,
-        items_with_several_titles=reading.items_with_several_titles,
-        users_tied_at_last=reading.users_tied_at_last,
         has_timestamps=dataset.has_timestamps,
         has_given_candidates=bool(dataset.given_candidates),
         fingerprint=dataset.fingerprint,

@@ -224,7 +224,9 @@ def drop_repeats(found: Interactions, *, only_at_once: bool) -> None:
 
 
 def has_repeats(found: Interactions) -> bool:
-    return bool(len(_repeated(_pairs(found))))
+    """Whether users come back to items at all. A stray repeat among the held-out rows decides nothing."""
+    pairs, held = _pairs(found), found.numbers("held")
+    return bool((count := len(_repeated(pairs))) and (count > held.sum() / 20 or len(_repeated(pairs[~held]))))
 
 
 def _pairs(found: Interactions) -> NDArray[np.uint64]:

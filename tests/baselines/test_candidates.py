@@ -110,6 +110,14 @@ def test_where_users_reorder_their_own_items_are_retrieved():
     assert (cases.gains * cases.repeats).sum() == reordered > 50
 
 
+def test_one_held_out_repeat_does_not_turn_a_log_into_one_of_reorders():
+    log = shop()
+    again = log.head(1).with_columns(time=log["time"].max())
+    assert lists(source_of(split_of(pl.concat([log, again], how="vertical_relaxed")))) == lists(
+        source_of(split_of(log))
+    )
+
+
 def test_an_item_that_a_user_rated_low_is_not_offered_again():
     split = split_of(shop().with_columns(rating=pl.when(pl.col("time") == pl.min("time")).then(1).otherwise(5)))
     for user, items in lists(source_of(split)).items():

@@ -67,6 +67,7 @@ def test_a_front_of_one_prompt_on_one_measure(copy):
     folder = copy("one objective")
     result = stored_result(folder)
     result.front = [each for each in result.front if each.id][:1]
+    result.seed.test = {"accuracy": result.seed.test["accuracy"]}
     restate(folder, result)
     chart = Page(folder).charts[0]
     assert chart["kind"] == "rows"
@@ -128,7 +129,7 @@ def test_the_seed_is_kept_not_shipped(copy, verdict):
         ("evolve", "progress", "Hypervolume is one number"),
         ("evolve", "fidelity", "NDCG@10 is 1 if"),
         ("evolve", "front", "the best trade-offs"),
-        ("audit", "profile", "Credit for the real next item"),
+        ("audit", "profile", "Credit for the items that"),
         ("fidelity", "agreement", "simulated agent accepts"),
     ],
 )
