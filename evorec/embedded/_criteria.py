@@ -1,6 +1,6 @@
 """What the embedded recommender can tell of a batch of candidates, whatever the prompt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +14,8 @@ from evorec.models import Vectors
 
 _RECENCY_DECAY = 0.7
 _ERA_YEARS = 5
-_LEAST_SQUARE = 1e-4 * LENGTH**2  # of a length; less is rounding
-_GATHERED = 256  # vectors at a time, so that they stay in the processor's cache
+_LEAST_LENGTH = 0.01 * LENGTH  # less is rounding
+_GATHERED = 1000  # vectors at a time, so that they stay in the processor's cache
 _TIERS = np.array([0, *(first * 10**power for power in range(12) for first in (1, 3))])  # as a card shows popularity
 
 
@@ -117,52 +117,41 @@ class View:
     def _tiers(self) -> Values:
         return np.asarray(np.log1p(_TIERS)[np.searchsorted(_TIERS, self._popularity, side="right") - 1])
 
-    # Vectors are compared about the candidates' centre, because what they all share tells none of them apart.
-    # The centred vectors are never formed: a few products with the centre give the same, for far less.
-
-    @cached_property
-    def _centre(self) -> Vectors:
-        return np.rint(self._summed(self.candidates, self.offered) / self._counts).astype(np.float32)
+    def _gathered(self) -> Iterator[tuple[slice, Vectors, Vectors]]:
+        """A few users' candidates as vectors, and their centre: what they all share tells none of them apart."""
+        step, shares = max(1, _GATHERED // self.candidates.shape[1]), self.offered[:, None].astype(np.float32)
+        for users in (slice(start, start + step) for start in range(0, len(shares), step)):
+            vectors = self.table.vectors.take(self.candidates[users], axis=0)
+            yield users, vectors, np.rint(shares[users] @ vectors / self._counts[users, None], dtype=np.float32)
 
     def _likeness(self, weights: Values) -> Values:
-        """Each candidate's cosines with the history, weighted and summed."""
-        centre = self._centre
-        to_centre = self._products(self.history, centre[:, None])[..., 0]
-        shares = weights / self._lengths(self.history, to_centre)
-        past = self._summed(self.history, shares) - shares.sum(axis=1, keepdims=True).astype(np.float32) * centre
-        past = np.rint(past * (LENGTH / np.maximum(np.linalg.norm(past, axis=1, keepdims=True), 1e-3)))
-        products = self._products(self.candidates, np.stack([past, centre], axis=1))
-        likeness: Values = products[..., 0] - np.vecdot(past, centre)[:, None]
-        return likeness / self._lengths(self.candidates, products[..., 1])
+        """How far each candidate points from the centre as the history's weighted mean does.
+
+        The centred candidates are never formed: two products give the same, for far less.
+        """
+        shares = (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1))[self._known].astype(np.float32)
+        parts = shares, self.history[self._known], np.append(0, self._known.sum(axis=1).cumsum())
+        past = np.rint(csr_array(parts, (len(weights), len(self.table.vectors))) @ self.table.vectors)
+        centres, (to_past, to_centre) = np.empty_like(past), np.empty((2, *self.candidates.shape, 1))
+        for users, vectors, centre in self._gathered():
+            centres[users], to_past[users], to_centre[users] = (
+                centre[:, 0],
+                vectors @ past[users, :, None],
+                vectors @ centre.mT,
+            )
+        to_centre, middle = to_centre[..., 0], np.vecdot(centres, centres)[:, None]
+        products = to_past[..., 0] - to_centre - np.vecdot(past, centres)[:, None] + middle
+        lengths = np.sqrt(np.maximum(self.table.squares[self.candidates] - 2 * to_centre + middle, _LEAST_LENGTH**2))
+        return np.asarray(products / lengths * self._known.any(axis=1, keepdims=True))
 
     def _cosines(self, others: Numbers) -> Values:
-        """Of each candidate with each of the user's `others`."""
-        centre = self._centre[:, None]
-        ours = self._products(self.candidates, np.concatenate([centre, self.table.vectors[others]], axis=1))
-        theirs = self._products(others, centre)[..., 0]
-        products = ours[..., 1:] - ours[..., :1] - theirs[:, None] + np.vecdot(centre, centre)[..., None]
-        lengths = self._lengths(self.candidates, ours[..., 0])[..., None] * self._lengths(others, theirs)[:, None]
-        cosines: Values = products / lengths
+        """Of each candidate with each of the user's `others`, about the centre."""
+        cosines = np.empty((*self.candidates.shape, others.shape[1]))
+        for users, vectors, centre in self._gathered():
+            ours, theirs = vectors - centre, self.table.vectors[others[users]] - centre
+            down, across = (np.sqrt(np.vecdot(each, each)).clip(min=_LEAST_LENGTH) for each in (ours, theirs))
+            cosines[users] = ours @ theirs.mT / down[..., None] / across[:, None]
         return cosines
-
-    def _lengths(self, rows: Numbers, to_centre: Values) -> Values:
-        squares = self.table.squares[rows] - 2 * to_centre + np.vecdot(self._centre, self._centre)[:, None]
-        lengths: Values = np.sqrt(np.maximum(squares, _LEAST_SQUARE))
-        return lengths
-
-    def _summed(self, rows: Numbers, weights: Values | Marks) -> Vectors:
-        used, vectors = rows >= 0, self.table.vectors
-        parts = weights[used].astype(np.float32), rows[used], np.append(0, used.sum(axis=1).cumsum())
-        total: Vectors = csr_array(parts, (len(rows), len(vectors))) @ vectors
-        return total
-
-    def _products(self, rows: Numbers, vectors: Vectors) -> Values:
-        """Of each of a user's rows with each of their vectors."""
-        products, step = np.empty((*rows.shape, vectors.shape[1])), max(1, _GATHERED // max(1, rows.shape[1]))
-        for start in range(0, len(rows), step):
-            users = slice(start, start + step)
-            products[users] = self.table.vectors.take(rows[users], axis=0) @ vectors[users].mT
-        return products
 
     def _shared_categories(self) -> Values:
         """The Jaccard index of each item's categories with a past item's, summed over the history."""

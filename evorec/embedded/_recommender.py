@@ -7,6 +7,7 @@ import numpy as np
 from evorec.arrays import Numbers, Values
 from evorec.data import Queries, Query, Show
 from evorec.embedded._criteria import View
+from evorec.embedded._grammar import GIVEN_ORDER
 from evorec.embedded._instructions import load_reader
 from evorec.embedded._item_table import ItemTable, catalogue_table, stems
 from evorec.models import Encoder
@@ -17,6 +18,7 @@ _UNPROMPTED = {"fit": 0.3, "whim": 0.3}
 # These bring measures that run from 0 to 1 to the scale of the standardised criteria.
 _VARIETY_SCALE = 3.0
 _TOPIC_SCALE = 2.0
+_ORDER_SCALE = 1.5  # set on search users, so that the default prompt is about level with the retriever
 _TIES = 1e-9 / 2**64  # times an id's hash, so that items with one title do not fall back on the order given
 
 # One view serves all the prompts that meet the very same batch.
@@ -36,6 +38,8 @@ class EmbeddedRecommender:
         self._weights = dict(_UNPROMPTED)
         for criterion, weight in reading.weights.items():
             self._weights[criterion] = self._weights.get(criterion, 0.0) + weight
+        if GIVEN_ORDER in self._weights:
+            self._weights[GIVEN_ORDER] *= _ORDER_SCALE
         if reading.weights.keys().isdisjoint(("popularity", "moderation")):
             # With no history to fit, what most people choose is the best guess at a taste.
             self._weights["popularity_for_strangers"] = self._weights["fit"]

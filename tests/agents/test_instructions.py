@@ -148,15 +148,16 @@ def test_a_batch_is_ranked_as_each_of_its_queries_is_alone(split, said, show, hi
         assert len(set(alone)) == min(top or 9, len(query.candidates))
 
 
-def test_fit_is_the_mean_cosine_with_the_history_about_the_candidates_centre(split):
+def test_fit_is_the_cosine_with_the_historys_mean_about_the_candidates_centre(split):
     def directions(items, centre):
         vectors = load_encoder().encode([*map(name, items)]) - centre
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    queries = Queries(split, np.arange(8), np.arange(160).reshape(8, 20))
+    queries = Queries(split, np.flatnonzero(~split.is_new)[:8], np.arange(160).reshape(8, 20))
     for query, order in zip(queries, orders(embedded("Strongly match the user's taste. " * 400), queries), strict=True):
         centre = load_encoder().encode([*map(name, query.candidates)]).mean(axis=0)
-        fit = (directions(query.candidates, centre) @ directions(query.history[-10:], centre).T).mean(axis=1)
+        past = load_encoder().encode([*map(name, query.history[-10:])]).mean(axis=0)
+        fit = directions(query.candidates, centre) @ (past - centre)
         assert np.diff(fit[order]).max() < 0.03 * fit.std()  # the whim that remains
 
 
