@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from evorec.arrays import Numbers, Values
+from evorec.arrays import Numbers
 from evorec.data import best_first
+from evorec.evaluation._measure import Figure
 from evorec.evaluation._outcomes import Outcomes
 from evorec.evaluation._trial import MeasuredWorld
 from evorec.keyed import keyed_draws, stable_hash
@@ -14,12 +15,12 @@ from evorec.prompts import Prompt
 from evorec.recommenders import Rankings
 from evorec.simulations import Contender
 
-PANEL = 4  # users
+PANEL = 8  # users
 _MOST_CALIBRATED = 1000
 
 
 class FewLists:
-    """A user's figure is that of their list and the prompt's latest others, scaled to as many users as the test has.
+    """A prompt's users are taken a panel at a time, and the figure is scaled to as many users as the test has.
 
     The scale is a line through four rankers that cost nothing. It matters only for how far a prompt is from a limit.
     """
@@ -29,35 +30,30 @@ class FewLists:
         self._latest: dict[Prompt, pl.DataFrame] = {}
         users = world.split.search[: min(len(world.test_users()), _MOST_CALIBRATED)]
         free = _free_rankers(world, users) if self._measures else []
-        few = np.array([self._on_panels(each, range(len(users))).mean(axis=0) for each in free])
-        many = np.array(
-            [[m.overall(each)(np.arange(len(users))) for m in self._measures if m.overall] for each in free]
-        )
-        self._lines = [_line(*pair) for pair in zip(few.T, many.T, strict=True)]
+        self._lines = [
+            _line([overall(each) for each in free], len(users)) for m in self._measures if (overall := m.overall)
+        ]
 
-    def added(self, prompt: Prompt, users: Numbers, scores: pl.DataFrame) -> Sequence[dict[str, float]]:
-        """For each of these users' scores, the figures by name; none if it was unanswered."""
-        figures: list[dict[str, float]] = [{} for _ in users]
-        if not self._measures or not len(rows := np.flatnonzero(scores["ranking"].is_not_null())):
-            return figures
-        fresh = scores.select("ranking", number=users)[rows]
-        lists = pl.concat([self._latest.get(prompt, fresh.clear()), fresh])
-        self._latest[prompt] = lists.tail(PANEL - 1)
-        if len(lists) >= min(PANEL, len(users)):
-            outcomes = self._world.restored(Contender("prompt", prompt), lists["number"].to_numpy(), lists)
-            for row, found in zip(rows, self._on_panels(outcomes, range(len(lists))[-len(rows) :]), strict=True):
-                figures[row] = {
-                    m.name: float(np.polyval(*each))
-                    for m, *each in zip(self._measures, self._lines, found, strict=True)
-                }
-        return figures
-
-    def _on_panels(self, outcomes: Outcomes, rows: range) -> Values:
-        count, figures = len(outcomes.k), [each.overall(outcomes) for each in self._measures if each.overall]
-        return np.array([[figure((row - np.arange(min(PANEL, count))) % count) for figure in figures] for row in rows])
+    def added(self, prompt: Prompt, users: Numbers, scores: pl.DataFrame) -> list[dict[str, float]]:
+        """For each of these users' scores, the values by name; none if it was unanswered, or no panel is full."""
+        found: list[dict[str, float]] = [{} for _ in users]
+        answered = np.flatnonzero(scores["ranking"].is_not_null()) if self._measures else np.zeros(0, int)
+        for start in range(0, len(answered), PANEL):
+            rows = answered[start : start + PANEL]
+            fresh = scores.select("ranking", number=users)[rows]
+            panel = self._latest[prompt] = pl.concat([self._latest.get(prompt, fresh.clear()), fresh]).tail(PANEL)
+            if len(panel) >= min(PANEL, len(self._world.split.search)):
+                outcomes = self._world.restored(Contender("prompt", prompt), panel["number"].to_numpy(), panel)
+                for measure, line in zip(self._measures, self._lines, strict=True):
+                    for row, value in zip(rows, np.polyval(line, measure.values(outcomes))[-len(rows) :], strict=True):
+                        found[row][measure.name] = float(value)
+        return found
 
 
-def _line(few: Values, many: Values) -> tuple[float, float]:
+def _line(rankers: Sequence[Figure], users: int) -> tuple[float, float]:
+    rows = np.arange(users)
+    panels = [rows[start : start + PANEL] for start in range(0, max(1, users - PANEL + 1), PANEL)]
+    few, many = np.array([(np.mean([*map(figure, panels)]), figure(rows)) for figure in rankers]).T
     slope = float(np.cov(few, many)[0, 1] / max(few.var(ddof=1), 1e-12))
     slope = slope if slope > 0.1 else 1.0
     return slope, float(many.mean() - slope * few.mean())

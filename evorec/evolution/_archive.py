@@ -108,8 +108,8 @@ class Archive(Generic[G]):
             [each.changes for each in latest],
         )
 
-    def predict(self, genomes: Sequence[Changes], base: Changes = frozenset()) -> Estimates:
-        means, errors = self.pooled.predict(genomes, base)
+    def predict(self, genomes: Sequence[Changes], base: Changes = frozenset(), *, forgiving: bool = False) -> Estimates:
+        means, errors = self.pooled.predict(genomes, base, forgiving=forgiving)
         return Estimates(means.clip(0, 1), errors)
 
     @cached_property

@@ -6,6 +6,7 @@ import numpy as np
 
 from evorec.evolution._archive import SEED, Archive, Estimates
 from evorec.evolution._interfaces import Floor, G
+from evorec.evolution._pooling import Changes
 from evorec.evolution._selection import Points
 from evorec.keyed import keyed_rng
 from evorec.metrics import best_subset
@@ -50,13 +51,13 @@ def products(archive: Archive[G], means: Points, floors: Sequence[Floor]) -> Poi
     )
 
 
-def promise(archive: Archive[G], predicted: Estimates, leaders: Sequence[int]) -> Points:
+def promise(archive: Archive[G], genomes: Sequence[Changes], leaders: Sequence[int]) -> Points:
     """The hypervolume that each is expected to add to the leaders', times its chance of clearing the floors.
 
     Hypervolume is a mean over random directions of the farthest reach in each (Zhang and Golovin, 2020).
     """
     floors, violations = archive.binding(archive.floors), archive.violations()
-    columns = weighed(archive, floors)
+    columns, predicted = weighed(archive, floors), archive.predict(genomes, forgiving=True)
     directions, luck = keyed_rng("promise").normal(size=(2, _SAMPLES, len(columns)))
 
     def reach(points: Points) -> Points:

@@ -7,19 +7,20 @@ from itertools import chain
 import numpy as np
 
 from evorec.evolution._archive import SEED, Archive, User
-from evorec.evolution._choice import contenders, products
+from evorec.evolution._choice import contenders, products, promise
 from evorec.evolution._interfaces import Change, Fitness, G
 from evorec.evolution._search import Search
 from evorec.evolution._selection import as_arrays, distinct
 from evorec.metrics import best_subset, dominates
 
-FINALISTS_PER_PLACE = 1.4
+FINALISTS_PER_PLACE = 1.5  # the survivors, and then the best of the discarded
 RUN_OFF_PLACES = 3
 _STAGES = (0.25, 0.45, 0.85)  # the shares of the trials spent after the selection, the run-off and the ablations
 _NEGLIGIBLE = 0.05  # of the spread of a measure over all genomes
 _LEAST_EARNED = 0.1  # of a genome's gain
 _TWIN_GAP = 0.2  # of the noise
-_TWIN_USERS = 10  # the fewest on whom two genomes can be seen to behave alike
+_TWIN_SPREAD = 0.7  # of the spread, for estimates that a few equal scores can overrule
+_TWIN_USERS = 20  # on whom scoring alike outweighs any difference in the estimates
 
 
 async def final_front(search: Search[G], trials: int) -> dict[int, Fitness]:
@@ -28,7 +29,8 @@ async def final_front(search: Search[G], trials: int) -> dict[int, Fitness]:
     survivors = {each: fitness[each] for each in (*search.algorithm.result(), *search.algorithm.population)}
     # The likeliest choices may add little to a front, and must not lose their place for that.
     likeliest = _rivals(archive, archive.scored)[:RUN_OFF_PLACES]
-    finalists = distinct([*likeliest, *_best(survivors, math.ceil(FINALISTS_PER_PLACE * size) - len(likeliest))])
+    finalists = distinct([*likeliest, *_best(survivors, size), *_best(fitness, size)])
+    finalists = finalists[: math.ceil(FINALISTS_PER_PLACE * size)]
     trimmed = {each: _variant(archive, each, _negligible(archive, each)) for each in finalists}
     # Watched measures are compared with the seed's, which must then be known as well as theirs.
     seed = [SEED] * (archive.estimates.means.shape[1] > archive.objective_count)
@@ -39,14 +41,16 @@ async def final_front(search: Search[G], trials: int) -> dict[int, Fitness]:
     await meet([*seed, *trimmed.values()], _STAGES[0] if archive.follows_seed else 1)
     finalists = [new if archive[new].observations else old for old, new in trimmed.items()]
     finalists = without_twins(archive, [each for each in distinct([*seed, *finalists]) if archive[each].observations])
-    if rivals := _rivals(archive, finalists)[:RUN_OFF_PLACES]:
-        await meet([SEED, *rivals], _STAGES[1])
+    if archive.follows_seed:
+        hopeful = np.argsort(-promise(archive, [archive[each].changes for each in finalists], [SEED]), kind="stable")
+        runners = distinct([SEED, *_rivals(archive, finalists), *(finalists[at] for at in hopeful)])
+        await meet(runners[: RUN_OFF_PLACES + 1], _STAGES[1])
     for winner in _rivals(archive, finalists)[:1]:
         variants = _ablations(archive, winner)
         await meet(variants, _STAGES[2], winner)
-        alike = without_twins(archive, [each for each in variants if each == winner or _alike(archive, each, winner)])[
-            0
-        ]
+        alike = min(
+            (each for each in variants if _alike(archive, each, winner)), key=lambda each: len(archive[each].changes)
+        )
         smallest = _variant(archive, alike, _unearned(archive, alike))
         await meet([SEED, winner, smallest], 1, winner)
         archive.preferred = smallest if _serves_as_well(archive, smallest, winner) else winner
@@ -80,13 +84,17 @@ def _ablations(archive: Archive[G], individual: int) -> list[int]:
 
 
 def _alike(archive: Archive[G], first: int, second: int) -> bool:
-    """Whether they score nearly the same on every measure, user by user."""
+    """Whether they score nearly the same on every measure: user by user, or by their estimates, or somewhat by both."""
     ours, theirs = archive[first].observations, archive[second].observations
+    means = archive.estimates.means
+    apart = (np.abs(means[first] - means[second]) / np.maximum(means[archive.scored].std(axis=0), 1e-9)).max()
     pairs = [[each.signals + each.watched for each in (ours[user], theirs[user])] for user in ours if user in theirs]
-    if len(pairs) < _TWIN_USERS:
-        return archive[first].changes == archive[second].changes
+    if apart <= _NEGLIGIBLE or not pairs:
+        return bool(apart <= _NEGLIGIBLE)
     gaps = np.sqrt(np.square(np.diff(pairs, axis=1)).mean(axis=(0, 1)))
-    return bool((gaps <= _TWIN_GAP * archive.pooled.noise).all())
+    return bool(
+        (gaps <= _TWIN_GAP * archive.pooled.noise).all() and (len(pairs) >= _TWIN_USERS or apart <= _TWIN_SPREAD)
+    )
 
 
 def _negligible(archive: Archive[G], individual: int) -> list[Change]:

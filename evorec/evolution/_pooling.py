@@ -24,6 +24,7 @@ Changes = frozenset[Change]
 SHARED_NOISE = 0.3  # the correlation of one user's noise under genomes with the same words
 _PRIOR_SHARES = np.array([0.65, 0.23, 0.04, 0.08])  # of the genomes' variance: changes, words, pairs and the remainder
 _PRIOR_WEIGHT = 0.5  # of a prior variance against a fitted one, in well-measured effects
+_DOUBT = 1.5  # how much a harm is taken to vary between users, in units of its size
 _REFITS = 3
 _SWEEPS = 10
 _LEAST_REAL = 0.1  # the share of the genomes' scatter that is always taken as real
@@ -56,6 +57,9 @@ class Pooled:
         real, noise, ease = np.array([_variances(values, tried, users) for values in scores.T]).T
         self.noise: Points = (np.sqrt(noise) * self._scale)[self._columns]
         evidence, totals = _evidence(scores, tried, users, self._design[:, self._is_word], ease / noise)
+        met = np.zeros((len(genomes), users.max() + 1), np.float32)
+        met[tried, users] = 1
+        self._witnesses = np.count_nonzero((self._design != 0).T @ met, axis=1)  # of each feature
         # The best measured goes first, and predicts the noisier. Otherwise a genome that clearly gave up
         # fairness would get no credit for the accuracy that this usually buys.
         self._fits: list[_Fit] = []
@@ -63,8 +67,11 @@ class Pooled:
         for at in np.argsort(noise / real, kind="stable").tolist():
             self._fit(at, evidence[at] / noise[at], totals[at] / noise[at], real[at])
 
-    def predict(self, genomes: Sequence[Changes], base: Changes = frozenset()) -> tuple[Points, Points]:
-        """Each genome's means, and the standard errors of its differences from the `base`."""
+    def predict(self, genomes: Sequence[Changes], base: Changes, *, forgiving: bool = False) -> tuple[Points, Points]:
+        """Each genome's means, and the standard errors of its differences from the `base`.
+
+        `forgiving` errors allow that a harm which few users have witnessed is theirs alone.
+        """
         asked = [*genomes, base]
         design, is_word = _design(asked, dict(self._vocabulary))
         count = len(self._vocabulary)
@@ -79,6 +86,9 @@ class Pooled:
             variances = np.append(fit.features, fit.kinds[is_word[count:].astype(int)])
             prior = (design - design[-1]) ** 2 @ variances + fit.kinds[2:] @ apart
             prior += (effects - effects[-1])[:, :known] ** 2 @ fit.slopes
+            if forgiving:
+                harms = (design[:, :count] * fit.features * (fit.weights @ self._design)).clip(max=0)
+                prior += (_DOUBT * harms @ self._witnesses**-0.5) ** 2
             gaps = kernel - kernel[-1]
             means[:, fit.measure] = fit.level + effects[:, known]
             errors[:, fit.measure] = np.sqrt((prior - ((gaps @ fit.precision) * gaps).sum(axis=1)).clip(0))

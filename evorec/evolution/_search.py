@@ -11,9 +11,10 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from evorec.concurrency import gather_map, resolved
-from evorec.evolution._archive import SEED, Archive, Estimates
+from evorec.evolution._archive import SEED, Archive
 from evorec.evolution._choice import promise
 from evorec.evolution._interfaces import Algorithm, BroodVariation, Feedback, Fitness, G, Mating, Variation
+from evorec.evolution._pooling import Changes
 from evorec.evolution._selection import Points
 from evorec.keyed import keyed_rng
 
@@ -101,7 +102,7 @@ class Search(Generic[G]):
         """Each first parent takes its own mate or a neighbour's, whichever promises more in a child of both."""
         archive, offers = self.archive, [(at, at - 1, (at + 1) % len(matings)) for at in range(len(matings))]
         pairs = [(first, matings[at][1]) for (first, _), near in zip(matings, offers, strict=True) for at in near]
-        promises = self._promise(archive.predict([archive[a].changes | archive[b].changes for a, b in pairs]))
+        promises = self._promise([archive[a].changes | archive[b].changes for a, b in pairs])
         best = np.where([a == b for a, b in pairs], -1, promises).reshape(-1, 3).argmax(axis=1)
         return [pairs[3 * slot + at] for slot, at in enumerate(best.tolist())]
 
@@ -109,7 +110,7 @@ class Search(Generic[G]):
         """By slot: discarded individuals that now promise more than the least promising children."""
         held = {*self.algorithm.population, SEED}
         discarded = [each for each in self.archive.scored if each not in held]
-        promises = self._promise(Estimates(*(each[discarded] for each in self.archive.estimates)))
+        promises = self._promise([self.archive[each].changes for each in discarded])
         worst_first = sorted((draft.promise if draft else 0, slot) for slot, draft in enumerate(drafts))
         best_first = np.argsort(-promises, kind="stable")[: math.ceil(_REVIVED_SHARE * len(drafts))]
         return {
@@ -118,8 +119,8 @@ class Search(Generic[G]):
             if promises[at] > least
         }
 
-    def _promise(self, predicted: Estimates) -> Points:
-        return promise(self.archive, predicted, self.algorithm.population)
+    def _promise(self, genomes: Sequence[Changes]) -> Points:
+        return promise(self.archive, genomes, self.algorithm.population)
 
     async def _draw(self, matings: Sequence[Mating | None], batch: str, screened: bool) -> list[_Draft[G] | None]:
         """A slot is drawn again while it is empty or, if `screened`, less promising than half of the first wave."""
@@ -145,7 +146,7 @@ class Search(Generic[G]):
             self.written += len(fit)
             promises = np.zeros(len(fit))
             if screened and fit:
-                promises = self._promise(self.archive.predict([self.archive.changes(each[1]) for each in fit]))
+                promises = self._promise([self.archive.changes(each[1]) for each in fit])
                 bar = bar or float(np.median(promises))
             for (slot, genome, mating), hope in zip(fit, promises.tolist(), strict=True):
                 if (held := drafts[slot]) is None or hope > held.promise:

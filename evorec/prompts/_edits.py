@@ -75,7 +75,7 @@ def _joined(said: Sequence[str]) -> str:
 
 
 def _undone(old: str, new: str, texts: Collection[str]) -> str | None:
-    """Added sentences go, and dropped ones return. None if another would be left referring to nothing."""
+    """Added sentences and repeats go, and dropped ones return. None if another would be left referring to nothing."""
     if not texts:
         return new
     said, seeds = _SENTENCE.findall(new), [each.strip() for each in _SENTENCE.findall(old)]
@@ -83,7 +83,10 @@ def _undone(old: str, new: str, texts: Collection[str]) -> str | None:
     for at in range(1, len(said)):
         if gone[at - 1] and not gone[at] and said[at].strip() not in seeds and _is_orphan(said[at]):
             return None
-    kept = [each for each, is_gone in zip(said, gone, strict=True) if not is_gone]
+    kept: list[str] = []
+    for each, is_gone in zip(said, gone, strict=True):
+        if not is_gone and (each.strip() in seeds or each.strip() not in map(str.strip, kept)):
+            kept.append(each)
     for run in _dropped(old, [each.strip() for each in said]):
         if _joined(run) in texts:
             earlier = seeds[: seeds.index(run[0].strip())]

@@ -1,4 +1,5 @@
 import csv
+import random
 
 import pytest
 
@@ -46,3 +47,30 @@ def test_ablations_change_what_the_operator_is_asked_and_a_stopped_sweep_resumes
 def test_missing_files_say_where_to_get_them(cli, tmp_path):
     printed = cli("bench", data=tmp_path)
     assert (printed.code, "github.com/LiuJ-2023/RSBench" in printed.stderr) == (2, True)
+
+
+class Mine(evorec.evolution.IBEA):
+    pass
+
+
+class AddAnIdea:
+    def initial(self, draw):
+        return self.child(("Match the taste.", ""), None, draw)
+
+    def child(self, parents, feedback, draw):
+        return f"{parents[0]} Prefer {random.Random(draw).choice(['popular', 'niche', 'new', 'old'])} items."
+
+
+def test_a_users_algorithm_and_variation_run_beside_ours_and_evolve_repeats_a_cell(out, tmp_path):
+    own = {"python:Mine": Mine(3), "python:AddAnIdea": AddAnIdea()}
+    settings = {"data": write_rsbench(tmp_path / "rsbench"), "instances": 4, "seeds": 7, "show": "cards", "budget": 60}
+    result = evorec.bench(
+        **settings, algorithms="nsga2", algorithm=own["python:Mine"], variation=own["python:AddAnIdea"], out=out()
+    )
+    runs = {run.method: run for run in result.runs}
+    assert list(runs) == ["nsga2 robust", "nsga2 robust AddAnIdea", "Mine robust", "Mine robust AddAnIdea", *CONTROLS]
+    assert not any("Match the taste." in each for each in runs["Mine robust"].prompts)
+    for run in (runs["Mine robust AddAnIdea"], runs["random search"]):
+        again = evorec.evolve(**{name: own.get(str(value), value) for name, value in run.evolve.items()}, out=out())
+        assert sorted(each.prompt for each in again.front) == sorted(run.prompts)
+        assert again.hypervolume.test == pytest.approx(run.validation_hypervolume)

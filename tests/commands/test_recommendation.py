@@ -122,7 +122,12 @@ def test_an_embedded_prompt_keeps_sentences_with_those_that_they_refer_to(out):
         out=(folder := out()),
     )
     with closing(sqlite3.connect(folder / "run.db")) as db:
-        prompts = [text for (text,) in db.execute("SELECT text FROM prompts JOIN texts ON texts.id = text_id")]
+        prompts = [
+            text
+            for (text,) in db.execute(
+                "SELECT text FROM prompts JOIN texts ON texts.id = text_id WHERE origin != 'trimmed'"
+            )
+        ]
     whole = [text.startswith("Be brief. Group the history. Rank by those groups.") for text in prompts]
     assert whole == ["group" in text.lower() for text in prompts]
     assert 0 < sum(whole) < len(whole)

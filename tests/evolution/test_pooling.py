@@ -23,7 +23,7 @@ def archive(seed, count=40, noise=(0.15,), slope=0.0):
 
 def fitted(scores, tried, users, genomes):
     """The last genome was never scored."""
-    return Pooled(scores, tried, users, genomes[:-1]).predict(genomes)
+    return Pooled(scores, tried, users, genomes[:-1]).predict(genomes, frozenset())
 
 
 def test_the_evidence_is_that_of_generalised_least_squares():
@@ -62,7 +62,7 @@ def test_a_paraphrase_inherits_evidence_through_its_words():
     texts = [f"Sentence{n} {'popular' if n % 2 else 'plain'}." for n in range(10)]
     genomes = [frozenset([Change(text)]) for text in (*texts, "Choose popular things.", "Choose plain things.")]
     tried, users = np.divmod(np.arange(40), 4)
-    means, _ = Pooled((0.6 + 0.2 * (tried % 2))[:, None], tried, users, genomes[:10]).predict(genomes[10:])
+    means, _ = Pooled((0.6 + 0.2 * (tried % 2))[:, None], tried, users, genomes[:10]).predict(genomes[10:], frozenset())
     assert means[0, 0] - means[1, 0] == pytest.approx(0.2, abs=0.03)
 
 
@@ -78,7 +78,9 @@ def test_a_well_measured_objective_informs_a_noisy_one_that_it_trades_against():
 def test_an_easy_user_flatters_nobody():
     """The worse genome has the higher plain mean, having alone met the user who likes everything."""
     scores, genomes = np.array([[0.3], [0.4], [0.2], [0.3], [0.9]]), [frozenset(), frozenset(CHANGES[:1])]
-    means, _ = Pooled(scores, np.array([0, 0, 1, 1, 1]), np.array([0, 1, 0, 1, 2]), genomes).predict(genomes)
+    means, _ = Pooled(scores, np.array([0, 0, 1, 1, 1]), np.array([0, 1, 0, 1, 2]), genomes).predict(
+        genomes, frozenset()
+    )
     assert means[0, 0] - means[1, 0] == pytest.approx(0.1, abs=0.005)
 
 
@@ -94,6 +96,6 @@ def test_constant_and_repeated_measures_disturb_no_other():
 def test_the_smallest_archives_are_estimated(count, users):
     tried, met = np.divmod(np.arange(count * users), users)
     genomes = [frozenset(CHANGES[:n]) for n in range(count)]
-    means, errors = Pooled((0.1 + 0.2 * tried)[:, None], tried, met, genomes).predict(genomes)
+    means, errors = Pooled((0.1 + 0.2 * tried)[:, None], tried, met, genomes).predict(genomes, frozenset())
     assert means[:, 0] == pytest.approx(0.1 + 0.2 * np.arange(count), abs=0.01)
     assert np.isfinite(errors).all()

@@ -301,3 +301,39 @@ for name in ("testing", "gym"):
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=CLI.parent, capture_output=True, text=True)
     assert "'.[test]'" in done.stdout and "'.[gym]'" in done.stdout, done.stderr
+
+
+def test_a_measure_that_remembers_earlier_lists_is_caught():
+    seen = set()
+
+    def running_coverage(outcome):
+        seen.update(item.id for item in outcome.top)
+        return min(1, len(seen) / 50)
+
+    with pytest.raises(CheckFailed, match=r"keeps state between calls.*AudienceObjective"):
+        check_objective(evorec.Objective("running", running_coverage), SMALL)
+
+
+def covered(outcomes):
+    shown = {item.id for each in outcomes for item in each.top}
+    return len(shown) / len({item.id for each in outcomes for item in each.query.candidates})
+
+
+@pytest.mark.parametrize(
+    ("measure", "said"),
+    [
+        (lambda lists: covered(lists[:1]), "no fixed order"),
+        (lambda lists: 1 / sum(len(each.top) for each in lists), "ZeroDivisionError"),
+        (lambda lists: len(lists), "not a number within its bounds"),
+        (lambda lists: covered([lists.pop()]), "changed the outcome"),
+        (lambda lists: any(each.ranking[-1:] == (0,) for each in lists), "invariance to order_below_k"),
+    ],
+)
+def test_a_faulty_objective_of_all_lists_is_caught(measure, said):
+    with pytest.raises(CheckFailed, match=said):
+        check_objective(evorec.AudienceObjective("mine", measure, **BELOW), SMALL)
+
+
+def test_a_sound_objective_of_all_lists_passes():
+    claims = ["order_below_k", "relabelling"]
+    check_objective(evorec.AudienceObjective("covered", covered, invariant_to=claims), SMALL, examples=30)
