@@ -33,7 +33,7 @@ def with_propensities(shown: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
         stated = stated.fill_null(shown["position"].replace_strict(positions, chances, default=None))
         notes.append(
             "Each click is weighted by one over the chance that its place was looked at, which is estimated from the "
-            f"log and falls from 1 to {chances[-1]:.2f}. A propensity column would be surer."
+            f"log and falls from 1 to {chances[-1]:.2f}. A propensity column would be more exact."
         )
     return shown.with_columns(propensity=stated.fill_null(1))
 
@@ -65,8 +65,10 @@ def logged_candidates(lists: Interactions, numbers: Numbers) -> dict[int, GivenC
     by_user = (
         lists.rows.with_columns(item=numbers[lists.numbers("item")])
         .group_by("user", maintain_order=True)
-        .agg("item", pl.col("clicked").arg_true(), 1 / pl.col("propensity").filter("clicked"))
+        .agg("item", pl.col("clicked").arg_true(), weight=1 / pl.col("propensity").filter("clicked"))
     )
+    # One scale for all, so that a ranking that finds every click has an accuracy of 1.
+    by_user = by_user.with_columns(pl.col("weight") / pl.col("weight").list.max().mean())
     return {
         user: GivenCandidates(tuple(items), clicks[0], tuple(clicks[1:]), tuple(weights))
         for user, (_, items, clicks, weights) in enumerate(by_user.iter_rows())

@@ -240,5 +240,6 @@ def test_in_a_planted_log_an_echo_of_the_logged_order_loses_to_true_taste(droppe
     assert share(Spy()) == pytest.approx(0.3, abs=0.04)
     assert share(Spy(), cases.gains > 0) == pytest.approx(0.3, abs=0.04)
     assert share(TrueTaste()) > 0.45
-    assert source.largest_gain == pytest.approx(10, rel=0.25)
+    assert source.largest_gain / cases.gains[cases.gains > 0].min() == pytest.approx(10, rel=0.25)
+    assert cases.gains.max(axis=1).mean() == pytest.approx(1)
     assert split.is_new.any()
