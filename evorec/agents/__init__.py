@@ -12,6 +12,7 @@ from evorec.agents._choice_model import (
     for_liking,
     for_picking,
     liking_of,
+    log_odds,
 )
 from evorec.agents._curves import ResponseCurve, fit_logistic
 from evorec.agents._evidence import PLAIN_SURPRISES, Evidence, evidence

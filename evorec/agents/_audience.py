@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from evorec.agents._policy import AgentPolicy, BatchPolicy, choice_model, drawn,
 from evorec.agents._records import ItemAgent, Meetings, Reactions, Response, Reviews, Turn, UserAgent, Visit
 from evorec.agents._summary import likes_of, summary_of
 from evorec.arrays import Numbers
-from evorec.data import Item, Split, name
+from evorec.data import Item, Queries, Split, name
 from evorec.memory import Address, layered
 
 # AgentCF's three ways to rank: B, B+R and B+H.
@@ -24,14 +24,6 @@ OWNED_ITEMS = 8
 _MEETINGS_AT_ONCE = 8192
 _USERS_AT_ONCE = 256
 _KEPT_FIRST_MEMORIES = 2**14
-
-
-class _Queries(Protocol):
-    @property
-    def users(self) -> Numbers: ...
-
-    @property
-    def candidates(self) -> Numbers: ...
 
 
 @dataclass(frozen=True)
@@ -79,7 +71,7 @@ class Audience:
         possible = MOST_STARS * np.maximum(turn.pages * turn.page_size, 1)
         return Reviews(turn.stars.sum(axis=1) / possible, np.zeros(len(users), bool), {}, memories)
 
-    async def rank(self, queries: _Queries, strategy: RankingStrategy = "basic") -> NDArray[np.int32]:
+    async def rank(self, queries: Queries, strategy: RankingStrategy = "basic") -> NDArray[np.int32]:
         """Positions among each user's candidates, as their own agent orders them."""
         items, agents = queries.candidates, self._users(queries.users)
         if strategy != "basic":

@@ -34,7 +34,7 @@ _REASON_LENGTH = 300
 _REVIEW_LENGTH = 400
 _CLICKS_ON_A_PAGE = 3  # the latest, as a reminder
 _CLICKS_AT_THE_END = 8
-_UNRATED_CLICK = 3  # stars
+_UNRATED_CLICK = 3  # stars; a pick with fewer is not remembered as a like
 _MOST_SATISFIED = 10
 _TRUST = 0.2  # in log odds of a pick, for each star
 
@@ -205,7 +205,7 @@ class ChatPolicy(AgentPolicy):
         if answer is None:
             return SessionReview(0.0, user.memory, faults)
         satisfaction = (min(_MOST_SATISFIED, max(1, answer.satisfaction)) - 1) / (_MOST_SATISFIED - 1)
-        memory = with_likes(user.memory, [item.name for item, _ in reversed(visit.liked)])
+        memory = with_likes(user.memory, [item.name for item, stars in visit.liked[::-1] if stars >= _UNRATED_CLICK])
         return SessionReview(satisfaction, reworded(memory, answer.memory), faults)
 
 

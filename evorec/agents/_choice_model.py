@@ -37,7 +37,7 @@ _COLUMNS: tuple[tuple[float, float, Callable[[Evidence], ArrayLike]], ...] = (
     (0.5, 0.1, lambda noted: _root(noted.decade)),
     (0.0, _FREE, lambda noted: noted.known),
     (0.0, _FREE, lambda noted: noted.known * np.log1p(noted.choices)),
-    (0.0, 0, lambda noted: noted.known * _log_odds(noted.returners, noted.choosers)),
+    (0.0, 0, lambda noted: noted.known * log_odds(noted.returners, noted.choosers)),
     (0.0, 0, lambda noted: _root(noted.liked)),
     (0.0, 0, lambda noted: np.log(noted.times.clip(1))),
 )
@@ -94,10 +94,10 @@ def for_liking(noted: Evidence, judgements: Values, like_rate: float) -> Values:
     """Stored calibrations hold weights in this order. Without judgements it ends at `passed_on`."""
     columns = [
         noted.item_offset,
-        _log_odds(noted.item_likes + _ITEM_PRIOR * like_rate, noted.item_responses + _ITEM_PRIOR),
+        log_odds(noted.item_likes + _ITEM_PRIOR * like_rate, noted.item_responses + _ITEM_PRIOR),
         np.log1p(noted.item_responses),
         noted.user_offset,
-        _log_odds(noted.user_likes, noted.user_responses),
+        log_odds(noted.user_likes, noted.user_responses),
         noted.lately,
         noted.passed_on,
     ]
@@ -117,5 +117,5 @@ def _root(values: Values) -> Values:
     return np.sqrt(np.maximum(values, 0))
 
 
-def _log_odds(some: Values, total: Values) -> Values:
+def log_odds(some: Values, total: Values) -> Values:
     return np.log((some + 1) / (total - some + 1))

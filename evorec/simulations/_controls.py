@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evorec.agents import ResponseCurve, ResponseStatistics, statistics_of
+from evorec.agents import ResponseCurve, ResponseStatistics, log_odds, statistics_of
 from evorec.arrays import Values
 from evorec.data import Responses, Split
 from evorec.simulations._calibration import HeldBack
@@ -13,7 +12,6 @@ from evorec.simulations._calibration import HeldBack
 TRIVIAL_CONTROLS = ("item_mean", "user_item_mean", "popularity")
 # The columns of `_evidence` that each control weighs.
 _COLUMNS = {"item_mean": slice(2), "user_item_mean": slice(4), "linear": slice(5)}
-MOST_CONTROLS = len(_COLUMNS)
 _MOST_FITTED = 200_000  # responses
 
 
@@ -56,15 +54,9 @@ def _evidence(statistics: ResponseStatistics, asked: Responses) -> Values:
     return np.column_stack(
         [
             statistics.item_offsets[asked.items],
-            _log_odds(statistics.item_tallies[asked.items]),
+            log_odds(*statistics.item_tallies[asked.items].T),
             statistics.user_offsets[asked.users],
-            _log_odds(statistics.user_tallies[asked.users]),
+            log_odds(*statistics.user_tallies[asked.users].T),
             passed_on,
         ]
     )
-
-
-def _log_odds(tallies: NDArray[np.intp]) -> Values:
-    likes, responses = tallies.T
-    odds: Values = np.log((likes + 1) / (responses - likes + 1))
-    return odds

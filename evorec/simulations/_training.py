@@ -23,6 +23,7 @@ from evorec.agents import (
     UserAgent,
     appended,
     choice_model,
+    labels,
     likes_of,
     summary_of,
     with_notes,
@@ -164,12 +165,12 @@ class _Trainer:
                 self._write(("item", item.item.id), after.item_memory, *why, item.memory)
 
     def summarise(self, users: Sequence[int], *, replacing: bool = True) -> None:
-        """Unless `replacing`, only kinds of note that a memory lacks are written."""
+        """Unless `replacing`, a memory keeps the kinds of note that it has, but for an item's count."""
         split, summary, cause = self.audience.split, summary_of(self.audience.split), "What the whole log says."
 
         def noting(memory: str, notes: Notes) -> str:
-            new = notes if replacing else {label: its for label, its in notes.items() if label not in memory}
-            return with_notes(memory, new, replacing=True)
+            kept = set() if replacing else {label for label in notes if label in memory} - {labels.TIMES_CHOSEN}
+            return with_notes(memory, {label: its for label, its in notes.items() if label not in kept}, replacing=True)
 
         ids = [] if self.ablation == "no_user_agent" else [*map(split.user_id, users)]
         noted = summary.user_notes(ids, [likes_of(split, user) for user in users[: len(ids)]])

@@ -144,7 +144,7 @@ def test_an_edited_memory_changes_its_own_agent_s_picks_and_no_other_s(shop):
     disliking = edited(("short_term", user.id), f"{user.memory}\nDislikes: {item.name}")
     assert disliking[0, 0] < 0.1 * before[0, 0] and disliking[1].tolist() == before[1].tolist()
     companion = f"Often chosen with: {subjects(user.memory, 'Likes: ')[0]} (weight 5)"
-    paired = edited(("item", item.item.id), item.memory.replace("\n", f"\n{companion}\n", 1))
+    paired = edited(("item", item.item.id), item.memory.replace(item.name, f"{item.name}\n{companion}", 1))
     assert paired[0, 0] > 1.2 * before[0, 0] and paired[:, 1:].tolist() == before[:, 1:].tolist()
     assert respond(audience, who, lists).engagement.tolist() == before.tolist()
 
