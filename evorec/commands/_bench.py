@@ -139,7 +139,7 @@ class Bench(Experiment[BenchSettings]):
             context.run.note({f"bench/{cells[index].name}": run.model_dump(mode="json")})
             context.progress.advance()
 
-        is_free = all(self.settings.models.model_for(role) == "embedded" for role in ("recommender", "operator"))
+        is_free = all(self.settings.models.spec(role).kind == "embedded" for role in ("recommender", "operator"))
         if is_free and not (self.plugins.algorithms or self.plugins.variations):
             # Nothing is paid for, so a whole run is a fair unit to send away, and to lose.
             if cells and (self.settings.output.cluster or "").startswith("local:"):

@@ -39,6 +39,7 @@ class Host:
         self._answered_at: dict[object, int] = {}
         self._examples: dict[object, ModelCall] = {}
         self._read_whole = 0.0  # the characters of the longest request that it is shown to have read
+        self._most_tokens = 0  # that it has reported for a request
         self._limit: int | None = None  # the tokens that it reports for a request that it has cut
         self._measuring = asyncio.Lock()
 
@@ -92,7 +93,8 @@ class Host:
         """
         request = call.request
         size = sum(map(len, (request.system, request.user, *request.continuations)))
-        is_round = tokens > _SAME_COUNT and (tokens + _SAME_COUNT) % _CONTEXT_STEP < 2 * _SAME_COUNT
+        self._most_tokens = max(tokens, self._most_tokens)
+        is_round = tokens == self._most_tokens and tokens % _CONTEXT_STEP in (0, _CONTEXT_STEP - 1)
         is_low = size > _CHARACTERS_PER_TOKEN * tokens + _SLACK
 
         async def counts_the_same(other: ModelCall) -> bool:

@@ -140,7 +140,7 @@ class AgentSource:
         count, steps = _FREE_SAMPLE if self._models.is_free("agent") else _PAID_SAMPLE
         steps = steps if self._settings.train_steps is None else self._settings.train_steps
         # An embedded agent's reflection on its rejections is its summary of them, which takes no step.
-        rejections = 0 if self._models.model_for("agent") == "embedded" else math.ceil(steps / 2)
+        rejections = 0 if self._models.spec("agent").kind == "embedded" else math.ceil(steps / 2)
         return plan_training(split, base, self._settings.train_users or count, steps, rejections)
 
     def _given_store(self) -> closing[MemoryStore]:

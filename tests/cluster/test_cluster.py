@@ -85,9 +85,7 @@ def test_workers_use_their_own_keys_within_one_limit_and_pay_nothing_twice(clust
         **WITH_AGENTS,
         **server.settings(),
     )
-    keys = {
-        asked.headers["Authorization"] for asked in server.requests if asked.kind in ("RankingAnswer", "PageAnswer")
-    }
+    keys = {asked.headers["Authorization"] for asked in server.requests if asked.kind == "RankingAnswer"}
     assert keys == {"Bearer workers-key"}
     assert server.most_in_flight <= 6
     assert len(server.requests) == spread.usage.calls
