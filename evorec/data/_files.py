@@ -17,7 +17,7 @@ from evorec.text import one_line
 MAX_BYTES = 4 * 2**30  # of one file, once decompressed
 MAX_EXPANSION = 100  # real data expands about tenfold
 ALWAYS_ALLOWED_BYTES = 64 * 2**20
-_CHUNK = 2**22
+_CHUNK = 2**17
 _START = 2**17  # characters; enough to find a header in
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from evorec.data._columns import ITEMS, USERS, Columns
 from evorec.data._log import Log
 from evorec.data._tables import OTHER, Table
+from evorec.data._values import coded
 from evorec.text import one_line
 
 
@@ -33,6 +34,8 @@ def connected(table: Table, log: Log, columns: Columns) -> Table:
     """Interactions with the ids that `--columns` asks for. Lines with only a quantity cost what their items do."""
     for side, described in (("user", log.users), ("item", log.items)):
         table = _with_given_ids(table, side, described[0], columns) if described else table
+    if table.roles.keys() & {"title", "categories", "event", "quantity"}:
+        table = table.with_cells(table.cells.with_columns(item=coded(table.cells["item"])))
     is_unpriced = "quantity" in table.roles and not table.roles.keys() & {"price", "spent"}
     if is_unpriced and log.items and "price" in log.items[0].roles:
         return joined(table, "item", log.items[0], "item", ["price"])

@@ -21,8 +21,11 @@ def to_numbers(values: pl.Series, mark: DecimalMark | None, quote: Callable[[int
 
     `quote` begins the message on the cell at a place, and `remedy` ends it if the cell is no number.
     """
+    is_whole = values.dtype == pl.String and not values.head(100).cast(pl.Int64, strict=False).has_nulls()
+    if is_whole and (whole := values.cast(pl.Int64, strict=False)).null_count() == values.null_count():
+        return whole.cast(pl.Float64)
     plain = values.cast(pl.Float64, strict=False)
-    if plain.null_count() == values.null_count() and plain.is_finite().all() and _is_plain(values, plain):
+    if plain.null_count() == values.null_count() and plain.is_finite().all() and _is_plain(values):
         return plain
     if values.dtype != pl.String:
         return plain.set(~plain.is_finite().fill_null(True), None)
@@ -64,11 +67,11 @@ def holds_numbers(values: pl.Series) -> bool:
     return 2 * point.fill_null(comma).count() > len(bare)
 
 
-def _is_plain(values: pl.Series, numbers: pl.Series) -> bool:
+def _is_plain(values: pl.Series) -> bool:
     """Whether no point in it can stand between thousands."""
     if values.dtype != pl.String or values.head(1000).str.contains(_NO_THOUSANDS).any():
         return True
-    return (numbers >= 1000).all() or not values.str.contains(".", literal=True).any()
+    return not values.str.contains(".", literal=True).any()
 
 
 def _bare(text: pl.Series) -> pl.Series:

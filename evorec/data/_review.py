@@ -92,6 +92,7 @@ def mismatch_warnings(side: str, ids: pl.Series, uses: NDArray[np.int64], tables
 
 def _are_names(ids: Sequence[str]) -> bool:
     """Whether nearly all are words, as "kale" is and "SKU7" and "XKQJ" are not."""
+    ids = ids[:: 1 + len(ids) // 2000]
     return sum(not item.isupper() and bool(_WORDS.fullmatch(item)) for item in ids) > (1 - COMMON) * len(ids)
 
 

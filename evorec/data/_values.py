@@ -24,6 +24,10 @@ _ALREADY_CLEAN = r"^[!-%'-~]+( [!-%'-~]+)*$"  # ASCII words without an ampersand
 
 def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct values, and each row's place among them, so that each is cleaned only once."""
+    if isinstance(values.dtype, pl.Enum):
+        return values.dtype.categories.clone().extend_constant(None, 1), values.to_physical().cast(pl.UInt32).fill_null(
+            len(values.dtype.categories)
+        )
     if (found := _distinct_small_integers(values)) is not None:
         return found
     # Grouping 64-bit hashes is several times faster than grouping text. Their values reach no result.
@@ -31,6 +35,12 @@ def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     firsts = hashes.arg_unique()
     places = hashes.replace_strict(hashes.gather(firsts), pl.int_range(len(firsts), dtype=pl.UInt32, eager=True))
     return values.gather(firsts), places.cast(pl.UInt32)
+
+
+def coded(column: pl.Series) -> pl.Series:
+    """The column as text whose distinct values are known, for one that is looked up several times."""
+    values, places = distinct(column)
+    return (text := values.cast(pl.String)).cast(pl.Enum(text.drop_nulls())).gather(places)
 
 
 def _distinct_small_integers(values: pl.Series) -> tuple[pl.Series, pl.Series] | None:
