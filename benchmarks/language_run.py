@@ -22,7 +22,7 @@ from evorec.settings import ModelSettings, RankingSettings
 
 SEED_PROMPT = "Recommend what fits the user's taste."
 OBJECTIVES = ("accuracy", "fairness")
-SIZE = {"population": 3, "budget": 70, "candidates": 6, "top_k": 2, "history_length": 2, "test_users": 24}
+SIZE = {"population": 3, "budget": 60, "candidates": 6, "top_k": 2, "history_length": 2, "test_users": 20}
 TEST = {"negatives": "uniform", "hold_out": "item", "min_rating": 4, "recommend": "knee", "baselines": ()}
 
 

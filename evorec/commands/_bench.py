@@ -211,14 +211,14 @@ async def run_cell(cell: Cell, base: MeasuredWorld, factory: ModelFactory, execu
     controls = {name: fit_baseline(name, split) for name in ("random", "popularity")}
     base = replace(base, candidates=candidate_source(split, base.task), recommenders=controls)
     world, step, contenders = CellRun.of(cell, base)
-    evaluator, trained_to, spent = Evaluator(world, executor), None, 0
+    evaluator, trained_to, spent, draws = Evaluator(world, executor), None, 0, 0
     if step:
         problem = PromptProblem({"search": evaluator, "selection": evaluator}, world.measures)
         search = step.made(problem, factory, [_SEED.prompt])
         front = [search.archive[each] for each in await PROTOCOLS[step.method.protocol].run(search)]
         contenders = [Contender("prompt", each.genome) for each in front]
         trained_to = hypervolume([each.mean() for each in front])
-        spent = search.archive.spent * base.task.shuffles
+        spent, draws = search.archive.spent * base.task.shuffles, search.written + search.rejected.total()
     table = await evaluator.table([Trial(each, "test") for each in contenders], world.test_users())
     prompts = [contender.text for contender in contenders if contender.kind == "prompt"]
     return BenchRun(
@@ -230,6 +230,7 @@ async def run_cell(cell: Cell, base: MeasuredWorld, factory: ModelFactory, execu
         seconds=time.perf_counter() - began,
         tokens=0,
         rankings=spent,
+        draws=draws,
         variety=_variety(prompts),
         prompts=prompts,
         evolve=cell.evolve,

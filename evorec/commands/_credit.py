@@ -33,13 +33,14 @@ async def credit(
         for each in (prompt, *variants.values())
     ]
     table = await replace(step, trials=trials).run(context, step.world.snapshot)
-    searched = [each for each in table.measures if each.name in result.objectives]
-    tail = _ERROR_RATE / max(2, len(variants) * len(searched))
+    gained = next(each.gains for each in result.front if each.id == result.recommended.id)
+    measures = [each for each in table.measures if each.name in gained]
+    tail = _ERROR_RATE / max(2, len(variants) * len(measures))
 
     def gains(row: int) -> list[str]:
         if len(changes) == 1:
-            return next(each.gains for each in result.front if each.id == result.recommended.id)
-        found = ((each, each.difference(table.of(each.name)[0], table.of(each.name)[row], tail)) for each in searched)
+            return gained
+        found = ((each, each.difference(table.of(each.name)[0], table.of(each.name)[row], tail)) for each in measures)
         return [each.name for each, by in found if (by.low > 0 if each.maximise else by.high < 0)]
 
     return [

@@ -21,6 +21,7 @@ class BenchRun(BaseModel):
     seconds: float
     tokens: int
     rankings: int
+    draws: int = 0  # prompts asked of the operator
     variety: float | None
     prompts: list[str]
     evolve: dict[str, Any] | None = None

@@ -55,7 +55,7 @@ class Credit(BaseModel):
     """One change that the recommended prompt makes to the seed: a sentence added or `removed`, or a setting.
 
     `difference` is the prompt's score less that of the same prompt without the change, paired by test user. `gains`
-    names the objectives on which that is significant.
+    names those of the prompt's gains on which that is significant.
     """
 
     text: str
