@@ -8,12 +8,13 @@ import argparse
 import evorec
 from benchmarks._shared import paired, scratch
 from evorec.metrics import mean_estimate
+from evorec.results import BenchRun
 
 # The most rankings that keep each arm within 300 calls. Screening makes the search draw more often.
 FEW = {"nsga2 robust": 195, "random search": 228}
 
 
-def bench(arguments: argparse.Namespace, **settings: object) -> dict[str, list[evorec.results.BenchRun]]:
+def bench(arguments: argparse.Namespace, **settings: object) -> dict[str, list[BenchRun]]:
     sweep = {"instances": arguments.instance, "seeds": list(range(arguments.seeds)), "algorithms": "nsga2"}
     with scratch() as out:
         runs = evorec.bench(data=arguments.rsbench, show="cards", out=out, **sweep, **settings).runs

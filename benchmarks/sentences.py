@@ -34,7 +34,7 @@ class Null(Popular):
 
 
 class Run:
-    """`gains` says whether test users find a gain on any prompt of the front, and `named` holds the credited changes."""
+    """`gains` says whether test users find a gain anywhere on the front. `named` holds the credited changes."""
 
     def __init__(self, problem: Sixty, **options: Any) -> None:
         made, front, choice = search(problem, **options)

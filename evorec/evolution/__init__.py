@@ -22,34 +22,3 @@ from evorec.evolution._moead import MOEAD
 from evorec.evolution._nsga2 import NSGA2
 from evorec.evolution._optimise import Solution, optimise
 from evorec.evolution._search import DRAWS, Monitor, Search
-
-__all__ = [
-    "DRAWS",
-    "IBEA",
-    "MOEAD",
-    "NSGA2",
-    "PROTOCOLS",
-    "SEED",
-    "Algorithm",
-    "Archive",
-    "BroodVariation",
-    "Change",
-    "Edits",
-    "Feedback",
-    "Fitness",
-    "Floor",
-    "Group",
-    "Method",
-    "Monitor",
-    "Observation",
-    "Search",
-    "Solution",
-    "Variation",
-    "by_credit",
-    "contenders",
-    "costly_gains",
-    "make_algorithm",
-    "optimise",
-    "refuse_incomplete",
-    "without_twins",
-]

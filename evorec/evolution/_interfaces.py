@@ -34,7 +34,8 @@ class Algorithm(Protocol):
     def tell(self, children: Sequence[int | None], fitness: Mapping[int, Fitness]) -> None:
         """Takes a child, or None, for each mating; the first call takes the initial population.
 
-        `fitness` covers everyone told so far, and may differ from the last call's.
+        A discarded individual may return in a child's place. `fitness` covers everyone told so far, and may differ
+        from the last call's.
         """
 
     def result(self) -> list[int]:

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 
 from evorec.errors import InputError
-from evorec.evolution import Algorithm, Fitness
+from evorec.evolution import Algorithm, Fitness, refuse_incomplete
 from evorec.keyed import keyed_rng
 from evorec.metrics import dominates
 from evorec.testing._falsify import Breach, calling, falsify, require
 from evorec.testing._strategies import fitnesses, up_to
 
-_MEMBERS = ("size", "population", "ask", "tell", "result")
 _GENERATIONS = 3
 _REVISIONS = 2
 
@@ -40,8 +39,7 @@ def check_algorithm(
     violation beats any values. Only copies are run.
     """
     __tracebackhide__ = True
-    if isinstance(algorithm, type) or not all(hasattr(algorithm, member) for member in _MEMBERS):
-        raise InputError(f"check_algorithm takes an instance that has {', '.join(_MEMBERS)}.")
+    refuse_incomplete("algorithm", algorithm)
     if len(algorithm.population):
         raise InputError("This algorithm has a population already. Give check_algorithm a new one.")
 

@@ -1,8 +1,9 @@
 """The search for a counterexample, which every check shares."""
 
 import asyncio
+import inspect
 import tempfile
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,8 +49,11 @@ def calling(what: str) -> Iterator[None]:
         raise Breach(f"{what} raised {type(error).__name__}: {error}") from error
 
 
-def falsify(subject: str, strategy: SearchStrategy[T], check: Callable[[T], None], examples: int, seed: int) -> None:
-    """Raises `CheckFailed` for the smallest example found on which `check` raises a `Breach`."""
+def falsify(subject: str, strategy: SearchStrategy[T], check: Callable[[T], Any], examples: int, seed: int) -> None:
+    """Raises `CheckFailed` for the smallest example found on which `check` raises a `Breach`.
+
+    An async `check` runs on one event loop for all examples, since a client's connections are bound to one.
+    """
     __tracebackhide__ = True
     if not isinstance(examples, int) or examples < 1:
         raise InputError(f"examples is {examples!r}. Give a whole number from 1 up.")
@@ -57,6 +61,7 @@ def falsify(subject: str, strategy: SearchStrategy[T], check: Callable[[T], None
     breaches: dict[str, Breach] = {}
     latest: list[tuple[T, Breach]] = []
     stops: list[RunStopped] = []
+    loop: LoopThread | asyncio.Runner = LoopThread() if in_event_loop() else asyncio.Runner()
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -76,7 +81,8 @@ def falsify(subject: str, strategy: SearchStrategy[T], check: Callable[[T], None
         breach = breaches.get(repr(example)) if breaches else None
         if breach is None and not stops:
             try:
-                check(example)
+                if inspect.iscoroutine(pending := check(example)):
+                    loop.run(pending)
             except Breach as found:
                 breach = breaches[repr(example)] = found
             except RunStopped as stop:  # an outage or a spent cap is no counterexample
@@ -85,7 +91,7 @@ def falsify(subject: str, strategy: SearchStrategy[T], check: Callable[[T], None
             latest[:] = [(example, breach)]
             raise _Found
 
-    with _no_files_left(), suppress(_Found, hypothesis.errors.Flaky):
+    with closing(loop), _no_files_left(), suppress(_Found, hypothesis.errors.Flaky):
         search()
     if latest:
         example, breach = latest[0]
@@ -95,16 +101,6 @@ def falsify(subject: str, strategy: SearchStrategy[T], check: Callable[[T], None
         raise failure from breach.__cause__
     if stops:
         raise stops[0]
-
-
-def falsify_async(
-    subject: str, strategy: SearchStrategy[T], check: Callable[[T], Coroutine[Any, Any, None]], examples: int, seed: int
-) -> None:
-    """All examples run on one event loop, since a client's connections are bound to one."""
-    __tracebackhide__ = True
-    loop: LoopThread | asyncio.Runner = LoopThread() if in_event_loop() else asyncio.Runner()
-    with closing(loop):
-        falsify(subject, strategy, lambda example: loop.run(check(example)), examples, seed)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The contract of an agent policy."""
 
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -22,12 +22,13 @@ from evorec.agents import (
 from evorec.concurrency import resolved
 from evorec.data import Item, Query, name
 from evorec.errors import InputError
-from evorec.testing._falsify import calling, falsify_async, require
+from evorec.testing._falsify import calling, falsify, require
 from evorec.testing._recommender import positions
 from evorec.testing._scope import DEFAULT_SCOPE, Scope, checked
 from evorec.testing._strategies import draw_items, draw_query, up_to
 
 _REVIEWS = ("", "Great fun.", "Two lines,\n{and} a brace.")
+_METHODS = ("first_memory", "appeal", "choose", "reflect", "reflect_on_rejection", "rank", "browse", "end_session")
 _OCCASION = "0.0"
 
 
@@ -77,7 +78,7 @@ def check_policy(
                 f"{method} is not deterministic: it gave {first[method]!r} and then {answer!r}.",
             )
 
-    falsify_async(f"The policy {type(policy).__name__}", _situations(checked(scope)), check, examples, seed)
+    falsify(f"The policy {type(policy).__name__}", _situations(checked(scope)), check, examples, seed)
 
 
 @st.composite
@@ -107,10 +108,10 @@ class _Trial:
 
     async def answers(self, methods: Collection[str]) -> dict[str, Any]:
         answers = {}
-        for method, ask in _METHODS.items():
+        for method in _METHODS:
             if method in methods or method == "first_memory":
                 with calling(method):
-                    answers[method] = await ask(self)
+                    answers[method] = await getattr(self, method)()
         return answers
 
     async def first_memory(self) -> str:
@@ -189,21 +190,6 @@ class _Trial:
             changed.name == item.name, f"{method} changed the item's first line from {item.name!r} to {changed.name!r}."
         )
         return replace(self._user, memory=after.user_memory), changed
-
-
-_METHODS: dict[str, Callable[[_Trial], Awaitable[Any]]] = {
-    ask.__name__: ask
-    for ask in (
-        _Trial.first_memory,
-        _Trial.appeal,
-        _Trial.choose,
-        _Trial.reflect,
-        _Trial.reflect_on_rejection,
-        _Trial.rank,
-        _Trial.browse,
-        _Trial.end_session,
-    )
-}
 
 
 def _are_chances(values: Iterable[float], count: int) -> bool:

@@ -8,7 +8,7 @@ from evorec.data import Query
 from evorec.errors import InputError
 from evorec.models import Ranking
 from evorec.recommenders import Recommender, as_ranking
-from evorec.testing._falsify import Breach, calling, falsify_async, require
+from evorec.testing._falsify import Breach, calling, falsify, require
 from evorec.testing._scope import DEFAULT_SCOPE, Scope
 from evorec.testing._strategies import queries
 
@@ -48,7 +48,7 @@ def check_recommender(
             f"it is not order-blind: rank gave {list(order)}, but {list(mirrored)} with the candidates reversed.",
         )
 
-    falsify_async(f"The recommender {type(recommender).__name__}", queries(scope), check, examples, seed)
+    falsify(f"The recommender {type(recommender).__name__}", queries(scope), check, examples, seed)
 
 
 def positions(answer: Iterable[int], query: Query, complete: bool = True) -> tuple[int, ...]:

@@ -1,13 +1,12 @@
 """The contract of every algorithm, and what each promises besides."""
 
-import asyncio
 import itertools
 
 import numpy as np
 import pytest
 from hypothesis import given
 
-from evorec.evolution import MOEAD, NSGA2, Archive, Fitness, Method, Observation, Search, make_algorithm
+from evorec.evolution import MOEAD, NSGA2, Fitness, Method, make_algorithm, optimise
 from evorec.evolution._ibea import indicator_fitness, pairwise_losses
 from evorec.evolution._moead import riesz_weights
 from evorec.keyed import keyed_rng
@@ -105,12 +104,7 @@ def test_riesz_weights_spread_over_the_simplex():
 
 
 class Zdt1:
-    """Five variables, with both objectives turned into gains. As problem and as variation."""
-
-    objectives = ("first", "second")
-
-    async def evaluate(self, trials, group):
-        return [Observation(values := self.values(genome), values) for genome, _ in trials]
+    """Five variables, with both objectives turned into gains."""
 
     @staticmethod
     def values(x):
@@ -126,22 +120,13 @@ class Zdt1:
         return tuple((crossed + rng.normal(0, 0.15, 5) * (rng.random(5) < 0.4)).clip(0, 1))
 
 
-async def solve_zdt1(name):
-    zdt1 = Zdt1()
-    search = Search(new(name, 2, size=20), zdt1, Archive(zdt1), (1.0,) * 5, budget=0, seed=1)
-    fitness = {}
-    for generation in range(50):
-        children = await (search.children(generation) if generation else search.initial(20))
-        born = [child for child in children if child is not None]
-        await search.archive.observe([(child, 0) for child in born], "search")
-        fitness |= {child: Fitness(search.archive[child].mean("search")) for child in born}
-        search.algorithm.tell(children, fitness)
-    return [fitness[each].values for each in search.algorithm.result()]
+def solve_zdt1(name):
+    return [each.values for each in optimise(new(name, 2, size=20), Zdt1(), Zdt1.values, generations=49, seed=1)]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_converges_on_zdt1_with_a_numeric_genome(name):
-    front = asyncio.run(solve_zdt1(name))
+    front = solve_zdt1(name)
     # In ZDT1's own units, from the point (1, 1), the true front has a hypervolume of 2/3.
     assert hypervolume([(first, max(0, 10 * second - 9)) for first, second in front]) > 0.62
-    assert front == asyncio.run(solve_zdt1(name))
+    assert front == solve_zdt1(name)
