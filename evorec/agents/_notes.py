@@ -128,6 +128,8 @@ def with_notes(
 
 def with_likes(memory: str, names: Sequence[str], others: Notes | None = None, dropped: Sequence[str] = ()) -> str:
     """With these likes, the latest first. One that the memory already held is counted as chosen again."""
+    if not (names or others or dropped):
+        return memory
     added, outdated = {LIKES: [*names], CHOSE_AGAIN: [], **(others or {})}, [*dropped]
     for name in filter(memory.__contains__, names):
         notes = read_notes(memory)
