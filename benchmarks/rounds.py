@@ -1,4 +1,4 @@
-"""Twenty rounds on ml-latest-small: the retriever's own order, two prompts, popularity and a shuffle."""
+"""Ten rounds on ml-latest-small: the retriever's own order, two prompts, popularity and a shuffle."""
 
 import argparse
 
@@ -15,7 +15,7 @@ if __name__ == "__main__":
         data=arguments.data,
         prompt=[seed, f"{seed} Strongly prefer a diverse list."],
         recommender=baselines,
-        rounds=20,
+        rounds=10,
         out=arguments.out,
     )
     for label, each in zip(("seed", "varied", *baselines), study.results, strict=True):
