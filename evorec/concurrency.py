@@ -1,7 +1,6 @@
 """Running coroutines: many at once, and from plain code."""
 
 import asyncio
-import concurrent.futures
 import contextlib
 import inspect
 import threading
@@ -41,20 +40,8 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
     """Runs to the end, in a thread of its own if this one already has an event loop, as in Jupyter."""
     if not in_event_loop():
         return asyncio.run(work)
-    started: concurrent.futures.Future[asyncio.Task[T]] = concurrent.futures.Future()
-
-    async def watched() -> T:
-        started.set_result(task := asyncio.create_task(work))
-        return await task
-
-    with concurrent.futures.ThreadPoolExecutor(max_workers=1) as thread:
-        outcome = thread.submit(asyncio.run, watched())
-        try:
-            return outcome.result()
-        except KeyboardInterrupt:
-            with contextlib.suppress(RuntimeError):  # it has just finished
-                started.result().get_loop().call_soon_threadsafe(started.result().cancel)
-            raise
+    with contextlib.closing(LoopThread()) as loop:
+        return loop.run(work)
 
 
 def in_event_loop() -> bool:
@@ -95,14 +82,14 @@ class LoopThread:
 
     def close(self, release: Callable[[], Awaitable[None]] | None = None) -> None:
         """Cancels what is under way and lets it unwind, since it may still need what `release` then frees."""
-
         if not self.is_alive:
             return
 
         async def wind_down() -> None:
             others = asyncio.all_tasks() - {asyncio.current_task()}
             for task in others:
-                task.cancel()
+                if not task.cancelling():
+                    task.cancel()
             await asyncio.gather(*others, return_exceptions=True)
             if release:
                 await release()

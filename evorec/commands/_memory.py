@@ -39,7 +39,7 @@ def inspect_memory(values: Mapping[str, Any]) -> MemoryResult:
         counts = Counter(part for part, _ in memories)
         return MemoryResult(
             snapshot=number,
-            snapshots={info.id: info.label for info in store.snapshots()},
+            snapshots=store.snapshots(),
             users=counts["short_term"],
             items=counts["item"],
             memories=[AgentMemory(part=part, agent=agent, text=text) for part, agent, text in found],

@@ -3,17 +3,3 @@
 from evorec.memory._past import Pages, Past
 from evorec.memory._snapshot import Address, Change, Part, Snapshot, layered
 from evorec.memory._store import MemoryStore, create_store, load_snapshot, open_store
-
-__all__ = [
-    "Address",
-    "Change",
-    "MemoryStore",
-    "Pages",
-    "Part",
-    "Past",
-    "Snapshot",
-    "create_store",
-    "layered",
-    "load_snapshot",
-    "open_store",
-]

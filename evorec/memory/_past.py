@@ -13,8 +13,8 @@ Pages = Sequence[Sequence[tuple[str, int]]]  # of one visit: each item's id and 
 class Past:
     """`rounds` holds each round's visits by user, and `clicks` and `visits` sum them up.
 
-    A `world` is one repeat of a simulation, with luck of its own. The first lists the others' snapshots as `siblings`.
-    `conditions` holds digests of what the rounds were lived under.
+    A `world` is one repeat of a simulation, with its own seed. The first lists the others' snapshots as `siblings`.
+    `conditions` holds digests of what the rounds were run under.
     """
 
     rounds: tuple[Mapping[str, Pages], ...] = ()

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 import polars as pl
 from sqlite_utils import Database, Migrations
@@ -42,22 +42,17 @@ def m002_packed_memories(db: Database) -> None:
     db.create_table("packed_memories", {"snapshot": int, "parquet": bytes}, pk="snapshot")
 
 
-class SnapshotInfo(NamedTuple):
-    id: int
-    parent: int | None
-    label: str
-
-
 class MemoryStore:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def snapshots(self) -> list[SnapshotInfo]:
-        return [SnapshotInfo(*row) for row in self._db.execute("SELECT id, parent, label FROM snapshots ORDER BY id")]
+    def snapshots(self) -> dict[int, str]:
+        """Each one's number, with its label."""
+        return dict(self._db.execute("SELECT id, label FROM snapshots ORDER BY id").fetchall())
 
     def resolve(self, snapshot: int | None) -> int:
         """The snapshot's number; the latest if none is named."""
-        known = [info.id for info in self.snapshots()]
+        known = list(self.snapshots())
         if not known:
             raise InputError("These agents have not finished training. Resume the run that was training them.")
         if snapshot is not None and snapshot not in known:
@@ -70,6 +65,7 @@ class MemoryStore:
         new = {at: text for at, text in sorted(snapshot.memories.items()) if base.memories.get(at) != text}
         touched = {change.agent for change in changes if change.part == "item"}
         untouched = {agent: new.pop((part, agent)) for part, agent in [*new] if part == "item" and agent not in touched}
+        learned = sorted(snapshot.learned - base.learned)
         past = {"past": snapshot.past.stored()} if snapshot.past.rounds else {}
         with self._db.atomic():
             row = {"parent": parent, "label": label, "calibration": json.dumps({**snapshot.calibration, **past})}
@@ -77,10 +73,7 @@ class MemoryStore:
             insert = self._db.conn.executemany
             insert("INSERT INTO memories VALUES (?,?,?,?)", ((number, *at, text) for at, text in new.items()))
             insert("INSERT INTO packed_memories VALUES (?,?)", [(number, _packed(untouched))] if untouched else [])
-            insert(
-                "INSERT INTO learned VALUES (?,?,?)",
-                ((number, *pair) for pair in sorted(snapshot.learned - base.learned)),
-            )
+            insert("INSERT INTO learned VALUES (?,?,?)", ((number, *pair) for pair in learned))
             insert("INSERT INTO changes VALUES (?,?,?,?,?,?,?,?)", ((number, *change) for change in changes))
         return number
 
@@ -130,7 +123,7 @@ class MemoryStore:
         return memories
 
     def _lineage(self, snapshot: int) -> list[int]:
-        parents = {info.id: info.parent for info in self.snapshots()}
+        parents = dict(self._db.execute("SELECT id, parent FROM snapshots").fetchall())
         lineage = [snapshot]
         while (parent := parents[lineage[0]]) is not None:
             lineage.insert(0, parent)

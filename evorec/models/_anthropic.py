@@ -54,12 +54,8 @@ class AnthropicModel(Provider):
             body["thinking"] = {"type": "disabled"}
         elif options.reasoning_effort != OMIT:
             body.setdefault("output_config", {})["effort"] = options.reasoning_effort
-        if options.temperature != OMIT:
-            # This protocol's scale ends at 1, where OpenAI's goes on to 2.
-            body["temperature"] = min(1.0, request.temperature)
-        if options.service_tier != OMIT:
-            body["service_tier"] = options.service_tier
-        return body
+        # This protocol's scale ends at 1, where OpenAI's goes on to 2.
+        return body | self._sampling(min(1.0, request.temperature))
 
     def _read(self, reply: object, request: ChatRequest) -> Completion:
         read = _Reply.model_validate(reply)

@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar, Unpack
 
 from evorec.concurrency import gather_map
 from evorec.errors import InputError
@@ -13,16 +13,25 @@ from evorec.models._chat import ChatModel, ChatRequest, ModelCall, UsageTag, inp
 from evorec.models._gateway import Gateway, Reader
 from evorec.models._odds import read_odds
 
+S = TypeVar("S")
 T = TypeVar("T")
 Faults = tuple[str, ...]
+Read = tuple[T | None, Faults]  # None if the answer is unusable
+Use = Callable[[S], Read[T]]
+Schema = Mapping[str, Any]
 # Writes a request's user text with this share of its usual detail.
 Writer = Callable[[float], str]
 
 _DETAIL = (1.0, 0.7, 0.5, 0.35, 0.25, 0.15)
 
 
+class Sampling(TypedDict, total=False):
+    sample: str
+    temperature: float | None
+
+
 @functools.cache
-def json_schema(answer: type[Answer]) -> Mapping[str, Any]:
+def json_schema(answer: type[Answer]) -> Schema:
     """The schema without pydantic's field titles, which cost tokens and say nothing.
 
     Every field is asked for. One with a default is forgiven if it is missing.
@@ -49,61 +58,20 @@ class ModelClient:
         return await self.gateway.call(ModelCall(self.model, self.role, self.tag, subject, request), read)
 
     async def ask(
-        self,
-        system: str,
-        write: Writer,
-        schema: type[A],
-        use: Callable[[A], tuple[T | None, Faults]],
-        *,
-        subject: str = "",
-        sample: str = "",
-        temperature: float | None = None,
-    ) -> tuple[T | None, Faults]:
-        """What `use` makes of a valid answer, or None, with the faults of either step."""
-
-        def read(text: str) -> tuple[T | None, Faults]:
-            answer, faults = read_json(text, schema)
-            if answer is None:
-                return None, faults
-            value, more = use(answer)
-            return value, faults + more
-
-        return await self.ask_text(
-            system, write, json_schema(schema), read, subject=subject, sample=sample, temperature=temperature
-        )
+        self, system: str, write: Writer, schema: type[A], use: Use[A, T], subject: str = "", **how: Unpack[Sampling]
+    ) -> Read[T]:
+        """What `use` makes of a valid answer, with the faults of either step."""
+        request = self._request(system, write, json_schema(schema), **how)
+        return await self.send(subject, request, _whole(lambda text: _then(read_json(text, schema), use)))
 
     async def ask_text(
-        self,
-        system: str,
-        write: Writer,
-        schema: Mapping[str, Any] | None,
-        use: Callable[[str], tuple[T | None, Faults]],
-        *,
-        subject: str = "",
-        sample: str = "",
-        temperature: float | None = None,
-    ) -> tuple[T | None, Faults]:
+        self, system: str, write: Writer, schema: Schema | None, use: Use[str, T], subject: str = ""
+    ) -> Read[T]:
         """What `use` makes of a whole answer's text, under any JSON schema or none. An empty `system` is not sent."""
-
-        def read(text: str, finish: str) -> tuple[T | None, Faults]:
-            whole, faults = read_text(text, finish)
-            if whole is None:
-                return None, faults
-            value, more = use(whole)
-            return value, faults + more
-
-        request = self.request(system, write, schema, sample, temperature)
-        return await self.send(subject, request, read)
+        return await self.send(subject, self._request(system, write, schema), _whole(use))
 
     async def write(
-        self,
-        system: str,
-        write: Writer,
-        *,
-        max_tokens: int,
-        subject: str = "",
-        sample: str = "",
-        temperature: float | None = None,
+        self, system: str, write: Writer, max_tokens: int, subject: str = "", **how: Unpack[Sampling]
     ) -> tuple[str, bool]:
         """Free text, for models too small to write JSON, and whether it came to its own end."""
 
@@ -111,27 +79,23 @@ class ModelClient:
             faults: Faults = () if finish == "stop" else ("truncated",)
             return (text.strip(), finish == "stop"), faults if text.strip() else (*faults, "empty", UNUSABLE)
 
-        request = self.request(system, write, None, sample, temperature)
+        request = self._request(system, write, None, **how)
         request = replace(request, max_tokens=min(max_tokens, request.max_tokens))
         return (await self.send(subject, request, read))[0]
 
-    async def likelihoods(
-        self, system: str, write: Writer, continuations: Sequence[str], *, subject: str = ""
-    ) -> list[float]:
-        """A local model's score for each continuation of the request."""
-        request = replace(self.request(system, write, None), max_tokens=0, continuations=tuple(continuations))
+    async def likelihoods(self, system: str, write: Writer, endings: Sequence[str], subject: str = "") -> list[float]:
+        """A local model's score for each ending of the request."""
+        request = replace(self._request(system, write, None), max_tokens=0, continuations=tuple(endings))
         scores, _ = await self.send(subject, request, lambda text, _: (json.loads(text), ()))
         return list(scores)
 
-    async def odds(
-        self, write: Writer, cases: Sequence[str], *, subject: str = ""
-    ) -> tuple[list[float | None], Faults]:
+    async def odds(self, write: Writer, cases: Sequence[str], subject: str = "") -> tuple[list[float | None], Faults]:
         """The log-odds of Yes against No, with each case as the request's last line; None where it gave neither.
 
         A local model takes all the cases in one call, and a server takes one in each.
         """
         longest = max(cases, key=len, default="")
-        fitted = self.request("", lambda detail: f"{write(detail)}\n{longest}", None, temperature=0.0)
+        fitted = self._request("", lambda detail: f"{write(detail)}\n{longest}", None, temperature=0.0)
         question = replace(fitted, user=fitted.user.removesuffix(f"\n{longest}"), max_tokens=1, yes_or_no=True)
         distinct = sorted(set(cases))  # so that not even rounding depends on the order given
 
@@ -144,13 +108,8 @@ class ModelClient:
         by_case = dict(zip(distinct, (each for odds, _ in answers for each in odds), strict=True))
         return [by_case[case] for case in cases], tuple(dict.fromkeys(each for _, found in answers for each in found))
 
-    def request(
-        self,
-        system: str,
-        write: Writer,
-        schema: Mapping[str, Any] | None,
-        sample: str = "",
-        temperature: float | None = None,
+    def _request(
+        self, system: str, write: Writer, schema: Schema | None, sample: str = "", temperature: float | None = None
     ) -> ChatRequest:
         """The most detailed request that leaves room for the answer."""
         settings = self.gateway.settings
@@ -165,3 +124,13 @@ class ModelClient:
             f"Even when shortened, a request to the {self.role} and its answer need about {needed:,} tokens. "
             f"Raise --context-tokens from {settings.context_tokens:,}."
         )
+
+
+def _then(read: Read[S], use: Use[S, T]) -> Read[T]:
+    value, faults = read
+    result, more = (None, ()) if value is None else use(value)
+    return result, faults + more
+
+
+def _whole(use: Use[str, T]) -> Reader[T | None]:
+    return lambda text, finish: _then(read_text(text, finish), use)

@@ -4,17 +4,14 @@ import asyncio
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorec.models._vector_cache import VectorCache, Vectors
 
 MAX_TOKENS = 96
-Tokens = NDArray[np.int64]
 
 _FOREIGN_LETTER = re.compile(r"##[^\x00-\x7f]")
 _MOST_UNREAD = 0.3  # of a text's tokens
@@ -86,18 +83,6 @@ def unit(vectors: Vectors) -> Vectors:
     lengths = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
     scaled: Vectors = vectors / np.maximum(lengths, 1e-6)
     return scaled
-
-
-def even_batches(tokenised: Iterable[tuple[str, list[int]]], tokens: int) -> Iterator[tuple[Sequence[str], Tokens]]:
-    """Batches of texts of equal length, so that no padding touches a vector."""
-    by_length: dict[int, list[tuple[str, list[int]]]] = defaultdict(list)
-    for text, ids in tokenised:
-        by_length[len(ids)].append((text, ids))
-    for length, group in by_length.items():
-        size = max(1, tokens // length)
-        for start in range(0, len(group), size):
-            texts, rows = zip(*group[start : start + size], strict=True)
-            yield texts, np.array(rows, dtype=np.int64)
 
 
 def digest_of(files: Iterable[Path]) -> str:

@@ -39,9 +39,7 @@ class _Reply(BaseModel):
 class EmbeddingsModel(Provider):
     """Answers a request's `continuations` with their unit vectors, in base 64."""
 
-    client_class = "AsyncOpenAI"
     path = "/embeddings"
-    key_header = ("authorization", "Bearer ")
 
     def _fix(self, status: int, said: str) -> str:
         return "Check the model's name in --item-encoder, and --item-encoder-base-url."

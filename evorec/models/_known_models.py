@@ -59,11 +59,8 @@ def settled_options(endpoint: Endpoint) -> RequestOptions:
     }
     options = replace(given, **{name: value for name, value in usual.items() if getattr(given, name) is None})
     is_deepseek = is_at("deepseek.com", endpoint.address or "") and not is_anthropic
-    if (
-        is_deepseek
-        and given.reasoning_effort in (None, "none")
-        and not any(path.startswith("thinking") for path, _ in given.body)
-    ):
+    sets_thinking = any(path.startswith("thinking") for path, _ in given.body)
+    if is_deepseek and given.reasoning_effort in (None, "none") and not sets_thinking:
         return replace(options, reasoning_effort=OMIT, body=(*given.body, ("thinking.type", '"disabled"')))
     return options
 

@@ -1,7 +1,6 @@
 """How many calls are in flight, and how fast they leave."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -18,10 +17,9 @@ class Limiter:
     """
 
     def __init__(self, concurrency: int, requests_per_minute: float | None, tokens_per_minute: float | None) -> None:
-        self._ceiling = concurrency
+        self._ceiling = self._slots = concurrency
         self._limit = float(concurrency)
-        self._in_flight = 0
-        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._free = asyncio.Semaphore(concurrency)
         # Evenly spaced: providers enforce a minute's allowance over shorter spans too.
         self._requests = AsyncLimiter(1, 60 / requests_per_minute) if requests_per_minute else None
         self._tokens = AsyncLimiter(tokens_per_minute / 60, 1) if tokens_per_minute else None
@@ -29,29 +27,20 @@ class Limiter:
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
-        self._admit()
+        await self._free.acquire()
         try:
-            await turn
             yield
         finally:
-            if turn.done() and not turn.cancelled():
-                self._in_flight -= 1
-                self._admit()
+            self._slots -= 1  # it comes back only if the limit has room for it
+            while self._slots < int(self._limit):
+                self._slots += 1
+                self._free.release()
 
     def throttled(self) -> None:
         self._limit = max(1.0, self._limit - 1)
 
     def succeeded(self) -> None:
         self._limit = min(self._ceiling, self._limit + _RECOVERY_PER_SUCCESS)
-
-    def _admit(self) -> None:
-        while self._waiting and self._in_flight < int(self._limit):
-            turn = self._waiting.popleft()
-            if not turn.cancelled():
-                self._in_flight += 1
-                turn.set_result(None)
 
     async def pace(self, tokens: float) -> None:
         if self._tokens:

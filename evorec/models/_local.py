@@ -56,21 +56,13 @@ class LocalModel:
         tokenizer, model = _load(self._source)
         prompt = self._prompt(request.system, request.user, request.max_tokens, chat=True)
         torch.manual_seed(stable_hash(request.sample, request.user))
-        sampling = (
-            {"do_sample": True, "temperature": request.temperature} if request.temperature else {"do_sample": False}
-        )
         ids = torch.tensor([prompt], device=model.device)
-        written = model.generate(
-            ids,
-            attention_mask=torch.ones_like(ids),
-            max_new_tokens=request.max_tokens,
-            pad_token_id=tokenizer.eos_token_id,
-            **sampling,
-        )[0, len(prompt) :]
-        text = tokenizer.decode(written, skip_special_tokens=True)
-        return ChatReply(
-            text, "length" if len(written) == request.max_tokens else "stop", Usage(len(prompt), len(written))
-        )
+        options = {"max_new_tokens": request.max_tokens, "pad_token_id": tokenizer.eos_token_id, "do_sample": False}
+        if request.temperature:
+            options |= {"do_sample": True, "temperature": request.temperature}
+        written = model.generate(ids, attention_mask=torch.ones_like(ids), **options)[0, len(prompt) :]
+        text, usage = tokenizer.decode(written, skip_special_tokens=True), Usage(len(prompt), len(written))
+        return ChatReply(text, "length" if len(written) == request.max_tokens else "stop", usage)
 
     def _score(self, request: ChatRequest) -> ChatReply:
         """Each continuation's log-likelihood after the request, less most of that after its last line alone.
@@ -139,10 +131,8 @@ def _conversation(tokenizer: Any, system: str, user: str) -> str:
     )
     text: str = render([{"role": "user", "content": f"{system}\n\n{user}".strip()}])
     with suppress(jinja2.TemplateError):
-        if system and system in (
-            both := render([{"role": "system", "content": system}, {"role": "user", "content": user}])
-        ):
-            text = both
+        both = render([{"role": "system", "content": system}, {"role": "user", "content": user}]) if system else text
+        text = both if system in both else text
     # Some templates begin to think whatever they are told.
     return f"{text}\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 

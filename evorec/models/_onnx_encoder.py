@@ -2,13 +2,14 @@
 
 import functools
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from evorec.errors import InputError
-from evorec.models._encoder import MAX_TOKENS, Encoder, digest_of, even_batches, processor, unit
+from evorec.models._encoder import MAX_TOKENS, Encoder, digest_of, processor, unit
 from evorec.models._vector_cache import Vectors
 from evorec.settings import DEFAULT_ENCODER
 from evorec.text import one_line
@@ -50,11 +51,18 @@ class OnnxEncoder(Encoder):
         return [None if each == unknown else each for each in tokens]
 
     def _embed(self, texts: Sequence[str]) -> Iterator[tuple[str, Vectors]]:
-        tokenised = ((text, self._tokenizer.encode(text).ids) for text in texts)
-        for batch, ids in even_batches(tokenised, _TOKENS_PER_BATCH):
-            feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-            states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-            yield from zip(batch, unit(states.mean(axis=1)), strict=True)
+        """In batches of texts of equal length, so that no padding touches a vector."""
+        by_length = defaultdict(list)
+        for text in texts:
+            tokens = self._tokenizer.encode(text).ids
+            by_length[len(tokens)].append((text, tokens))
+        for length, group in by_length.items():
+            for start in range(0, len(group), size := _TOKENS_PER_BATCH // length):
+                batch, rows = zip(*group[start : start + size], strict=True)
+                ids = np.array(rows, np.int64)
+                feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+                states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+                yield from zip(batch, unit(states.mean(axis=1)), strict=True)
 
 
 def load_encoder(source: str = DEFAULT_ENCODER) -> OnnxEncoder:

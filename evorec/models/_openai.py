@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field
@@ -18,6 +19,7 @@ from evorec.settings import OMIT
 _ALTERNATIVES = 20  # the most that vLLM and OpenAI's older models list
 _FEW_ALTERNATIVES = 5  # and OpenAI's newer ones
 _MOST_BRACES = 200  # that are tried as the start of an answer
+_THOUGHT = AliasChoices(AliasPath("completion_tokens_details", "reasoning_tokens"), "reasoning_tokens")
 
 
 class _Part(BaseModel):
@@ -37,10 +39,7 @@ class _Usage(BaseModel):
     total_tokens: Tokens | None = None
     cached: Tokens | None = Field(None, validation_alias=AliasPath("prompt_tokens_details", "cached_tokens"))
     written: Tokens | None = Field(None, validation_alias=AliasPath("prompt_tokens_details", "cache_write_tokens"))
-    thought: Tokens | None = Field(
-        None,
-        validation_alias=AliasChoices(AliasPath("completion_tokens_details", "reasoning_tokens"), "reasoning_tokens"),
-    )
+    thought: Tokens | None = Field(None, validation_alias=_THOUGHT)
 
     def counted(self, tier: str) -> Usage | None:
         """Gemini and Grok bill thinking, and leave it out of `completion_tokens`."""
@@ -70,9 +69,7 @@ class _Reply(BaseModel):
 
 
 class OpenAIModel(Provider):
-    client_class = "AsyncOpenAI"
     path = "/chat/completions"
-    key_header = ("authorization", "Bearer ")
     _limits_odds = False  # it lists few alternatives, and refuses an answer of one token
 
     async def complete(self, request: ChatRequest) -> ChatReply:
@@ -107,13 +104,9 @@ class OpenAIModel(Provider):
         body[str(options.token_limit)] = LEAST_ANSWER_TOKENS if is_limited else request.max_tokens
         if options.reasoning_effort != OMIT:
             body["reasoning_effort"] = options.reasoning_effort
-        if options.temperature != OMIT:
-            body["temperature"] = request.temperature
-        if options.service_tier != OMIT:
-            body["service_tier"] = options.service_tier
         if options.cache != OMIT:
             body["prompt_cache_options"] = {"mode": "explicit"}
-        return body
+        return body | self._sampling(request.temperature)
 
     def _read(self, reply: object, request: ChatRequest) -> Completion:
         read = _Reply.model_validate(reply)
@@ -153,12 +146,9 @@ def _is_closed(schema: object) -> bool:
         return True
     fields = schema.get("properties", {})
     is_object = schema.get("type") == "object" or "properties" in schema
-    if is_object and (
-        schema.get("additionalProperties") is not False or set(schema.get("required", ())) != set(fields)
-    ):
-        return False
+    is_strict = schema.get("additionalProperties") is False and set(schema.get("required", ())) == set(fields)
     inner = [*fields.values(), *schema.get("$defs", {}).values(), schema.get("items"), schema.get("anyOf")]
-    return all(map(_is_closed, inner))
+    return (is_strict or not is_object) and all(map(_is_closed, inner))
 
 
 def _last_object(text: str) -> str:
@@ -166,9 +156,7 @@ def _last_object(text: str) -> str:
     decoder, found, end = json.JSONDecoder(), text, 0
     for brace in list(re.finditer(r'\{\s*"', text))[-_MOST_BRACES:]:
         if brace.start() >= end:
-            try:
+            with suppress(ValueError, RecursionError):
                 end = decoder.raw_decode(text, brace.start())[1]
-            except (ValueError, RecursionError):
-                continue
-            found = text[brace.start() : end]
+                found = text[brace.start() : end]
     return found

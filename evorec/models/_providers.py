@@ -16,7 +16,7 @@ from evorec.models._advice import rejection_fix
 from evorec.models._chat import ChatReply, ChatRequest, Finish, Usage, known_finish
 from evorec.models._failures import CallFailed, Denied, Rejected, TooLong, Transient, is_blocked, status_failure
 from evorec.models._known_models import settled_options
-from evorec.settings import Endpoint, is_vendors, usual_key_variable
+from evorec.settings import OMIT, Endpoint, is_vendors, usual_key_variable
 from evorec.text import one_line
 
 # Providers cache nothing shorter than 512 tokens or so.
@@ -39,9 +39,9 @@ class Completion(NamedTuple):
 class Provider(ABC):
     """`options` leaves nothing open, and `endpoint` has the address that the SDK's own variable may give."""
 
-    client_class: ClassVar[str]
     path: ClassVar[str]
-    key_header: ClassVar[tuple[str, str]]
+    client_class = "AsyncOpenAI"
+    key_header = ("authorization", "Bearer ")
 
     def __init__(self, endpoint: Endpoint, connections: int) -> None:
         self.name = f"{endpoint.protocol}:{endpoint.model}"
@@ -99,6 +99,10 @@ class Provider(ABC):
     @abstractmethod
     def _read(self, reply: object, request: ChatRequest) -> Completion: ...
 
+    def _sampling(self, temperature: float) -> dict[str, Any]:
+        fields = {"temperature": temperature, "service_tier": self.options.service_tier}
+        return {name: value for name, value in fields.items() if getattr(self.options, name) != OMIT}
+
     def _whole_body(self, request: ChatRequest) -> dict[str, Any]:
         system = request.system
         if request.schema and self.options.json != "schema":
@@ -140,9 +144,8 @@ class Provider(ABC):
             fix = f"If you trust its issuer, name the issuer's certificate in SSL_CERT_FILE. If not, check {address}."
             return Rejected(cause, fix, verb="has a TLS certificate that is not trusted", general=True)
         if "connect to" in said:
-            return Transient(
-                "no connection", f"Check that its server is up, and {address}.", billed=False, general=True
-            )
+            fix = f"Check that its server is up, and {address}."
+            return Transient("no connection", fix, billed=False, general=True)
         return Transient("the connection broke")
 
     def _failed(self, status: int, headers: Mapping[str, str], said: str, label: str = "") -> ChatReply:
@@ -180,9 +183,8 @@ class Provider(ABC):
         try:
             httpx2.URL(self.endpoint.base_url or "")
         except httpx2.InvalidURL:
-            raise InputError(
-                f"{self.endpoint.flag('base_url')} must be an address such as http://localhost:8000/v1."
-            ) from None
+            flag = self.endpoint.flag("base_url")
+            raise InputError(f"{flag} must be an address such as http://localhost:8000/v1.") from None
         # Retries and the deadline are the gateway's: the SDK's own would multiply them.
         self._client = getattr(sdk, self.client_class)(
             api_key=self._key or "none",
@@ -200,11 +202,8 @@ class Provider(ABC):
     def _without_vendor_headers(self) -> dict[str, Any]:
         """The SDK adds headers from the environment, which name the user's account and may hold credentials."""
         lines = os.environ.get(f"{self.endpoint.protocol.upper()}_CUSTOM_HEADERS", "").splitlines()
-        names = [
-            "OpenAI-Organization",
-            "OpenAI-Project",
-            *(each.split(":")[0].strip() for each in lines if ":" in each),
-        ]
+        custom = [line.split(":")[0].strip() for line in lines if ":" in line]
+        names = ["OpenAI-Organization", "OpenAI-Project", *custom]
         header, scheme = self.key_header
         withheld = {name: self._sdk.Omit() for name in names if name.lower() != header}
         return withheld | {header: scheme + (self._key or "none")}
@@ -218,26 +217,25 @@ def _bill(usage: dict[str, Any]) -> float | None:
     return sum(known) if known else None
 
 
-def _error_within(reply: object) -> object | None:
+def _error_within(reply: object) -> Any:
     """The error in a reply that came with status 200, whether at its top or in its choice."""
-    if isinstance(reply, list) and reply:
-        reply = reply[0]
-    if not isinstance(reply, dict):
-        return None
-    choices = reply.get("choices")
-    choice = choices[0] if isinstance(choices, list) and choices and isinstance(choices[0], dict) else {}
-    return reply.get("error") or choice.get("error") or None
+    match reply:
+        case [first, *_]:
+            return _error_within(first)
+        case {"error": error} if error:
+            return error
+        case {"choices": [{"error": error}, *_]} if error:
+            return error
+    return None
 
 
 def _status_within(error: object) -> int:
     codes = [str(error.get(name)) for name in ("code", "status", "status_code")] if isinstance(error, dict) else []
-    status = next((int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)), None)
-    if status is None:
-        # With no status of its own it is an outage, unless it names something that waiting does not cure.
-        said = json.dumps(error)[:_LONGEST_ERROR]
-        lasting = is_blocked(400, said) or isinstance(status_failure(400, {}, said, "", ""), TooLong | Denied)
-        return 400 if lasting else 502
-    return status
+    if statuses := [int(code) for code in codes if re.fullmatch(r"[45]\d\d", code)]:
+        return statuses[0]
+    # With no status of its own it is an outage, unless it names something that waiting does not cure.
+    said = json.dumps(error)[:_LONGEST_ERROR]
+    return 400 if is_blocked(400, said) or isinstance(status_failure(400, {}, said, "", ""), TooLong | Denied) else 502
 
 
 def _is_json_object(text: str) -> bool:

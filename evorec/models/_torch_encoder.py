@@ -1,6 +1,5 @@
 """A Hugging Face sentence encoder under PyTorch, for text that the default one cannot read."""
 
-import functools
 import importlib.metadata
 from collections.abc import Iterator, Sequence
 
@@ -30,6 +29,3 @@ class TorchEncoder(Encoder):
             with torch.inference_mode():
                 vector = self._model(**tokens).last_hidden_state[0].mean(dim=0).numpy()
             yield text, unit(vector)
-
-
-load_torch_encoder = functools.cache(TorchEncoder)

@@ -89,15 +89,20 @@ def check_inputs(
             f"The {listed(blocking)} changed since the run began, so its scores would not compare. Give the originals, "
             f"or start a new run.{is_code * ' If no answer would differ, add --allow-model-change.'}"
         )
+    if not changed and run.fact("training/skipped"):
+        return (
+            "Training left out requests that kept failing. They are tried again, and the run is scored again from the "
+            "start. It pays only for requests that have no answer yet, such as those that show a new memory."
+        )
     return f"The {listed(changed)} changed since the run began, so it is scored again, for free." if changed else None
 
 
 def forget_scores(run: Run, settings: RunSettings, digests: Mapping[str, str]) -> None:
-    """Keeps the journal, and the trained agents unless what they learned from has changed."""
+    """Keeps the journal, and the trained agents unless they left a step out or their inputs have changed."""
     changed = set(differences(run.fact("digests"), digests)) - {"attributes"}
     facts = first_facts(run.fact("command"), settings, run.fact("data")["name"], digests)
     # A run finds the snapshots that it saved by its id.
-    run.clear(facts if changed else facts | {"id": run.fact("id")})
+    run.clear(facts if changed or run.fact("training/skipped") else facts | {"id": run.fact("id")})
 
 
 def record_settings(run: Run, settings: RunSettings) -> list[str]:

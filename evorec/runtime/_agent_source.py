@@ -86,15 +86,13 @@ class AgentSource:
         return self._base.past
 
     def worlds(self, first: Snapshot, count: int) -> list[tuple[int | None, Snapshot]]:
-        """Where each world begins: at a saved snapshot, with its number, or as `first` with other luck."""
+        """Where each world begins: at a saved snapshot, with its number, or as `first` with another seed."""
         if not (siblings := first.past.siblings):
             worlds = range(first.past.world, first.past.world + count)
             return [(None, replace(first, past=replace(first.past, world=world))) for world in worlds]
         with self._given_store() as store:
-            others = [
-                (each, replace(store.load(each), calibration=first.calibration)) for each in siblings[: count - 1]
-            ]
-        return [(None, first), *others]
+            others = {each: replace(store.load(each), calibration=first.calibration) for each in siblings[: count - 1]}
+        return [(None, first), *others.items()]
 
     async def snapshot(self, run: Run, factory: ModelFactory, progress: Progress) -> tuple[int | None, Snapshot]:
         """The agents that the run works with, and their snapshot's number in its agents.db, if it has a folder."""
@@ -118,14 +116,16 @@ class AgentSource:
                     store.copy_to(path)
         if not self._trains:
             return self._base_id, await completed(self._split, base, _in_training(factory), progress)
-        if run.folder and (number := _saved(run, run.folder, "trained")):
+        if run.folder:
             with open_store(run.folder) as store:
-                return number, store.load(number)
+                if number := _saved(store, run, "trained"):
+                    return number, store.load(number)
         made_by = {"model": factory.agent_model()} | ({} if self._models.is_free("agent") else {"judge_by": judging})
         base = replace(base, calibration={**base.calibration, **made_by})
         trained = await train(self._split, base, _in_training(factory), self.plan, progress)
         right = trained.first_choices_right
         run.note({"first_choice": mean_estimate(right, (0, 1)).model_dump() if right else None})
+        run.note({"training/skipped": factory.gateway.unanswered["agent"]})
         return save_snapshot(run, "trained", trained.snapshot, self._base_id, trained.changes), trained.snapshot
 
     async def afresh(
@@ -185,16 +185,15 @@ def save_snapshot(
     if run.folder is None:
         return None
     with open_store(run.folder, writing=True) as store:
-        return _saved(run, run.folder, event) or store.save(snapshot, _label(run, event), parent, changes)
+        return _saved(store, run, event) or store.save(snapshot, _label(run, event), parent, changes)
 
 
 def _in_training(factory: ModelFactory) -> Callable[[Calibration], AgentPolicy]:
     return lambda calibration: factory.policy(calibration, UsageTag("train"))
 
 
-def _saved(run: Run, folder: Path, event: str) -> int | None:
-    with open_store(folder) as store:
-        return next((info.id for info in store.snapshots() if info.label == _label(run, event)), None)
+def _saved(store: MemoryStore, run: Run, event: str) -> int | None:
+    return next((number for number, label in store.snapshots().items() if label == _label(run, event)), None)
 
 
 def _label(run: Run, event: str) -> str:

@@ -1,7 +1,7 @@
 """What a run will spend, worked out with no call."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from evorec.agents import ITEM_NOTES_LENGTH, USER_MEMORY_LENGTH
 from evorec.data import LONGEST_CARD, Split, card
 from evorec.keyed import keyed_rng
-from evorec.models import TEMPLATE_TOKENS, TOKEN_ROUNDING, Usage, likely_tokens
+from evorec.models import Usage, likely_tokens, worst_case
 from evorec.results import DryRun, Forecast
 from evorec.runs import total_cost
 from evorec.runtime._model_factory import ModelFactory
@@ -77,33 +77,31 @@ def forecast(calls: Sequence[Calls], split: Split, factory: ModelFactory, own: O
     # Requests are shortened until they fit the context at three bytes a token.
     largest_request = 3 * (settings.context_tokens - answer_limit)
 
-    def likely(each: Calls) -> tuple[float, Usage]:
+    def likely(each: Calls) -> Usage:
         size = _INSTRUCTIONS / 2 + _CARD_USED * each.items * typical_card + each.text_used * each.text
         if own and each.role == "recommender":
             size = own.size + each.items * own.usual_line
         tokens = likely_tokens(min(int(size), largest_request))
-        return each.likely, Usage(tokens, min(each.answer_tokens, answer_limit), tier=factory.tier(each.role))
+        return Usage(tokens, min(each.answer_tokens, answer_limit), tier=factory.tier(each.role))
 
-    def most(each: Calls) -> tuple[float, Usage]:
+    def most(each: Calls) -> Usage:
         size = _INSTRUCTIONS + each.items * largest_card + each.text * _BYTES_PER_CHARACTER
         if own and each.role != "agent":  # the operator is shown the template too
             size += own.size + each.items * own.longest_line
-        tokens = min(size, largest_request) + TEMPLATE_TOKENS + TOKEN_ROUNDING
-        return each.most, Usage(tokens, answer_limit, cache_write_tokens=tokens)
+        return worst_case(min(size, largest_request), answer_limit)
 
-    def total(parts: list[tuple[float, Usage]]) -> Forecast:
-        costs = (
-            (count, factory.for_model(each.model).cost(each.role, usage))
-            for each, (count, usage) in zip(paid, parts, strict=True)
-        )
+    def total(counts: list[float], usage_of: Callable[[Calls], Usage]) -> Forecast:
+        usages = [usage_of(each) for each in paid]
+        costs = [factory.for_model(each.model).cost(each.role, usage_of(each)) for each in paid]
         return Forecast(
-            calls=round(sum(count for count, _ in parts)),
-            input_tokens=round(sum(count * usage.input_tokens for count, usage in parts)),
-            output_tokens=round(sum(count * usage.output_tokens for count, usage in parts)),
-            cost=total_cost(None if cost is None else count * cost for count, cost in costs),
+            calls=round(sum(counts)),
+            input_tokens=round(np.dot(counts, [usage.input_tokens for usage in usages])),
+            output_tokens=round(np.dot(counts, [usage.output_tokens for usage in usages])),
+            cost=total_cost(cost and count * cost for count, cost in zip(counts, costs, strict=True)),
         )
 
-    return DryRun(estimate=total([*map(likely, paid)]), upper_bound=total([*map(most, paid)]))
+    estimate = total([each.likely for each in paid], likely)
+    return DryRun(estimate=estimate, upper_bound=total([each.most for each in paid], most))
 
 
 def _dearness(plan: DryRun) -> tuple[float, int]:

@@ -1,23 +1,17 @@
 """What reads item text for the embedded model, and whether it can."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from evorec.errors import InputError
-from evorec.models import (
-    EmbeddingsModel,
-    Encoder,
-    EndpointEncoder,
-    Gateway,
-    encoder_name,
-    load_encoder,
-    load_torch_encoder,
-)
+from evorec.models import EmbeddingsModel, Encoder, EndpointEncoder, Gateway, TorchEncoder, encoder_name, load_encoder
 from evorec.text import one_line
 
 _SAMPLED_TITLES = 500
 _MOST_UNREADABLE = 0.1
 _MULTILINGUAL = "local:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_torch_encoder = cache(TorchEncoder)
 
 
 class ItemEncoderSource:
@@ -33,7 +27,7 @@ class ItemEncoderSource:
     def encoder(self) -> Encoder:
         if self._endpoint:
             return EndpointEncoder(self._endpoint, self._gateway)
-        return load_torch_encoder(self._spec.name) if self._spec.name else load_encoder(self._settings.encoder)
+        return _torch_encoder(self._spec.name) if self._spec.name else load_encoder(self._settings.encoder)
 
     @property
     def name(self) -> str:
@@ -42,8 +36,11 @@ class ItemEncoderSource:
 
     def check(self, titles: Sequence[str], cluster: str | None) -> Iterator[str]:
         """Refuses an encoder that cannot work, and gives warnings."""
+        if self._endpoint and cluster:
+            raise InputError("Each worker would pay the endpoint anew. Leave out --cluster, or use a local: encoder.")
         if self._endpoint:
-            self._check_endpoint(self._endpoint, cluster)
+            self._gateway.check_price(self._endpoint)
+            self._endpoint.check()
         sample = titles[:: max(1, len(titles) // _SAMPLED_TITLES)]
         unreadable = [title for title in sample if not self.encoder.can_read(title)]
         if len(unreadable) > _MOST_UNREADABLE * len(sample):
@@ -56,9 +53,3 @@ class ItemEncoderSource:
     async def close(self) -> None:
         if self._endpoint:
             await self._endpoint.close()
-
-    def _check_endpoint(self, endpoint: EmbeddingsModel, cluster: str | None) -> None:
-        if cluster:
-            raise InputError("Each worker would pay the endpoint anew. Leave out --cluster, or use a local: encoder.")
-        self._gateway.check_price(endpoint)
-        endpoint.check()

@@ -1,6 +1,7 @@
 """The one place that decides which kind of model plays each role."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import cast
@@ -36,7 +37,7 @@ from evorec.recommenders import (
 from evorec.runtime._fit_for_model import judged_by
 from evorec.runtime._item_encoder import ItemEncoderSource
 from evorec.runtime._plugins import Plugins, plugged
-from evorec.settings import ROLES, Answering, Endpoint, ModelSettings, Role
+from evorec.settings import ROLES, Answering, Endpoint, ModelSettings, ModelSpec, Role
 from evorec.text import one_line
 
 _PROVIDERS: dict[str, Callable[[Endpoint, int], Provider]] = {"openai": OpenAIModel, "anthropic": AnthropicModel}
@@ -51,27 +52,24 @@ def answering(settings: ModelSettings, role: Role) -> Answering:
 
 
 class ModelFactory:
-    def __init__(self, gateway: Gateway, seed: int, plugins: Plugins, settings: ModelSettings | None = None) -> None:
+    def __init__(self, gateway: Gateway, seed: int, plugins: Plugins) -> None:
         self.gateway = gateway
         self.plugins = plugins
         self.seed = seed
         self.items = ItemEncoderSource(gateway)
-        self._settings = settings or gateway.settings
+        self._settings = gateway.settings
         self._specs = {role: self._settings.spec(role) for role in ROLES}
-        self._variants: dict[str, ModelFactory] = {}
-        self._providers: dict[Endpoint, Provider] = {}
-        self._models: dict[Role, ChatModel] = {}
+        self._variants = {self._settings.model_for("recommender"): self}
+        self._models: dict[tuple[ModelSpec, bool], ChatModel] = {}  # also by whether it is a pipeline
         self._embedded: tuple[Calibration, EmbeddedPolicy] | None = None
 
     def for_model(self, model: str) -> "ModelFactory":
-        """With another recommender, behind the same gateway. With none named, this one."""
-        if model in ("", self._settings.model_for("recommender")):
-            return self
-        if model not in self._variants:
-            settings = self._settings.with_recommender(model)
-            self._variants[model] = ModelFactory(self.gateway, self.seed, self.plugins, settings)
-            self._variants[model].items = self.items
-        return self._variants[model]
+        """With another recommender, sharing all else. With none named, this one."""
+        if model and model not in self._variants:
+            self._variants[model] = variant = copy(self)
+            variant._settings = self._settings.with_recommender(model)
+            variant._specs = {role: variant._settings.spec(role) for role in ROLES}
+        return self._variants.get(model, self)
 
     @property
     def variants(self) -> list["ModelFactory"]:
@@ -114,13 +112,8 @@ class ModelFactory:
             client = self._client("recommender", tag)
             return PipelineRecommender(prompt.text, cast(PipelineModel, client.model), client)
         if self._specs["recommender"].kind == "embedded":
-            return EmbeddedRecommender(
-                prompt.instructions,
-                load_encoder(self._settings.encoder),
-                self.items.encoder,
-                display.show,
-                display.history_length,
-            )
+            encoders = load_encoder(self._settings.encoder), self.items.encoder
+            return EmbeddedRecommender(prompt.instructions, *encoders, display.show, display.history_length)
         return self._asking(prompt, self._client("recommender", tag), display)
 
     async def serving(
@@ -208,18 +201,17 @@ class ModelFactory:
 
     async def close(self) -> None:
         await self.items.close()
-        for variant in self._variants.values():
-            await variant.close()
-        for provider in self._providers.values():
-            await provider.close()
+        for model in self._models.values():
+            if isinstance(model, Provider):
+                await model.close()
 
     def _client(self, role: Role, tag: UsageTag) -> ModelClient:
         return ModelClient(self.gateway, self._model(role), role, tag, self.seed)
 
     def _model(self, role: Role) -> ChatModel:
-        if role not in self._models:
-            self._models[role] = self._new_model(role)
-        return self._models[role]
+        if (key := (self._specs[role], self.is_pipeline(role))) not in self._models:
+            self._models[key] = self._new_model(role)
+        return self._models[key]
 
     def _new_model(self, role: Role) -> ChatModel:
         spec = self._specs[role]
@@ -227,6 +219,4 @@ class ModelFactory:
             return PipelineModel(str(spec), cast(Pipeline, self.plugins.recommenders[str(spec)]))
         if spec.endpoint is None:
             return LocalModel(spec.name) if spec.kind == "local" else plugged(self.plugins.models, str(spec))
-        if spec.endpoint not in self._providers:
-            self._providers[spec.endpoint] = _PROVIDERS[spec.kind](spec.endpoint, self._settings.concurrency)
-        return self._providers[spec.endpoint]
+        return _PROVIDERS[spec.kind](spec.endpoint, self._settings.concurrency)

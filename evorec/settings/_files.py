@@ -41,8 +41,7 @@ def read_config(path: str | Path) -> dict[str, Any]:
     if values.get("objectives") == values.get("default_objectives"):  # the run named none, and these were its default
         values.pop("objectives", None)
     for name in values.keys() & {*PATHS, *_CONTENTS}:
-        found = [_beside(folder, each, name) for each in as_list(values[name])]
-        values[name] = found if isinstance(values[name], list) else found[0]
+        values[name] = _beside(folder, values[name], name)
     return values
 
 
@@ -69,6 +68,8 @@ def _table(text: str, path: str | Path) -> dict[str, Any]:
 
 def _beside(folder: Path, value: Any, name: str) -> Any:
     """A name such as ml-1m, which is no file, stays as it is."""
+    if isinstance(value, list):
+        return [_beside(folder, each, name) for each in value]
     if name in _CONTENTS:
         return folder / value if _names_a_file(value) else value
     return str(folder / value) if isinstance(value, str) and value and is_found(folder / value) else value
@@ -80,6 +81,8 @@ def _names_a_file(value: object) -> bool:
 
 def _content(value: object) -> object:
     """Line ends are kept as they are, since a template is sent byte for byte."""
+    if isinstance(value, list | tuple):
+        return list(map(_content, value))
     if isinstance(value, Mapping):
         return json.dumps(value)
     return read_text(str(value), newline="") if _names_a_file(value) else value
@@ -95,12 +98,9 @@ def with_files(values: Mapping[str, Any], only: type[Settings] | None = None) ->
     layers = [{} if config is None else read_config(config), given]
     for layer in layers:
         if (files := layer.pop("prompt_file", None)) is not None:
-            prompts = [*as_list(layer.get("prompt", [])), *map(read_text, as_list(files))]
-            layer["prompt"] = prompts
+            layer["prompt"] = [*as_list(layer.get("prompt", [])), *map(read_text, as_list(files))]
         for name in layer.keys() & _CONTENTS:
-            layer[name] = (
-                list(map(_content, layer[name])) if isinstance(layer[name], list | tuple) else _content(layer[name])
-            )
+            layer[name] = _content(layer[name])
         for name in ("model", "recommender_model"):
             if isinstance(models := layer.get(name), list | tuple) and models:
                 layer[name], *further = models

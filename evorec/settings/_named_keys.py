@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import platformdirs
 
@@ -33,15 +33,6 @@ _PROVIDER_HOSTS = {
     "TOGETHER_API_KEY": ("api.together.xyz", "api.together.ai"),
     "XAI_API_KEY": ("api.x.ai",),
 }
-
-
-class _Pair(NamedTuple):
-    """A variable, where its value would go, and the two settings that say so."""
-
-    variable: str
-    address: str
-    key_setting: str
-    address_setting: str
 
 
 def refuse_untrusted(settings: RunSettings, typed: Mapping[str, Any], resumed: Path | None = None) -> None:
@@ -71,7 +62,8 @@ def refuse_unnamed_keys(
     them. What this user named for one of the folders in `runs` holds as well.
     """
     own = {pair for folder in runs for pair in _remembered(Path(folder))}
-    for variable, address, key_setting, address_setting in _unusual_pairs(models):
+    for role, variable, address in _unusual_pairs(models):
+        key_setting, address_setting = _setting(models, role, "key_variable"), _setting(models, role, "base_url")
         is_typed = address_setting in typed
         # A role's address in a file wins over a typed --base-url, which is where the user expects their key to go.
         is_diverted = not is_typed and "base_url" in typed and address_setting.startswith(ROLES)
@@ -93,7 +85,7 @@ def refuse_unnamed_keys(
 
 def remember_keys(models: ModelSettings, folder: Path) -> None:
     """Lets this user resume the run in `folder` without naming its keys again."""
-    if lines := [f"{pair.variable} {pair.address}\n" for pair in _unusual_pairs(models)]:
+    if lines := [f"{variable} {address}\n" for _, variable, address in _unusual_pairs(models)]:
         with suppress(OSError):  # with no home to write to, `resume` asks for the flag
             for note in _notes(folder):
                 note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -114,7 +106,8 @@ def _notes(folder: Path) -> list[Path]:
     return [platformdirs.user_state_path("evorec") / "named-keys" / hashlib.sha256(name).hexdigest() for name in names]
 
 
-def _unusual_pairs(models: ModelSettings) -> Iterator[_Pair]:
+def _unusual_pairs(models: ModelSettings) -> Iterator[tuple[str, str, str]]:
+    """Each role whose key would not go to its own provider, with the variable and the address."""
     specs = [(role, models.spec(role)) for role in ROLES]
     specs += [("recommender", models.with_recommender(name).spec("recommender")) for name in models.compared]
     for role, spec in [*specs, ("item_encoder", models.item_encoder_spec)]:
@@ -125,7 +118,7 @@ def _unusual_pairs(models: ModelSettings) -> Iterator[_Pair]:
             continue
         address = endpoint.address or f"https://{VENDOR_HOSTS[protocol]}"
         if not any(is_at(host, address) for host in _PROVIDER_HOSTS.get(variable, ())):
-            yield _Pair(variable, address, _setting(models, role, "key_variable"), _setting(models, role, "base_url"))
+            yield role, variable, address
 
 
 def _setting(models: ModelSettings, role: str, name: str) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,23 +54,16 @@ class RequestOptions:
 
 def split_options(value: Any) -> list[Any]:
     """Options from a table, or from texts that may each hold several. A comma within a JSON value stays."""
-    if isinstance(value, Mapping):
-        return [
-            f"{name}={each if isinstance(each, str) else json.dumps(each, default=str)}" for name, each in _flat(value)
-        ]
-    if isinstance(value, list | tuple):
-        return [option for each in value for option in split_options(each)]
-    if isinstance(value, str):
-        return [each.strip() for each in re.split(r",(?=\s*[\w.-]+\s*=)", value.strip(", ")) if each.strip()]
+    match value:
+        case {"body": {**fields}, **rest}:
+            return split_options(rest | {f"{_BODY}{name}": each for name, each in fields.items()})
+        case {**table}:
+            return [f"{name}={v if isinstance(v, str) else json.dumps(v, default=str)}" for name, v in table.items()]
+        case [*parts]:
+            return [option for part in parts for option in split_options(part)]
+        case str():
+            return [each.strip() for each in re.split(r",(?=\s*[\w.-]+\s*=)", value.strip(", ")) if each.strip()]
     return [] if value is None else [value]
-
-
-def _flat(table: Mapping[str, Any]) -> Iterable[tuple[str, Any]]:
-    for name, value in table.items():
-        if name == "body" and isinstance(value, Mapping):
-            yield from ((f"{_BODY}{field}", each) for field, each in value.items())
-        else:
-            yield name, value
 
 
 def _checked(option: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import evorec
+from evorec.memory import load_snapshot
 from tests.loopback import Raw, Status, only_one, shuffler
 from tests.runs import DATA, SAMPLED, SEARCH
 
@@ -58,6 +59,18 @@ def test_every_role_can_go_on_without_a_request(server, out, kind, command, sett
     result = getattr(evorec, command)(out=out(), skip_failing=True, retries=1, **settings, **server.settings())
     assert any("requests kept failing" in each for each in result.warnings)
     assert not any("unusable" in faults for faults in result.usage.faults.values())
+
+
+def test_a_resume_retries_a_step_that_training_left_out(server, out):
+    settings = DATA | server.settings() | {"train_users": 2, "train_steps": 2, "retries": 1, "skip_failing": True}
+    evorec.train(out=(clean := out()), **settings)
+    failing = only_one("500", 1)
+    server.script = lambda asked: failing(asked) if asked.kind.startswith("Reflection") else shuffler(asked)
+    evorec.train(out=(folder := out()), **settings)
+    assert load_snapshot(folder).digest() != load_snapshot(clean).digest()
+    server.script = shuffler
+    evorec.resume(folder)
+    assert load_snapshot(folder).digest() == load_snapshot(clean).digest()
 
 
 @pytest.mark.parametrize(("fault", "named"), [("500", "HTTP 500"), ("529", "HTTP 529"), ("drop", "connection broke")])
