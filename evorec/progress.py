@@ -13,6 +13,9 @@ class Progress:
         """Something that must be heard before money is spent, even from Python."""
         warnings.warn(line, stacklevel=2)
 
+    def log(self, line: str) -> None:
+        """How far the work has come, for whoever cannot see a bar."""
+
     def start(self, task: str, total: int) -> None:
         """Begins a task of `total` steps, and ends the one before."""
 

@@ -94,4 +94,4 @@ def writer(simulator: Simulator, contender: Contender) -> Any:
     if contender.kind == "recommender":
         return simulator.world.recommenders[contender.text]
     models, wording, display = simulator.request(contender)
-    return models.recommender(wording, display, simulator.world.tag)
+    return models.recommender(wording, display, simulator.world.tag._replace(prompt=contender.text))

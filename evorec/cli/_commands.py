@@ -6,6 +6,7 @@ from evorec.settings import (
     CHANGEABLE,
     FOR_TEMPLATES,
     RUN_SETTINGS,
+    CallsSettings,
     DataSettings,
     ExamplesSettings,
     ExportSettings,
@@ -22,7 +23,7 @@ class Command(NamedTuple):
     everyday: tuple[str, ...] = ()
     unused: frozenset[str] = frozenset()
     summary: str | None = None
-    takes_folder: bool = False
+    folders: int = 0
     takes_config: bool = True
 
 
@@ -67,7 +68,7 @@ COMMANDS = {
         # These are read, so that the run can refuse by name one that would change.
         frozenset({name for kind in RUN_SETTINGS.values() for name in kind.flat_fields()} - (CHANGEABLE - {"out"})),
         "Finish an interrupted run, or go on with a higher budget or cap.",
-        takes_folder=True,
+        folders=1,
     ),
     "data": Command(
         "describe_data",
@@ -77,9 +78,17 @@ COMMANDS = {
     ),
     "memory": Command("read_memory", (MemorySettings,)),
     "report": Command(
-        "report", (), summary="Write report.html for a run, finished or not.", takes_folder=True, takes_config=False
+        "report", (), summary="Write report.html for a run, finished or not.", folders=1, takes_config=False
     ),
-    "export": Command("export", (ExportSettings,), takes_folder=True, takes_config=False),
+    "calls": Command("show_calls", (CallsSettings,), folders=1, takes_config=False),
+    "compare": Command(
+        "compare",
+        (),
+        summary="Say what changed between two runs, and which scores can be compared.",
+        folders=2,
+        takes_config=False,
+    ),
+    "export": Command("export", (ExportSettings,), folders=1, takes_config=False),
     "examples": Command(
         "export_examples",
         (ExamplesSettings,),

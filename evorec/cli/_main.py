@@ -28,6 +28,8 @@ def main(arguments: list[str] | None = None) -> int:
             values = parse_arguments(arguments)
         folder = values.get("folder") or values.get("out") or folder
         command, as_json = values.pop("command"), values.pop("json", False)
+        if command == "calls" and not as_json:
+            values.setdefault("limit", 5)
         result = _execute(command, values)
         _print(result, values, as_json=as_json)
         for note in without_effect(command, values):
@@ -85,7 +87,7 @@ def _execute(command: str, values: dict[str, Any]) -> "BaseModel":
         from evorec.settings import RUN_SETTINGS
 
     function: Callable[..., BaseModel] = getattr(commands, COMMANDS[command].function)
-    folder = [Path(values.pop("folder"))] if "folder" in values else []
+    folder = [Path(values.pop(name)) for name in ("folder", "other") if name in values]
     if command not in (*RUN_SETTINGS, "resume"):
         return function(*folder, **values)
     if threading.current_thread() is threading.main_thread():

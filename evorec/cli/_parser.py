@@ -84,7 +84,7 @@ def _parser(name: str, *, in_full: bool) -> _Parser:
     shown = offered if in_full else offered.intersection(command.everyday or offered)
     parser = _Parser(
         prog=f"evorec {name}",
-        usage="%(prog)s DIR [options]" if command.takes_folder else "%(prog)s [options]",
+        usage=f"%(prog)s {'DIR ' * command.folders}[options]",
         description=_summary(name),
         epilog=None if shown == offered else f"--help-all shows {len(offered - shown)} more flags.",
         formatter_class=partial(argparse.HelpFormatter, max_help_position=26),
@@ -93,8 +93,8 @@ def _parser(name: str, *, in_full: bool) -> _Parser:
     )
     parser.add_argument("--help-all", action="help", help="show every flag and exit")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    if command.takes_folder:
-        parser.add_argument("folder", metavar="DIR", help="the run's folder")
+    for folder, text in (("folder", "the run's folder"), ("other", "the other run's"))[: command.folders]:
+        parser.add_argument(folder, metavar="DIR", help=text)
     if command.takes_config:
         parser.add_argument("--config", action=_Once, metavar="F.toml", help="read settings from a file; flags win")
     groups = [group for kind in command.kinds for group in kind.groups().values()]

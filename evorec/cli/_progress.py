@@ -1,4 +1,4 @@
-"""Progress bars and notices, on standard error."""
+"""Progress and notices, on standard error: a bar in a terminal, and a line now and then in a log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from evorec.progress import Progress
 from evorec.text import one_line
 
 
-class _Bars(Progress):
+class _Bar(Progress):
     def __init__(self, bars: rich.progress.Progress) -> None:
         self._bars = bars
 
@@ -20,35 +20,36 @@ class _Bars(Progress):
     def caution(self, line: str) -> None:
         """The command line prints every warning anyway."""
 
+    def log(self, line: str) -> None:
+        if self._bars.disable:
+            self.say(line)
+
     def start(self, task: str, total: int) -> None:
-        self.finish()
+        for done in self._bars.task_ids:
+            self._bars.remove_task(done)
         self._bars.start()
         self._bars.add_task(task, total=total)
 
     def advance(self, steps: int = 1) -> None:
         self._bars.advance(self._bars.task_ids[-1], steps)
 
-    def finish(self) -> None:
-        """A task may need fewer steps than it was allowed."""
-        for task in self._bars.tasks[-1:]:
-            self._bars.update(task.id, total=task.completed)
-
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
+    console = Console(stderr=True)
     bars = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.MofNCompleteColumn(),
-        rich.progress.TimeElapsedColumn(),
-        console=Console(stderr=True),
+        rich.progress.TimeRemainingColumn(),
+        console=console,
         refresh_per_second=4,
         redirect_stdout=False,
+        transient=True,
+        disable=not console.is_interactive,
     )
-    progress = _Bars(bars)
     try:
-        yield progress
-        progress.finish()
+        yield _Bar(bars)
     finally:
-        if bars.tasks:
+        if bars.tasks and not bars.disable:
             bars.stop()

@@ -11,10 +11,12 @@ from evorec.commands._api import (
     export_examples,
     fidelity,
     load_data,
+    read_calls,
     read_memory,
     resume,
     simulate,
     train,
 )
-from evorec.commands._export import report
+from evorec.commands._compare import compare
+from evorec.commands._export import report, show_calls
 from evorec.commands._running import resume_run, start_run

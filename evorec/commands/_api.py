@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, Unpack, cast, get_args
 
+import polars as pl
+
 from evorec.commands import _keywords as keywords
 from evorec.commands._environment import LiveEnvironment
 from evorec.commands._examples import write_examples
@@ -28,9 +30,11 @@ from evorec.results import (
     SimulateResult,
     TrainResult,
 )
+from evorec.runs import calls_of
 from evorec.runtime import Plugins, load_split
 from evorec.settings import (
     RUN_SETTINGS,
+    CallsSettings,
     DataSettings,
     EnvironmentSettings,
     ExamplesSettings,
@@ -150,6 +154,13 @@ def load_data(**settings: Unpack[keywords.DataKeywords]) -> Split:
 def read_memory(**settings: Unpack[keywords.MemoryKeywords]) -> MemoryResult:
     """Shows a `user`'s or an `item`'s memory, or searches all of them."""
     return inspect_memory(settings)
+
+
+@_spelled_out(CallsSettings)
+def read_calls(folder: keywords.FilePath, /, **settings: Unpack[keywords.CallsKeywords]) -> pl.DataFrame:
+    """A row for each call to a model, oldest first, with its `request`, `answer` and `faults`."""
+    wanted = parse(CallsSettings, settings)
+    return calls_of(Path(folder), wanted)[: wanted.limit]
 
 
 @_spelled_out(ExamplesSettings)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from evorec.commands._scoring import Scoring
 from evorec.evaluation import Trial
 from evorec.evolution import SEED, Archive, by_credit
+from evorec.metrics import gains_and_losses
 from evorec.prompts import Prompt
 from evorec.results import Credit, EvolveResult
 from evorec.runtime import RunContext
@@ -33,17 +34,13 @@ async def credit(
         for each in (prompt, *variants.values())
     ]
     table = await replace(step, trials=trials).run(context, step.world.snapshot)
-    gained = next(each.gains for each in result.front if each.id == result.recommended.id)
-    measures = [each for each in table.measures if each.name in gained]
-    tail = _ERROR_RATE / max(2, len(variants) * len(measures))
+    whole = next(each for each in result.front if each.id == result.recommended.id)
+    gained = [name for name in whole.gains if name in result.objectives]
+    tail = _ERROR_RATE / max(2, len(variants) * len(gained))
 
-    def gains(row: int) -> list[str]:
-        if len(changes) == 1:
-            return gained
-        found = ((each, each.difference(table.of(each.name)[0], table.of(each.name)[row], tail)) for each in measures)
-        return [each.name for each, by in found if (by.low > 0 if each.maximise else by.high < 0)]
+    def credited(row: int, text: str, removed: bool) -> Credit:
+        difference = whole.difference if len(changes) == 1 else table.differences(0, row, tail)
+        gains = [name for name in gains_and_losses(difference, result.minimised)[0] if name in gained]
+        return Credit(text=text, removed=removed, difference=difference, gains=gains)
 
-    return [
-        Credit(text=change.text, removed=change.removed, difference=table.differences(0, row), gains=gains(row))
-        for row, change in enumerate(variants, 1)
-    ]
+    return [credited(row, change.text, change.removed) for row, change in enumerate(variants, 1)]

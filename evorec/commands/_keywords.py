@@ -245,6 +245,15 @@ class EnvironmentKeywords(DataKeywords, ModelKeywords, AgentKeywords, SessionKey
     out: FilePath | None
 
 
+class CallsKeywords(TypedDict, total=False):
+    fault: str | None
+    role: Literal["recommender", "agent", "operator"] | None
+    user: str | None
+    prompt: str | Sequence[str]
+    prompt_id: int | None
+    limit: int | None
+
+
 class MemoryKeywords(TypedDict, total=False):
     config: FilePath | None
     agents: FilePath

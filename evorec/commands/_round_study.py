@@ -17,7 +17,7 @@ from evorec.keyed import stable_hash
 from evorec.results import LongRun, MemoryDrift, ScoredPrompt
 from evorec.runtime import AgentSource, Calls, Experiment, RunContext, save_snapshot
 from evorec.settings import EvolveSettings, RoundSettings, SimulateSettings, flag
-from evorec.simulations import Contender, Curves, Rounds, Trajectory, World, assumptions, forked
+from evorec.simulations import ROUND_MEASURES, Contender, Curves, Rounds, Trajectory, World, assumptions, forked
 from evorec.text import listed
 
 _WORLDS = 3
@@ -101,9 +101,17 @@ class RoundStudy:
         ]
 
     async def follow(
-        self, context: RunContext, world: World, entries: Sequence[tuple[Contender, ScoredPrompt]], keep: bool = False
-    ) -> None:
-        """Fills in each entry's rounds, and compares it with the first. `keep` is for `save`."""
+        self,
+        context: RunContext,
+        world: World,
+        entries: Sequence[tuple[Contender, ScoredPrompt]],
+        error_rate: float = 0.05,
+        keep: bool = False,
+    ) -> list[Curves]:
+        """Fills in each entry's rounds, and its differences from the first, which share the `error_rate`.
+
+        `keep` is for `save`.
+        """
         split, settings = world.split, self._settings
         rounds = Rounds(settings, self._users, context.factory, context.executor, context.progress)
         starts = self._agents.worlds(world.snapshot, self._worlds)
@@ -112,7 +120,8 @@ class RoundStudy:
         visits = len(entries) * len(starts) * (settings.rounds or 0) * len(self._users)
         context.progress.start("Simulating rounds", visits)
         worlds = [replace(world.during("rounds"), snapshot=start) for _, start in starts]
-        compared, events, unanswered = None, [], 0
+        found, events, unanswered = list[Curves](), [], 0
+        tail = error_rate / 2 / max(1, (len(entries) - 1) * len(ROUND_MEASURES))
         for place, (contender, entry) in enumerate(entries):
             ends = [await rounds.run(each, contender, None if keep else watched) for each in worlds]
             events += [pl.concat(end.events).with_columns(result=place, world=at) for at, end in enumerate(ends)]
@@ -124,14 +133,15 @@ class RoundStudy:
                 worlds=len(starts),
                 assumptions=assumptions(settings),
                 overall=curves.overall(),
-                difference=curves.less(compared) if compared else None,
+                difference=curves.less(found[0], tail) if found else None,
                 drift=_drift(ends[0], watched, first_round),
             )
-            compared = compared or curves
+            found.append(curves)
         pl.concat(events).write_parquet(buffer := io.BytesIO())
         context.run.write_file("rounds.parquet", buffer.getvalue())
         if unanswered:
             self._warnings.append(f"The rounds leave out {unanswered:,} visits in which a request kept failing.")
+        return found
 
     def save(self, context: RunContext, parent: int | None) -> int | None:
         """Each world becomes a snapshot. The first is saved last, to be the latest, and names the others."""

@@ -1,14 +1,16 @@
 """Starting and resuming runs. Resuming is running again: the journal answers what was already paid for."""
 
 import pkgutil
+import sqlite3
 import time
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from evorec import __version__
+from evorec.commands._watching import Watched
 from evorec.concurrency import run_sync
 from evorec.errors import InputError, RunStopped, WrongSetting
 from evorec.models import Gateway
@@ -115,11 +117,16 @@ async def _conduct(experiment: Experiment[RunSettings], run: Run, folder: Path, 
     settings = experiment.settings
     remember_keys(models := settings.models, folder)
     factory = ModelFactory(Gateway(models, run.journal), settings.dataset.seed, experiment.plugins)
+    progress = Watched(progress, run, folder)
     try:
         await check_roles(factory, roles_to_check(settings, experiment.calls()))
         cluster, local = settings.output.cluster, LocalExecutor(factory, models.concurrency)
         async with connect(cluster, factory) if cluster else nullcontext(local) as executor:
             result = await experiment.run(context := RunContext(folder, run, factory, executor, progress))
+    except BaseException:
+        with suppress(OSError, InputError, sqlite3.Error):  # the disk may be why it stopped
+            progress.refresh_page(is_live=False)
+        raise
     finally:
         await factory.close()
     experiment.warnings += factory.gateway.warnings()

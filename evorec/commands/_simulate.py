@@ -16,7 +16,17 @@ from evorec.commands._measures import MeasureCatalogue
 from evorec.commands._round_study import RoundStudy
 from evorec.commands._scoring import Scoring
 from evorec.commands._stored_side import StoredSide
-from evorec.decisions import gate, groups_of, parse_limits, refuse_lone_seed, segments, unscored
+from evorec.decisions import (
+    OVER_ROUNDS,
+    compared,
+    gate,
+    groups_of,
+    no_reranking,
+    parse_limits,
+    refuse_lone_seed,
+    tail_of,
+    unscored,
+)
 from evorec.errors import InputError
 from evorec.evaluation import TRANSCRIBED_USERS, Measure, MeasuredWorld, ScoreTable, Trial, needs_of
 from evorec.memory import Change, Past, Snapshot
@@ -130,6 +140,8 @@ class Simulate(Experiment[SimulateSettings]):
             self._scoring.world, [each.text for each in named if each.kind == "recommender"], snapshot
         )
         groups, attempts = groups_of(self.split, table.users, settings.segment), context.run.journal.attempts()
+        others = len(contenders) - 1
+        comparisons = others + (self._stored.other_uses(table.values[1 : len(named)]) if self._stored else 0)
         result = SimulateResult(
             notes=self._agents.notes if self._agents else [],
             results=[
@@ -137,17 +149,21 @@ class Simulate(Experiment[SimulateSettings]):
                     prompt=contender.text,
                     **self._origin(contender, attempts),
                     control=place >= len(named),
-                    segments=segments(table, place, groups),
-                    test=table.estimates(place),
-                    difference=table.differences(place, 0) if place else None,
+                    **compared(table, place, groups, comparisons),
                     coverage=self._coverage(context.run, contender) if self._has_visits else None,
                 )
                 for place, contender in enumerate(contenders)
             ],
             test_users=len(table.users),
             transcripts=[],
+            minimised=table.minimised,
+            comparisons=comparisons,
             retrieval=self.retrieval(table.users),
         )
+        if len(contenders) > len(named):
+            best = int(table.of("ndcg")[: len(named)].mean(axis=1).argmax())
+            measures, tail = [each.name for each in table.measures], tail_of(table, comparisons)
+            result.no_reranking = no_reranking(table, len(named), range(len(named)), best, measures, tail)
         if self._has_visits:
             audience = Simulator(world, context.factory).audience()
             transcripts = _transcripts(table, named, audience)
@@ -157,16 +173,14 @@ class Simulate(Experiment[SimulateSettings]):
                 visited = _details(context.run, named[0], "shown", "memory").sort("user")
                 after, changes = _after_sessions(snapshot, audience, visited)
                 result.snapshot = save_snapshot(context.run, "sessions", after, parent, changes)
+        rounds = []
         if self._study:
-            await self._study.follow(
-                context, world, list(zip(named, result.results, strict=False)), keep=settings.save_memories
-            )
+            entries = list(zip(named, result.results, strict=False))
+            rounds = await self._study.follow(context, world, entries, OVER_ROUNDS, settings.save_memories)
             result.snapshot = self._study.save(context, parent) if settings.save_memories else None
         if self._limits:
-            long_runs = [each.long_run for each in result.results if each.long_run]
-            result.gate = gate(
-                table.first(len(named)), self._limits, long_runs, self.split.user_count, stored=bool(self._stored)
-            )
+            users = self.split.user_count
+            result.gate = gate(table.first(len(named)), self._limits, rounds, users, stored=bool(self._stored))
         return result
 
     def _origin(self, contender: Contender, attempts: Sequence[Attempt]) -> dict[str, Any]:

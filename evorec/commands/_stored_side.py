@@ -3,7 +3,9 @@
 They are measured anew wherever that is free. Any other score is carried over, if all that decided it is the same.
 """
 
+import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from evorec import __version__
-from evorec.arrays import Numbers
+from evorec.arrays import Numbers, Values
 from evorec.commands._scoring import Scoring
 from evorec.data import Queries, taken
 from evorec.errors import InputError, ModelChanged
@@ -26,9 +28,10 @@ from evorec.settings import DataSettings, SessionSettings, SimulateSettings, fla
 from evorec.simulations import Contender
 from evorec.text import listed
 
-_OF_LISTS = ("candidates", "negatives", "default_negatives", "top_k")
-_OF_VISITS = (*SessionSettings.model_fields, "churn", "contentment", "boredom")
-_OF_AGENTS = ("policy", "judge_by", "item_encoder", "temperature", "context_tokens", "answer_tokens")
+OF_LISTS = ("candidates", "negatives", "default_negatives", "top_k")
+OF_VISITS = (*SessionSettings.model_fields, "churn", "contentment", "boredom")
+OF_AGENTS = ("policy", "judge_by", "item_encoder", "temperature", "context_tokens", "answer_tokens")
+_USES = ".evorec-uses"  # a digest of the scores of each contender that was compared with the run
 _ANEW = "Score both anew, by giving both to one simulate."
 
 
@@ -76,7 +79,7 @@ class StoredSide:
             raise InputError(f"{self.folder} was scored on {self.model}. Name the model to compare with --model.")
         if self._has_failures and not settings.models.skip_failing:
             raise InputError(f"{self.folder} has failed requests. Resume it, or leave their users out: --skip-failing.")
-        names = (*DataSettings.model_fields, *_OF_LISTS, *_OF_VISITS, "audience")
+        names = (*DataSettings.model_fields, *OF_LISTS, *OF_VISITS, "audience")
         inherited = {name: stored[name] for name in names if name in stored}
         own = [name.removeprefix(PREFIX) for name in stored["objectives"] if name.startswith(PREFIX)]
         measures = [name for name in measures_of(self._scores) if name not in (*own, "unusable", "position_bias")]
@@ -92,7 +95,7 @@ class StoredSide:
         settings, split = experiment.settings, experiment.split
         digests = experiment.digests() | {"agents": agents.digest if agents else ""}
         changed = differences(self._provenance, provenance(__version__, settings.flat(mode="json"), digests))
-        self._refuse(changed, ["--seed", *map(flag, _OF_LISTS), "data", "ratings and clicks", "candidates"], _ANEW)
+        self._refuse(changed, ["--seed", *map(flag, OF_LISTS), "data", "ratings and clicks", "candidates"], _ANEW)
         if (wanted := settings.ranking.test_users) > len(self._scores):
             raise InputError(f"{self.folder} scored only {len(self._scores):,} users, not {wanted:,}. {_ANEW}")
         numbers = self._scores["user"].replace_strict(split.user_numbers).to_numpy()
@@ -110,6 +113,16 @@ class StoredSide:
             experiment.notes.append(f"The stored rankings are measured again, with this run's {listed(moved)}.")
         return users
 
+    def other_uses(self, scores: Values) -> int:
+        """Records the contenders with these scores, and counts the others that were tried against this side before."""
+        record, own = self.folder / _USES, {hashlib.sha256(each.round(9).tobytes()).hexdigest() for each in scores}
+        known = set[str]()
+        with suppress(FileNotFoundError):
+            known = set(record.read_text(errors="replace").split())
+        with suppress(OSError), record.open("a") as file:  # the folder may be read-only
+            file.writelines(f"{each}\n" for each in sorted(own - known))
+        return len(known - own)
+
     def _check_carried(self, experiment: Experiment[SimulateSettings], changed: Sequence[str]) -> None:
         models, plugins = experiment.settings.models, experiment.plugins
         ranking = tuple(f"code of {name.removeprefix(PREFIX)}" for name in plugins.recommenders)
@@ -123,7 +136,7 @@ class StoredSide:
             if each.is_simulated and (before := self._models.model_for("agent")) != models.model_for("agent"):
                 raise InputError(f"In {self.folder}, {before} played the agents. Add --agent-model {before}.")
             parts = ["version", *code, *["attributes"] * bool(plugins.objectives or plugins.policies)]
-            simulated = ["agents", "encoder", *map(flag, (*_OF_AGENTS, *_OF_VISITS))]
+            simulated = ["agents", "encoder", *map(flag, (*OF_AGENTS, *OF_VISITS))]
             self._refuse(changed, [*parts, *simulated * each.is_simulated], remedy)
 
     def _refuse(self, changed: Sequence[str], deciding: Sequence[str], remedy: str) -> None:

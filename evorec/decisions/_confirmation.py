@@ -6,6 +6,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from evorec.decisions._comparison import no_reranking
 from evorec.decisions._criteria import Criteria, Shortlist
 from evorec.decisions._segments import Group, segments
 from evorec.decisions._wording import carry_over, no_reranking_line, segment_losses, summary
@@ -13,7 +14,7 @@ from evorec.evaluation import ScoreTable
 from evorec.evolution import SEED, Archive
 from evorec.metrics import Estimate, Verdict, hypervolume, judge, margin_of
 from evorec.prompts import Prompt
-from evorec.results import EvolveResult, FrontPrompt, Hypervolumes, NoReranking, RealCheck, ScoredPrompt
+from evorec.results import EvolveResult, FrontPrompt, Hypervolumes, RealCheck, ScoredPrompt
 
 
 def confirm(
@@ -51,7 +52,7 @@ def confirm(
             prompt=str(archive[each].genome),
             test=table.estimates(place + 1),
             search=on_search[each],
-            difference=table.differences(place + 1, 0),
+            difference={o.name: difference(place, at) for at, o in enumerate(measures)},
             verdict="trade_off" if verdict == "improved" and segment_losses(by_group) else verdict,
             gains=named(judgement.gains[place]),
             price=named(judgement.risks[place]),
@@ -61,6 +62,13 @@ def confirm(
         same = {"difference": dict.fromkeys(margins, Estimate(mean=0, low=0, high=0)), "price": []}
         return prompt.model_copy(update=same) if each == SEED else prompt
 
+    def difference(place: int, at: int) -> Estimate:
+        """The interval that decided, in the measure's own units."""
+        unit = spans[at] if measures[at].maximise else -spans[at]
+        mean = float((table.values[place + 1, :, at] - table.values[0, :, at]).mean())
+        ends = (mean, judgement.low[place, at] * unit, judgement.high[place, at] * unit)
+        return Estimate(mean=mean, low=min(ends), high=max(ends))
+
     def named(flags: NDArray[np.bool_]) -> list[str]:
         return [o.name for o, flag in zip(measures, flags, strict=True) if flag]
 
@@ -69,21 +77,25 @@ def confirm(
     blind = [o.name for o in searched if o.is_simulated and over_shuffle[o.name].low <= 0 <= over_shuffle[o.name].high]
     recommended = criteria.confirm(shortlist.chosen, front, seed, margins, real, blind)
     shipped = ids.index(recommended.id) + 1 if recommended.id else 0
-    unranked = _no_reranking(table, shipped, rows["retriever"]) if "retriever" in rows else None
+    objectives = [o.name for o in searched]
+    unranked = (
+        no_reranking(table, rows["retriever"], (0, shipped), shipped, objectives) if "retriever" in rows else None
+    )
+    rivals = f"the seed and prompt {recommended.id}" if recommended.id else "the seed"
     means = values[..., : len(searched)].mean(axis=1)
     return EvolveResult(
         verdict=front[ids.index(recommended.id)].verdict
         if recommended.id
         else min((each.verdict for each in front), key=get_args(Verdict).index),
-        summary=no_reranking_line(unranked) + summary(front, recommended),
+        summary=no_reranking_line(unranked, rivals) + summary(front, recommended),
         no_reranking=unranked,
         recommended=recommended,
         choice=shortlist.chosen,
         front=front,
         seed=seed,
         baselines=[ScoredPrompt(prompt=name, test=table.estimates(row)) for name, row in rows.items()],
-        objectives=[o.name for o in searched],
-        minimised=[o.name for o in measures if not o.maximise],
+        objectives=objectives,
+        minimised=table.minimised,
         knee=shortlist.knee,
         hypervolume=Hypervolumes(
             search=hypervolume([archive[each].mean() for each in ids]),
@@ -97,10 +109,3 @@ def confirm(
         carry_over=carry_over(front, next((o.name for o in searched if o.is_simulated), None)),
         test_users=values.shape[1],
     )
-
-
-def _no_reranking(table: ScoreTable, recommended: int, retriever: int) -> NoReranking:
-    """The agents' word counts only where the log does not contradict it."""
-    seed, own = table.differences(0, retriever), table.differences(recommended, retriever)
-    names = ["ndcg", "accuracy", *(["engagement"] if "engagement" in own and own["ndcg"].mean <= 0 else [])]
-    return NoReranking(seed=seed, recommended=own, better_on=[n for n in names if max(seed[n].high, own[n].high) < 0])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from evorec.decisions._limits import parse_limits
-from evorec.decisions._wording import keep_seed, real_veto, veto
+from evorec.decisions._wording import keep_seed, missed_by, real_veto, veto
 from evorec.evaluation import Measure
 from evorec.evolution import SEED, Archive, Fitness, Floor, contenders, costly_gains, without_twins
 from evorec.metrics import LARGEST_MARGIN, knee, margin_of
@@ -38,7 +38,7 @@ class Criteria:
     def __init__(self, evolve: EvolveSettings, scored: Sequence[Measure], searched: Sequence[str]) -> None:
         self.settings = settings = evolve.choice
         self._steers = evolve.protocol == "robust" if settings.steer is None else settings.steer
-        self._size = evolve.search.population
+        self._searched, self._size = searched, evolve.search.population
         self._measures = {objective.name: objective for objective in scored}
         self._minimised = [each.name for each in scored if not each.maximise]
         self._limits = parse_limits(settings.require, self._measures)
@@ -95,20 +95,24 @@ class Criteria:
 
         On the `blind` objectives the agents could not tell the seed from a shuffle.
         """
-        terms = [f"kept {listed(self._guarded)}"] if self._guarded else []
-        terms += [f"met {listed([limit.text for limit in self._limits])}"] if self._limits else []
-        proviso = f" that {' and '.join(terms)} on search users" if terms else ""
+        meeting = [f"meets {listed([limit.text for limit in self._limits])}"] if self._limits else []
         if chosen == SEED:
-            return keep_seed(seed, self._limits, f"the search found no better prompt{proviso}")
+            terms = " and ".join([*([f"keeps {listed(self._guarded)}"] if self._guarded else []), *meeting])
+            return keep_seed(seed, self._limits, f"the search found no better prompt{terms and f' that {terms}'}")
         prompt = next(each for each in front if each.id == chosen)
+        missed, by_seed = (missed_by(each, seed, self._limits) for each in (prompt, seed))
+        if by_seed and not missed:  # the seed is no alternative, whatever the prompt loses
+            reason = f"the search's choice, because it {meeting[0]} and the seed misses {by_seed}"
+            return Recommendation(id=chosen, prompt=prompt.prompt, reason=reason)
         guards = {name: margins[name] for name in self._guarded} | ({"accuracy": math.inf} if self._keeps_hits else {})
-        objection = veto(prompt, seed, self._limits, guards, blind, self._minimised)
-        if real and self.settings.recommend == "safe" and all(limit.holds(seed, seed) for limit in self._limits):
+        objection = f"missed {missed}" if missed else veto(prompt, self._searched, guards, blind, self._minimised)
+        if real and self.settings.recommend == "safe":
             objection = objection or real_veto(real, margin_of(self.settings.margin, (0, 1), real.seed.mean))
         if objection:
             return keep_seed(seed, self._limits, f"on test users the search's choice, prompt {chosen}, {objection}")
-        rule = "the knee of the front" if self.settings.recommend == "knee" else "the best gain"
-        return Recommendation(id=chosen, prompt=prompt.prompt, reason=rule + proviso)
+        rule = "the knee of the front" if self.settings.recommend == "knee" else "the search's choice"
+        reason = " that ".join([rule, *meeting]) + ", and the test users confirmed its gain"
+        return Recommendation(id=chosen, prompt=prompt.prompt, reason=reason)
 
     def _guard(self, name: str, *, counts: bool) -> list[Floor]:
         """Two floors, because the margin is the smaller of a share of the range and a share of the seed's mean."""

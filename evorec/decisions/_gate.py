@@ -7,9 +7,9 @@ import numpy as np
 from evorec.decisions._limits import Limit
 from evorec.errors import InputError
 from evorec.evaluation import ScoreTable
-from evorec.metrics import Estimate, signed
-from evorec.results import Gate, GateCheck, GateStatus, LongRun
-from evorec.simulations import ROUND_MEASURES
+from evorec.metrics import Estimate
+from evorec.results import Gate, GateCheck, GateStatus
+from evorec.simulations import ROUND_MEASURES, Curves
 
 _MULTIPLES = (2, 3, 4, 6, 8, 12, 16, 24, 32, 50, 100, 200, 500, 1000)
 _MOST_USERS = 500_000
@@ -27,15 +27,15 @@ def refuse_lone_seed(limits: Sequence[Limit], contenders: int) -> None:
 
 
 def gate(
-    table: ScoreTable, limits: Sequence[Limit], long_runs: Sequence[LongRun], most_users: int, *, stored: bool
+    table: ScoreTable, limits: Sequence[Limit], rounds: Sequence[Curves], most_users: int, *, stored: bool
 ) -> Gate:
     """Every contender but the first is held to every limit; a lone one is itself.
 
     Passing takes all the checks, so their number does not raise the chance of a false pass.
     """
     checks = [
-        _check_over_rounds(long_runs[contender], contender, limit)
-        if long_runs and limit.measure in ROUND_MEASURES
+        _check_over_rounds(rounds, contender, limit)
+        if rounds and limit.measure in ROUND_MEASURES
         else _check(table, contender, limit)
         for contender in range(1, len(table.values)) or range(1)
         for limit in limits
@@ -57,8 +57,8 @@ def _advice(needed: int | None, most_users: int, *, stored: bool) -> str:
     return f"About {needed:,} users would decide it (--test-users, with --audience all if need be).{first}"
 
 
-def _check_over_rounds(run: LongRun, contender: int, limit: Limit) -> GateCheck:
-    found = ((run.difference or {}) if limit.from_seed else run.overall).get(limit.measure)
+def _check_over_rounds(rounds: Sequence[Curves], contender: int, limit: Limit) -> GateCheck:
+    found = (rounds[contender].less(rounds[0]) if limit.from_seed else rounds[contender].overall()).get(limit.measure)
     status = _status(found, limit) if found else "undecided"
     return GateCheck(
         result=contender,
@@ -92,19 +92,3 @@ def _status(found: Estimate, limit: Limit) -> GateStatus:
     low, high = found.low - limit.number, found.high - limit.number
     worst, best = (low, high) if limit.at_least else (-high, -low)
     return "met" if worst >= -_ROUNDING else "regression" if best < -_ROUNDING else "undecided"
-
-
-def gate_line(check: GateCheck, label: str) -> str:
-    if (by := check.estimate) is None:
-        return f"Not measured: {check.limit} for {label}, since nothing was shown or the data has no categories."
-    figure = signed(by) if "seed" in check.limit.lower() else str(by)
-    figure += " over the rounds" * check.over_rounds
-    if check.status == "met":
-        return f"Met: {label} keeps to {check.limit}, at {figure}."
-    if check.status == "regression":
-        return f"Regression: {label} surely misses {check.limit}, at {figure}."
-    return f"Needs more {wanting(check)}: {label} may or may not keep to {check.limit}, at {figure}. {check.advice}"
-
-
-def wanting(check: GateCheck) -> str:
-    return "worlds" if check.over_rounds else "users"

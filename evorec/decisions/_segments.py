@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evorec.arrays import Numbers
 from evorec.data import Split
 from evorec.evaluation import ScoreTable
-from evorec.metrics import is_sure_loss
+from evorec.metrics import gains_and_losses
 from evorec.results import Segment
 
 HISTORY = "history"
@@ -54,23 +54,24 @@ def _groups(column: str, labels: Numbers, names: Mapping[int, str]) -> list[Grou
     return [each for each in groups if len(each.places)]
 
 
-def segments(table: ScoreTable, contender: int, groups: Sequence[Group]) -> list[Segment]:
-    """The contender less the table's first. A loss is significant after correction over groups and measures."""
-    own_to_users = [at for at, each in enumerate(table.measures) if not each.overall]
-    table = ScoreTable([table.measures[at] for at in own_to_users], table.values[..., own_to_users], table.users)
-    tests = len(groups) * len(table.measures)
+def segments(table: ScoreTable, contender: int, groups: Sequence[Group], error_rate: float = 0.05) -> list[Segment]:
+    """The contender less the table's first. All groups and measures share the `error_rate`."""
+    own = [at for at, each in enumerate(table.measures) if not each.overall]
+    measures, values = [table.measures[at] for at in own], table.values[[0, contender]][..., own]
     found = []
     for group in groups:
-        within = ScoreTable(table.measures, table.values[[0, contender]][:, group.places], table.users[group.places])
-        first, own = within.scaled(table.measures)
+        within = ScoreTable(measures, values[:, group.places], table.users[group.places])
+        difference = within.differences(1, 0, error_rate / 2 / len(groups) / len(own)) if contender else {}
+        gains, losses = gains_and_losses(difference, table.minimised)
         found.append(
             Segment(
                 column=group.column,
                 group=group.name,
                 users=len(group.places),
                 scores=within.estimates(1),
-                difference=within.differences(1, 0) if contender else {},
-                losses=[o.name for at, o in enumerate(table.measures) if is_sure_loss(own[:, at], first[:, at], tests)],
+                difference=difference,
+                gains=gains,
+                losses=losses,
             )
         )
     return found

@@ -10,7 +10,7 @@ import numpy as np
 from evorec.arrays import Numbers, Values
 from evorec.evaluation._objective import Objective, Outcome, measured
 from evorec.evaluation._outcomes import Outcomes
-from evorec.metrics import Estimate, heavy_tailed_estimate, mean_estimate, paired_estimate
+from evorec.metrics import Estimate, enough_differ, heavy_tailed_estimate, mean_estimate, paired_estimate
 
 V = TypeVar("V", float, Values)
 Figure = Callable[[Numbers], float]  # of the lists in these rows
@@ -60,7 +60,10 @@ class Measure:
     def difference(self, ours: Values, theirs: Values, tail: float = 0.025) -> Estimate:
         """Paired by user."""
         hidden = float(np.abs(ours - theirs).max()) if self.heavy_tailed else 0.0
-        return paired_estimate(ours, theirs, self.bounds, tail, hidden)
+        found = paired_estimate(ours, theirs, self.bounds, tail, hidden)
+        if enough_differ(ours - theirs, tail):
+            return found
+        return Estimate(mean=found.mean, low=min(found.low, 0), high=max(found.high, 0))
 
 
 def needs_of(measures: Iterable[Measure]) -> set[str]:

@@ -40,8 +40,14 @@ class ScoreTable:
     def estimates(self, contender: int) -> dict[str, Estimate]:
         return {each.name: each.estimate(self.of(each.name)[contender]) for each in self.measures}
 
-    def differences(self, contender: int, reference: int) -> dict[str, Estimate]:
-        return {each.name: each.difference(*self.of(each.name)[[contender, reference]]) for each in self.measures}
+    def differences(self, contender: int, reference: int, tail: float = 0.025) -> dict[str, Estimate]:
+        """Paired by user. Each interval misses on each side with a chance of `tail`."""
+        ours, theirs = self.values[contender].T, self.values[reference].T
+        return {each.name: each.difference(ours[at], theirs[at], tail) for at, each in enumerate(self.measures)}
+
+    @property
+    def minimised(self) -> list[str]:
+        return [each.name for each in self.measures if not each.maximise]
 
     def scaled(self, measures: Sequence[Measure]) -> Values:
         """These measures' values, from 0 at the worst to 1 at the best."""

@@ -58,11 +58,13 @@ def cand_dif(hits_random: ArrayLike, hits_first: ArrayLike) -> Estimate:
 
     The hits are the same users' in the same order. An arm without a miss counts as having half of
     one, which keeps the figure finite. The interval is Wald's for a log ratio of paired shares.
+    As in Wilson's, at least z² users are taken to differ: ties do not prove that nobody would.
     """
     misses = 1 - np.array([hits_random, hits_first], dtype=float)
     at_random, at_first = np.maximum(misses.sum(axis=1), 0.5)
-    changed = np.square(misses[0] - misses[1]).sum()
-    half = NormalDist().inv_cdf(0.975) * math.sqrt(changed / (at_random * at_first))
+    z = NormalDist().inv_cdf(0.975)
+    changed = max(np.square(misses[0] - misses[1]).sum(), z**2)
+    half = z * math.sqrt(changed / (at_random * at_first))
     return _around(math.log(at_random / at_first), half, (-math.inf, math.inf))
 
 

@@ -1,4 +1,4 @@
-"""How well chances foretell likes. One user's responses hang together, so every interval is over users."""
+"""How well chances predict likes. One user's responses hang together, so every interval is over users."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,13 +1,14 @@
 """Means with 95% intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict
 
 _Z = 1.959963984540054
+TIE = 1e-12  # a smaller difference is rounding
 
 
 class Estimate(BaseModel):
@@ -24,10 +25,28 @@ class Estimate(BaseModel):
 
 
 def signed(difference: Estimate) -> str:
-    return f"{difference.mean:+.3f} [{difference.low:+.3f}, {difference.high:+.3f}]"
+    return "{} [{}, {}]".format(*with_signs(difference))
 
 
-def t_quantile(probability: float, degrees: int) -> float:
+def with_signs(difference: Estimate) -> list[str]:
+    """Its mean and ends to three decimals, or to more where those would hide which side of zero an end is on."""
+    ends = [end if abs(end) > TIE else 0.0 for end in (difference.low, difference.high)]
+    places = max([3, *(-math.floor(math.log10(abs(end))) for end in ends if 0 < abs(end) < 0.0005)])
+    return [f"{round(each, places) + 0.0:+.{places}f}" for each in (difference.mean, *ends)]
+
+
+def gains_and_losses(differences: Mapping[str, Estimate], minimised: Collection[str]) -> tuple[list[str], list[str]]:
+    """The measures whose whole interval is on the better side of zero, and those on the worse."""
+    clear = {name: (by.mean > 0) != (name in minimised) for name, by in differences.items() if side_of(by)}
+    return [name for name in clear if clear[name]], [name for name in clear if not clear[name]]
+
+
+def side_of(difference: Estimate) -> int:
+    """The side of zero on which the whole interval lies, or 0."""
+    return 1 if difference.low > TIE else -1 if difference.high < -TIE else 0
+
+
+def t_quantile(probability: float, degrees: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees, probability))
@@ -50,7 +69,7 @@ def mean_estimate(values: ArrayLike, bounds: Sequence[float] = (-math.inf, math.
     return Estimate(mean=mean, low=min(low, mean), high=max(high, mean))
 
 
-def wilson_estimate(share: float, count: int) -> Estimate:
-    centre = (share + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
-    half = _Z * math.sqrt(share * (1 - share) / count + _Z**2 / (4 * count**2)) / (1 + _Z**2 / count)
+def wilson_estimate(share: float, count: int, z: float = _Z) -> Estimate:
+    centre = (share + z**2 / (2 * count)) / (1 + z**2 / count)
+    half = z * math.sqrt(share * (1 - share) / count + z**2 / (4 * count**2)) / (1 + z**2 / count)
     return Estimate(mean=share, low=min(max(0, centre - half), share), high=max(min(1, centre + half), share))

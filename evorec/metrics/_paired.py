@@ -7,9 +7,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evorec.metrics._intervals import Estimate, t_quantile
+from evorec.metrics._intervals import TIE, Estimate, t_quantile
 
-TIE = 1e-12  # a smaller difference is rounding
 _UNBOUNDED = (-math.inf, math.inf)
 _NEGLIGIBLE = 0.05  # of a hidden change; a smaller one says no more about it than a tie does
 _BISECTIONS = 45
@@ -41,6 +40,11 @@ def paired_estimate(
         half = t_quantile(1 - tail, users - 1) * math.sqrt((differences.var(ddof=1) + unseen) / users)
         low, high = max(-span, mean - half), min(span, mean + half)
     return Estimate(mean=mean, low=min(low, mean), high=max(high, mean))
+
+
+def enough_differ(differences: ArrayLike, tail: float) -> bool:
+    """A few users who all agree have no spread. No valid test beats the sign test's chance of 2^-n for n who differ."""
+    return bool(np.count_nonzero(np.abs(differences) > TIE) >= -math.log2(tail))
 
 
 def heavy_tailed_estimate(values: ArrayLike, bounds: Sequence[float] = _UNBOUNDED) -> Estimate:

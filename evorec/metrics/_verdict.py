@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.metrics._intervals import t_quantile
-from evorec.metrics._paired import TIE, paired_estimate
+from evorec.metrics._intervals import TIE, t_quantile
+from evorec.metrics._paired import enough_differ, paired_estimate
 
 Verdict = Literal["improved", "trade_off", "no_detectable_gain"]
 
@@ -17,33 +17,42 @@ Verdict = Literal["improved", "trade_off", "no_detectable_gain"]
 ERROR_RATE = 0.025
 LARGEST_MARGIN = 0.1  # of the seed's mean
 _POWER = 0.8
-_BEST_FIRST: tuple[Verdict, ...] = ("improved", "trade_off", "no_detectable_gain")
 _SCALE = (0, 1)
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """`gains`, `risks` and `losses` have the shape (prompts, measures).
+    """Everything follows from each difference's interval, `low` to `high`, with the shape (prompts, measures).
 
-    A gain survives Bonferroni's correction over prompts and searched objectives. A risk is a loss beyond the margin
-    that is not ruled out, after the correction over prompts. A loss is a risk whose 95% interval lies below zero.
-    `detectable` is, for each measure, the smallest gain that would be found four times in five; 1, the whole range,
-    if none would.
+    `detectable` is, for each measure, the smallest gain that would be found four times in five, and at most 1.
     """
 
-    gains: NDArray[np.bool_]
-    risks: NDArray[np.bool_]
-    losses: NDArray[np.bool_]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+    margins: NDArray[np.float64]
+    searched: int
     detectable: NDArray[np.float64]
 
+    @property
+    def gains(self) -> NDArray[np.bool_]:
+        return self.low > TIE
+
+    @property
+    def risks(self) -> NDArray[np.bool_]:
+        return self.low < -self.margins - TIE
+
+    @property
+    def losses(self) -> NDArray[np.bool_]:
+        return self.risks & (self.high < -TIE)
+
     def of(self, prompt: int) -> Verdict:
-        if not self.gains[prompt].any():
+        if not self.gains[prompt, : self.searched].any():
             return "no_detectable_gain"
         return "trade_off" if self.risks[prompt].any() else "improved"
 
     @property
     def overall(self) -> Verdict:
-        return min(map(self.of, range(len(self.gains))), key=_BEST_FIRST.index)
+        return min(map(self.of, range(len(self.low))), key=get_args(Verdict).index)
 
 
 def margin_of(share: float, bounds: tuple[float, float], seed_mean: float) -> float:
@@ -61,37 +70,29 @@ def judge(
 ) -> Judgement:
     """`scores` has the shape (prompts, users, measures) and `seed` (users, measures), from 0 at worst to 1 at best.
 
-    Only the first `searched` measures can be gains; all can be losses. A prompt that was `chosen` before these users
-    were scored gets half of the error rate to itself.
+    A prompt that was `chosen` before these users were scored gets half of the error rate to itself. To lie above zero,
+    a lower bound is corrected for the measures too, since a gain on any of the first `searched` would do. The upper
+    bound is not corrected at all, so that no loss hides behind the number of tests.
     """
     prompts, _, measures = scores.shape
     tails = np.full(prompts, ERROR_RATE / prompts)
     if chosen is not None and prompts > 1:
         tails[:] = ERROR_RATE / 2 / (prompts - 1)
         tails[chosen] = ERROR_RATE / 2
-    gains, risks, losses = np.zeros((3, prompts, measures), dtype=bool)
-    for prompt, measure in np.ndindex(prompts, measures):
+    low, high = np.zeros((2, prompts, measures))
+    for at in np.ndindex(prompts, measures):
+        prompt, measure = at
         pair, tail = (scores[prompt, :, measure], seed[:, measure]), tails[prompt]
         rare = float(np.abs(pair[0] - pair[1]).max()) if heavy_tailed and heavy_tailed[measure] else 0.0
-        if measure < searched and _enough_differ(pair[0] - pair[1], tail / searched):
-            gains[prompt, measure] = paired_estimate(*pair, _SCALE, tail / searched, rare).low > 0
+        high[at] = paired_estimate(*pair, _SCALE, hidden=rare).high
+        strict = tail / (searched if measure < searched else measures)
+        if enough_differ(pair[0] - pair[1], strict) and (gain := paired_estimate(*pair, _SCALE, strict, rare).low) > 0:
+            low[at] = gain
         # A user whom the sample missed can lose no more than the seed gives a typical one, so nothing if that is 0.
-        if stake := math.sqrt(np.square(pair[1]).mean()):
-            worst = paired_estimate(*pair, _SCALE, tail, hidden=max(rare, min(stake, float(np.ptp(pair))))).low
-            risks[prompt, measure] = worst < -margins[measure] - TIE
-        losses[prompt, measure] = risks[prompt, measure] and paired_estimate(*pair, _SCALE, hidden=rare).high < 0
-    return Judgement(gains, risks, losses, _detectable(scores - seed, tails.min() / searched))
-
-
-def is_sure_loss(own: NDArray[np.float64], seed: NDArray[np.float64], tests: int) -> bool:
-    """On scores from 0 at worst to 1 at best, after Bonferroni's correction for so many tests."""
-    tail = ERROR_RATE / tests
-    return _enough_differ(own - seed, tail) and paired_estimate(own, seed, _SCALE, tail).high < 0
-
-
-def _enough_differ(differences: NDArray[np.float64], tail: float) -> bool:
-    """A few users who all agree have no spread. No valid test beats the sign test's chance of 2^-n for n who differ."""
-    return bool(np.count_nonzero(np.abs(differences) > TIE) >= -math.log2(tail))
+        elif stake := math.sqrt(np.square(pair[1]).mean()):
+            hidden = max(rare, min(stake, float(np.ptp(pair))))
+            low[at] = min(0, paired_estimate(*pair, _SCALE, tail, hidden).low)
+    return Judgement(low, high, margins, searched, _detectable(scores - seed, tails.min() / searched))
 
 
 def _detectable(differences: NDArray[np.float64], tail: float) -> NDArray[np.float64]:

@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from evorec.runs import UNUSABLE
+
 _THINKING = re.compile(r"^.*</think(?:ing)?>|<think(?:ing)?>.*$", re.DOTALL)
 
-UNUSABLE = "unusable"  # accompanies whichever fault left nothing to use
 # How a call that brought no whole answer ended, and the fault that it is counted as.
 _UNFINISHED = {"length": "truncated", "too_long": "too_long"}
 

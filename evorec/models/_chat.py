@@ -87,6 +87,7 @@ class UsageTag(NamedTuple):
     phase: str = ""
     scope: str = ""
     account: str = ""
+    prompt: str = ""  # that the model is to follow
 
 
 class ModelCall(NamedTuple):

@@ -37,7 +37,7 @@ from evorec.models._ledger import CapReached, Ledger, Spend
 from evorec.models._limiter import Limiter
 from evorec.models._prices import Prices
 from evorec.models._providers import CACHEABLE_CHARACTERS, Provider
-from evorec.runs import CHECK, Attempt, Call, Journal
+from evorec.runs import CHECK, Attempt, Call, Journal, Request
 from evorec.settings import ModelSettings
 from evorec.text import listed, one_line
 
@@ -135,10 +135,11 @@ class Gateway:
                 reply, finish = await self._outcome(call, host)
             answer, faults = read(reply.text, finish)
             self._note_served(call.role, call.model.name, reply.served_by)
-            usage = reply.usage or Usage(0, 0)
+            usage, request = reply.usage or Usage(0, 0), call.request
             entry = Call(
                 *(key, call.subject, call.role, call.tag.phase, reply.text, finish, " ".join(faults)),
                 *(usage.input_tokens, usage.output_tokens, call.model.name, reply.served_by),
+                Request(call.tag.prompt, request.system, "\n".join([request.user, *request.continuations])),
             )
             self.journal.write([entry])
             host.accepts_settings |= finish in _WRITTEN and call.tag.phase != CHECK
@@ -153,7 +154,7 @@ class Gateway:
         return answer, faults
 
     def watch(self, call: Call) -> None:
-        """Stops the run if a role's model changes, or its answers are unusable too often for it to be bad luck."""
+        """Stops the run if a role's model changes, or its answers are unusable too often for it to be chance."""
         self._note_served(call.role, call.model, call.served_by)
         self.skipped.pop(call.key, None)
         if call.finish in _WRITTEN and call.phase != CHECK:

@@ -6,9 +6,9 @@ from typing import Any
 from evorec.audit import Findings
 from evorec.evaluation import ResponseScores
 from evorec.metrics import Estimate
-from evorec.reports._bench_finding import BENCH_CONTROLS
+from evorec.reports._bench import BENCH_CONTROLS
 from evorec.reports._front import Entry
-from evorec.results import BenchResult, EvolveResult, ScoredPrompt, Scores
+from evorec.results import BenchResult, EvolveResult, ScoredPrompt
 from evorec.runs import GenerationRow
 from evorec.text import one_line
 
@@ -26,7 +26,7 @@ def front(result: EvolveResult, entries: Sequence[Entry]) -> Chart:
     if len(measures) == 1:
         return {"kind": "rows", "points": points, "x": measures[0], "titles": titles}
     axes = {"measures": measures, "x": measures[0], "y": measures[1], "titles": titles}
-    return {"kind": "scatter", "points": points, "legend": True, **axes}
+    return {"kind": "scatter", "points": points, **axes}
 
 
 def search_against_test(objective: str, entries: Sequence[Entry]) -> Chart:
@@ -53,19 +53,15 @@ def rows(title: str, estimates: Iterable[tuple[str, Estimate | None]], *stressed
     return {"kind": "rows", "points": points, "x": title, "titles": {title: title}}
 
 
-def column(table: Iterable[tuple[str, Scores]], name: str) -> list[tuple[str, Estimate]]:
-    return [(label, scores[name]) for label, scores in table]
-
-
-def by_measure(labels: Sequence[str], scores: Sequence[Scores], measures: Iterable[str]) -> list[tuple[str, Scores]]:
-    """A table turned so that many measures run down the page."""
-    columns = list(zip(labels, scores, strict=True))
-    return [(name, {label: its[name] for label, its in columns if name in its}) for name in measures]
+def measure(name: str, scored: Iterable[tuple[str, ScoredPrompt]]) -> Chart:
+    return rows(name, ((label, each.test[name]) for label, each in scored))
 
 
 def progress(generations: Sequence[GenerationRow]) -> Chart:
-    volumes = {row.rankings: _exact(row.hypervolume) for row in generations}
-    return _curves("rankings spent", "estimated hypervolume", {"best prompts so far": volumes})
+    """The estimate has no unit that a reader knows, so it is drawn as a multiple of its first value."""
+    first = next((row.hypervolume for row in generations if row.hypervolume), 1.0)
+    volumes = {row.rankings: _exact(row.hypervolume / first) for row in generations}
+    return _curves("rankings spent", "times the first generation's", {"best prompts so far": volumes})
 
 
 def history(audited: Mapping[str, Findings]) -> Chart:
@@ -88,6 +84,7 @@ def by_round(name: str, followed: Iterable[tuple[str, ScoredPrompt]]) -> Chart:
     series = {
         label: {each.round: estimate for each in entry.rounds if (estimate := getattr(each, name))}
         for label, entry in followed
+        if entry.rounds
     }
     return _curves("round", name, series)
 

@@ -6,9 +6,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from evorec.memory import Change, MemoryStore, open_store
-from evorec.runs import PromptRow, Run, measures_of
+from evorec.runs import UNUSABLE, Call, PromptRow, Run, measures_of
 
 _QUOTED_USERS = 3
+_QUOTED_CALLS = 3
+_SHORTEST_ID = 4  # a shorter one cannot be told from the numbers of a list
 
 
 class Leader(NamedTuple):
@@ -39,6 +41,18 @@ def sample_users(run: Run) -> list[str]:
         run.scores(*each, "test", details=())["user"].sort().head(_QUOTED_USERS) for each in run.scored("test")[:1]
     ]
     return [user for users in first for user in users]
+
+
+def sample_calls(run: Run) -> Iterator[tuple[Call, str]]:
+    """The first call with each kind of fault, the worst first, or else the first ranking, and its request."""
+    firsts = sorted(
+        run.journal.first_of_each_kind(),
+        key=lambda call: (UNUSABLE not in call.faults, not call.faults, call.role != "recommender"),
+    )
+    for call in [each for each in firsts if each.faults][:_QUOTED_CALLS] or firsts[:1]:
+        sent = "\n\n".join(filter(None, (run.journal.requests.find(call.key) or ())[1:]))
+        hidden = call.subject if len(call.subject) >= _SHORTEST_ID else "(user)"
+        yield call._replace(text=call.text.replace(hidden, "(user)")), sent.replace(hidden, "(user)")
 
 
 def memory_changes(folder: Path, snapshot: int | None, users: Sequence[str]) -> list[Change]:

@@ -34,13 +34,6 @@ class Entry:
         """Its name in the page's address."""
         return one_line(self.text) if self.id is None else str(self.id)
 
-    @property
-    def standings(self) -> dict[str, str]:
-        """Each measure's standing against the seed; empty for the seed and the baselines."""
-        if not self.id or self.on_front is None:
-            return {}
-        return {name: self.on_front.standing(name) for name in self.test}
-
 
 def prompt_label(number: int) -> str:
     return f"Prompt {number}" if number else "Seed"

@@ -9,23 +9,27 @@ from typing import TYPE_CHECKING, Any
 from evorec import decisions
 from evorec.errors import InputError
 from evorec.memory import Change
-from evorec.reports import _bench_tables, _changed_lists, _charts, _excerpts, _glossary
+from evorec.reports import _audit, _changed_lists, _charts, _document, _evolve, _excerpts, _shared, _simulate
 from evorec.reports._ancestry import Ancestry, word_difference
-from evorec.reports._audit_finding import audit_finding
-from evorec.reports._bench_finding import bench_finding
-from evorec.reports._fidelity_finding import NEGATIVES, fidelity_finding
 from evorec.reports._front import entries, prompt_label
-from evorec.reports._simulate_finding import followed, serving_rows, simulate_finding, simulate_labels
 from evorec.reports._summary import SUMMARY_NAME, markdown_summary
-from evorec.results import AuditResult, BenchResult, EvolveResult, FidelityResult, Result, SimulateResult, TrainResult
+from evorec.results import (
+    AuditResult,
+    BenchResult,
+    EvolveResult,
+    FidelityResult,
+    Result,
+    RunProgress,
+    SimulateResult,
+    TrainResult,
+)
 from evorec.runs import Run
-from evorec.text import listed, printable
+from evorec.text import printable
 
 if TYPE_CHECKING:
     import jinja2
 
 _TEMPLATES = Path(__file__).with_name("templates")
-# Each command has a template of its own name.
 _RESULTS: dict[str, type[Result]] = {
     "evolve": EvolveResult,
     "simulate": SimulateResult,
@@ -36,25 +40,38 @@ _RESULTS: dict[str, type[Result]] = {
 }
 
 
-def write_report(run: Run, folder: Path) -> Path:
+def write_report(run: Run, folder: Path, *, is_live: bool = False) -> Path:
+    """A live run's page reloads itself, and the run writes it again as it goes."""
     command, stored, settings = run.fact("command"), run.fact("result"), run.fact("settings")
-    result = _RESULTS[command].model_validate(stored) if stored else None
-    users = _excerpts.sample_users(run)
+    result = _RESULTS[command].model_validate(stored | {"out": str(folder)}) if stored else None
+    document, progress = result and _document.describe(result), run.fact("progress")
     snapshot = getattr(result, "snapshot", None) or settings.get("snapshot")
-    template = _environment().get_template(f"{command if result else 'unfinished'}.html")
-    page = template.render(
-        run=run,
-        command=command,
-        folder=shlex.quote(str(folder)),
-        settings=settings,
-        result=result,
-        usage=result.usage if result else run.journal.usage(),
-        ancestry=Ancestry(run.prompts()),
-        memory_changes=_excerpts.memory_changes(folder, snapshot, users),
+    page = (
+        _environment()
+        .select_template([f"{command if result else 'unfinished'}.html", "base.html"])
+        .render(
+            run=run,
+            command=command,
+            folder=shlex.quote(str(folder)),
+            settings=settings,
+            result=result,
+            document=document,
+            is_live=is_live and not result,
+            progress=progress and RunProgress(**progress),
+            usage=result.usage if result else run.journal.usage(),
+            ancestry=Ancestry(run.prompts()),
+            memory_changes=result and _excerpts.memory_changes(folder, snapshot, _excerpts.sample_users(run)),
+        )
     )
-    if isinstance(result, SimulateResult):
-        run.write_file(SUMMARY_NAME, markdown_summary(result))
-    return run.write_file("report.html", page)
+    if document and command == "simulate":
+        run.write_file(SUMMARY_NAME, markdown_summary(document))
+    path = run.write_file("report.html", page)
+    return write_report(run, folder) if not stored and run.fact("result") else path  # it finished meanwhile
+
+
+def notebook_view(result: object) -> str:
+    warnings = result.warnings if isinstance(result, Result) else []
+    return _environment().get_template("notebook.html").render(document=_document.describe(result), warnings=warnings)
 
 
 @functools.cache
@@ -71,31 +88,22 @@ def _environment() -> "jinja2.Environment":
     )
     environment.globals.update(
         asset=lambda name: (_TEMPLATES / name).read_text(encoding="utf-8"),
-        bench_tables=_bench_tables,
+        audit=_audit,
         changed_lists=_changed_lists,
         charts=_charts,
         decision=decisions,
         entries=entries,
+        evolve=_evolve,
         excerpts=_excerpts,
-        listed=listed,
-        NEGATIVES=NEGATIVES,
+        layout=_document,
         memory_change=lambda before, after: Change.between(("short_term", ""), before, after, "", "", ""),
         plotly=_plotly,
         prompt_label=prompt_label,
-        terms=_glossary,
+        shared=_shared,
+        simulate=_simulate,
         word_difference=word_difference,
         zip=zip,
     )
-    wording = (
-        audit_finding,
-        bench_finding,
-        fidelity_finding,
-        simulate_finding,
-        followed,
-        serving_rows,
-        simulate_labels,
-    )
-    environment.globals.update({each.__name__: each for each in wording})
     return environment
 
 

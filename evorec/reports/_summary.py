@@ -1,32 +1,29 @@
 """A comparison in a few lines of Markdown, for a pull request."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
-from evorec.reports._simulate_finding import serving_rows, simulate_finding, simulate_labels
-from evorec.results import SimulateResult
+from evorec.reports._document import Block, Document, Table
 from evorec.text import one_line
 
 SUMMARY_NAME = "summary.md"
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$]|:(?=//)|(?<=www)\.")
 
 
-def markdown_summary(result: SimulateResult) -> str:
+def markdown_summary(document: Document) -> str:
     """It quotes no prompt and names no user."""
-    found, labels = simulate_finding(result), simulate_labels(result)
-    rows = {name: [str(each.test[name]) for each in result.results] for name in result.results[0].test}
-    rows |= serving_rows(result) if any(each.serving for each in result.results) else {}
-    paragraphs = [f"### {_inert(found.headline)}", *map(_inert, found.details), _table(labels, rows)]
-    paragraphs.append(f"On {result.test_users:,} users, with 95% intervals.")
-    if runs := [each.long_run for each in result.results if each.long_run]:
-        overall = {name: [str(each.overall.get(name, "-")) for each in runs] for name in runs[0].overall}
-        paragraphs += ["Over the rounds:", _table(labels, overall), _inert(runs[0].assumptions)]
-    return "\n\n".join(paragraphs) + "\n"
+    paragraphs = [f"### {_inert(document.headline)}", *map(_markdown, document.details)]
+    for section in document.sections:
+        if section.id in ("scores", "rounds"):
+            paragraphs += [f"**{_inert(section.title)}**", *map(_markdown, section.blocks)]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def _table(labels: Sequence[str], rows: Mapping[str, Sequence[str]]) -> str:
-    rule = "|---" * (len(labels) + 1) + "|"
-    return "\n".join([_row(["", *labels]), rule, *(_row([name, *cells]) for name, cells in rows.items())])
+def _markdown(block: Block) -> str:
+    if not isinstance(block, Table):
+        return _inert(str(block))
+    rows = (_row([name, *map(str, cells)]) for name, cells in zip(block.names, block.cells, strict=True))
+    return "\n".join([_row(["", *block.headings]), "|---" * (len(block.headings) + 1) + "|", *rows])
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -2,7 +2,7 @@
 
 from evorec.results._agents import AgentMemory, FidelityResult, MemoryChange, MemoryResult, TrainResult
 from evorec.results._audit import AuditResult
-from evorec.results._base import LongRun, MemoryDrift, Result, Retrieval, ScoredPrompt, Scores, Segment
+from evorec.results._base import LongRun, MemoryDrift, NoReranking, Result, Retrieval, ScoredPrompt, Scores, Segment
 from evorec.results._bench import BenchResult, BenchRow, BenchRun, Spread
 from evorec.results._dry_run import DryRun, Forecast
 from evorec.results._evolve import (
@@ -12,10 +12,18 @@ from evorec.results._evolve import (
     FrontPrompt,
     Generation,
     Hypervolumes,
-    NoReranking,
     RealCheck,
     Recommendation,
     Standing,
 )
-from evorec.results._files import EXPORT_NAME, ExamplesResult, ExportResult, ReportResult
+from evorec.results._files import EXPORT_NAME, ExamplesResult, ExportResult
+from evorec.results._inspection import (
+    CallsResult,
+    ComparedScore,
+    CompareResult,
+    ReportResult,
+    RunChange,
+    RunProgress,
+    StoredCall,
+)
 from evorec.results._simulate import Gate, GateCheck, GateStatus, Serving, SimulatedPrompt, SimulateResult, Transcript

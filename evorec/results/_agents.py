@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from evorec.evaluation import Agreement, RealEngagement, ResponseScores
 from evorec.metrics import Estimate
-from evorec.results._base import Result, Scores
+from evorec.results._base import Described, Result, Scores
 
 
 class TrainResult(Result):
@@ -22,7 +22,7 @@ class FidelityResult(Result):
 
     `advantage[negatives][ranker]` is the agents' paired gain in NDCG@10 over that ranker, and
     `position_bias` their CandDif at 5. Where there are held-out responses, `responses[judge]` says how well the
-    agents and each control foretell them.
+    agents and each control predict them.
     """
 
     users: int
@@ -51,7 +51,7 @@ class AgentMemory(BaseModel):
     text: str
 
 
-class MemoryResult(BaseModel):
+class MemoryResult(Described):
     """The memories and changes that were asked for, with the size of their snapshot."""
 
     snapshot: int

@@ -1,15 +1,32 @@
 """What the results of several commands share."""
 
-from pydantic import BaseModel
+import pkgutil
 
-from evorec.metrics import Estimate
+from pydantic import BaseModel, computed_field
+
+from evorec.metrics import Estimate, gains_and_losses
 from evorec.runs import UsageReport
 from evorec.simulations import Round
+from evorec.text import one_line
 
 Scores = dict[str, Estimate]
+_MINIMISED_OVER_ROUNDS = ("gini", "homogenisation")
 
 
-class Result(BaseModel):
+class Described(BaseModel):
+    """It shows its finding, and not every field. The words come from a higher layer, so they are loaded by name."""
+
+    def __repr__(self) -> str:
+        headline = one_line(pkgutil.resolve_name("evorec.reports:describe")(self).headline, 240)
+        return f"<{type(self).__name__}: {headline}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        return str(pkgutil.resolve_name("evorec.reports:notebook_view")(self))
+
+
+class Result(Described):
     """`notes` say how to read the figures. `stopped` says why a run that has results was cut short, if it was.
 
     `left_out` counts the users who are missing from a comparison because a request of theirs kept failing.
@@ -44,7 +61,8 @@ class LongRun(BaseModel):
     """The rounds summed up, with intervals over `worlds`. `difference` is paired with the seed's or first result's.
 
     `overall` takes retention, homogenisation, gini and coverage from the last round, and the mean of the others.
-    `drift` follows one user through the first world.
+    `drift` follows one user through the first world. `gains` and `losses` name the differences that are significant,
+    whose intervals are corrected for the number of comparisons.
     """
 
     worlds: int
@@ -53,14 +71,15 @@ class LongRun(BaseModel):
     difference: Scores | None
     drift: list[MemoryDrift]
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def gains(self) -> list[str]:
+        return gains_and_losses(self.difference or {}, _MINIMISED_OVER_ROUNDS)[0]
+
+    @computed_field  # type: ignore[prop-decorator]
     @property
     def losses(self) -> list[str]:
-        """The measures whose difference is surely for the worse, each taken on its own."""
-        return [
-            name
-            for name, each in (self.difference or {}).items()
-            if (each.low > 0 if name in ("gini", "homogenisation") else each.high < 0)
-        ]
+        return gains_and_losses(self.difference or {}, _MINIMISED_OVER_ROUNDS)[1]
 
 
 class ScoredPrompt(BaseModel):
@@ -75,7 +94,7 @@ class ScoredPrompt(BaseModel):
 class Segment(BaseModel):
     """The users with one value of a column, their `scores`, and their paired `difference` from the seed.
 
-    `losses` names the measures that are surely worse for them, after correction for the number of groups.
+    The intervals are corrected for the number of groups and measures, and decide `gains` and `losses`.
     """
 
     column: str
@@ -83,4 +102,19 @@ class Segment(BaseModel):
     users: int
     scores: Scores = {}
     difference: Scores
+    gains: list[str] = []
     losses: list[str]
+
+
+class NoReranking(BaseModel):
+    """The seed's and the recommendation's scores less those of the candidates as they came, paired by user.
+
+    In `simulate` those are the first contender, and the one with the best NDCG. `better_on` names those of ndcg,
+    accuracy and engagement on which the retriever's order significantly beats every one, and `worse_on` the objectives
+    on which it is significantly worse than the recommendation.
+    """
+
+    seed: Scores
+    recommended: Scores
+    better_on: list[str]
+    worse_on: list[str] = []

@@ -2,6 +2,8 @@
 
 from pydantic import BaseModel
 
+from evorec.results._base import Described
+
 
 class Forecast(BaseModel):
     """`cost` is in US dollars, and null where a model has no known price."""
@@ -12,7 +14,7 @@ class Forecast(BaseModel):
     cost: float | None
 
 
-class DryRun(BaseModel):
+class DryRun(Described):
     """The upper bound assumes that no attempt fails, and leaves the caps aside."""
 
     estimate: Forecast

@@ -5,18 +5,18 @@ from typing import Literal
 from pydantic import BaseModel
 
 from evorec.evaluation import ResponseScores
-from evorec.metrics import Estimate, Verdict
-from evorec.results._base import Result, Retrieval, ScoredPrompt, Scores, Segment
+from evorec.metrics import Estimate, Verdict, side_of
+from evorec.results._base import NoReranking, Result, Retrieval, ScoredPrompt, Scores, Segment
 
-Standing = Literal["gains", "holds", "may lose", "loses"]
+Standing = Literal["gains", "holds", "dips", "may lose", "loses"]
 
 
 class FrontPrompt(ScoredPrompt):
     """`difference` is the prompt's score less the seed's, paired by user.
 
-    `gains` names the objectives on which it surely beats the seed, `price` the measures on which it may lose more
-    than the margin, and `losses` those of the price on which it is surely worse. `search` holds its means on the
-    search users.
+    Its intervals decide the rest. `gains` names the measures on which it significantly beats the seed, `price` those
+    on which it may lose more than the margin, and `losses` those of the price on which it is significantly worse.
+    `search` holds its means on the search users.
     """
 
     id: int
@@ -32,7 +32,7 @@ class FrontPrompt(ScoredPrompt):
         """How it compares with the seed. Every page, table and sentence uses this rule and these words."""
         if measure in self.price:
             return "loses" if measure in self.losses else "may lose"
-        return "gains" if measure in self.gains else "holds"
+        return "gains" if measure in self.gains else "dips" if side_of(self.difference[measure]) else "holds"
 
 
 class Hypervolumes(BaseModel):
@@ -54,8 +54,8 @@ class Recommendation(BaseModel):
 class Credit(BaseModel):
     """One change that the recommended prompt makes to the seed: a sentence added or `removed`, or a setting.
 
-    `difference` is the prompt's score less that of the same prompt without the change, paired by test user. `gains`
-    names those of the prompt's gains on which that is significant.
+    `difference` is the prompt's score less that of the same prompt without the change, paired by test user. Its
+    intervals are corrected for the number of changes, and `gains` names those of the prompt's gains that they show.
     """
 
     text: str
@@ -81,17 +81,6 @@ class RealCheck(BaseModel):
     seed: Estimate
     choice: Estimate
     difference: Estimate
-
-
-class NoReranking(BaseModel):
-    """The seed's and the recommendation's scores less those of the candidates as they came, paired by user.
-
-    `better_on` names those of ndcg, accuracy and engagement on which no re-ranking significantly beats both.
-    """
-
-    seed: Scores
-    recommended: Scores
-    better_on: list[str]
 
 
 class EvolveResult(Result):

@@ -1,11 +1,11 @@
 """What the commands that only write a file return."""
 
-from pydantic import BaseModel
+from evorec.results._base import Described
 
 EXPORT_NAME = "export.json"
 
 
-class ExamplesResult(BaseModel):
+class ExamplesResult(Described):
     """Where the training examples are. Each holds the items of one of the `search_users`."""
 
     file: str
@@ -13,7 +13,7 @@ class ExamplesResult(BaseModel):
     search_users: int
 
 
-class ExportResult(BaseModel):
+class ExportResult(Described):
     """`export` and `front` are the paths of export.json and front.csv. `summary` compares the prompt with the seed."""
 
     export: str
@@ -25,10 +25,3 @@ class ExportResult(BaseModel):
     warnings: list[str]
     template: str | None = None  # the path of a user's own template, as evolved
     request: dict[str, bool | int | str] = {}  # what the search chose besides the wording
-
-
-class ReportResult(BaseModel):
-    """`report` is the page's path. `finished` says whether the run had a result to show."""
-
-    report: str
-    finished: bool

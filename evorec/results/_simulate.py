@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from evorec.metrics import Estimate
-from evorec.results._base import Result, Retrieval, ScoredPrompt, Scores, Segment
+from evorec.results._base import NoReranking, Result, Retrieval, ScoredPrompt, Scores, Segment
 
 GateStatus = Literal["met", "regression", "undecided"]
 
@@ -20,11 +20,14 @@ class Serving(BaseModel):
 class SimulatedPrompt(ScoredPrompt):
     """`difference` is paired against the first result. `coverage` is the share of the catalogue ever shown.
 
+    The differences' intervals are corrected for the number of comparisons, and decide `gains` and `losses`.
     `model` followed the prompt, and `stored` says that another run scored it. A `control` was added by evorec.
     """
 
     kind: str
     difference: Scores | None
+    gains: list[str] = []
+    losses: list[str] = []
     coverage: float | None
     model: str | None = None
     stored: bool = False
@@ -79,11 +82,17 @@ class Transcript(BaseModel):
 
 
 class SimulateResult(Result):
-    """`transcripts` are a few examples; the run's transcripts.txt has more."""
+    """`transcripts` are a few examples; the run's transcripts.txt has more.
+
+    `comparisons` counts the contenders set against the first, with those that earlier runs set against a stored one.
+    """
 
     results: list[SimulatedPrompt]
     test_users: int
     transcripts: list[Transcript]
+    minimised: list[str] = []
+    comparisons: int = 0
+    no_reranking: NoReranking | None = None
     retrieval: Retrieval | None = None
     snapshot: int | None = None
     gate: Gate | None = None

@@ -61,6 +61,8 @@ def _migrate_tables(db: Database) -> None:
     db.create_table("prompts", {"id": int, "text_id": int, "generation": int, "origin": str, "parents": str}, pk="id")
     columns = {"id": int, "kind": str, "text_id": int, "user_group": str, "checksum": int, "batch": bytes}
     db.create_table("scores", columns, pk="id").create_index(["kind", "text_id", "user_group"])
+    db.create_table("lines", {"id": int, "line": bytes}, pk="id")
+    db.create_table("requests", {"key": str, "prompt": bytes, "system": bytes, "user": bytes}, pk="key")
     for name in ("model", "served_by"):
         db.execute(f"ALTER TABLE calls ADD COLUMN {name} TEXT NOT NULL DEFAULT ''")
 

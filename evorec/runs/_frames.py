@@ -1,14 +1,17 @@
-"""A run's scores and events as data frames."""
+"""A run's scores, events and model calls as data frames."""
 
 import os
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from evorec.errors import InputError
 from evorec.runs._run import Run, read_run
 from evorec.runs._scores import DETAILS, measures_of
+from evorec.settings import CallsSettings
 
 _KEYS = {
     "recommender": pl.String,
@@ -24,6 +27,14 @@ _EVENT = {
     "item": pl.String,
     "clicked": pl.Boolean,
     "rating": pl.Int64,
+}
+_CALL: dict[str, Any] = {
+    **dict.fromkeys(("role", "phase", "user", "model", "prompt", "label"), pl.String),
+    "prompt_id": pl.Int64,
+    "request": pl.String,
+    "answer": pl.String,
+    "faults": pl.List(pl.String),
+    **dict.fromkeys(("input_tokens", "output_tokens"), pl.Int64),
 }
 _LISTS = ("top", "stars", "shown")
 
@@ -51,6 +62,36 @@ def read_events(folder: str | Path, /) -> pl.DataFrame:
     return _table(folder, _events, pl.DataFrame(schema={**_KEYS, **_EVENT}))
 
 
+def calls_of(folder: str | Path, wanted: CallsSettings) -> pl.DataFrame:
+    """The calls that match every filter, oldest first. The limit is left to the caller."""
+    with _opened(folder) as run:
+        labels, rows = _labels(run), []
+        for call in run.journal.calls():
+            faults = call.faults.split()
+            if wanted.role not in (None, call.role) or wanted.user not in (None, call.subject):
+                continue
+            if wanted.fault and wanted.fault.lower() not in (*faults, *["any"] * bool(faults)):
+                continue
+            request = run.journal.requests.find(call.key)
+            text, sent = (request.prompt, "\n\n".join(filter(None, request[1:]))) if request else ("", None)
+            label = labels.setdefault(text, f"prompt {len(labels) + 1}") if text else None
+            number = 0 if label == "seed" else int(label.split()[-1]) if label else None
+            is_named = any(
+                each in (str(number), label) if each.isdigit() or each == label else each in text
+                for each in wanted.prompt
+            )
+            if wanted.prompt_id in (None, number) and (is_named or not wanted.prompt):
+                about = (call.role, call.phase, call.subject or None, call.model, text or None, label, number)
+                rows.append((*about, sent, call.text, faults, call.input_tokens, call.output_tokens))
+    return pl.DataFrame(rows, _CALL, orient="row")
+
+
+def _opened(folder: str | Path) -> closing[Run]:
+    if not isinstance(folder, str | os.PathLike):
+        raise InputError(f"{type(folder).__name__} is no path. Give the run's folder, which is a result's `out`.")
+    return read_run(Path(folder))
+
+
 def _events(run: Run, kind: str, recommender: str) -> pl.DataFrame:
     scores = run.scores(kind, recommender, details=_LISTS)
     scores = scores.select(
@@ -68,9 +109,7 @@ def _events(run: Run, kind: str, recommender: str) -> pl.DataFrame:
 
 
 def _table(folder: str | Path, read: Callable[[Run, str, str], pl.DataFrame], empty: pl.DataFrame) -> pl.DataFrame:
-    if not isinstance(folder, str | os.PathLike):
-        raise InputError(f"{type(folder).__name__} is no path. Give the run's folder, which is a result's `out`.")
-    with read_run(Path(folder)) as run:
+    with _opened(folder) as run:
         if run.fact("command") == "environment":
             raise InputError(f"{folder} records a loop of your own, and holds only its model calls. Keep its Steps.")
         ids, labels, tables = {prompt.text: prompt.id for prompt in run.prompts()}, _labels(run), [empty]

@@ -1,4 +1,4 @@
-"""Every model call's answer, and every attempt's charge."""
+"""Every model call's request and answer, and every attempt's charge."""
 
 import json
 from collections import Counter, defaultdict
@@ -9,8 +9,10 @@ from pydantic import BaseModel
 from sqlite_utils import Database
 
 from evorec.runs._database import create_database
+from evorec.runs._requests import Request, Requests
 from evorec.runs._schema import migrations
 
+UNUSABLE = "unusable"  # accompanies whichever fault left nothing to use
 CHECK = "check"  # the phase of the calls that try a run's settings before it begins
 
 
@@ -26,6 +28,7 @@ class Call(NamedTuple):
     output_tokens: int = 0
     model: str = ""  # as it was asked for
     served_by: str = ""  # as the reply named it; empty where that is unknown
+    request: Request | None = None  # only where it was asked for
 
 
 class Attempt(NamedTuple):
@@ -59,7 +62,10 @@ class UsageLine(BaseModel):
 
 
 class UsageReport(BaseModel):
-    """What a run spent. Attempts whose usage never arrived count at their worst case, as unconfirmed."""
+    """What a run spent. Attempts whose usage never arrived count at their worst case, as unconfirmed.
+
+    By role, `faults` counts every fault of every answer. `unusable` and `flawed` count each answer once, by its cause.
+    """
 
     calls: int = 0
     input_tokens: int = 0
@@ -69,6 +75,8 @@ class UsageReport(BaseModel):
     unconfirmed_cost: float | None = 0.0
     lines: list[UsageLine] = []
     faults: dict[str, dict[str, int]] = {}
+    unusable: dict[str, dict[str, int]] = {}
+    flawed: dict[str, dict[str, int]] = {}
 
 
 class Journal:
@@ -76,6 +84,7 @@ class Journal:
 
     def __init__(self, db: Database | None = None) -> None:
         self._db = create_database(None, migrations) if db is None else db
+        self.requests = Requests(self._db)
 
     def find(self, key: str) -> Call | None:
         row = self._db.execute("SELECT * FROM calls WHERE key = ?", [key]).fetchone()
@@ -85,7 +94,10 @@ class Journal:
         """In one transaction: adds answers, adds or corrects charges, and drops the charges in `void`."""
         connection = self._db.conn
         with self._db.atomic():
-            connection.executemany("INSERT OR IGNORE INTO calls VALUES (?,?,?,?,?,?,?,?,?,?,?)", calls)
+            for call in calls:
+                connection.execute("INSERT OR IGNORE INTO calls VALUES (?,?,?,?,?,?,?,?,?,?,?)", call[:-1])
+                if call.request:
+                    self.requests.add(call.key, call.request)
             connection.executemany("INSERT OR REPLACE INTO attempts VALUES (?,?,?,?,?,?,?,?,?)", attempts)
             connection.executemany("DELETE FROM attempts WHERE id = ?", [(name,) for name in void])
 
@@ -94,6 +106,20 @@ class Journal:
             return [Call(*row) for row in self._db.execute("SELECT * FROM calls ORDER BY rowid")]
         about = "SELECT * FROM calls WHERE subject IN (SELECT value FROM json_each(?))"
         return [Call(*row) for row in self._db.execute(about, [json.dumps(list(subjects))])]
+
+    def first_of_each_kind(self) -> list[Call]:
+        """Of a chat model's calls, by their role and faults."""
+        firsts = "SELECT min(rowid) FROM calls WHERE role != 'encoder' AND phase != ? GROUP BY role, faults"
+        return [Call(*row) for row in self._db.execute(f"SELECT * FROM calls WHERE rowid IN ({firsts})", [CHECK])]
+
+    def with_request(self, call: Call) -> Call:
+        return call._replace(request=self.requests.find(call.key))
+
+    def spent(self) -> tuple[int, int, float | None]:
+        """Calls, tokens and dollars so far, more quickly than `usage` gives them."""
+        sums = "total(input_tokens + output_tokens), iif(count(*) = count(cost), total(cost), NULL)"
+        tokens, cost = self._db.execute(f"SELECT {sums} FROM attempts WHERE confirmed").fetchone()
+        return self._db.table("calls").count, int(tokens), cost
 
     def attempts(self) -> list[Attempt]:
         return [Attempt(*row) for row in self._db.execute("SELECT * FROM attempts")]
@@ -119,11 +145,16 @@ class Journal:
     def usage(self) -> UsageReport:
         calls: Counter[tuple[str, str]] = Counter()
         faults: dict[str, Counter[str]] = defaultdict(Counter)
+        causes: dict[bool, dict[str, Counter[str]]] = {True: defaultdict(Counter), False: defaultdict(Counter)}
         for role, phase, names, count in self._db.execute(
             "SELECT role, phase, faults, count(*) FROM calls GROUP BY 1, 2, 3"
         ):
             calls[role, phase] += count
             faults[role].update(dict.fromkeys(names.split(), count))
+            if found := names.split():
+                # Faults are listed as they were met, so the last one is what spoiled the answer.
+                cause = [UNUSABLE, *(name for name in found if name != UNUSABLE)][-1]
+                causes[UNUSABLE in found][role][cause] += count
 
         confirmed: dict[tuple[str, str], list[Attempt]] = defaultdict(list)
         unconfirmed: list[Attempt] = []
@@ -151,6 +182,8 @@ class Journal:
             unconfirmed_cost=total_cost(attempt.cost for attempt in unconfirmed),
             lines=lines,
             faults={role: dict(sorted(counts.items())) for role, counts in faults.items() if counts},
+            unusable={role: dict(counts.most_common()) for role, counts in causes[True].items()},
+            flawed={role: dict(counts.most_common()) for role, counts in causes[False].items()},
         )
 
 

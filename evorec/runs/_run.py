@@ -140,6 +140,16 @@ class Run:
         anything = "SELECT 1 FROM calls WHERE phase != ? UNION ALL SELECT 1 FROM scores WHERE NOT ? LIMIT 1"
         return not self._db.execute(anything, [CHECK, but_for_scores]).fetchone()
 
+    def is_live(self) -> bool:
+        """Whether a process is working on it."""
+        try:
+            with _sole_writer(Path(self.folder or "")):
+                return False
+        except InputError:
+            return True
+        except OSError:  # the folder is read-only
+            return False
+
     def close(self) -> None:
         self._db.close()
 
@@ -178,7 +188,7 @@ def create_run(folder: Path, facts: Mapping[str, Any]) -> Iterator[Run]:
             try:
                 yield run
             except InputError as error:
-                # Refused before any work, as for a mistyped model: the mended command may have the folder.
+                # Refused before any work, as for a mistyped model: the corrected command may have the folder.
                 if run.is_blank(but_for_scores=isinstance(error, WrongSetting)) and not (folder / "agents.db").exists():
                     run.close()
                     (folder / "run.db").unlink()

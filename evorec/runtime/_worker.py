@@ -104,7 +104,7 @@ async def _work(chunk: Chunk, world: World, factory: ModelFactory, executor: Loc
     journal, ledger = factory.gateway.journal, factory.gateway.ledger
     return Returned(
         results,
-        journal.calls()[len(chunk.known) :],
+        [*map(journal.with_request, journal.calls()[len(chunk.known) :])],
         journal.attempts(),
         ledger.largest_call,
         factory.gateway.skipped,

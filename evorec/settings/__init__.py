@@ -7,6 +7,7 @@ from evorec.settings._commands import (
     AudienceName,
     AuditSettings,
     BenchSettings,
+    CallsSettings,
     EnvironmentSettings,
     EvolveSettings,
     ExamplesSettings,

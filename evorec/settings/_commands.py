@@ -236,6 +236,17 @@ class MemorySettings(Settings):
     limit: int = Field(10, ge=1, description="most memories to find")
 
 
+class CallsSettings(Settings):
+    """Show what a run's models were asked, and what they answered."""
+
+    fault: str | None = Field(None, description="only answers with this fault: unusable, any, or one such as truncated")
+    role: Literal["recommender", "agent", "operator"] | None = Field(None, description="only this role's calls")
+    user: str | None = Field(None, description="only calls about this user")
+    prompt: tuple[str, ...] = Field((), description="only calls under a prompt that holds these words")
+    prompt_id: int | None = Field(None, ge=0, description="only calls under the prompt with this number; 0 is the seed")
+    limit: int | None = Field(None, ge=1, description="most calls to show (default: 5, or all with --json)")
+
+
 class ExportSettings(Settings):
     """Write one prompt of a finished evolve run, ready to ship, and the front as CSV."""
 

@@ -20,7 +20,7 @@ from evorec.memory import Address, Change, Pages, Past, Snapshot
 from evorec.progress import Progress
 from evorec.recommenders import BASELINES, AnyRecommender, fit_baseline
 from evorec.settings import RoundSettings
-from evorec.simulations._long_run import figures
+from evorec.simulations._long_run import GROUPS, figures
 from evorec.simulations._records import Impression
 from evorec.simulations._reflection import reflect_on_clicks
 from evorec.simulations._simulator import Executor, Models, Simulator
@@ -60,8 +60,9 @@ class Rounds:
         own = {name: forked(world.recommenders[name])} if contender.kind == "recommender" else {}
         earlier = (pages for visited in world.snapshot.past.rounds for pages in visited.values())
         shown = _numbers(world.split, earlier)
-        exposure = np.bincount(shown[shown >= 0], minlength=world.split.item_count)
-        for _ in range(self.settings.rounds or 0):
+        exposure = np.zeros((GROUPS + 1, world.split.item_count), np.intp)  # the last row is of earlier runs
+        np.add.at(exposure[-1], shown[shown >= 0], 1)
+        for left in reversed(range(self.settings.rounds or 0)):
             now, past = replace(world, snapshot=made.snapshot), made.snapshot.past
             audience = Simulator(now, self.models).audience()
             # It is taught all the rounds before this one, so a saved world needs no saved model.
@@ -73,9 +74,10 @@ class Rounds:
             everyone, reviewed = await self._visits(replace(now, recommenders=own), contender)
             everyone, visits, past = self._after(everyone, past)
             memories, edits = await self._reflections(audience, visits, reviewed, past, watched)
-            exposure += np.bincount(visits.shown[visits.shown >= 0], minlength=len(exposure))
+            rows = np.nonzero(seen := visits.shown >= 0)[0]
+            np.add.at(exposure, (visits.users[rows] % GROUPS, visits.shown[seen]), 1)
             made.snapshot = replace(made.snapshot, memories=memories, past=past)
-            made.figures.append(figures(everyone, self.users, exposure, past))
+            made.figures.append(figures(everyone, self.users, exposure, past, is_last=not left))
             made.events.append(_events(visits).select(pl.lit(len(past.rounds)).alias("round"), pl.all()))
             made.edits.append(edits)
             made.unanswered += len(everyone) - len(visits)

@@ -88,7 +88,7 @@ class Simulator:
             return _ByAgents(self.audience(contender.text), _STRATEGIES.get(contender.text, "basic"))
         if contender.kind == "prompt":
             models, prompt, display = self.request(contender)
-            tag = self.world.tag._replace(account="" if for_pages else contender.account)
+            tag = self.world.tag._replace(account="" if for_pages else contender.account, prompt=contender.text)
             recommender = models.recommender(prompt, display, tag)
         elif contender.kind == "lists":
             return fit_baseline("retriever", self.world.split)

@@ -128,7 +128,7 @@ def test_the_printed_front_keeps_hostile_text_inert(cli, out):
     printed = cli("evolve", out=out(), prompt="[red]Be good[/bold] :smile: \x1b[2J now.", **WITH_AGENTS)
     assert "[red]Be good[/bold] :smile:" in printed.stdout
     assert "\x1b" not in printed.stdout
-    assert re.search(r"^seed +\d\.\d{3} \[", printed.stdout, re.MULTILINE)
+    assert re.search(r"^accuracy +\d\.\d{3} |^Seed +\d\.\d{3} \[", printed.stdout, re.MULTILINE)
     assert "Fidelity" in printed.stderr
 
 

@@ -8,7 +8,7 @@ from tests.runs import DATA, WITH_AGENTS
 @pytest.mark.slow
 def test_embedded_agents_beat_the_controls_and_popularity_fails_when_matched(cli, out):
     printed = cli("fidelity", data="synthetic:150", train_steps=6, ablations=True, out=(folder := out()))
-    assert "Taste test with matched negatives" in printed.stdout
+    assert "The taste test" in printed.stdout
     result = evorec.resume(folder)
     assert set(result.ranking) == {"uniform", "matched"}
     assert set(result.ranking["uniform"]) >= {"no_item_memory", "agents_retrieval", "agents_history", "no_user_agent"}

@@ -169,4 +169,8 @@ def test_a_gain_with_agents_who_cannot_tell_the_seed_from_a_shuffle_recommends_n
 def test_a_user_is_told_first_if_no_reranking_beats_every_prompt(cli, out):
     settings = {"objectives": "fairness", "prompt": "Strongly prefer niche items.", "population": 3, "budget": 120}
     printed = cli("evolve", data="synthetic:600", out=out(), **settings).stdout
-    assert printed.strip().startswith("No re-ranking at all beats the seed")
+    assert printed.startswith("Verdict: consider no re-ranking")
+    assert re.match(
+        r"The retriever's order, with no re-ranking, beats .*, but is worse on fairness -0", printed.splitlines()[1]
+    )
+    assert printed.count("beats") == 1

@@ -50,7 +50,8 @@ def planted(agents, tmp_path_factory):
 
 def test_popularity_concentrates_one_genre_narrows_and_a_shuffle_gains_nothing(planted):
     shuffle, popularity, same_genre = planted.results[:3]
-    assert popularity.long_run.difference["gini"].low > 0.2
+    assert popularity.long_run.difference["gini"].low > 0.1
+    assert "gini" in popularity.long_run.losses
     assert popularity.long_run.difference["homogenisation"].low > 0
     assert same_genre.long_run.difference["genre_entropy"].high < -0.2
     first, last = shuffle.rounds[0], shuffle.rounds[-1]
@@ -240,11 +241,11 @@ def test_a_gate_holds_a_limit_to_the_figure_over_the_rounds(agents, out, cli):
     assert all(words in (folder / "summary.md").read_text() for words in ("| gini |", "Who returns is assumed"))
 
 
-def test_worlds_that_tie_leave_room_for_luck(agents, out):
+def test_worlds_that_tie_leave_room_for_chance(agents, out):
     result = evorec.simulate(recommender=["random", "popularity"], agents=agents, rounds=2, churn=0, out=out(), **SMALL)
     long_run, reach = result.results[1].long_run, 1.96**2 / (24 + 1.96**2)
     assert long_run.overall["retention"].low == pytest.approx(1 - reach, abs=1e-4)
-    assert long_run.difference["retention"].high == pytest.approx(reach, abs=1e-4)
+    assert reach < long_run.difference["retention"].high < 3 * reach  # corrected for the number of measures
 
 
 def test_a_limit_on_what_the_rounds_cannot_measure_has_no_figure_and_is_not_met(agents, out):

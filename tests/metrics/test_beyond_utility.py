@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import variation
 
 from evorec.keyed import keys_of
-from evorec.metrics import Estimate, across_users, average_popularity, cand_dif, hit, ndcg, self_information
+from evorec.metrics import across_users, average_popularity, cand_dif, hit, ndcg, self_information
 
 USERS = 64
 METRICS = ("pop_reo", "coverage", "oic", "gini", "dpd", "jain")
@@ -156,8 +156,9 @@ def test_pop_reo_reaches_zero_when_hits_ignore_popularity():
 
 
 @given(st.lists(st.booleans(), min_size=1))
-def test_cand_dif_is_exactly_zero_when_position_changes_nothing(hits):
-    assert cand_dif(hits, hits) == Estimate(mean=0, low=0, high=0)
+def test_cand_dif_is_zero_but_uncertain_when_no_user_differs(hits):
+    found = cand_dif(hits, hits)
+    assert found.low < found.mean == 0 < found.high
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1))

@@ -99,5 +99,5 @@ def test_a_run_against_transformers_serve_ends_cleanly_and_says_how_poor_it_was(
     assert (stopped.code, "answers were unusable, such as this one" in stopped.stderr) == (3, True)
     finished = cli("resume", folder, stop_unusable=1)
     assert finished.code == 0
-    assert "Faults in the recommender's" in finished.stdout
-    assert "Verdict: no_detectable_gain" in finished.stdout
+    assert "of the recommender's" in finished.stdout
+    assert "as no prompt beat it" in finished.stdout

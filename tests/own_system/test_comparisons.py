@@ -1,5 +1,6 @@
 """Goals from columns, segments, several models, and the gate."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -55,7 +56,7 @@ def test_goals_are_what_the_tables_say(targets, out):
     assert both["engagement:price"].to_list() == pytest.approx(both["own"].to_list())
 
 
-def test_a_sure_loss_in_one_country_is_named_and_a_slight_one_is_not(targets, out):
+def test_a_significant_loss_in_one_country_is_named_and_a_slight_one_is_not(targets, out):
     def abroad(query):
         return query.user_attributes["country"] != "UK"
 
@@ -73,8 +74,9 @@ def test_a_sure_loss_in_one_country_is_named_and_a_slight_one_is_not(targets, ou
         "France": [],
         "Germany": ["accuracy", "ndcg"],
     }
-    assert by_country["France"].difference["accuracy"].high < 0 < by_country["UK"].difference["accuracy"].mean == 1
-    assert "surely loses accuracy (-1.000) where country is Germany" in Path(result.out, "summary.md").read_text()
+    slight = by_country["France"].difference["accuracy"]
+    assert slight.mean < 0 <= slight.high and 0 < by_country["UK"].difference["accuracy"].mean == 1
+    assert re.search(r"loses accuracy -1\.000 .* where country is Germany", Path(result.out, "summary.md").read_text())
 
 
 @pytest.mark.parametrize(
@@ -104,7 +106,7 @@ def test_the_command_line_exits_with_4_and_a_stored_side_is_not_paid_for(shop, s
     server.requests.clear()
     gate = {"template": "ranker.txt", "against": "old", "require": "accuracy>=seed-0.05", **shop}
     printed = cli("simulate", out="new", **gate)
-    assert printed.code == 4 and "Regression: prompt 2 surely misses" in printed.stdout
+    assert printed.code == 4 and "Regression: prompt 2 misses" in printed.stdout
     assert len(server.requests) == stored["test_users"] and not any("Match" in each.user for each in server.requests)
     assert cli("resume", "new", json=True).json["results"][0]["test"] == stored["results"][0]["test"]
     assert "another --seed" in cli("simulate", seed=1, **gate).stderr

@@ -85,6 +85,13 @@ def runs(tmp_path_factory, shop):
             evorec.simulate,
             ranking | FEW_AGENTS | {"prompt": HOSTILE, "recommender": HostileRecommender(), "pages": 2, "visits": 2},
         ),
+        "gate": (
+            evorec.simulate,
+            ranking
+            | FEW_AGENTS
+            | {"recommender": ["popularity", "random", "ease", "bm25", HostileRecommender()], "pages": 1}
+            | {"require": "accuracy>=seed-1", "rounds": 2, "worlds": 2, "test_users": 4, "reflections": 0},
+        ),
         "train": (evorec.train, FEW_AGENTS),
         "fidelity": (evorec.fidelity, ranking | FEW_AGENTS | {"test_users": 3}),
         "audit": (evorec.audit_recommender, ranking | {"prompt": HOSTILE, "baselines": [HostileRecommender()]}),

@@ -7,7 +7,7 @@ from tests.reports.conftest import HostileRecommender, near, restate, stored_res
 
 pytestmark = pytest.mark.browser
 
-RUNS = ("evolve", "one objective", "six objectives", "simulate", "train", "fidelity", "audit", "bench")
+RUNS = ("evolve", "one objective", "six objectives", "simulate", "train", "fidelity", "audit", "bench", "gate")
 PHONE = 390
 # Accuracy and engagement as they crowd in a default run, where 38 hides behind the seed.
 CROWD = {
@@ -168,21 +168,36 @@ def test_a_hidden_point_is_chosen_by_its_label_and_a_swipe_only_scrolls(visit):
     assert chosen(page) == "Prompt 38"
 
 
+HIDDEN_CELLS = """(cells) => cells.filter((cell) => {
+    const [box, table] = [cell, cell.closest(".table")].map((each) => each.getBoundingClientRect());
+    const text = document.createRange();
+    text.selectNodeContents(cell.firstChild ?? cell);
+    const isBroken = /^[+-]?[0-9.]+ ?$/.test(cell.firstChild?.data ?? "") && text.getClientRects().length > 1;
+    cell.scrollIntoView({ block: "center" });
+    const { x, y, width, height } = cell.getBoundingClientRect();
+    const isCovered = !cell.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+    return isBroken || isCovered || box.right > table.right + 1 || cell.scrollWidth > cell.clientWidth + 1;
+}).map((cell) => cell.innerText)"""
+
+
 @pytest.mark.parametrize("name", ["crowded", *RUNS])
-def test_on_a_phone_no_table_hides_a_column(visit, name):
-    page = visit(name, PHONE)
-    assert not page.locator(".scrolls:visible").evaluate_all(
-        "(all) => all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.innerText)"
-    )
+def test_every_cell_can_be_seen_at_any_width_and_in_print(visit, name):
+    page = visit(name)
+    for width, media in ((PHONE, "screen"), (768, "screen"), (1280, "screen"), (1920, "screen"), (680, "print")):
+        page.emulate_media(media=media)
+        page.set_viewport_size({"width": width, "height": 800})
+        assert not page.locator("tbody :is(th, td):visible").evaluate_all(HIDDEN_CELLS), width
     # A stacked row has no heading above it, so each cell must name its own column.
-    assert not page.locator("table:not(.comparison) tbody td:not([data-column])").count()
+    assert not page.locator("tbody td:not([data-column])").count()
 
 
-def test_names_stay_in_view_when_a_table_scrolls(visit):
-    table = visit("six objectives", 660).locator(".scrolls:has(.choices)")
-    table.evaluate("(table) => { table.style.width = '300px'; table.scrollLeft = 999 }")
-    assert table.evaluate("(table) => table.scrollLeft") > 0
-    assert table.locator("button").first.bounding_box()["x"] >= table.bounding_box()["x"]
+def test_on_a_phone_the_searchs_scores_are_labelled_and_a_tap_there_chooses_nothing(visit):
+    page = visit("crowded", PHONE)
+    chart = page.locator("#generalisation .chart").first
+    assert "121" in chart.locator(".annotation-text").all_text_contents()
+    assert "evolved" in chart.locator(".legendtext").all_text_contents()
+    chart.locator(".scatterlayer .point").first.tap(force=True)
+    assert chosen(page) == "Prompt 28"
 
 
 def test_the_address_keeps_the_prompt_and_the_axes(visit):

@@ -41,7 +41,7 @@ class Page(HTMLParser):
         ("evolve", {"recommended", "front", "ancestry", "generalisation", "progress", "fidelity", "memory"}),
         ("simulate", {"scores", "transcripts", "memory"}),
         ("train", {"memory"}),
-        ("fidelity", {"fidelity", "taste", "agreement", "memory"}),
+        ("fidelity", {"ranking-matched", "taste", "agreement", "memory"}),
         ("audit", {"audit", "history", "position", "profile", "hallucination"}),
     ],
 )
@@ -84,14 +84,15 @@ def part(folder, pattern):
 
 
 def recommending(folder, *, gains=(), price=()):
-    """Recommends an evolved prompt whose every interval leaves out zero, bar that of accuracy."""
+    """Recommends an evolved prompt whose gains and price are significant, bar that of accuracy."""
     result = stored_result(folder)
     prompt = next(each for each in result.front if each.id)
-    prompt.difference = {name: near(-0.1 if name in price else 0.1) for name in prompt.test}
+    prompt.difference = {name: near(-0.1 if name in price else 0.1 * (name in gains)) for name in prompt.test}
     prompt.difference["accuracy"] = near(-0.01, 0.1)
     prompt.gains, prompt.price = list(gains), list(price)
     prompt.losses = [name for name in price if name != "accuracy"]
     result.recommended.id = result.choice = prompt.id
+    result.verdict = "trade_off"
     restate(folder, result)
     return prompt
 
@@ -108,9 +109,10 @@ def test_the_card_and_the_table_give_one_standing(copy):
         assert re.findall(r'class="standing [^>]*>([^<]*)', part(folder, f"{start}.*?</{end}>")) == expected
 
 
-def test_ship_it_stands_beside_what_the_prompt_may_lose(copy):
-    recommending(folder := copy("six objectives"), gains=["ndcg"], price=["accuracy", "fairness"])
-    assert "it loses fairness. Against the seed it may lose accuracy. Ship it" in Page(folder).line
+def test_the_headline_says_what_a_trade_off_costs(copy):
+    prompt = recommending(folder := copy("six objectives"), gains=["ndcg"], price=["accuracy", "fairness"])
+    advice = f"use prompt {prompt.id} if its gain in ndcg is worth a loss of fairness and a risk to accuracy"
+    assert advice in part(folder, "<h1.*?</h1>")
 
 
 @pytest.mark.parametrize("verdict", ["improved", "trade_off", "no_detectable_gain"])
@@ -118,19 +120,17 @@ def test_the_seed_is_kept_not_shipped(copy, verdict):
     result = stored_result(folder := copy("evolve"))
     result.recommended.id, result.verdict = 0, verdict
     restate(folder, result)
-    assert "Ship it" not in Page(folder).line
+    assert "To export it" not in Page(folder).line
     assert "keep the seed" in part(folder, "<h1.*?</h1>")
 
 
 @pytest.mark.parametrize(
     ("name", "section", "explained"),
     [
-        ("evolve", "generalisation", "Hypervolume is one number"),
-        ("evolve", "progress", "Hypervolume is one number"),
         ("evolve", "fidelity", "NDCG@10 is 1 if"),
         ("evolve", "front", "the best trade-offs"),
         ("audit", "profile", "Credit for the items that"),
-        ("fidelity", "agreement", "simulated agent accepts"),
+        ("fidelity", "agreement", "would pick and like"),
     ],
 )
 def test_terms_are_explained_where_they_appear(runs, name, section, explained):
@@ -189,23 +189,30 @@ def test_an_unfinished_run(cli, server, shop, out, answers, said):
     settings = SMALL | FEW_AGENTS | {"budget": 300, "train_users": 2} | server.settings()
     with pytest.raises(evorec.RunStopped):
         evorec.evolve(data=shop, out=folder, objectives="fairness" if answers else "engagement", **settings)
-    assert cli("report", folder, json=True).json == {"report": str(folder / "report.html"), "finished": False}
+    state = cli("report", folder, json=True).json
+    assert (state["report"], state["finished"], state["state"]) == (str(folder / "report.html"), False, "stopped")
+    assert 'http-equiv="refresh' not in (folder / "report.html").read_text(encoding="utf-8")
     assert said in Page(folder).line and f"evorec resume {folder}" in Page(folder).line
     refused = cli("export", folder)
     assert refused.code == 2 and "evorec resume" in refused.stderr
 
 
-def test_a_run_can_be_reported_while_it_works(server, shop, out):
-    folder, seen = out(), []
+def test_a_live_run_logs_its_progress_and_refreshes_its_page(cli, server, shop, out, monkeypatch):
+    monkeypatch.setattr("evorec.commands._watching._SECONDS", 0)
+    folder, seen, pages = out(), [], set()
 
     def reporting(asked):
-        if len(server.requests) == 40:
-            seen.append((evorec.report(folder).finished, Page(folder).line))
+        if len(server.requests) >= 40:
+            seen.append(seen[0] if seen else evorec.report(folder))
+            pages.add(part(folder, '<meta http-equiv="refresh".*?</header>'))
         return shuffler(asked)
 
-    server.script = reporting
-    evorec.evolve(data=shop, out=folder, objectives="fairness", **SMALL, **server.settings())
-    assert not seen[0][0] and "unfinished" in seen[0][1]
+    server.script, settings = reporting, SMALL | server.settings() | {"concurrency": 1}
+    printed = cli("evolve", data=shop, out=folder, objectives="fairness", **settings)
+    assert (seen[0].state, seen[0].progress.task) == ("running", "Evolving prompts") and seen[0].usage.calls > 30
+    assert len(pages) > 1 and all("in progress" in each for each in pages)
+    assert re.search(r"Evolving prompts: \d+ of 90, about \d+ \w+ left\. Spent so far: \d+ calls", printed.stderr)
+    assert evorec.report(folder).state == "finished"
     assert "Verdict" in Page(folder).line
     assert not list(folder.glob("*.draft"))
 

@@ -9,6 +9,7 @@ import pytest
 import evorec
 from evorec.settings import (
     RUN_SETTINGS,
+    CallsSettings,
     DataSettings,
     EnvironmentSettings,
     ExamplesSettings,
@@ -24,6 +25,7 @@ SETTINGS = {
     "read_memory": MemorySettings,
     "export_examples": ExamplesSettings,
     "export": ExportSettings,
+    "read_calls": CallsSettings,
     "Environment": EnvironmentSettings,
 }
 NOT_STORED = {"config", "prompt_file", "on_generation", "folder"}

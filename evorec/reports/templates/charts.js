@@ -10,6 +10,7 @@ const Charts = (() => {
     baseline: { name: "baseline", color: "#8a93a5", symbol: "square", size: 9 },
   };
   const LINE_COLOURS = ["#2563b0", "#d9770b", "#17754a", "#8e44ad", "#b3302b", "#8a93a5"];
+  const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "x"];
   const LABEL_SIZE = 11;
   const REACH = { touch: 28, other: 16 }; // pixels from a marker's centre
 
@@ -28,19 +29,20 @@ const Charts = (() => {
     ...more,
   });
 
-  const bars = (estimates, color) => ({
+  const bars = (estimates, color, width = 3) => ({
     array: estimates.map(({ mean, high }) => high - mean),
     arrayminus: estimates.map(({ mean, low }) => mean - low),
-    color: `${color}55`,
+    color: `${color}aa`,
     thickness: 1.3,
-    width: 0,
+    width,
   });
 
   const hover = ({ label, values }) =>
     [`<b>${plain(label)}</b>`, ...Object.entries(values).map(([name, each]) => `${plain(name)}: ${written(each)}`)].join("<br>");
 
   // A trace for each role, and a ring around the chosen point. `x` and `y` give a point's estimates.
-  function markers(points, x, y, chosen) {
+  // Where bars would run into each other, only the chosen point has them.
+  function markers(points, x, y, chosen, crowded) {
     const at = (some) => ({ x: some.map((point) => x(point).mean), y: some.map((point) => y(point).mean) });
     const traces = Object.entries(ROLES).map(([role, { name, ...marker }]) => {
       const own = points.filter((point) => point.role === role);
@@ -50,14 +52,15 @@ const Charts = (() => {
         marker,
         mode: "markers",
         cliponaxis: false,
-        error_x: bars(own.map(x), marker.color),
-        error_y: bars(own.map(y), marker.color),
+        error_x: crowded ? undefined : bars(own.map(x), marker.color, 0),
         hovertext: own.map(hover),
         hoverinfo: "text",
       };
     });
+    const ringed = points.filter((point) => "key" in point && point.key === chosen);
     const ring = {
-      ...at(points.filter((point) => "key" in point && point.key === chosen)),
+      ...at(ringed),
+      ...(crowded && { error_x: bars(ringed.map(x), INK, 0), error_y: bars(ringed.map(y), INK, 0) }),
       mode: "markers",
       marker: { symbol: "circle-open", size: 26, color: INK, line: { width: 1.5 } },
       cliponaxis: false,
@@ -69,14 +72,14 @@ const Charts = (() => {
 
   // Each kind of chart gives its traces and its layout.
   const KINDS = {
-    scatter({ points, x, y, titles, diagonal, legend = false }, chosen) {
-      const traces = markers(points, (point) => point.values[x], (point) => point.values[y], chosen);
+    scatter({ points, x, y, titles, diagonal }, chosen) {
+      const traces = markers(points, (point) => point.values[x], (point) => point.values[y], chosen, true);
       if (diagonal) {
         const means = points.flatMap(({ values }) => [values[x].mean, values[y].mean]);
         const ends = [Math.min(...means), Math.max(...means)];
-        traces.unshift({ x: ends, y: ends, mode: "lines", line: { color: FAINT, width: 1, dash: "dot" }, hoverinfo: "skip" });
+        traces.unshift({ name: "the same score", x: ends, y: ends, mode: "lines", line: { color: FAINT, width: 1, dash: "dot" }, hoverinfo: "skip" });
       }
-      return [traces, { xaxis: axis(titles[x]), yaxis: axis(titles[y]), showlegend: legend }];
+      return [traces, { xaxis: axis(titles[x]), yaxis: axis(titles[y]), showlegend: true }];
     },
 
     rows({ points, x, titles }, chosen) {
@@ -91,14 +94,19 @@ const Charts = (() => {
     },
 
     curves({ lines, titles }) {
+      // Lines are set a little apart, so that their bars stand side by side.
+      const places = [...new Set(lines.flatMap(({ x }) => x))].sort((a, b) => a - b);
+      const step = Math.min(...places.slice(1).map((each, at) => each - places[at]), places.at(-1) - places[0] || 1);
+      const apart = Math.min(step / (lines.length + 1), (places.at(-1) - places[0] || 1) / 50);
       const traces = lines.map(({ label, x, y }, place) => {
         const color = LINE_COLOURS[place % LINE_COLOURS.length];
         return {
-          x,
+          x: x.map((each) => each + apart * (place - (lines.length - 1) / 2)),
           y: y.map(({ mean }) => mean),
           name: plain(label),
           mode: "lines+markers",
           line: { color, width: 2 },
+          marker: { symbol: SYMBOLS[place % SYMBOLS.length], size: 7 },
           error_y: bars(y, color),
           hovertext: y.map((each, at) => `${plain(titles.x)}: ${x[at]}<br>${plain(label)}: ${written(each)}`),
           hoverinfo: "text",
@@ -171,13 +179,13 @@ const Charts = (() => {
       margin: { l: 8, r: 24, t: 16, b: 8 },
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
       // Without a mouse nothing would dismiss a hover label, and it would cover the next point.
-      hovermode: "key" in (spec.points?.[0] ?? {}) && matchMedia("(hover: none)").matches ? false : "closest",
+      hovermode: chart.chooses && matchMedia("(hover: none)").matches ? false : "closest",
       hoverlabel: { bgcolor: "#fff", align: "left" },
       dragmode: false,
     };
     const size = { width: element.clientWidth, height: element.clientHeight };
     await Plotly.react(element, traces, { ...common, ...size, ...layout }, { displayModeBar: false, doubleClick: false });
-    if (spec.legend) await label(chart);
+    if (spec.kind === "scatter") await label(chart);
   }
 
   return { draw, keyAt };

@@ -5,8 +5,9 @@
   const all = (selector) => [...document.querySelectorAll(selector)];
 
   const charts = all("[data-chart]").map((element) => ({ element, spec: JSON.parse(element.dataset.chart) }));
-  const choosable = charts.filter(({ spec }) => spec.points?.some((point) => "key" in point));
+  const marking = charts.filter(({ spec }) => spec.points?.some((point) => "key" in point));
   const front = charts.find(({ element }) => element.closest("#front"));
+  if (front) front.chooses = true; // the others only show the choice
   const [rows, selects] = [all("[data-chooses]"), all("[data-axis]")];
 
   const defaults = { prompt: document.querySelector("[data-shows]:not([hidden])")?.dataset.shows };
@@ -28,7 +29,7 @@
     drawing = turn;
   }
 
-  function show(next, redrawn = choosable) {
+  function show(next, redrawn = marking) {
     view = next;
     for (const panel of all("[data-shows]")) panel.hidden = panel.dataset.shows !== view.prompt;
     for (const row of rows) row.querySelector("button").setAttribute("aria-pressed", row.dataset.chooses === view.prompt);
@@ -56,7 +57,7 @@
   let pressed;
   addEventListener("pointerdown", (event) => (pressed = event.button === 0 ? event : undefined), true);
   addEventListener("pointerup", (event) => {
-    const chart = choosable.find(({ element }) => element.contains(pressed?.target ?? null));
+    const chart = front?.element.contains(pressed?.target ?? null) && front;
     if (!chart || Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) > TAP_SLOP) return;
     const prompt = Charts.keyAt(chart, pressed);
     if (prompt !== undefined) keepingInPlace(chart.element, () => change({ prompt }));
