@@ -78,13 +78,15 @@ class BudgetController(Monitor):
             leaders = {str(archive[each].genome): self._means(each) for each in front}
             callback(Generation(number=generation, rankings=rankings, hypervolume=volume, front=leaders))
 
-    def record_prompts(self) -> None:
+    def record_prompts(self, *, is_last: bool = False) -> None:
         individuals = self._search.archive.individuals
         self._context.run.add_prompts(
             PromptRow(each.id, str(each.genome), each.generation, each.origin, each.parents)
             for each in individuals[self._recorded :]
         )
         self._recorded = len(individuals)
+        if is_last:  # an earlier, smaller budget may have ended with more trimmed prompts
+            self._context.run.keep_prompts(len(individuals))
 
     def _means(self, individual: int) -> dict[str, float]:
         shares = self._search.archive[individual].mean()

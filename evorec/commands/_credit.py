@@ -19,22 +19,21 @@ async def credit(
     step: Scoring, context: RunContext, archive: Archive[Prompt], result: EvolveResult, places: int
 ) -> list[Credit]:
     """No more than `places` new prompts are scored, for the changes that the search credits most."""
-    if not result.recommended.id:
+    if (own := result.recommended.id) == SEED:
         return []
-    prompt, changes = archive[result.recommended.id].genome, by_credit(archive, result.recommended.id)
-    scored = {archive[each].genome for each in (SEED, *(each.id for each in result.front))}
+    changes = by_credit(archive, own)
+    scored = {SEED, *(each.id for each in result.front)}
     removals, variants = [each for each in changes if each.removed], {}
     for change in changes:
-        # A sentence that replaced all of the seed's can only be compared with those.
-        variant = archive.edits.undone(prompt, [change]) or archive.edits.undone(prompt, [change, *removals])
-        if variant and (variant in scored or (places := places - 1) >= 0):
+        # A lone sentence that replaced the seed's can only be compared with those.
+        is_lone = not change.removed and len(changes) == len(removals) + 1
+        if (variant := archive.variant(own, [change])) == own and is_lone:
+            variant = SEED
+        if variant != own and (variant in scored or (places := places - 1) >= 0):
             variants[change] = variant
-    trials = [
-        Trial(Contender("prompt", each), "test" if each in scored else "credit")
-        for each in (prompt, *variants.values())
-    ]
+    trials = [Trial(Contender("prompt", archive[each].genome), "test") for each in (own, *variants.values())]
     table = await replace(step, trials=trials).run(context, step.world.snapshot)
-    whole = next(each for each in result.front if each.id == result.recommended.id)
+    whole = next(each for each in result.front if each.id == own)
     gained = [name for name in whole.gains if name in result.objectives]
     tail = _ERROR_RATE / max(2, len(variants) * len(gained))
 

@@ -156,6 +156,7 @@ class Evolve(Experiment[EvolveSettings]):
         paid_for = 0 if controller.cut_short else len(self._test.trials) + SPARE_PLACES - len(trials)
         step = replace(self._credit, world=world.during("test"), users=table.users)
         result.credit = await credit(step, context, search.archive, result, paid_for)
+        controller.record_prompts(is_last=True)
         result.summary += credit_line(result.credit)
         context.run.note({"user_columns": self.split.dataset.user_attributes.names if settings.template else []})
         result.responses, result.notes = responses, self._agents.notes if self._agents else []

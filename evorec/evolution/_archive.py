@@ -1,6 +1,6 @@
 """Every genome of a search, and everything observed of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, NamedTuple
@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple
 import numpy as np
 
 from evorec.errors import RunStopped
-from evorec.evolution._interfaces import Edits, Fitness, Floor, G, Group, Observation, Problem
+from evorec.evolution._interfaces import Change, Edits, Fitness, Floor, G, Group, Observation, Problem
 from evorec.evolution._pooling import Changes, Pooled
 from evorec.evolution._selection import Points
 
@@ -80,6 +80,14 @@ class Archive(Generic[G]):
         self.individuals.append(Individual(number, genome, generation, origin, parents, self.changes(genome)))
         self.__dict__.pop("estimates", None)
         return number
+
+    def variant(self, individual: int, undone: Collection[Change]) -> int:
+        """The individual without these changes and its repeats, or itself if that is no fit genome."""
+        genome = self.edits.undone(self[individual].genome, undone)
+        if genome is None:
+            return individual
+        known = self.ids.get(genome)
+        return self.add(genome, self[individual].generation, "trimmed", (individual,)) if known is None else known
 
     async def observe(self, pairs: Iterable[tuple[int, User]]) -> None:
         """Scores individuals on users, a group's all at once."""

@@ -1,7 +1,7 @@
 """The end of a robust search: the survivors are cut down to the changes that earn something, and meet fresh users."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 
 import numpy as np
@@ -31,7 +31,7 @@ async def final_front(search: Search[G], trials: int) -> dict[int, Fitness]:
     likeliest = _rivals(archive, archive.scored)[:RUN_OFF_PLACES]
     finalists = distinct([*likeliest, *_best(survivors, size), *_best(fitness, size)])
     finalists = finalists[: math.ceil(FINALISTS_PER_PLACE * size)]
-    trimmed = {each: _variant(archive, each, _negligible(archive, each)) for each in finalists}
+    trimmed = {each: archive.variant(each, _negligible(archive, each)) for each in finalists}
     # Watched measures are compared with the seed's, which must then be known as well as theirs.
     seed = [SEED] * (archive.estimates.means.shape[1] > archive.objective_count)
 
@@ -49,9 +49,10 @@ async def final_front(search: Search[G], trials: int) -> dict[int, Fitness]:
         variants = _ablations(archive, winner)
         await meet(variants, _STAGES[2], winner)
         alike = min(
-            (each for each in variants if _alike(archive, each, winner)), key=lambda each: len(archive[each].changes)
+            (each for each in (winner, *variants) if _alike(archive, each, winner)),
+            key=lambda each: len(archive[each].changes),
         )
-        smallest = _variant(archive, alike, _unearned(archive, alike))
+        smallest = archive.variant(alike, _unearned(archive, alike))
         await meet([SEED, winner, smallest], 1, winner)
         archive.preferred = smallest if _serves_as_well(archive, smallest, winner) else winner
         finalists = without_twins(archive, [archive.preferred, *(each for each in finalists if each != winner)])
@@ -80,7 +81,7 @@ def _ablations(archive: Archive[G], individual: int) -> list[int]:
     """Itself and up to seven variants, half of which lack each doubtful change: a fractional factorial design."""
     changes = by_credit(archive, individual)[-7:]
     rows = ([each for at, each in enumerate(changes, 1) if (at & row).bit_count() % 2] for row in range(8))
-    return distinct(_variant(archive, individual, undone) for undone in rows)
+    return distinct(archive.variant(individual, undone) for undone in rows)
 
 
 def _alike(archive: Archive[G], first: int, second: int) -> bool:
@@ -129,15 +130,6 @@ def _serves_as_well(archive: Archive[G], smaller: int, larger: int) -> bool:
     hoped, known = products(archive, means + 2 * errors, archive.floors)
     worth = products(archive, archive.estimates.means, archive.floors)
     return bool(known - hoped <= _LEAST_EARNED * (known - worth[SEED]))
-
-
-def _variant(archive: Archive[G], individual: int, undone: Collection[Change]) -> int:
-    """The individual without these changes, or itself if that is no fit genome."""
-    genome = archive.edits.undone(archive[individual].genome, undone) if undone else None
-    if genome is None:
-        return individual
-    known = archive.ids.get(genome)
-    return archive.add(genome, archive[individual].generation, "trimmed", (individual,)) if known is None else known
 
 
 def _rivals(archive: Archive[G], individuals: Sequence[int]) -> list[int]:

@@ -76,8 +76,6 @@ def _joined(said: Sequence[str]) -> str:
 
 def _undone(old: str, new: str, texts: Collection[str]) -> str | None:
     """Added sentences and repeats go, and dropped ones return. None if another would be left referring to nothing."""
-    if not texts:
-        return new
     said, seeds = _SENTENCE.findall(new), [each.strip() for each in _SENTENCE.findall(old)]
     gone = [each.strip() in texts and each.strip() not in seeds for each in said]
     for at in range(1, len(said)):
@@ -92,7 +90,7 @@ def _undone(old: str, new: str, texts: Collection[str]) -> str | None:
             earlier = seeds[: seeds.index(run[0].strip())]
             place = max((at + 1 for at, each in enumerate(kept) if each.strip() in earlier), default=0)
             kept[place:place] = run
-    return _joined(kept)
+    return new if kept == said else _joined(kept)
 
 
 def _is_orphan(sentence: str) -> bool:

@@ -82,6 +82,10 @@ class Run:
             rows = [(row.id, add_text(self._db, row.text), *row[2:4], json.dumps(row.parents)) for row in prompts]
             self._write("prompts", rows)
 
+    def keep_prompts(self, count: int) -> None:
+        with self._db.atomic():
+            self._db.execute("DELETE FROM prompts WHERE id >= ?", [count])
+
     def prompts(self) -> list[PromptRow]:
         rows = self._db.execute(
             "SELECT prompts.id, text, generation, origin, parents FROM prompts JOIN texts ON texts.id = text_id "

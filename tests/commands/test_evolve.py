@@ -92,7 +92,9 @@ def test_unfit_children_are_drawn_again_and_the_population_keeps_its_size(server
     assert set(result.rejected) == {"unusable", "overlong", "duplicate", "quotes_titles"}
     assert all(
         text.startswith("Prefer")
-        for (text,) in rows(folder, "SELECT text FROM prompts JOIN texts ON texts.id = text_id WHERE prompts.id")
+        for (text,) in rows(
+            folder, "SELECT text FROM prompts JOIN texts ON texts.id = text_id WHERE origin IN ('initial', 'child')"
+        )
     )
     assert {len(json.loads(each)) for (each,) in rows(folder, "SELECT population FROM generations")} == {3}
 

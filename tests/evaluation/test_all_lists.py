@@ -79,3 +79,24 @@ def test_a_search_gains_coverage_and_names_the_one_sentence_that_earns_it(out):
 def test_an_objective_of_all_lists_cannot_ask_for_the_agents():
     with pytest.raises(evorec.InputError, match="lists alone"):
         evorec.AudienceObjective("distinct", distinct_items, needs="response")
+
+
+class TwoIdeas:
+    """Each of two sentences puts the long tail first for half of the users."""
+
+    def rank(self, query, prompt):
+        heeds = ("Spread" if random.Random(query.user).random() < 0.5 else "kind") in prompt
+        return sorted(range(len(query.candidates)), key=lambda at: query.candidates[at].head == heeds)
+
+
+def test_each_change_is_credited_against_the_same_prompt_without_it(out):
+    search = {"variation": Appender(), "prompt": "Rank.", "population": 4, "budget": 400, "baselines": ()}
+    settings = DATA | search | {"recommender": TwoIdeas(), "objectives": "fairness", "require": "accuracy>=0"}
+    result = evorec.evolve(**settings, out=out())
+    assert {each.text: each.gains for each in result.credit} == {"Spread out.": ["fairness"], "Be kind.": ["fairness"]}
+    scores = evorec.read_scores(result.out).filter(group="test", kind="prompt")
+    means = dict(scores.group_by("recommender").agg(pl.col("fairness").mean()).iter_rows())
+    assert scores["prompt_id"].null_count() == 0
+    for each in result.credit:
+        without = means[result.recommended.prompt.replace(f" {each.text}", "")]
+        assert each.difference["fairness"].mean == pytest.approx(means[result.recommended.prompt] - without)
