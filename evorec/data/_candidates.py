@@ -71,8 +71,9 @@ class Chooser:
             is_click = re.fullmatch("(is|was)?click(ed)?" + "|clicks|label" * ("request" in roles), plain)
             if has_lists or (is_click and "request" in roles):
                 return True
-            if not (is_click or self._sample(column).str.contains(r"(?i)^(-?1|0|true|false)([.,]0*)?$").all()):
-                return False  # a label may be a record company, say
+            flags = self._sample(column).str.contains(r"(?i)^(-?1|0|true|false)([.,]0*)?$")
+            if not is_click and flags.sum() < 0.75 * flags.count():
+                return False  # a label may be a record company, say; a few other values may be a total
         if len(values) and _is_empty(values):
             return self._pass_over(column, "is empty")
         if role == "title" and "item" in roles and column != roles["item"]:

@@ -45,7 +45,7 @@ def test_two_candidates_that_differ_are_refused_with_a_flag_that_works(text, mea
         table("user,item,event_date,event_timestamp", "a,y,01/02/2024,1706780000", "a,x,01/02/2024,1706770000"),
         table("user,item,date,time", "a,y,20220409,10:00", "a,x,20220409,9:30"),
         table("user,item,created_at,order_date", "a,x,2021-01-01,2024-01-01", "a,y,2020-01-01,2024-01-02"),
-        table("user,item,label,time", "a,x,1,1", "a,z,0,2", "a,y,1,3", "a,w,0,4"),
+        table("user,item,label,time", "a,x,1,1", "a,z,0,2", "a,y,1,3", "a,w,0,4", "Total,,2,"),
         table("user,item,date,logged_at", "a,y,2022-04-09,2022-04-09 10:00", "a,x,2022-04-09,2022-04-09 09:00"),
         table("user,item,purchased,time", "a,x,true,1", "a,z,false,2", "a,y,true,3", "a,w,false,4"),
         table("user,item,label,time", "a,x,Motown,1", "a,y,Stax,3"),
