@@ -38,6 +38,7 @@ def results(tmp_path_factory):
     result = evorec.simulate(
         data="synthetic",
         test_users=100,
+        negatives="uniform",
         prompt=[BASE, *(f"{BASE} {text}" for text in added)],
         objectives="accuracy,diversity,fairness",
         out=tmp_path_factory.mktemp("run"),
@@ -82,7 +83,7 @@ def test_a_named_category_is_preferred(out):
     genre = load_dataset(DataSettings(data="synthetic:60")).categories[0][0]
     share = evorec.Objective("share", lambda outcome: sum(genre in item.categories for item in outcome.top[:3]) / 3)
     prompts = [BASE, f"{BASE} Prefer {genre}.", f"{BASE} Avoid {genre}."]
-    plain, more, fewer = evorec.simulate(data="synthetic:60", prompt=prompts, objectives=share, out=out()).results
+    plain, more, fewer, _ = evorec.simulate(data="synthetic:60", prompt=prompts, objectives=share, out=out()).results
     assert more.test["share"].mean > plain.test["share"].mean > fewer.test["share"].mean
 
 
