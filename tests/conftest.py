@@ -55,7 +55,7 @@ def no_real_provider(monkeypatch):
 @pytest.fixture
 def no_backoff(monkeypatch):
     """Retries follow each other at once, unless the server asks for a pause."""
-    monkeypatch.setattr("evorec.models._gateway._BACKOFF", lambda _: 0.001)
+    monkeypatch.setattr("evorec.models._attempts._BACKOFF", lambda _: 0.001)
 
 
 @pytest.fixture

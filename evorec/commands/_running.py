@@ -134,7 +134,7 @@ async def _conduct(experiment: Experiment[RunSettings], run: Run, folder: Path, 
         result.left_out = count
         experiment.warnings.append(f"{count:,} of the users had a request that failed, and are left out of every side.")
     result.out, result.usage, result.warnings = str(folder), run.journal.usage(), experiment.warnings
-    run.note({"result": result.model_dump(mode="json"), "unanswered": factory.gateway.unanswered})
+    run.note({"result": result.model_dump(mode="json"), "unanswered": factory.gateway.experience.unanswered})
     write_report(run, folder)
     result.warnings += run.warnings
     if isinstance(result, EvolveResult) and (folder / EXPORT_NAME).exists():

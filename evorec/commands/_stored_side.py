@@ -178,7 +178,7 @@ class StoredSide:
             carried = self._scores.select("user", pl.selectors.by_name(kept - {*fresh.columns}, require_all=False))
             context.run.add_scores(*self.contender.key, fresh.join(carried, on="user"))
         roles = ("recommender", "agent", "encoder") if keeps_agents else ("recommender",)
-        context.factory.gateway.expect_served(each for each in self._served if each[0] in roles)
+        context.factory.gateway.experience.expect_served(each for each in self._served if each[0] in roles)
         try:
             return await scoring.run(context, snapshot)
         except ModelChanged as change:

@@ -7,7 +7,8 @@ from evorec.models._client import Faults, ModelClient, Writer, json_schema
 from evorec.models._each_user import for_each_user
 from evorec.models._encoder import Encoder, unit
 from evorec.models._endpoint_encoder import EmbeddingsModel, EndpointEncoder
-from evorec.models._gateway import Experience, Gateway, ServingGateway
+from evorec.models._experience import Experience
+from evorec.models._gateway import Gateway, ServingGateway
 from evorec.models._known_models import chosen_options
 from evorec.models._ledger import NOTHING, UNLIMITED, CapReached, Spend
 from evorec.models._local import LocalModel

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Protocol
 
 Finish = Literal["stop", "length", "refusal"]
+WRITTEN = ("stop", "length")  # the model wrote something
 # How hosts say that an answer ended. Any other word is an outage, however well formed the reply.
 _SPELLINGS: dict[Finish, str] = {
     "stop": "stop end_turn stop_sequence eos eos_token end complete",
@@ -17,8 +18,8 @@ _SPELLINGS: dict[Finish, str] = {
 _FINISHES = {word: finish for finish, words in _SPELLINGS.items() for word in words.split()}
 
 # Chat templates add role markers, and providers add their own words about the schema.
-TEMPLATE_TOKENS = 400
-TOKEN_ROUNDING = 64
+_TEMPLATE_TOKENS = 400
+_TOKEN_ROUNDING = 64
 LEAST_ANSWER_TOKENS = 16  # OpenAI's newer models refuse a lower limit
 
 
@@ -112,6 +113,15 @@ class ModelCall(NamedTuple):
         """Whether the model runs in this process, where it takes many continuations at once and only queues."""
         return bool(getattr(self.model, "is_local", False))
 
+    @property
+    def may_miss(self) -> bool:
+        """Likelihoods and vectors have no miss to fall back on."""
+        return self.request.yes_or_no or not self.request.continuations
+
+    @property
+    def answer_limit(self) -> int:
+        return max(self.request.max_tokens, LEAST_ANSWER_TOKENS * self.request.yes_or_no)
+
     def as_check(self, **changes: Any) -> "ModelCall":
         """A variant that tests the host. It is off the account, which shows what a ranking costs."""
         return self._replace(tag=self.tag._replace(account=""), request=replace(self.request, **changes))
@@ -130,7 +140,7 @@ def input_bytes(request: ChatRequest) -> int:
 def worst_case(size_in_bytes: int, answer_tokens: int) -> Usage:
     """No tokenizer makes more than one token of a byte, and all of it might be written to a cache."""
     # Rounded up, so that few distinct cases need pricing.
-    tokens = -(-(size_in_bytes + TEMPLATE_TOKENS) // TOKEN_ROUNDING) * TOKEN_ROUNDING
+    tokens = -(-(size_in_bytes + _TEMPLATE_TOKENS) // _TOKEN_ROUNDING) * _TOKEN_ROUNDING
     return Usage(tokens, answer_tokens, cache_write_tokens=tokens)
 
 

@@ -82,9 +82,9 @@ class EndpointEncoder(Encoder):
 
     async def _choose_cache(self, texts: Sequence[str]) -> None:
         """Each model that has answered to this name has a file: the one whose vectors agree with these."""
-        vectors = await self._ask(texts)
+        vectors, served = await self._ask(texts), self._gateway.experience.served_models("encoder")
         for number in itertools.count():
-            self._cache = VectorCache(f"{self._identity} {self._gateway.served_models('encoder')} {number}")
+            self._cache = VectorCache(f"{self._identity} {served} {number}")
             if all(_is_same(vectors[text], stored) for text, stored in self._cache.read(list(vectors)).items()):
                 break
         self._probe = vectors[_PROBE]

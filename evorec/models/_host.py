@@ -8,11 +8,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from evorec.models._chat import ChatReply, ChatRequest, ModelCall
-from evorec.models._failures import Rejected, Transient
+from evorec.models._failures import Rejected, TimedOut, Transient
 
 Send = Callable[[ModelCall], Awaitable[ChatReply]]
 
 _OUTAGE = 8  # different requests that fail with no answer in between
+_ATTEMPTS_WHEN_NEW = 5  # a host that has never answered is more likely mistyped or off than briefly down
 _PADDING = "Read on. " * 70  # some 200 tokens
 _SAME_COUNT = 8  # tokens, give or take
 _CONTEXT_STEP = 2048  # contexts are usually a multiple of this
@@ -74,6 +75,13 @@ class Host:
         self._failed_in_a_row += call.key not in self._failed
         self._failed.add(call.key)
         self.is_up &= self._failed_in_a_row < _OUTAGE
+
+    def most_attempts(self, failure: Transient, *, once: bool) -> float:
+        if failure.general and failure.throttled:  # a rate limit says that the host is there
+            return math.inf
+        if once or self.has_answered or failure.wait:
+            return 1 if once else math.inf
+        return 2 if isinstance(failure, TimedOut) else _ATTEMPTS_WHEN_NEW
 
     async def answers_others(self, call: ModelCall, send: Callable[[ModelCall], Awaitable[object]]) -> bool:
         """Whether a like request, begun from now on, is answered. If none is under way, `send` is given a control."""

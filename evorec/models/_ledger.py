@@ -2,10 +2,15 @@
 
 import asyncio
 import math
+import uuid
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from evorec.errors import RunStopped
+from evorec.models._chat import ModelCall, Usage, input_bytes, likely_tokens, worst_case
+from evorec.models._experience import Experience
+from evorec.models._prices import Prices
 from evorec.runs import Attempt, Call, Journal
 
 
@@ -37,14 +42,12 @@ class CapReached(RunStopped):
 class Ledger:
     """Charges are on disk before a request leaves, so that a killed run cannot forget them."""
 
-    def __init__(self, journal: Journal, cap: Spend) -> None:
+    def __init__(self, journal: Journal, prices: Prices, cap: Spend, seen: Experience) -> None:
         self.cap = cap
         self.spent = Spend.of(attempts := journal.attempts())
-        self.longest: dict[str, int] = {}  # the most output that each model has billed for one call
-        self.dearest: dict[str, float] = {}  # and the most that it has cost for one token
-        self._note(attempts)
         self.largest_call = NOTHING
-        self._journal = journal
+        self._journal, self._prices, self._seen = journal, prices, seen
+        self._note(attempts)
         self._open = 0
         self._reached: CapReached | None = None
         self._settled = asyncio.Event()
@@ -57,14 +60,25 @@ class Ledger:
         """Notes one call's worst case: the room that any further call may need."""
         self.largest_call = Spend(*map(max, self.largest_call, call))
 
-    def longest_answer(self, model: str, limit: int) -> int:
-        """What to reserve. Some hosts bill thinking beyond the limit, or ignore the limit, and nothing bounds them."""
-        longest = self.longest.get(model, 0)
-        return _MARGIN * longest if longest > limit > 0 else limit
+    def worst_charge(self, call: ModelCall) -> Attempt:
+        size, longest = input_bytes(call.request), self._seen.longest.get(call.model.name, 0)
+        # Some hosts bill thinking beyond the limit, or ignore the limit, and nothing bounds them.
+        usage = worst_case(size, _MARGIN * longest if longest > call.answer_limit > 0 else call.answer_limit)
+        # A router's bill depends on the route that it takes, and may be above the listed price.
+        bill = _MARGIN * self._seen.dearest.get(call.model.name, 0.0) * (likely_tokens(size) + longest)
+        name = call.tag.account + uuid.uuid4().hex
+        worst = self.charge(call, replace(usage, cost=bill or None), name, confirmed=False)
+        self.expect(Spend.of([worst]))
+        return worst
 
-    def highest_bill(self, model: str, input_tokens: int) -> float:
-        """What to reserve where that is above the listed price: a router's bill depends on the route that it takes."""
-        return _MARGIN * self.dearest.get(model, 0.0) * (input_tokens + self.longest.get(model, 0))
+    def charge(self, call: ModelCall, usage: Usage, name: str, *, confirmed: bool = True) -> Attempt:
+        cost = listed = self._prices.cost(call.model, usage)
+        if usage.cost is not None:
+            cost = max(usage.cost, listed or 0.0)
+            if confirmed and listed is not None and usage.cost > 1.01 * listed:
+                self._seen.above_list.add(call.model.name)
+        tokens = (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens)
+        return Attempt(name, call.role, call.tag.phase, call.model.name, confirmed, *tokens, cost)
 
     async def reserve(self, worst: Attempt) -> None:
         """Waits while open reservations, which mostly shrink when settled, are in the way."""
@@ -93,8 +107,8 @@ class Ledger:
         for charge in charges:
             if charge.confirmed and charge.tokens:
                 model, rate = charge.model, (charge.cost or 0.0) / charge.tokens
-                self.longest[model] = max(charge.output_tokens, self.longest.get(model, 0))
-                self.dearest[model] = max(rate, self.dearest.get(model, 0.0))
+                self._seen.longest[model] = max(charge.output_tokens, self._seen.longest.get(model, 0))
+                self._seen.dearest[model] = max(rate, self._seen.dearest.get(model, 0.0))
 
     def _cap_reached(self, needed: Spend) -> CapReached:
         if needed.tokens > self.left.tokens:

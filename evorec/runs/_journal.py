@@ -14,6 +14,15 @@ from evorec.runs._schema import migrations
 
 UNUSABLE = "unusable"  # accompanies whichever fault left nothing to use
 CHECK = "check"  # the phase of the calls that try a run's settings before it begins
+# Only confirmed charges are summed, but any that has no price makes the cost unknown.
+_LINES = """
+SELECT role, phase, sum(is_call) AS calls, sum(confirmed * input_tokens) AS input_tokens,
+    sum(confirmed * output_tokens) AS output_tokens, sum(confirmed * cached_tokens) AS cached_tokens,
+    iif(count(*) = count(cost), round(total(confirmed * cost), 10), NULL) AS cost
+FROM (SELECT role, phase, 0 AS is_call, confirmed, input_tokens, output_tokens, cached_tokens, cost FROM attempts
+    UNION ALL SELECT role, phase, 1, 1, 0, 0, 0, 0 FROM calls)
+GROUP BY role, phase HAVING max(confirmed) ORDER BY role, phase
+"""
 
 
 class Call(NamedTuple):
@@ -143,43 +152,25 @@ class Journal:
         ).fetchall()
 
     def usage(self) -> UsageReport:
-        calls: Counter[tuple[str, str]] = Counter()
         faults: dict[str, Counter[str]] = defaultdict(Counter)
         causes: dict[bool, dict[str, Counter[str]]] = {True: defaultdict(Counter), False: defaultdict(Counter)}
-        for role, phase, names, count in self._db.execute(
-            "SELECT role, phase, faults, count(*) FROM calls GROUP BY 1, 2, 3"
-        ):
-            calls[role, phase] += count
+        for role, names, count in self._db.execute("SELECT role, faults, count(*) FROM calls GROUP BY 1, 2"):
             faults[role].update(dict.fromkeys(names.split(), count))
             if found := names.split():
                 # Faults are listed as they were met, so the last one is what spoiled the answer.
                 cause = [UNUSABLE, *(name for name in found if name != UNUSABLE)][-1]
                 causes[UNUSABLE in found][role][cause] += count
 
-        confirmed: dict[tuple[str, str], list[Attempt]] = defaultdict(list)
-        unconfirmed: list[Attempt] = []
-        for attempt in self.attempts():
-            (confirmed[attempt.role, attempt.phase] if attempt.confirmed else unconfirmed).append(attempt)
-        unpriced = {(attempt.role, attempt.phase) for attempt in unconfirmed if attempt.cost is None}
-        lines = [
-            UsageLine(
-                role=role,
-                phase=phase,
-                calls=calls[role, phase],
-                input_tokens=sum(attempt.input_tokens for attempt in confirmed[role, phase]),
-                output_tokens=sum(attempt.output_tokens for attempt in confirmed[role, phase]),
-                cached_tokens=sum(attempt.cached_tokens for attempt in confirmed[role, phase]),
-                cost=None if (role, phase) in unpriced else total_cost(each.cost for each in confirmed[role, phase]),
-            )
-            for role, phase in sorted({*calls, *confirmed})
-        ]
+        lines = [UsageLine(**row) for row in self._db.query(_LINES)]
+        unconfirmed = [Attempt(*row) for row in self._db.execute("SELECT * FROM attempts WHERE NOT confirmed")]
+        unconfirmed_cost = total_cost(attempt.cost for attempt in unconfirmed)
         return UsageReport(
-            calls=calls.total(),
+            calls=sum(line.calls for line in lines),
             input_tokens=sum(line.input_tokens for line in lines),
             output_tokens=sum(line.output_tokens for line in lines),
-            cost=None if unpriced else total_cost(line.cost for line in lines),
+            cost=None if unconfirmed_cost is None else total_cost(line.cost for line in lines),
             unconfirmed_tokens=sum(attempt.tokens for attempt in unconfirmed),
-            unconfirmed_cost=total_cost(attempt.cost for attempt in unconfirmed),
+            unconfirmed_cost=unconfirmed_cost,
             lines=lines,
             faults={role: dict(sorted(counts.items())) for role, counts in faults.items() if counts},
             unusable={role: dict(counts.most_common()) for role, counts in causes[True].items()},

@@ -55,7 +55,8 @@ class Run:
         return {name.removeprefix(prefix): json.loads(value) for name, value in rows}
 
     def note(self, facts: Mapping[str, Any]) -> None:
-        self._write("facts", [(name, json.dumps(value)) for name, value in facts.items()])
+        rows = [{"name": name, "value": json.dumps(value)} for name, value in facts.items()]
+        self._db.table("facts").insert_all(rows, replace=True)
 
     def models(self) -> ModelSettings:
         stored = self.fact("settings")
@@ -80,7 +81,7 @@ class Run:
     def add_prompts(self, prompts: Iterable[PromptRow]) -> None:
         with self._db.atomic():
             rows = [(row.id, add_text(self._db, row.text), *row[2:4], json.dumps(row.parents)) for row in prompts]
-            self._write("prompts", rows)
+            self._db.conn.executemany("INSERT OR REPLACE INTO prompts VALUES (?,?,?,?,?)", rows)
 
     def keep_prompts(self, count: int) -> None:
         with self._db.atomic():
@@ -94,7 +95,7 @@ class Run:
         return [PromptRow._make((*row[:4], tuple(json.loads(row[4])))) for row in rows]
 
     def add_generation(self, row: GenerationRow) -> None:
-        self._write("generations", [(row.number, row.rankings, json.dumps(row.population), row.hypervolume)])
+        self._db.table("generations").insert(row._asdict(), replace=True)
 
     def generations(self) -> list[GenerationRow]:
         rows = self._db.execute("SELECT * FROM generations ORDER BY number")
@@ -156,12 +157,6 @@ class Run:
 
     def close(self) -> None:
         self._db.close()
-
-    def _write(self, table: str, rows: list[tuple[Any, ...]]) -> None:
-        if rows:
-            with self._db.atomic():
-                slots = ",".join("?" * len(rows[0]))
-                self._db.conn.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({slots})", rows)
 
 
 def provenance(version: str, settings: Mapping[str, Any], digests: Mapping[str, Any]) -> dict[str, Any]:

@@ -125,7 +125,7 @@ class AgentSource:
         trained = await train(self._split, base, _in_training(factory), self.plan, progress)
         right = trained.first_choices_right
         run.note({"first_choice": mean_estimate(right, (0, 1)).model_dump() if right else None})
-        run.note({"training/skipped": factory.gateway.unanswered["agent"]})
+        run.note({"training/skipped": factory.gateway.experience.unanswered["agent"]})
         return save_snapshot(run, "trained", trained.snapshot, self._base_id, trained.changes), trained.snapshot
 
     async def afresh(

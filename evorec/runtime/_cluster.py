@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from copy import deepcopy
 from dataclasses import fields, replace
 from functools import partial
 from importlib.util import find_spec
@@ -116,9 +117,9 @@ class ClusterExecutor:
                     done(batch.unit, batch.users, returned.results[batch.unit])
             batches = [batch for batch in batches if batch.unit not in returned.results]
             ledger.expect(returned.largest_call)
-            gateway.skipped.update(returned.skipped)
+            gateway.experience.skipped.update(returned.skipped)
             for call in returned.calls:
-                gateway.watch(call)
+                gateway.experience.watch(call)
             if returned.error:
                 raise returned.error
 
@@ -135,13 +136,10 @@ class ClusterExecutor:
         returned = None
         try:
             known = gateway.journal.calls([*map(world.split.user_id, users)])
-            cap = Spend(
-                *(
-                    share if limit < math.inf else limit
-                    for share, limit in zip((int(tokens), cost), ledger.cap, strict=True)
-                )
-            )
-            returned = await self._submit(world, replace(chunk, known=known, cap=cap, experience=gateway.experience))
+            shares = zip((int(tokens), cost), ledger.cap, strict=True)
+            cap = Spend(*(share if limit < math.inf else limit for share, limit in shares))
+            chunk = replace(chunk, known=known, cap=cap, experience=deepcopy(gateway.experience))
+            returned = await self._submit(world, chunk)
         finally:
             ledger.settle(charge, *((returned.attempts, returned.calls) if returned else ([charge], [])))
         with suppress(OSError):
@@ -175,11 +173,8 @@ class ClusterExecutor:
             for name, part in parts.items():
                 sent, future = self._parcels.get(name, (None, None))
                 if sent is not part or future.status != "finished":
-                    content = partial(type(world), **rest) if part is world else part
-                    self._parcels[name] = (
-                        part,
-                        await self._client.scatter(Parcel.of(content), broadcast=True, hash=False),
-                    )
+                    parcel = Parcel(partial(type(world), **rest) if part is world else part)
+                    self._parcels[name] = part, await self._client.scatter(parcel, broadcast=True, hash=False)
         return [self._parcels[name][1] for name in parts]
 
     async def _threads(self) -> int:
@@ -198,11 +193,9 @@ class ClusterExecutor:
 
     def _share(self, lanes: int) -> ModelSettings:
         settings = self._gateway.settings
-        share = settings.model_dump()
-        share["concurrency"] = max(1, settings.concurrency // lanes)
-        for rate in ("requests_per_minute", "tokens_per_minute"):
-            share[rate] = share[rate] and share[rate] / lanes
-        return type(settings)(**share)
+        rates = settings.model_dump(include={"requests_per_minute", "tokens_per_minute"}, exclude_none=True)
+        share = {name: rate / lanes for name, rate in rates.items()}
+        return settings.model_copy(update=share | {"concurrency": max(1, settings.concurrency // lanes)})
 
     def _allowance(self, lists: int, lanes: int) -> Spend:
         """Enough for the chunk if the caps have room, and never less than one call needs."""

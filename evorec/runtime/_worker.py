@@ -18,18 +18,13 @@ from evorec.settings import ModelSettings
 from evorec.simulations import Job, World
 
 
-@dataclass(eq=False)
 class Parcel:
     """Something large, which a worker unpacks once however many chunks use it."""
 
-    packed: bytes
-    name: str = field(default_factory=lambda: uuid.uuid4().hex)
-
-    @classmethod
-    def of(cls, content: object) -> "Parcel":
+    def __init__(self, content: object) -> None:
         import cloudpickle
 
-        return cls(cloudpickle.dumps(content))
+        self.packed, self.name = cloudpickle.dumps(content), uuid.uuid4().hex
 
     @cached_property
     def content(self) -> Any:
@@ -81,10 +76,8 @@ def work_on(candidates: Parcel, snapshot: Parcel, rest: Parcel, chunk: Chunk) ->
 
     # Free work keeps its simulator, and so its caches, from one chunk to the next.
     if chunk.cap is not None or getattr(_last, "name", None) != rest.name:
-        gateway = Gateway(chunk.settings, Journal(), chunk.cap)
+        gateway = Gateway(chunk.settings, Journal(), chunk.cap, chunk.experience)
         gateway.journal.write(chunk.known)
-        if chunk.experience:
-            gateway.learn(chunk.experience)
         _last.name, _last.factory = rest.name, ModelFactory(gateway, chunk.seed, chunk.plugins)
         _last.world = rest.content(candidates.content, snapshot=snapshot.content)
         _last.executor = LocalExecutor(_last.factory, chunk.settings.concurrency)
@@ -101,12 +94,6 @@ async def _work(chunk: Chunk, world: World, factory: ModelFactory, executor: Loc
         error = failure
     finally:
         await factory.close()
-    journal, ledger = factory.gateway.journal, factory.gateway.ledger
-    return Returned(
-        results,
-        [*map(journal.with_request, journal.calls()[len(chunk.known) :])],
-        journal.attempts(),
-        ledger.largest_call,
-        factory.gateway.skipped,
-        error,
-    )
+    gateway, journal = factory.gateway, factory.gateway.journal
+    calls = [journal.with_request(call) for call in journal.calls()[len(chunk.known) :]]
+    return Returned(results, calls, journal.attempts(), gateway.ledger.largest_call, gateway.experience.skipped, error)
