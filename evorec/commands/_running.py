@@ -39,7 +39,6 @@ from evorec.runtime import (
     check_roles,
     connect,
     preflight,
-    roles_to_check,
     with_snapshot_pinned,
 )
 from evorec.settings import (
@@ -119,7 +118,7 @@ async def _conduct(experiment: Experiment[RunSettings], run: Run, folder: Path, 
     factory = ModelFactory(Gateway(models, run.journal), settings.dataset.seed, experiment.plugins)
     progress = Watched(progress, run, folder)
     try:
-        await check_roles(factory, roles_to_check(settings, experiment.calls()))
+        await check_roles(experiment, factory)
         cluster, local = settings.output.cluster, LocalExecutor(factory, models.concurrency)
         async with connect(cluster, factory) if cluster else nullcontext(local) as executor:
             result = await experiment.run(context := RunContext(folder, run, factory, executor, progress))

@@ -1,23 +1,31 @@
-"""What is checked, and said, before a run spends anything."""
+"""What is checked, and said, before a run's work begins."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-from evorec.models import Gateway
+from evorec.agents import ItemAgent, UserAgent
+from evorec.concurrency import resolved
+from evorec.data import Item, Query
+from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
-from evorec.prompts import parse_prompts
+from evorec.prompts import Prompt, parse_prompts
+from evorec.recommenders import Display, ranked
 from evorec.results import DryRun
-from evorec.runs import Journal
+from evorec.runs import CHECK, Journal
 from evorec.runtime._cluster import check_cluster
 from evorec.runtime._experiment import Experiment
-from evorec.runtime._first_calls import check_calls, roles_to_check
-from evorec.runtime._forecast import forecast
+from evorec.runtime._forecast import Calls, forecast
 from evorec.runtime._model_factory import ModelFactory
 from evorec.settings import ENDPOINT_SETTINGS, ROLES, ModelSettings, Role, RunSettings, flag
 
 _EMBEDDED_NOTE = (
     "The embedded model is a sentence encoder, not a language model: evolve a prompt meant for one on that model."
 )
+# Of the small request that tries a role's settings.
+_ITEMS = (Item("1", "Apples"), Item("2", "Pears"))
+_PROMPT = "Prefer what the user would choose."
+_PROMPT_LENGTH = 160
+_ANSWER_TOKENS = 40
 
 
 def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun:
@@ -34,9 +42,9 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
             experiment.warnings.append("--item-encoder is not used: it reads items for the embedded model only.")
     experiment.warnings += _unused(models, roles)
 
-    expected = forecast(
-        [*calls, *check_calls(roles_to_check(settings, calls))], experiment.split, factory, experiment.own_request
-    )
+    tried = _roles_to_try(settings, calls)
+    calls += [Calls(role, 1, 1, len(_ITEMS), _PROMPT_LENGTH, _ANSWER_TOKENS) for role in tried]
+    expected = forecast(calls, experiment.split, factory, experiment.own_request)
     likely, expected.warnings = expected.estimate, list(experiment.warnings)
     tokens = likely.input_tokens + likely.output_tokens
     if tokens > (models.max_tokens or math.inf) or (likely.cost or 0) > (models.max_cost or math.inf):
@@ -53,6 +61,33 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
     return expected
 
 
+async def check_roles(experiment: Experiment[RunSettings], factory: ModelFactory) -> None:
+    """Tries each endpoint with a small request of its role's usual kind, before another has been paid for."""
+    tag = UsageTag(CHECK)
+    for role in _roles_to_try(experiment.settings, experiment.calls()):
+        if role == "agent":
+            first, second = (ItemAgent(item, item.title) for item in _ITEMS)
+            policy = factory.policy({}, tag)
+            await resolved(policy.choose(UserAgent("", "I like fruit."), (first, second), CHECK))
+        elif role == "recommender":
+            await ranked(factory.recommender(Prompt(_PROMPT), Display(), tag), Query("", (), _ITEMS))
+        else:
+            await resolved(factory.variation(None, {}, _PROMPT_LENGTH, tag).initial(CHECK))
+
+
+def _roles_to_try(settings: RunSettings, calls: Sequence[Calls]) -> list[Role]:
+    """One role for each endpoint. Where a single model does all the work, its first real call is the check."""
+    models = settings.models
+    working = sorted({each.role for each in calls if each.most and not models.is_free(each.role)})
+    served = [role for role in working if models.spec(role).is_served]
+    endpoints = {models.endpoint(role): role for role in reversed(served)}
+    if len(endpoints) == 1 and served == working:
+        return []
+    # Another machine's workers may have keys and addresses that this one lacks.
+    is_remote = not (settings.output.cluster or "local:").startswith("local:")
+    return sorted(role for role in endpoints.values() if role != "recommender" or not is_remote)
+
+
 def _check_models(settings: RunSettings, factory: ModelFactory, roles: Sequence[Role]) -> list[str]:
     """Refuses a role that cannot be played, and returns warnings."""
     if (cluster := settings.output.cluster) is not None:
@@ -63,9 +98,8 @@ def _check_models(settings: RunSettings, factory: ModelFactory, roles: Sequence[
     for variant in factory.variants:
         variant.check(roles)
     given = getattr(settings, "prompt", None) or ()
-    return list(
-        factory.warnings(parse_prompts([given] if isinstance(given, str) else given, getattr(settings, "template", ())))
-    )
+    prompts = parse_prompts([given] if isinstance(given, str) else given, getattr(settings, "template", ()))
+    return list(factory.warnings(prompts))
 
 
 def _unused(models: ModelSettings, roles: Sequence[Role]) -> Iterator[str]:
