@@ -14,6 +14,7 @@ from .commands import (
     export_examples,
     fidelity,
     load_data,
+    online,
     read_calls,
     read_memory,
     report,
@@ -40,13 +41,14 @@ from .results import (
     LongRun,
     MemoryDrift,
     MemoryResult,
+    OnlineResult,
     ReportResult,
     Result,
     SimulateResult,
     TrainResult,
 )
 from .runs import read_events, read_scores
-from .serving import ExportedRanker, RankingFailed, load_export
+from .serving import ExportedRanker, RankingFailed, Served, load_export
 from .simulations import Impression, Page, Round, Session, Step
 
 __version__: str
@@ -78,6 +80,7 @@ __all__ = [
     "MemoryDrift",
     "MemoryResult",
     "Objective",
+    "OnlineResult",
     "Outcome",
     "Page",
     "Pipeline",
@@ -90,6 +93,7 @@ __all__ = [
     "Retriever",
     "Round",
     "RunStopped",
+    "Served",
     "Session",
     "SimulateResult",
     "Step",
@@ -111,6 +115,7 @@ __all__ = [
     "load_export",
     "memory",
     "metrics",
+    "online",
     "read_calls",
     "read_events",
     "read_memory",

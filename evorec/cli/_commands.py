@@ -11,6 +11,7 @@ from evorec.settings import (
     ExamplesSettings,
     ExportSettings,
     MemorySettings,
+    OnlineSettings,
     Settings,
 )
 
@@ -89,6 +90,7 @@ COMMANDS = {
         takes_config=False,
     ),
     "export": Command("export", (ExportSettings,), folders=1, takes_config=False),
+    "online": Command("online", (OnlineSettings,), folders=1, takes_config=False),
     "examples": Command(
         "export_examples",
         (ExamplesSettings,),

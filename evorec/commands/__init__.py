@@ -11,6 +11,7 @@ from evorec.commands._api import (
     export_examples,
     fidelity,
     load_data,
+    online,
     read_calls,
     read_memory,
     resume,

@@ -13,6 +13,7 @@ from evorec.commands._environment import LiveEnvironment
 from evorec.commands._examples import write_examples
 from evorec.commands._export import export_run
 from evorec.commands._memory import inspect_memory
+from evorec.commands._online import read_online
 from evorec.commands._running import resume_run, start_run
 from evorec.data import DataSummary, Split, describe, load_dataset
 from evorec.errors import InputError
@@ -26,6 +27,7 @@ from evorec.results import (
     ExportResult,
     FidelityResult,
     MemoryResult,
+    OnlineResult,
     Result,
     SimulateResult,
     TrainResult,
@@ -40,6 +42,7 @@ from evorec.settings import (
     ExamplesSettings,
     ExportSettings,
     MemorySettings,
+    OnlineSettings,
     Settings,
     parse,
     refuse_unknown,
@@ -173,6 +176,12 @@ def export_examples(**settings: Unpack[keywords.ExamplesKeywords]) -> ExamplesRe
 def export(folder: keywords.FilePath, /, **settings: Unpack[keywords.ExportKeywords]) -> ExportResult:
     """Writes export.json and front.csv, `to` a folder. `prompt_id` or `require` overrides the recommendation."""
     return export_run(Path(folder), settings)
+
+
+@_spelled_out(OnlineSettings)
+def online(folder: keywords.FilePath, /, **settings: Unpack[keywords.OnlineKeywords]) -> OnlineResult:
+    """Reads the `log` of an online test of an evolve run's prompt, and stores the result in the run."""
+    return read_online(Path(folder), settings)
 
 
 class Environment(LiveEnvironment):

@@ -275,3 +275,14 @@ class ExportKeywords(TypedDict, total=False):
     prompt_id: int | None
     require: Texts
     to: FilePath | None
+
+
+class OnlineKeywords(TypedDict, total=False):
+    log: Table
+    interleaved: bool
+    share: float
+    prompt_id: int | None
+    learn: FilePath | None
+    columns: Texts
+    decimal_mark: Literal["point", "comma"] | None
+    encoding: str | None

@@ -33,7 +33,7 @@ from evorec.memory import Change, Past, Snapshot
 from evorec.prompts import default_prompt, parse_prompts
 from evorec.reports import transcript_text
 from evorec.results import Serving, SimulatedPrompt, SimulateResult, Transcript
-from evorec.runs import Attempt, Run, total_cost
+from evorec.runs import Attempt, Run
 from evorec.runtime import AgentSource, Experiment, Plugins, RunContext, save_snapshot
 from evorec.settings import SimulateSettings
 from evorec.simulations import ROUND_MEASURES, Contender, Simulator, remember
@@ -42,7 +42,6 @@ _OF_LISTS = ("engagement", "accuracy", "diversity", "fairness", "ild")
 DEFAULT_OBJECTIVES = (*_OF_LISTS, "click_rate", "satisfaction", "pages_seen", "tail_exposure")
 _EXAMPLES = 2
 _SESSION = "A simulated session."
-_THOUSAND = 1000
 
 
 class Simulate(Experiment[SimulateSettings]):
@@ -58,7 +57,7 @@ class Simulate(Experiment[SimulateSettings]):
         world = MeasuredWorld(self.candidates, settings.ranking, settings.sessions, measures=measures).during("test")
         world = replace(world, lists=lists.by_name) if lists else world
         users = lists.users(self) if lists else world.test_users(settings.audience)
-        groups_of(split, users[:_THOUSAND], settings.segment)  # to refuse an unknown column before anything is spent
+        groups_of(split, users[:1000], settings.segment)  # to refuse an unknown column before anything is spent
         self.reads_attributes |= bool(settings.segment)
         wanted = min(settings.ranking.test_users, split.user_count)
         if "test_users" in settings.ranking.model_fields_set and len(users) < wanted and settings.audience == "test":
@@ -189,16 +188,8 @@ class Simulate(Experiment[SimulateSettings]):
         if contender.kind != "prompt":
             return {"kind": contender.kind}
         model = contender.model or self.settings.models.model_for("recommender")
-        billed = (each for each in attempts if each.confirmed and each.tokens)
-        charges = [each for each in billed if each.id.startswith(contender.account)]
-        return {"kind": contender.kind, "model": model, "serving": self._serving(charges) if charges else None}
-
-    def _serving(self, charges: Sequence[Attempt]) -> Serving:
-        scale, cost = (
-            _THOUSAND * self.settings.ranking.shuffles / len(charges),
-            total_cost(each.cost for each in charges),
-        )
-        return Serving(tokens=scale * sum(each.tokens for each in charges), cost=cost and scale * cost)
+        charges = (each for each in attempts if each.id.startswith(contender.account))
+        return {"kind": contender.kind, "model": model, "serving": Serving.of(charges, self.settings.ranking.shuffles)}
 
     def _coverage(self, run: Run, contender: Contender) -> float:
         shown = _details(run, contender, "shown")["shown"].explode().struct.field("item")

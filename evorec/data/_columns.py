@@ -86,7 +86,7 @@ _SIDE_NAMES = {
     "persona": ("persona", "profile|description|bio"),
     "friend": ("(friend|followee)(id)?|user(2|b)",),
     "arm": ("arm|variant|treatment", "group|bucket"),
-    "outcome": ("outcome", "value"),
+    "outcome": ("outcome", "value|clicks?|clicked|converted|conversions?|revenue"),
 }
 _SYNONYMS = {"category": "categories", "timestamp": "time", "date": "time", "invoice": "order", "rank": "position"}
 # A RecBole type, or the object that a flattened event keeps its product in.

@@ -108,6 +108,11 @@ class Table:
     def numbers(self, role: str) -> pl.Series:
         return to_numbers(self.cells[role], self.settings.decimal_mark, self.quoting(role), _remedy(role))
 
+    def amounts(self, role: str) -> pl.Series:
+        """Numbers, or 1 and 0 for a column of words such as yes and no."""
+        flags = to_flags(self.cells[role], numbers=False)
+        return flags if first_unread(self.cells[role], flags) is None else self.numbers(role)
+
     def times(self) -> pl.Series:
         """In seconds. A date is joined to the time of day, if that has a column of its own."""
         times = self.cells["time"]

@@ -30,5 +30,6 @@ from evorec.metrics._ranking import (
     target_ranks,
 )
 from evorec.metrics._resampling import level_error, rank_correlation, resampled_estimate
+from evorec.metrics._sequential import Difference, between_users, is_skewed, users_to_decide, within_users
 from evorec.metrics._similarity import entropy, homogenisation, jaccard
 from evorec.metrics._verdict import LARGEST_MARGIN, Verdict, judge, margin_of

@@ -4,6 +4,7 @@ import shlex
 
 from evorec.data import DataSummary
 from evorec.reports._document import Block, Command, Document, Quote, Section, Table, change, describe
+from evorec.reports._online import describe_online, plan_line
 from evorec.reports._shared import faults_in_words, spending, usage_lines
 from evorec.results import (
     CallsResult,
@@ -16,6 +17,8 @@ from evorec.results import (
     TrainResult,
 )
 from evorec.text import listed, one_line
+
+describe.register(describe_online)
 
 
 @describe.register
@@ -93,6 +96,7 @@ def _export(result: ExportResult) -> Document:
         Quote(result.prompt),
         request and f"It also sets {request}.",
         result.summary,
+        plan_line(result.plan),
         *(f"Warning: {each}" for each in result.warnings),
         f"Your template: {result.template}" if result.template else "",
         f"The front: {result.front}",

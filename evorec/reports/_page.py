@@ -12,6 +12,7 @@ from evorec.memory import Change
 from evorec.reports import _audit, _changed_lists, _charts, _document, _evolve, _excerpts, _shared, _simulate
 from evorec.reports._ancestry import Ancestry, word_difference
 from evorec.reports._front import entries, prompt_label
+from evorec.reports._online import with_online_test
 from evorec.reports._summary import SUMMARY_NAME, markdown_summary
 from evorec.results import (
     AuditResult,
@@ -45,6 +46,8 @@ def write_report(run: Run, folder: Path, *, is_live: bool = False) -> Path:
     command, stored, settings = run.fact("command"), run.fact("result"), run.fact("settings")
     result = _RESULTS[command].model_validate(stored | {"out": str(folder)}) if stored else None
     document, progress = result and _document.describe(result), run.fact("progress")
+    if document and isinstance(result, EvolveResult):
+        document = with_online_test(document, run, result)
     snapshot = getattr(result, "snapshot", None) or settings.get("snapshot")
     page = (
         _environment()

@@ -26,4 +26,5 @@ from evorec.results._inspection import (
     RunProgress,
     StoredCall,
 )
+from evorec.results._online import OnlinePlan, OnlineResult
 from evorec.results._simulate import Gate, GateCheck, GateStatus, Serving, SimulatedPrompt, SimulateResult, Transcript

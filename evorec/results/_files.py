@@ -1,6 +1,7 @@
 """What the commands that only write a file return."""
 
 from evorec.results._base import Described
+from evorec.results._online import OnlinePlan
 
 EXPORT_NAME = "export.json"
 
@@ -25,3 +26,4 @@ class ExportResult(Described):
     warnings: list[str]
     template: str | None = None  # the path of a user's own template, as evolved
     request: dict[str, bool | int | str] = {}  # what the search chose besides the wording
+    plan: OnlinePlan | None = None  # of an online test against the seed

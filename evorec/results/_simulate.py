@@ -1,11 +1,13 @@
 """What the simulate command returns."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
 from evorec.metrics import Estimate
 from evorec.results._base import NoReranking, Result, Retrieval, ScoredPrompt, Scores, Segment
+from evorec.runs import Attempt, total_cost
 
 GateStatus = Literal["met", "regression", "undecided"]
 
@@ -15,6 +17,14 @@ class Serving(BaseModel):
 
     tokens: float
     cost: float | None
+
+    @classmethod
+    def of(cls, attempts: Iterable[Attempt], shuffles: int) -> Self | None:
+        """From the charges for some rankings, if any were billed."""
+        if not (billed := [each for each in attempts if each.confirmed and each.tokens]):
+            return None
+        scale, cost = 1000 * shuffles / len(billed), total_cost(each.cost for each in billed)
+        return cls(tokens=scale * sum(each.tokens for each in billed), cost=cost and scale * cost)
 
 
 class SimulatedPrompt(ScoredPrompt):

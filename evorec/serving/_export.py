@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import evorec
-from evorec.decisions import best_on_test, parse_limits, terms
+from evorec.decisions import best_on_test, online_plan, parse_limits, terms
 from evorec.errors import InputError
 from evorec.models import chosen_options
 from evorec.prompts import Prompt
@@ -16,7 +16,7 @@ from evorec.reports import Entry, entries
 from evorec.results import EXPORT_NAME, EvolveResult, ExportResult, Recommendation
 from evorec.runs import Run, record_as_written, replace_files
 from evorec.runtime import answering
-from evorec.serving._format import TEMPLATE_NAME, VERSION, Evidence, Example, ExportFile, RankerSettings
+from evorec.serving._format import TEMPLATE_NAME, VERSION, Arm, Evidence, Example, ExportFile, RankerSettings
 from evorec.serving._reading import as_first_released, read_export
 from evorec.settings import ExportSettings
 from evorec.text import listed, printable
@@ -32,15 +32,29 @@ _NOTES = {
 }
 
 
-def write_export(run: Run, wanted: ExportSettings, folder: Path) -> ExportResult:
+def finished_search(run: Run) -> EvolveResult:
     if (command := run.fact("command")) != "evolve":
-        raise InputError(f"{run.folder} was made by {command}, and has no front to export. Name an evolve run.")
+        raise InputError(f"{run.folder} was made by {command}, and has no front of prompts. Name an evolve run.")
     if run.fact("result") is None:
         raise InputError(f"{run.folder} is unfinished, so no prompt is tested yet. Run: evorec resume {run.folder}")
-    result = EvolveResult.model_validate(run.fact("result"))
-    chosen = _choose(result, wanted)
-    prompt = Prompt.parse(chosen.prompt, is_template=bool(run.fact("settings").get("template")))
-    file = _export_file(run, chosen.id, prompt, _evidence(run, result, chosen))
+    return EvolveResult.model_validate(run.fact("result"))
+
+
+def write_export(run: Run, wanted: ExportSettings, folder: Path) -> ExportResult:
+    result, is_template = finished_search(run), bool(run.fact("settings").get("template"))
+    chosen = chosen_prompt(result, wanted)
+    prompt, seed = (Prompt.parse(each.prompt, is_template=is_template) for each in (chosen, result.seed))
+    file = ExportFile(
+        format="evorec-export",
+        version=VERSION,
+        evorec=evorec.__version__,
+        **dict(_arm(run, chosen.id, prompt)),
+        evidence=_evidence(run, result, chosen),
+        seed=_arm(run, 0, seed) if chosen.id else None,
+        plan=online_plan(run, result, chosen.id),
+    )
+    if private := bool(prompt.examples or seed.examples):
+        file.evidence.warnings.append("The export holds items that real users chose, in settings.examples.")
     files = {
         # With a byte order mark, without which Excel misreads UTF-8.
         _FRONT_NAME: _front_csv(result, chosen.id).encode("utf-8-sig"),
@@ -50,7 +64,7 @@ def write_export(run: Run, wanted: ExportSettings, folder: Path) -> ExportResult
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _recognise_old_export(folder)
-        replace_files(folder, files, private=bool(file.settings.examples))
+        replace_files(folder, files, private=private)
     except OSError as error:
         raise InputError(
             f"{folder} cannot be written to ({error.strerror}). Fix that, or choose another --to."
@@ -62,16 +76,16 @@ def write_export(run: Run, wanted: ExportSettings, folder: Path) -> ExportResult
         prompt_id=chosen.id,
         prompt=prompt.text,
         request=prompt.overrides,
+        plan=file.plan,
         **file.evidence.model_dump(include={"reason", "summary", "warnings"}),
     )
 
 
-def _export_file(run: Run, prompt_id: int, prompt: Prompt, evidence: Evidence) -> ExportFile:
+def _arm(run: Run, prompt_id: int, prompt: Prompt) -> Arm:
     stored, models = run.fact("settings") | prompt.overrides, run.models()
     models = models.changed(recommender_model=prompt.model) if prompt.model else models
     spec, method = models.spec("recommender"), answering(models, "recommender")
-    if examples := run.fact("examples")[stored["show"]][: prompt.examples] if prompt.examples else []:
-        evidence.warnings.append("The export holds items that real users chose, in settings.examples.")
+    examples = run.fact("examples")[stored["show"]][: prompt.examples] if prompt.examples else []
     stored |= {"examples": examples, "user_columns": run.fact("user_columns") or [], **models.alone("recommender")}
     settings = RankerSettings.model_validate(stored | {"rank_by": method if spec.kind == "local" else models.rank_by})
     request = Display.of(settings, settings.user_columns).request(prompt, method)
@@ -80,10 +94,7 @@ def _export_file(run: Run, prompt_id: int, prompt: Prompt, evidence: Evidence) -
         request, options = as_first_released(prompt, str(spec), settings, run.fact("wording"))
     kind = next((name for name in ("template", "recommender") if stored.get(name)), spec.kind)
     text = prompt.template.unmarked if prompt.is_template else None
-    return ExportFile(
-        format="evorec-export",
-        version=VERSION,
-        evorec=evorec.__version__,
+    return Arm(
         prompt_id=prompt_id,
         prompt=prompt.text,
         model=str(spec),
@@ -92,7 +103,6 @@ def _export_file(run: Run, prompt_id: int, prompt: Prompt, evidence: Evidence) -
         request=request,
         template=Example.of(request, prompt.text, settings, _NOTES.get(kind, _NOTES[method]), text),
         answer_schema=request.answer_schema,
-        evidence=evidence,
     )
 
 
@@ -106,7 +116,7 @@ def _recognise_old_export(folder: Path) -> None:
                 record_as_written(folder, {_FRONT_NAME: front})
 
 
-def _choose(result: EvolveResult, wanted: ExportSettings) -> Recommendation:
+def chosen_prompt(result: EvolveResult, wanted: ExportSettings) -> Recommendation:
     prompts = {0: result.seed, **{each.id: each for each in result.front}}
     if wanted.prompt_id is not None:
         if wanted.require:

@@ -8,6 +8,7 @@ from evorec.data import Item, Query
 from evorec.metrics import Estimate
 from evorec.prompts import Prompt, Request
 from evorec.recommenders import Display
+from evorec.results import OnlinePlan
 
 VERSION = 3
 TEMPLATE_NAME = "evolved-template.txt"
@@ -102,10 +103,9 @@ class Evidence(BaseModel):
     used_to_choose: bool | None = None  # whether these test scores also picked the prompt; null if not recorded
 
 
-class ExportFile(Header):
-    """`model_options` are the request options that evorec chose for this model, and apply to no other."""
+class Arm(BaseModel):
+    """A prompt as it is sent. `model_options` are those that evorec chose for this model, and apply to no other."""
 
-    evorec: str  # the release that wrote it
     prompt_id: int
     prompt: str
     model: str
@@ -114,7 +114,6 @@ class ExportFile(Header):
     request: Request
     template: Example
     answer_schema: dict[str, Any] | None
-    evidence: Evidence
 
     @property
     def typed_prompt(self) -> Prompt:
@@ -127,3 +126,12 @@ class ExportFile(Header):
         is_same = (now.system, now.example_request) == (stored.system, stored.example_request)
         is_same &= not prompt.is_template or prompt.template.unmarked == stored.text
         return is_same and self.request.answer_schema == self.answer_schema
+
+
+class ExportFile(Arm, Header):
+    """`seed` and `plan` are for an online test, and null if the prompt is the seed itself."""
+
+    evorec: str  # the release that wrote it
+    evidence: Evidence
+    seed: Arm | None = None
+    plan: OnlinePlan | None = None

@@ -1,24 +1,28 @@
 """Ranking with an export, through the very recommender that was scored."""
 
+import asyncio
 import math
 import threading
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 from numbers import Real
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack, cast
+from typing import Literal, TypedDict, TypeVar, Unpack, cast
 
 from evorec.concurrency import LoopThread, run_sync
 from evorec.data import Item, Query, plain_name
 from evorec.errors import EvorecError, InputError, RunStopped
+from evorec.keyed import keyed_uniform
 from evorec.models import UNUSABLE, ChatModel, Ranking, ServingGateway, UsageTag
 from evorec.prompts import LISTS
 from evorec.recommenders import Display, Pipeline, Recommender, Shuffled, ranked
 from evorec.results import EXPORT_NAME
 from evorec.runtime import PREFIX, ModelFactory, Plugins
-from evorec.serving._format import VERSION, ExportFile
+from evorec.serving._assignment import Served, team_draft
+from evorec.serving._format import VERSION, Arm, ExportFile
 from evorec.serving._reading import read_export
 from evorec.settings import ModelSettings, parse, refuse_unnamed_keys
 from evorec.text import one_line
@@ -53,9 +57,11 @@ class RankingFailed(EvorecError):
 class ExportedRanker:
     """A prompt and its model, from `load_export`. Threads, tasks and forked workers may share it."""
 
-    def __init__(self, file: ExportFile, models: ModelSettings, plugins: Plugins) -> None:
+    def __init__(
+        self, file: Arm, models: ModelSettings, plugins: Plugins, loader: Callable[[Arm], "ExportedRanker"]
+    ) -> None:
         self.prompt = file.prompt
-        self._file, self._models, self._plugins = file, models, plugins
+        self._file, self._models, self._plugins, self._loader = file, models, plugins, loader
         self._display = replace(Display.of(file.settings, file.settings.user_columns), stored=file.request)
         item = file.request.item
         self._item_columns = item.columns if item else []
@@ -66,7 +72,7 @@ class ExportedRanker:
         self._connecting = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (self._file, self._models, self._plugins)
+        return type(self), (self._file, self._models, self._plugins, self._loader)
 
     def rank(
         self,
@@ -97,10 +103,72 @@ class ExportedRanker:
     ) -> list[C]:
         """`rank`, to be awaited."""
         query = self._query(history, offered := _listed(candidates, "candidates"), user, user_attributes)
+        return [offered[place] for place in await self._places(query)]
+
+    def arm(self, user: str | int, share: float = 0.5) -> Literal["seed", "new"]:
+        """The user's arm in an A/B test that gives the new prompt to this `share` of users."""
+        if user in (None, "") or not 0 < share < 1:
+            raise InputError("An online test needs the user's id, and a share between 0 and 1.")
+        return "new" if keyed_uniform(self._test[0], user) < share else "seed"
+
+    def serve(
+        self,
+        history: Iterable[Item | str],
+        candidates: Iterable[C],
+        *,
+        user: str | int,
+        user_attributes: Mapping[str, object] | None = None,
+        share: float = 0.5,
+        interleave: bool = False,
+    ) -> Served[C]:
+        """`rank` in an online test: by the prompt of the user's `arm`, or by both prompts in turns."""
+        return run_sync(
+            self.aserve(
+                history, candidates, user=user, user_attributes=user_attributes, share=share, interleave=interleave
+            )
+        )
+
+    async def aserve(
+        self,
+        history: Iterable[Item | str],
+        candidates: Iterable[C],
+        *,
+        user: str | int,
+        user_attributes: Mapping[str, object] | None = None,
+        share: float = 0.5,
+        interleave: bool = False,
+    ) -> Served[C]:
+        """`serve`, to be awaited."""
+        (key, seed), arm = self._test, self.arm(user, share)
+        query = self._query(history, offered := _listed(candidates, "candidates"), str(user), user_attributes)
+        if interleave:
+            rankings = await asyncio.gather(seed._places(query), self._places(query))
+            ids = (item.id for item in query.candidates)
+            arms = team_draft({"seed": rankings[0].order, "new": rankings[1].order}, key, user, *ids)
+        else:
+            arms = dict.fromkeys(await (self if arm == "new" else seed)._places(query), arm)
+        row = {"user": user, "design": "interleaved" if interleave else "ab"}
+        log: list[dict[str, str | int]] = [
+            {**row, "arm": arms[place], "position": position, "item": query.candidates[place].id}
+            for position, place in enumerate(arms, 1)
+        ]
+        return Served([offered[place] for place in arms], log)
+
+    @cached_property
+    def _test(self) -> tuple[str, "ExportedRanker"]:
+        """What sets this test's hashes apart from another's, and the seed's ranker."""
+        if not isinstance(file := self._file, ExportFile) or file.seed is None:
+            raise InputError(
+                "This export holds no second prompt: it is the seed itself, or release 0.1 wrote it. "
+                "Export an evolved prompt with `evorec export DIR --prompt-id N`."
+            )
+        return f"online {file.evidence.run} {file.prompt_id}", self._loader(file.seed)
+
+    async def _places(self, query: Query) -> Ranking:
         if not self._is_served:
-            return [offered[place] for place in await self._ranked_alone(query)]
+            return await self._ranked_alone(query)
         loop, factory = self._connected()
-        return [offered[place] for place in await loop.arun(self._ranked(factory, query))]
+        return await loop.arun(self._ranked(factory, query))
 
     def _factory(self) -> ModelFactory:
         return ModelFactory(ServingGateway(self._models), self._file.settings.seed, self._plugins)
@@ -172,7 +240,17 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
     known = _Overrides.__annotations__
     if unknown := [name for name in overrides if name not in known]:
         raise InputError(f"An export's {unknown[0]} cannot be changed. Choose from {', '.join(known)}.")
-    file, plugins = read_export(Path(path, EXPORT_NAME) if Path(path).is_dir() else Path(path)), Plugins()
+    file = read_export(Path(path, EXPORT_NAME) if Path(path).is_dir() else Path(path))
+    if not file.is_as_scored:
+        warnings.warn(f"{path} was edited, so its evidence may not hold for the request it now sends.", stacklevel=2)
+        prompt = file.typed_prompt
+        if file.version == VERSION and prompt.is_template and prompt.template.unmarked != file.template.text:
+            file.request = Display.of(file.settings, file.settings.user_columns).request(prompt, "list")
+    return _ranker(path, overrides, file)
+
+
+def _ranker(path: str | Path, overrides: _Overrides, file: Arm) -> ExportedRanker:
+    plugins = Plugins()
     values = file.settings.model_dump(include=set(ModelSettings.model_fields))
     values |= {"concurrency": _CONCURRENCY} if file.request.method == "list" else {}
     values |= {"model": file.model, **plugins.take(overrides)}
@@ -185,12 +263,7 @@ def load_export(path: str | Path, /, **overrides: Unpack[_Overrides]) -> Exporte
         )
     if models.model == file.model:
         models = models.changed(request_options=[*file.model_options, *models.request_options])
-    if not file.is_as_scored:
-        warnings.warn(f"{path} was edited, so its evidence may not hold for the request it now sends.", stacklevel=2)
-        prompt = file.typed_prompt
-        if file.version == VERSION and prompt.is_template and prompt.template.unmarked != file.template.text:
-            file.request = Display.of(file.settings, file.settings.user_columns).request(prompt, "list")
-    return ExportedRanker(file, models, plugins)
+    return ExportedRanker(file, models, plugins, partial(_ranker, path, overrides))
 
 
 def _listed(items: Iterable[C], name: str) -> list[C]:

@@ -14,6 +14,7 @@ from evorec.settings._commands import (
     ExportSettings,
     FidelitySettings,
     MemorySettings,
+    OnlineSettings,
     RunSettings,
     SimulateSettings,
     TrainSettings,

@@ -255,6 +255,19 @@ class ExportSettings(Settings):
     to: str | None = Field(None, description="folder for export.json and front.csv (default: the run's)")
 
 
+class OnlineSettings(Settings):
+    """Read the log of an online test, and say whether the new prompt beats the seed."""
+
+    log: str = Field(min_length=1, description="the whole test so far: a table of user, arm (seed or new) and outcome")
+    interleaved: bool = Field(False, description="each row is an item of a mixed list, and its arm is who picked it")
+    share: float = Field(0.5, gt=0, lt=1, description="the share of users that was planned for the new prompt")
+    prompt_id: int | None = Field(None, ge=1, description="the new prompt (default: the exported or recommended one)")
+    learn: str | None = Field(None, description="folder for new agents, who also remember the log's chosen items")
+    columns: tuple[str, ...] = Field((), description="name columns that are not recognised, as in outcome=revenue")
+    decimal_mark: Literal["point", "comma"] | None = Field(None, description="how to read numbers such as 1.234")
+    encoding: str | None = Field(None, description="the log's encoding if not UTF-8, such as cp1252")
+
+
 class ExamplesSettings(Settings):
     """Write conversations to fine-tune a chat model on, from search users alone."""
 

@@ -42,6 +42,9 @@ def test_the_manuals_page_gives_a_better_template_its_evidence_and_a_gate(shop, 
     assert "Match what they bought." in evolved and "Only what is in stock." in evolved
     assert "gains value:price" in printed[1].stdout and "country: France" in printed[1].stdout
     assert "country: France" in Path("run/report.html").read_text()
+    assert "is better" in printed[4].stdout and "is better than the seed" in Path("run/report.html").read_text()
+    assert json.loads(Path("run/export.json").read_text())["plan"]["serving"]["tokens"] > 0
+    assert "Chosen in an online test" in cli("memory", "--changes", agents="learned", user="C2").stdout
     assert "The gate is passed" in Path("check/summary.md").read_text()
     assert len(server.requests) - before == evorec.resume("check").test_users
 
@@ -54,6 +57,10 @@ def test_the_manuals_page_gives_a_better_template_its_evidence_and_a_gate(shop, 
             evorec.load_export("run").rank(query.history, shown, user_attributes=query.user_attributes)
             asked_about.append(server.requests[-1].body)
     assert scored.body in asked_about
+    names = {"evorec": evorec, "history": query.history, "candidates": query.candidates}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert len(names["gifts"]) == 4
+    assert ("Match what they bought." in server.requests[-1].user) == (names["arm"] == "new")
     with pytest.warns(UserWarning, match="blanks for price, in_stock, country"):
         evorec.load_export("run").rank([], [evorec.Item("A1", "A mug"), evorec.Item("B2", "A vase")])
 

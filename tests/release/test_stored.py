@@ -58,6 +58,18 @@ def test_a_finished_run_reports_and_resumes_whole_without_a_call(release, finish
     assert not server.requests
 
 
+def test_an_old_search_is_tested_online(release, printed, cli):
+    prompt_id = max(each["id"] for each in printed["evolve"]["front"])
+    done(cli("export", "evolve", "--json", prompt_id=prompt_id, to="again"))
+    ranker, users = evorec.load_export("again"), evorec.read_scores("evolve")["user"].unique().to_list()
+    arms = {user: ranker.serve([], ["Alien"], user=user).log[0]["arm"] for user in users}
+    arms |= {f"stranger{number}": ranker.arm(f"stranger{number}") for number in range(200)}
+    rows = (f"{user},{arm},{int(arm == 'new')}\n" for user, arm in arms.items())
+    Path("log.csv").write_text("user,arm,outcome\n" + "".join(rows))
+    result = done(cli("online", "evolve", "--json", log="log.csv", prompt_id=prompt_id))
+    assert (result["decision"], result["plan"]["prompt_id"], result["known_users"]) == ("better", prompt_id, len(users))
+
+
 def test_a_finished_run_keeps_its_scores_and_events(release, finished):
     for name, read_table in (("scores", evorec.read_scores), ("events", evorec.read_events)):
         now = read_table(finished)

@@ -15,6 +15,7 @@ from evorec.settings import (
     ExamplesSettings,
     ExportSettings,
     MemorySettings,
+    OnlineSettings,
 )
 from tests.rsbench_files import write_rsbench
 
@@ -25,6 +26,7 @@ SETTINGS = {
     "read_memory": MemorySettings,
     "export_examples": ExamplesSettings,
     "export": ExportSettings,
+    "online": OnlineSettings,
     "read_calls": CallsSettings,
     "Environment": EnvironmentSettings,
 }
