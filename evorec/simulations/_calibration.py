@@ -37,7 +37,7 @@ from evorec.recommenders import CandidateSource
 
 HELD_BACK_SHARE = 0.2  # of each user's responses, the latest
 CALIBRATION_PAGE = 10  # of one user's items, for a model that is asked one user at a time
-_USERS = 1000
+_FEWEST_USERS, _MOST_USERS = 300, 1000
 _RESPONSES = 100  # of one user
 _FEWEST_RESPONSES = 30
 # Items drawn by popularity and the user's own stand beside the retriever's, since lists from elsewhere hold them.
@@ -79,10 +79,12 @@ class _Trial(NamedTuple):
 async def calibrate(split: Split, policy: AgentPolicy, judged: int, progress: Progress) -> dict[str, Any]:
     """The weights of both steps. The notes are weighed on many users, which costs nothing.
 
-    A model that takes batches judges them all. Any other then judges a page of each step for `judged` users.
+    A model that takes batches judges them all, so they number about `judged`: it must read all their items. Any
+    other then judges a page of each step for `judged` users.
     """
     model, responses, is_free = choice_model(policy), split.responses, isinstance(policy, BatchPolicy)
     assert model
+    count = min(max(judged, _FEWEST_USERS), _MOST_USERS) if is_free else _MOST_USERS
 
     async def seen(trial: _Trial) -> tuple[Evidence, Values]:
         judgements = await model.judge(trial.meetings) if is_free else np.zeros((len(trial.liked), 0))
@@ -91,11 +93,11 @@ async def calibrate(split: Split, policy: AgentPolicy, judged: int, progress: Pr
     progress.start("Calibrating agents", 2)
     tried, curve, picking = None, None, [*model.picking]
     if responses and (held := HeldBack.of(responses)) and len(held.later) >= _FEWEST_RESPONSES:
-        (tried, stars), rate = _later_responses(held), float(held.statistics.responses.liked.mean())
+        (tried, stars), rate = _later_responses(held, count), float(held.statistics.responses.liked.mean())
         curve = ResponseCurve.fit(for_liking(*await seen(tried), rate), tried.liked, stars, rate, TWINS)
     progress.advance()
     # Where the log holds what was shown and not clicked, those are the served lists.
-    served = tried if tried and responses and responses.scale.is_clicks else _served_lists(split)
+    served = tried if tried and responses and responses.scale.is_clicks else _served_lists(split, count)
     if served:
         noted, judgements = await seen(served)
         columns = for_picking(noted, judgements, liking := liking_of(noted, judgements, curve))
@@ -118,10 +120,10 @@ def _with_judgement(weights: list[float], columns: Values, liked: Marks, ceiling
     return fit_logistic(columns, liked, weights, ridge, ceiling, floors) if len(liked) else weights
 
 
-def _later_responses(held: HeldBack) -> tuple[_Trial, Values]:
+def _later_responses(held: HeldBack, count: int) -> tuple[_Trial, Values]:
     """With their stars."""
     (statistics, later), responses = held, held.statistics.responses
-    ids = sorted((responses.user_ids[user] for user in np.unique(later.users)), key=stable_hash)[:_USERS]
+    ids = sorted((responses.user_ids[user] for user in np.unique(later.users)), key=stable_hash)[:count]
     pages = [np.r_[later.rows_of(user)][:_RESPONSES] for user in ids]
     likes, rows = responses.where(responses.liked), np.concatenate(pages)
     summary = Summary(responses.catalogue, np.split(likes.items, np.flatnonzero(np.diff(likes.users)) + 1), statistics)
@@ -130,11 +132,11 @@ def _later_responses(held: HeldBack) -> tuple[_Trial, Values]:
     return _Trial(meetings, later.liked[rows]), later.stars[rows]
 
 
-def _served_lists(split: Split) -> _Trial | None:
+def _served_lists(split: Split, count: int) -> _Trial | None:
     """A retriever's candidates at an earlier cut. What the user went on to like is what they picked and liked."""
     # People rate in bursts, from memory, so the time of a rating does not tell what they chose next.
     earlier = split.earlier(at_random=split.responses is not None)
-    if not len(users := earlier.everyone[earlier.held_counts[earlier.everyone] > 0][:_USERS]):
+    if not len(users := earlier.everyone[earlier.held_counts[earlier.everyone] > 0][:count]):
         return None
     keys = keyed_hashes(stable_hash(split.seed, "calibration"), earlier.user_keys[users])
     lists = np.hstack(

@@ -100,7 +100,8 @@ async def completed(split: Split, base: Snapshot, make_policy: MakePolicy, progr
     memories = dict(base.memories)
     users = [split.user_numbers[user] for part, user in memories if part == "short_term" and user in split.user_numbers]
     _Trainer(Audience(split, memories, policy), memories, None).summarise(users, replacing=False)
-    return base.fork(memories, (), {**await calibrate(split, policy, 0, progress), **base.calibration})
+    fitted = await calibrate(split, policy, len(users) if isinstance(policy, BatchPolicy) else 0, progress)
+    return base.fork(memories, (), {**fitted, **base.calibration})
 
 
 @dataclass
