@@ -1,9 +1,10 @@
 from . import agents, data, evolution, memory, metrics
 from . import gym as gym
 from . import testing as testing
-from .agents import AgentPolicy
+from .agents import AgentPolicy, Reason
 from .commands import (
     Environment,
+    ask,
     audit_recommender,
     bench,
     compare,
@@ -29,6 +30,7 @@ from .metrics import Estimate
 from .models import ChatModel, ChatReply, ChatRequest, Usage
 from .recommenders import Pipeline, Ranked, Recommender, Retriever
 from .results import (
+    AskResult,
     AuditResult,
     BenchResult,
     CompareResult,
@@ -55,6 +57,7 @@ __version__: str
 
 __all__ = [
     "AgentPolicy",
+    "AskResult",
     "AudienceObjective",
     "AuditResult",
     "BenchResult",
@@ -87,6 +90,7 @@ __all__ = [
     "Query",
     "Ranked",
     "RankingFailed",
+    "Reason",
     "Recommender",
     "ReportResult",
     "Result",
@@ -100,6 +104,7 @@ __all__ = [
     "TrainResult",
     "Usage",
     "agents",
+    "ask",
     "audit_recommender",
     "bench",
     "compare",

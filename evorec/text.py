@@ -1,5 +1,6 @@
 """Keeping text from users and models inert and bounded."""
 
+import functools
 import html
 import re
 import unicodedata
@@ -25,6 +26,13 @@ def one_line(text: str, limit: int | None = None) -> str:
     return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def inert_cell(cell: str) -> str:
+    """An apostrophe before whatever a spreadsheet would run as a formula, full-width signs included."""
+    cell = printable(cell)
+    is_formula = unicodedata.normalize("NFKC", cell).lstrip().startswith(("=", "+", "-", "@"))
+    return "'" * is_formula + cell
+
+
 def listed(names: Iterable[str], joint: str = "and") -> str:
     *rest, last = list(names) or [""]
     return f"{', '.join(rest)} {joint} {last}" if rest else last
@@ -38,6 +46,11 @@ def sentences(text: str) -> list[str]:
 def words(text: str) -> list[str]:
     """Lower-case runs of letters and digits, with HTML entities decoded."""
     return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", html.unescape(text)).casefold())
+
+
+@functools.lru_cache(maxsize=100_000)
+def stems(text: str) -> frozenset[str]:
+    return frozenset(re.sub(r"(ies|y|s)$", "", word) for word in words(text))
 
 
 def spaced(text: str) -> str:

@@ -89,6 +89,7 @@ def shuffler(asked):
             "ratings": [rng.randint(3, 5) for _ in clicked],
             "leave": rng.random() < 0.3,
         },
+        "WishAnswer": {"category": rng.choice(re.findall(r"\[(\w+)", asked.user) or [""]), "more": True},
         "FarewellAnswer": {"satisfaction": rng.randint(1, 10), "memory": f"PRIVATE Now I like {phrase}."},
     }[asked.kind]
 

@@ -23,7 +23,7 @@ PUBLIC = {
     "evorec": [name for name in evorec.__all__ if not inspect.ismodule(getattr(evorec, name))],
     "evorec.agents": [
         *("Choice", "ChoiceFeedback", "ItemAgent", "Reflection"),
-        *("Response", "SessionReview", "UserAgent", "Visit"),
+        *("Response", "SessionReview", "UserAgent", "Visit", "Wish"),
     ],
     "evorec.data": ["Split"],
     "evorec.evolution": [

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorec.agents._choice_model import MOST_STARS, Chances, ChoiceModel
-from evorec.agents._notes import LIKES, MOST_NOTES, recall, with_likes, with_notes
+from evorec.agents._notes import LIKES, MOST_NOTES, recall, with_likes, with_notes, with_persona
 from evorec.agents._one_by_one import browse_each, rank_each, review_each
 from evorec.agents._policy import AgentPolicy, BatchPolicy, choice_model, drawn, in_words
-from evorec.agents._records import ItemAgent, Meetings, Reactions, Response, Reviews, Turn, UserAgent, Visit
+from evorec.agents._records import ItemAgent, Meetings, Reactions, Response, Reviews, Turn, UserAgent, Visit, Wish
 from evorec.agents._summary import likes_of, summary_of
 from evorec.arrays import Numbers
+from evorec.concurrency import resolved
 from evorec.data import Item, Queries, Split, name
 from evorec.memory import Address, layered
+from evorec.models import for_each_user
 
 # AgentCF's three ways to rank: B, B+R and B+H.
 RankingStrategy = Literal["basic", "retrieval", "history"]
@@ -71,6 +73,17 @@ class Audience:
         possible = MOST_STARS * np.maximum(turn.pages * turn.page_size, 1)
         return Reviews(turn.stars.sum(axis=1) / possible, np.zeros(len(users), bool), {}, memories)
 
+    async def wishes(self, users: Numbers, items: Numbers, stars: Numbers, occasion: Numbers) -> list[Wish | None]:
+        """What each user says they want after a page, with None for one whose request went unanswered."""
+        agents, pages, categories = self._users(users), self._pages(items), self.split.category_names
+
+        async def wish(row: int) -> Wish:
+            clicked = (stars[row][items[row] >= 0] > 0).tolist()
+            said = await resolved(self.policy.wish(agents[row], pages[row], clicked, categories, str(occasion[row])))
+            return said if said and said.category in categories else Wish("", True)
+
+        return await for_each_user(agents, wish)
+
     async def rank(self, queries: Queries, strategy: RankingStrategy = "basic") -> NDArray[np.int32]:
         """Positions among each user's candidates, as their own agent orders them."""
         items, agents = queries.candidates, self._users(queries.users)
@@ -100,7 +113,10 @@ class Audience:
     def users(self, ids: Sequence[str]) -> list[UserAgent]:
         stored = [self.memories.get(("short_term", user)) for user in ids]
         first = self._first_memories([user for user, memory in zip(ids, stored, strict=True) if not memory])
-        return [UserAgent(user, memory or first[user]) for user, memory in zip(ids, stored, strict=True)]
+        agents = [UserAgent(user, memory or first[user]) for user, memory in zip(ids, stored, strict=True)]
+        if personas := self.split.dataset.personas:
+            return [UserAgent(each.id, with_persona(each.memory, personas.get(each.id))) for each in agents]
+        return agents
 
     def knows(self, user_id: str) -> bool:
         """Users with too few choices for the split may still have responded to items."""

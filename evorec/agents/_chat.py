@@ -20,11 +20,12 @@ from evorec.agents._records import (
     SessionReview,
     UserAgent,
     Visit,
+    Wish,
 )
-from evorec.agents._telling import describe, flat, item_line, numbered, remembered, reworded, rewritten
+from evorec.agents._telling import describe, flat, item_line, numbered, questioned, remembered, reworded, rewritten
 from evorec.arrays import Values
 from evorec.models import UNUSABLE, Answer, Faults, ModelClient, Ranking, clean_ranking
-from evorec.text import one_line
+from evorec.text import one_line, printable, words
 
 T = TypeVar("T")
 
@@ -65,6 +66,15 @@ _BROWSE = _ROLE + (
 _END_SESSION = _ROLE + (
     'Your visit is over. Answer in JSON: "satisfaction", 1-10; "memory", your tastes now, at most 70 words.'
 )
+_WISH = _ROLE + (
+    'Tell the shop what you want on the next page. Answer in JSON: "category", exactly as your memory or an item '
+    'names it in square brackets, or "" for no wish; "more", true for more of it and false for less.'
+)
+
+
+class WishAnswer(Answer):
+    category: str
+    more: bool
 
 
 class ChoiceAnswer(Answer):
@@ -191,6 +201,25 @@ class ChatPolicy(AgentPolicy):
         }
         appeal = tuple(float(place in ratings) for place in range(len(page)))
         return Response(ratings, appeal, one_line(answer.reason, _REASON_LENGTH), answer.leave, faults)
+
+    async def answer(self, user: UserAgent, question: str) -> str:
+        text, _ = await self.client.ask_text(
+            _ROLE.strip(), lambda detail: questioned(user, question, detail), None, _whole, subject=user.id
+        )
+        return printable(text or "").strip()
+
+    async def wish(
+        self, user: UserAgent, page: Sequence[ItemAgent], clicked: Sequence[bool], among: Sequence[str], occasion: str
+    ) -> Wish | None:
+        def write(detail: float) -> str:
+            took = ", ".join(str(number) for number, each in enumerate(clicked, 1) if each) or "nothing"
+            return f"{describe(user, detail)}\n{numbered(user, page, detail, _NOTES_ON_A_PAGE)}\nYou clicked {took}."
+
+        def use(answer: WishAnswer) -> tuple[Wish, Faults]:
+            known = next((name for name in among if words(name) == words(answer.category)), "")
+            return Wish(known, answer.more), ("out_of_range",) if answer.category and not known else ()
+
+        return (await self.client.ask(_WISH, write, WishAnswer, use, subject=user.id, sample=occasion))[0]
 
     async def end_session(self, user: UserAgent, visit: Visit) -> SessionReview:
         def write(detail: float) -> str:

@@ -20,7 +20,7 @@ MOST_STARS = 5
 TWINS = ((0, 1), (3, 4))  # columns of `for_liking`: an offset in stars, and the odds of a like
 _SECOND_THOUGHTS = 0.02  # the chance of liking the very item that a user remembers disliking
 _ITEM_PRIOR = 4  # imagined responses, liked at the usual rate
-_USUAL_CHANCE = 0.05
+USUAL_CHANCE = 0.05
 _INTERCEPT, _FREE = -6.0, -np.inf
 # The columns of a pick, in the order of stored weights. Each has the weight that a fit starts from, rounded from fits
 # on MovieLens' training ratings, and the lowest that it may end at, so that a note counts for what it says.
@@ -66,7 +66,7 @@ class ChoiceModel:
         self.is_calibrated = "picking" in calibration
         self.picking: Sequence[float] = calibration.get("picking", (_INTERCEPT, *_STARTS, *trust))
         self.curve = ResponseCurve(**calibration["curve"]) if "curve" in calibration else None
-        self._usual: float = calibration.get("usual_chance", _USUAL_CHANCE)
+        self.usual: float = calibration.get("usual_chance", USUAL_CHANCE)
 
     async def chances(self, pairs: Meetings) -> Chances:
         return self.given(pairs, await self.judge(pairs))
@@ -80,7 +80,7 @@ class ChoiceModel:
         if self.curve:
             stars = self.curve.expected_stars(for_liking(noted, judgements, self.curve.like_rate))
             return Chances(engagement, liking, np.rint(stars).clip(1, MOST_STARS).astype(np.int8))
-        liking = np.maximum(liking * logistic(odds - np.log(self._usual / (1 - self._usual))), engagement)
+        liking = np.maximum(liking * logistic(odds - np.log(self.usual / (1 - self.usual))), engagement)
         return Chances(engagement, liking, stars_for(liking))
 
 

@@ -90,12 +90,15 @@ def _user(memory: str) -> _Compiled:
     notes = read_notes(memory)
     liked = dict.fromkeys([note.key for note in notes[labels.LIKES]])
     surprises = [_weights(notes[label], plain) for label, plain in PLAIN_SURPRISES.items()]
+    peers = _weights(notes[labels.PEERS_CHOSE], 0.25)
+    for note in notes[labels.HEARD]:  # a friend's word counts as a further share of the user's peers
+        peers[note.key] = min(1.0, peers.get(note.key, 0.0) + (0.25 if note.figure is None else note.figure))
     keys, weights, kinds = _entries(
         dict(zip(liked, _recencies(len(liked)), strict=True)),
         surprises[1] | surprises[0],
         dict.fromkeys(surprises[1], 1.0),
         _weights(notes[labels.CHOSE_AGAIN], 2.0),
-        _weights(notes[labels.PEERS_CHOSE], 0.25),
+        peers,
         _weights(notes[labels.CHOOSES_FROM], 0.5),
     )
     keys |= kinds.astype(np.int64) << _KEY_BITS

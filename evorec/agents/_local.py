@@ -7,7 +7,7 @@ import numpy as np
 from evorec.agents._choice_model import Calibration, ChoiceModel
 from evorec.agents._policy import AgentPolicy, best_first
 from evorec.agents._records import ChoiceFeedback, ItemAgent, Meetings, Reflection, UserAgent
-from evorec.agents._telling import describe, known_of, prose, rewritten
+from evorec.agents._telling import describe, known_of, prose, questioned, rewritten
 from evorec.arrays import Values
 from evorec.models import ModelClient
 from evorec.text import one_line
@@ -54,6 +54,12 @@ class LocalPolicy(AgentPolicy):
         )
         before = prose(item.memory).partition("\n")[2]
         return rewritten(user, item, f"Rejected {item.name}. {tastes} {prose(user.memory)}", f"{critics} {before}")
+
+    async def answer(self, user: UserAgent, question: str) -> str:
+        text, _ = await self._client.write(
+            "", lambda detail: questioned(user, question, detail), max_tokens=2 * _MEMORY_TOKENS, subject=user.id
+        )
+        return one_line(text)
 
     async def _sentence(self, user: UserAgent, event: str, task: str, occasion: str) -> str:
         text, _ = await self._client.write(

@@ -16,6 +16,8 @@ from evorec.keyed import stable_hash
 from evorec.text import one_line, words
 
 # A user's notes.
+PERSONA = "Persona: "
+HEARD = "Recommended to me: "
 CHOICES = "Choices made: "
 PLEASED_BY = "Pleased by: "
 RATES = "Rates, against other people: "
@@ -37,9 +39,10 @@ PLEASES = "Pleases fans of: "
 DISAPPOINTS = "Disappoints fans of: "
 CHOSEN_WITH = "Often chosen with: "
 FANS_LIKE = "Fans also like: "
+BORROWED = "Notes borrowed from: "
 
 MOST_NOTES = {
-    **dict.fromkeys((CHOICES, PLEASED_BY, RATES, LATELY, TIMES_CHOSEN, CHOSEN_AGAIN, PLEASED, RATED), 1),
+    **dict.fromkeys((PERSONA, CHOICES, PLEASED_BY, RATES, LATELY, TIMES_CHOSEN, CHOSEN_AGAIN, PLEASED, RATED), 1),
     LIKES: 32,
     CHOSE_AGAIN: 48,
     DISLIKES: 48,
@@ -52,13 +55,15 @@ MOST_NOTES = {
     DISAPPOINTS: 48,
     CHOSEN_WITH: 32,
     FANS_LIKE: 48,
+    HEARD: 24,
+    BORROWED: 10,
 }
 REVIEW_LENGTH = 160
 CACHED_MEMORIES = 2**14
 _CACHED_LINES = 2**17
 _LONG_TERM_ENTRIES = 40
 _RECALLED = 3
-_FIGURE = re.compile(r"(?:surprise|weight|share|times) ([+-]?\d{1,9}(?:\.\d+)?)\)")
+_FIGURE = re.compile(r"(?:by user .*, )?(?:surprise|weight|share|times) ([+-]?\d{1,9}(?:\.\d+)?)\)")
 _RUN_OF_A_KIND = re.compile(r"(([^:\n]*+: ).*+(?:\n\2.*+)*+|.++)")
 _CATEGORIES = re.compile(r" \[([^\[\]]*)\]$")
 _DECADE = re.compile(r"\((1[89]\d|20\d)\d\)")
@@ -73,6 +78,10 @@ class Note(NamedTuple):
     subject: str
     figure: float | None
     key: int
+
+    @property
+    def is_prose(self) -> bool:
+        return self.label in ("", PERSONA)
 
 
 @functools.lru_cache(maxsize=_CACHED_LINES)
@@ -138,6 +147,11 @@ def with_likes(memory: str, names: Sequence[str], others: Notes | None = None, d
             added[CHOSE_AGAIN].append(f"{name} (times {times + 1})")
             outdated.append(f"{CHOSE_AGAIN}{name} (times {times})")
     return with_notes(memory, added, outdated)
+
+
+@functools.lru_cache(maxsize=CACHED_MEMORIES)
+def with_persona(memory: str, persona: str | None) -> str:
+    return with_notes(memory, {PERSONA: [persona]}, replacing=True) if persona else memory
 
 
 def written(reviews: Sequence[str]) -> list[str]:

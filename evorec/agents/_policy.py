@@ -20,7 +20,9 @@ from evorec.agents._records import (
     Stars,
     UserAgent,
     Visit,
+    Wish,
 )
+from evorec.agents._tastes import answer_from_notes, wish_from_notes
 from evorec.arrays import Marks, Numbers, Values
 from evorec.concurrency import resolved
 from evorec.data import Item, name
@@ -88,6 +90,20 @@ class AgentPolicy:
     def explain(self, user: UserAgent, item: ItemAgent) -> str:
         """Why the user favours this item."""
         return f"{item.name} suits me best."
+
+    def answer(self, user: UserAgent, question: str) -> Answered[str]:
+        """What the user says when asked. Unless this is overridden, it is what their notes say."""
+        return answer_from_notes(user.memory, question)
+
+    def wish(
+        self, user: UserAgent, page: Sequence[ItemAgent], clicked: Sequence[bool], among: Sequence[str], occasion: str
+    ) -> Answered[Wish | None]:
+        """The category, `among` the catalogue's, that the user wants more or less of after this page, if any."""
+        return wish_from_notes(user.memory, page, clicked, among)
+
+    @property
+    def _speaks(self) -> bool:
+        return type(self).answer is not AgentPolicy.answer
 
     async def _chances(self, user: UserAgent, items: Sequence[ItemAgent]) -> Chances:
         if self._choice_model:

@@ -104,6 +104,16 @@ class SessionReview:
     faults: tuple[str, ...] = ()
 
 
+class Wish(NamedTuple):
+    """What a user asks for between pages. It names a category, and so can give no item away."""
+
+    category: str
+    more: bool
+
+    def __str__(self) -> str:
+        return f"{'More' if self.more else 'Less'} {self.category}, please."
+
+
 class Meetings(NamedTuple):
     """Users meeting items: pair `p` is `users[user_rows[p]]` with `items[item_rows[p]]`."""
 

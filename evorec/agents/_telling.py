@@ -14,13 +14,13 @@ _NAME_LENGTH = 160
 _TOLD_NAME_LENGTH = 50
 # The notes that a summary of the log writes, and how many of each a request has room for.
 _COUNTED = {
-    **dict.fromkeys((labels.CHOICES, labels.RATES, labels.LATELY, labels.RATED), 0),
+    **dict.fromkeys((labels.CHOICES, labels.RATES, labels.LATELY, labels.RATED, labels.PERSONA), 0),
     **dict.fromkeys((labels.PLEASED_BY, labels.TIMES_CHOSEN, labels.CHOSEN_AGAIN, labels.PLEASED), 1),
     **dict.fromkeys((labels.LIKES, labels.DISLIKES, labels.CHOOSES_FROM), 4),
-    **dict.fromkeys((labels.CHOSE_AGAIN, labels.PEERS_CHOSE), 2),
+    **dict.fromkeys((labels.CHOSE_AGAIN, labels.PEERS_CHOSE, labels.HEARD, labels.BORROWED), 2),
     **dict.fromkeys((labels.PLEASES, labels.DISAPPOINTS, labels.CHOSEN_WITH), 1),
 }
-_SUMMARISED = (labels.CHOICES, labels.PLEASED_BY, labels.TIMES_CHOSEN, labels.PLEASED)
+_SUMMARISED = (labels.CHOICES, labels.PLEASED_BY, labels.TIMES_CHOSEN, labels.PLEASED, labels.PERSONA, labels.BORROWED)
 
 
 def describe(user: UserAgent, detail: float) -> str:
@@ -28,6 +28,11 @@ def describe(user: UserAgent, detail: float) -> str:
     lines += [f"You also recall: {flat(entry, USER_MEMORY_LENGTH * detail)}" for entry in user.recalled]
     owned = user.owned[: math.ceil(len(user.owned) * detail)]
     return "\n".join(lines + [f"You chose before: {item_line(item, detail)}" for item in owned])
+
+
+def questioned(user: UserAgent, question: str, detail: float) -> str:
+    task = "Answer as this person, in a few sentences. If your memory does not tell, say so."
+    return f"{describe(user, detail)}\n{task}\nQuestion: {question}"
 
 
 def numbered(user: UserAgent, items: Sequence[ItemAgent], detail: float, length: int = ITEM_NOTES_LENGTH) -> str:
@@ -46,6 +51,7 @@ def known_of(user: UserAgent, item: ItemAgent) -> str:
     said = {
         labels.PEERS_CHOSE: "; {:.0%} of people like you chose it",
         labels.CHOSE_AGAIN: "; you chose it {:.0f} times",
+        labels.HEARD: "; a friend recommended it",
     }
     return "".join(said[each].format(n.figure) for each in said for n in notes[each] if n.subject == name and n.figure)
 
@@ -55,6 +61,7 @@ def remembered(memory: str, detail: float, length: int = USER_MEMORY_LENGTH) -> 
     counted = [
         label + ", ".join(one_line(each, _TOLD_NAME_LENGTH) for each in its) for label, its in told.items() if its
     ]
+    counted[:0] = [labels.PERSONA + flat(each, 2 * length * detail) for each in subjects(memory, labels.PERSONA)]
     return "; ".join(filter(None, [*(counted if _is_summarised(memory) else ()), flat(prose(memory), length * detail)]))
 
 

@@ -41,14 +41,18 @@ _AGENT, _RECOMMENDER = {"judge_by", *_of_role("agent")}, {"rank_by", *_of_role("
 _OPERATOR = _of_role("operator")
 _LOG = ("items", "columns", "min_rating")
 _RANKING = ("test_users", "top_k", "retrieved")
-_SCORING = (*_LOG, *_RANKING, "prompt", "template", "objectives", "require", "agents")
+_SCORING = (*_LOG, *_RANKING, "prompt", "template", "objectives", "require", "agents", "personas")
 _NOT_IN_RSBENCH = {"test_data", "items", "users", "impressions", "columns", "item_columns", "events", "seed"}
 _NOT_IN_RSBENCH |= {"retrieved", "retriever", "repeats", "new_users", "all_items", "keep_dislikes"}
+_NOT_IN_RSBENCH |= {"personas", "launch", "launch_round"}
 
 COMMANDS = {
     "evolve": _run("evolve", (*_SCORING, "budget", "population", "baselines"), set()),
     "simulate": _run("simulate", (*_SCORING, "recommender", "lists", "against", "rounds"), _OPERATOR),
     "train": _run("train", (*_LOG, "agents", "train_users", "train_steps", "personas"), _RECOMMENDER | _OPERATOR),
+    "ask": _run(
+        "ask", (*_LOG, "personas", "agents", "question", "item", "user", "segment", "count"), _RECOMMENDER | _OPERATOR
+    ),
     "fidelity": _run(
         "fidelity", (*_LOG, *_RANKING, "agents", "recommender", "responses", "lists"), {*_OPERATOR, *FOR_TEMPLATES}
     ),

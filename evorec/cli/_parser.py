@@ -34,6 +34,8 @@ def parse_arguments(arguments: list[str] | None) -> dict[str, Any]:
         _answer_without_command(name)
     parser = _parser(name, in_full="--help-all" in rest)
     parsed, unknown = parser.parse_known_args(rest)
+    if name == "ask" and unknown and not unknown[0].startswith("-") and "question" not in parsed:
+        parsed.question = unknown.pop(0)
     if unknown:
         raise InputError(_not_understood(unknown[0].partition("=")[0], name))
     return vars(parsed) | {"command": name}

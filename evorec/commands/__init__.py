@@ -2,6 +2,7 @@
 
 from evorec.commands._api import (
     Environment,
+    ask,
     audit_recommender,
     bench,
     describe_data,

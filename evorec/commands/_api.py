@@ -19,6 +19,7 @@ from evorec.data import DataSummary, Split, describe, load_dataset
 from evorec.errors import InputError
 from evorec.progress import Progress
 from evorec.results import (
+    AskResult,
     AuditResult,
     BenchResult,
     DryRun,
@@ -102,6 +103,12 @@ def simulate(**settings: Unpack[keywords.SimulateKeywords]) -> SimulateResult:
 def train(**settings: Unpack[keywords.TrainKeywords]) -> TrainResult:
     """Trains agents, or folds new interactions into the given `agents`."""
     return cast(TrainResult, _run("train", settings))
+
+
+@_spelled_out(RUN_SETTINGS["ask"])
+def ask(**settings: Unpack[keywords.AskKeywords]) -> AskResult:
+    """Puts a `question` to each `user`, or to a sample or `segment`. The result's `table` holds their answers."""
+    return cast(AskResult, _run("ask", settings))
 
 
 @_spelled_out(RUN_SETTINGS["fidelity"])

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NoReturn, Self, TypeVar, cast
 
 from evorec import __version__
-from evorec.agents import Audience
+from evorec.agents import Audience, Reason, answer_to, checked_question, item_by_id, item_named, why
 from evorec.concurrency import LoopThread, resolved
-from evorec.data import Query, Split, after_clicks
+from evorec.data import Item, Query, Split, after_clicks, audience_digests
 from evorec.errors import InputError, RunStopped, Unanswered
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
@@ -28,7 +28,7 @@ from evorec.runs import (
 )
 from evorec.runtime import AgentSource, ModelFactory, Plugins, load_split, with_snapshot_pinned
 from evorec.settings import EnvironmentSettings, parse, refuse_untrusted, with_files
-from evorec.simulations import BaseEnvironment, BatchEnvironment, Step
+from evorec.simulations import BaseEnvironment, BatchEnvironment, Step, remarks_note
 
 T = TypeVar("T")
 
@@ -80,6 +80,7 @@ class _OpenAudience:
         if settings.output.cluster or settings.output.dry_run:
             raise InputError("An Environment works in this process, step by step. Leave out cluster and dry_run.")
         split, seed = load_split(settings.dataset, plugins), settings.dataset.seed
+        remarks_note(settings.sessions, split)
         agents = AgentSource(settings, settings.training, split)
         unpaid = ModelFactory(Gateway(settings.models, Journal()), seed, plugins)
         unpaid.check_prices(["agent"])
@@ -94,7 +95,7 @@ class _OpenAudience:
         self._held.push_async_callback(factory.close)
         self._held.callback(lambda: final.append(record.journal.usage()))
         _, snapshot = await agents.snapshot(record, factory, Progress())
-        present, sessions = after_clicks(split, snapshot.past.clicks), settings.sessions
+        present, sessions = after_clicks(split, snapshot.past.clicks, len(snapshot.past.rounds)), settings.sessions
         audience = Audience(present, snapshot.memories, factory.policy(snapshot.calibration, UsageTag("sessions")))
         retriever = cast(Retriever | str | None, split.dataset.retriever)
         source = CandidateSource(present, "retrieved", sessions.pool, sessions.page_size, retriever)
@@ -108,7 +109,7 @@ class _OpenAudience:
             raise InputError(f"An environment that is still open holds {folder}. Close it first, or fork it.")
         _FOLDERS_IN_USE.add(folder.resolve())
         self._held.callback(_FOLDERS_IN_USE.discard, folder.resolve())
-        digests = {"data": dataset.fingerprint}
+        digests = {"data": dataset.fingerprint} | audience_digests(dataset)
         if not (folder / "run.db").exists():
             facts = first_facts(_COMMAND, settings, dataset.name, digests)
             return self._held.enter_context(create_run(folder, facts))
@@ -169,6 +170,19 @@ class LiveEnvironment(BaseEnvironment):
     async def astep_many(self, positions: Mapping[str, Iterable[int]]) -> dict[str, Step]:
         """`step_many`, to be awaited."""
         return await self._opened.loop().arun(self._stepping(positions))
+
+    def ask(self, user: str, question: str, item: Item | str | None = None) -> str:
+        """The agent's answer, which changes no memory. The question may name an item's title, or `item` its id."""
+        audience, agent, text = self._batch.audience, self._agent(user), checked_question(question)
+        about = item_named(self._split, text) if item is None else item_by_id(self._split, item)
+        return self._opened.run(
+            lambda: answer_to(audience.policy, agent, text, audience.item(about) if about else None)
+        )
+
+    def why(self, user: str, item: Item | str) -> Reason:
+        """Why the user would take or skip the item, by the notes whose removal changes that chance most."""
+        audience, agent, about = self._batch.audience, self._agent(user), item_by_id(self._split, item)
+        return self._opened.run(lambda: why(audience.policy, agent, audience.item(about)))
 
     def close(self) -> None:
         """Frees the run's folder and the connections, for every fork too. A `with` block calls it."""

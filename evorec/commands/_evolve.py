@@ -37,6 +37,7 @@ class Evolve(Experiment[EvolveSettings]):
     """Its plan holds the longest possible prompt wherever the search is yet to write one."""
 
     result_type = EvolveResult
+    needs_log = False
 
     def __init__(self, settings: EvolveSettings, plugins: Plugins) -> None:
         super().__init__(settings, plugins)
@@ -45,6 +46,8 @@ class Evolve(Experiment[EvolveSettings]):
         settings, split, search = self.settings, self.split, self.settings.search
         users = world.test_users()
         groups_of(split, users, settings.segment)  # to refuse an unknown column before anything is spent
+        if split.dataset.is_rehearsal and (settings.audit or settings.responses):
+            raise InputError("--audit and --responses need a log. Pass one with --data, or leave them out.")
         if not len(split.search):
             raise InputError("Every user is a test user, which leaves none to search on. Give --data its own users.")
         if min(len(split.search), len(users)) < _FEW_USERS:
@@ -59,7 +62,7 @@ class Evolve(Experiment[EvolveSettings]):
         if is_simulated or settings.long_run.rounds:
             self._agents = self.planned(AgentSource(settings, settings.training, split))
             self.warnings += self._agents.warnings
-            self._fidelity = self.planned(quick_step(world, checked))
+            self._fidelity = None if split.dataset.is_rehearsal else self.planned(quick_step(world, checked))
 
         unwritten = Prompt("x" * longest, examples=MOST_EXAMPLES if "examples" in search.vary else None)
         anyone = Contender("prompt", unwritten, ANY_MODEL if settings.models.compared else "")
@@ -124,10 +127,11 @@ class Evolve(Experiment[EvolveSettings]):
             # So that an export needs no data.
             context.run.note({"examples": {show: worked_examples(self.split, show) for show in get_args(Show)}})
         fidelity = responses = None
-        if self._agents and self._fidelity:
+        if self._agents:
             _, snapshot = await self._agents.snapshot(context.run, context.factory, context.progress)
             world = replace(world, snapshot=snapshot)
-            fidelity = await quick_fidelity(self._fidelity, context, snapshot, self.warnings)
+        if self._fidelity:
+            fidelity = await quick_fidelity(self._fidelity, context, world.snapshot, self.warnings)
         if self._agents_check:
             responses = await self._agents_check.run(context, world.snapshot)
             self.warnings += lost_to_controls(responses)
@@ -160,6 +164,7 @@ class Evolve(Experiment[EvolveSettings]):
         result.summary += credit_line(result.credit)
         context.run.note({"user_columns": self.split.dataset.user_attributes.names if settings.template else []})
         result.responses, result.notes = responses, self._agents.notes if self._agents else []
+        result.verdict = "rehearsal" if self.split.dataset.is_rehearsal else result.verdict
         result.retrieval = self.retrieval(table.users)
         if settings.audit and not controller.cut_short:
             result.audit = {

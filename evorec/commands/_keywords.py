@@ -38,6 +38,9 @@ class DataKeywords(TypedDict, total=False):
     users: Table
     impressions: Table
     retrieved: Table
+    personas: Table
+    launch: Table
+    launch_round: int
     retriever: str | Retriever | None
     columns: Texts
     item_columns: Texts
@@ -113,6 +116,8 @@ class AgentKeywords(TypedDict, total=False):
     snapshot: int | None
     train_users: int | None
     train_steps: int | None
+    persona_rate: float
+    persona_focus: float
 
 
 class RankingKeywords(TypedDict, total=False):
@@ -135,6 +140,9 @@ class SessionKeywords(TypedDict, total=False):
     page_size: int
     visits: int
     pool: int
+    launch_slots: int
+    remarks: bool
+    remark_chance: float
 
 
 class RoundKeywords(TypedDict, total=False):
@@ -144,6 +152,10 @@ class RoundKeywords(TypedDict, total=False):
     contentment: float | None
     boredom: float
     reflections: int
+    friends: Table
+    word_of_mouth: bool
+    tip_chance: float
+    tip_weight: float
 
 
 class SearchKeywords(TypedDict, total=False):
@@ -206,6 +218,14 @@ class TrainKeywords(RunKeywords, AgentKeywords):
     pass
 
 
+class AskKeywords(RunKeywords, AgentKeywords, total=False):
+    question: str | None
+    item: str | int | None
+    user: str | int | Sequence[str | int]
+    segment: Texts
+    count: int
+
+
 class FidelityKeywords(RunKeywords, AgentKeywords, RankingKeywords, total=False):
     recommender: Recommenders
     responses: FilePath | None
@@ -237,7 +257,7 @@ class BenchKeywords(RunKeywords, SearchKeywords, RankingKeywords, total=False):
     ablations: bool | Texts
 
 
-class AnyRunKeywords(EvolveKeywords, SimulateKeywords, FidelityKeywords, AuditKeywords, BenchKeywords):
+class AnyRunKeywords(EvolveKeywords, SimulateKeywords, FidelityKeywords, AuditKeywords, BenchKeywords, AskKeywords):
     """So a keyword that several commands take must have one type in all of them."""
 
 

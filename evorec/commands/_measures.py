@@ -22,6 +22,7 @@ from evorec.settings import EvolveSettings, SimulateSettings, suggestion
 from evorec.text import one_line
 
 _NEED_CATEGORIES = ("ild", "diversity", "genre_entropy")
+_NEED_POPULARITY = ("fairness", "aplt", "arp", "self_information", "tail_exposure")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class MeasureCatalogue:
     def besides(self, measures: Sequence[Measure], names: Sequence[str]) -> list[Measure]:
         """With these too, and with what users really did, on which a prompt can always lose."""
         logged = ["accuracy", "ndcg", *(["repeat_hits", "new_hits"] if self.experiment.split.has_repeats else [])]
+        logged = self._allowed(logged)
         found = {each.name: each for each in measures}
         return [*({each.name: each for each in (*measures, *map(self.named, [*logged, *names]))} | found).values()]
 
@@ -58,6 +60,10 @@ class MeasureCatalogue:
             return goal(name, experiment.candidates)
         if key in SERVING_MEASURES:
             return serving_measure(key, experiment, self.longest_prompt)
+        if key == "heeding" and not experiment.settings.sessions.remarks:
+            raise InputError("heeding measures what comes of users' remarks. Add --remarks.")
+        if self._lacks_log(key):
+            raise InputError(f"{key} needs a log, and these users are personas. Leave it out, or pass one with --data.")
         if not self._allowed([key]):
             raise InputError(
                 f"{key} needs categories, and this data has none. Name their column with --columns categories=NAME, "
@@ -69,7 +75,12 @@ class MeasureCatalogue:
         return self._known[key]
 
     def _allowed(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if self.experiment.split.dataset.has_categories or name not in _NEED_CATEGORIES]
+        lacking = () if self.experiment.split.dataset.has_categories else _NEED_CATEGORIES
+        return [name for name in names if name not in lacking and not self._lacks_log(name)]
+
+    def _lacks_log(self, name: str) -> bool:
+        is_logged = name in _NEED_POPULARITY or (name in self._known and self._known[name].logged)
+        return is_logged and self.experiment.split.dataset.is_rehearsal
 
     @cached_property
     def _known(self) -> dict[str, Measure]:

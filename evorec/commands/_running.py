@@ -133,6 +133,8 @@ async def _conduct(experiment: Experiment[RunSettings], run: Run, folder: Path, 
         result.left_out = count
         experiment.warnings.append(f"{count:,} of the users had a request that failed, and are left out of every side.")
     result.out, result.usage, result.warnings = str(folder), run.journal.usage(), experiment.warnings
+    result.notes = [*result.notes, *experiment.assumptions]
+    result.rehearsal = experiment.split.dataset.is_rehearsal
     run.note({"result": result.model_dump(mode="json"), "unanswered": factory.gateway.experience.unanswered})
     write_report(run, folder)
     result.warnings += run.warnings

@@ -62,6 +62,10 @@ def visit_calls(world: World, contender: Contender, visits: int) -> list[Calls]:
     sessions = world.sessions
     pages = visits * sessions.pages
     calls = [agent_calls(pages + visits, sessions.page_size + 1, _PAGES_ANSWERED * pages)]
+    if sessions.remarks:
+        calls.append(
+            agent_calls(pages - visits, sessions.page_size, sessions.remark_chance * _PAGES_RANKED * (pages - visits))
+        )
     if contender.kind == "prompt":
         most = pages * world.task.shuffles
         ranked = _ranking_calls(world, contender, most, _PAGES_RANKED * most, sessions.pool)

@@ -46,6 +46,7 @@ _SESSION = "A simulated session."
 
 class Simulate(Experiment[SimulateSettings]):
     result_type = SimulateResult
+    needs_log = False
 
     def __init__(self, settings: SimulateSettings, plugins: Plugins) -> None:
         self._stored = None if settings.against is None else StoredSide(Path(settings.against))
@@ -102,7 +103,8 @@ class Simulate(Experiment[SimulateSettings]):
     def _measures(self, *, has_lists: bool) -> list[Measure]:
         longest = max((len(each.prompt.text) for each in self._named if each.kind == "prompt"), default=1)
         catalogue, settings = MeasureCatalogue(self, longest), self.settings
-        measures = catalogue.besides(catalogue.chosen(_OF_LISTS if has_lists else DEFAULT_OBJECTIVES), [])
+        default = _OF_LISTS if has_lists else (*DEFAULT_OBJECTIVES, *["heeding"] * settings.sessions.remarks)
+        measures = catalogue.besides(catalogue.chosen(default), [])
         by_round = list(ROUND_MEASURES) if settings.long_run.rounds else []
         measures = catalogue.besides(
             measures, unscored(settings.require, [*(each.name for each in measures), *by_round])

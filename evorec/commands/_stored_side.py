@@ -95,7 +95,9 @@ class StoredSide:
         settings, split = experiment.settings, experiment.split
         digests = experiment.digests() | {"agents": agents.digest if agents else ""}
         changed = differences(self._provenance, provenance(__version__, settings.flat(mode="json"), digests))
-        self._refuse(changed, ["--seed", *map(flag, OF_LISTS), "data", "ratings and clicks", "candidates"], _ANEW)
+        self._refuse(
+            changed, ["--seed", *map(flag, OF_LISTS), "data", "ratings and clicks", "candidates", "personas"], _ANEW
+        )
         if (wanted := settings.ranking.test_users) > len(self._scores):
             raise InputError(f"{self.folder} scored only {len(self._scores):,} users, not {wanted:,}. {_ANEW}")
         numbers = self._scores["user"].replace_strict(split.user_numbers).to_numpy()

@@ -9,6 +9,7 @@ from evorec.settings import TrainSettings
 
 class Train(Experiment[TrainSettings]):
     result_type = TrainResult
+    needs_log = False
 
     def __init__(self, settings: TrainSettings, plugins: Plugins) -> None:
         super().__init__(settings, plugins)

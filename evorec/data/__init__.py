@@ -1,6 +1,7 @@
 """Reading interactions and splitting them into users to search, select and test on."""
 
 from evorec.data._attributes import Attributes
+from evorec.data._audience import audience_digests, read_friends
 from evorec.data._batches import Cases, Queries, cases_of, given_cases, sampled_cases
 from evorec.data._cards import LONGEST_CARD, Show, card, name, popularity_tier
 from evorec.data._columns import plain_name

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evorec.arrays import Marks, Numbers, Values
 from evorec.data._records import Case, Query
@@ -27,6 +28,7 @@ class Queries:
     clicks: Numbers | None = None
     top: int | None = None
     unshuffled: Numbers | None = None
+    remarks: NDArray[np.object_] | None = None  # a tuple of texts for each user
 
     def __len__(self) -> int:
         return len(self.users)
@@ -60,20 +62,19 @@ class Queries:
         user, candidates = int(self.users[row]), self.candidates[row]
         clicks = () if self.clicks is None else self.split.items(self.clicks[row][self.clicks[row] >= 0], user)
         query = self.split.query(user, self.split.items(candidates[candidates >= 0], user))
-        return replace(query, clicks=clicks, top=self.top)
+        return replace(query, clicks=clicks, top=self.top, remarks=() if self.remarks is None else self.remarks[row])
 
     def __iter__(self) -> Iterator[Query]:
         """Every user's `query`, made together."""
         split, clicks = self.split, self.candidates[:, :0] if self.clicks is None else self.clicks
         lists = (split.item_lists(self.users, each) for each in (self.history, self.candidates, clicks))
-        for user, history, candidates, clicked in zip(self.users.tolist(), *lists, strict=True):
-            yield Query(split.user_id(user), history, candidates, clicked, self.top, split.user_attributes(user))
+        remarks = [()] * len(self) if self.remarks is None else self.remarks
+        for user, history, candidates, clicked, said in zip(self.users.tolist(), *lists, remarks, strict=True):
+            yield Query(split.user_id(user), history, candidates, clicked, self.top, split.user_attributes(user), said)
 
     def where(self, rows: Marks | Numbers | slice) -> Self:
-        clicks, unshuffled = (None if each is None else each[rows] for each in (self.clicks, self.unshuffled))
-        return replace(
-            self, users=self.users[rows], candidates=self.candidates[rows], clicks=clicks, unshuffled=unshuffled
-        )
+        names = ("users", "candidates", "clicks", "unshuffled", "remarks")
+        return replace(self, **{name: each[rows] for name in names if (each := getattr(self, name)) is not None})
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,6 +95,15 @@ class Dataset:
     has_timestamps: bool = True
     has_impressions: bool = False  # whether the given candidates are lists that users were really shown
     ids_are_titles: bool = False
+    personas: Mapping[str, str] = field(default_factory=dict)  # by user id
+    launch: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))  # items that nobody has met
+    launch_round: int = 1  # from which they are on offer
+    is_launched: bool = False
     notes: tuple[str, ...] = ()  # worth one line each before a run
     warnings: tuple[str, ...] = ()  # reasons why a run may be meaningless
     reading: Reading | None = None  # None for data that was built in memory
+
+    @property
+    def is_rehearsal(self) -> bool:
+        """Whether the users are personas with no log."""
+        return self.held_counts is not None and bool(self.personas) and not self.held_counts.any()

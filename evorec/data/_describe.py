@@ -64,12 +64,12 @@ def describe(dataset: Dataset) -> DataSummary:
         name=dataset.name,
         **asdict(reading),
         kept=kept,
-        density=kept.interactions / (kept.users * kept.items),
+        density=kept.interactions / max(1, kept.users * kept.items),
         history_length=Lengths(
             min=int(lengths.min()), median=np.median(lengths), mean=lengths.mean(), max=int(lengths.max())
         ),
         long_tail_items=int(np.count_nonzero(long_tail)),
-        long_tail_share=long_tail.sum() / kept.interactions,
+        long_tail_share=long_tail.sum() / max(1, kept.interactions),
         categories=len(split.category_names),
         reviews=sum(map(bool, dataset.reviews or ())),
         rejections=int((log.found.rows["rating"] < log.scale.like).sum()) if (log := dataset.responses) else 0,

@@ -16,19 +16,22 @@ def with_clicks(split: Split, users: Numbers, items: Numbers) -> Split:
     return _LaterSplit(split, users, items) if len(users) else split
 
 
-def after_clicks(split: Split, clicks: Mapping[str, Sequence[str]]) -> Split:
-    """Likewise by id. Ids that the data lacks are passed over."""
+def after_clicks(split: Split, clicks: Mapping[str, Sequence[str]], rounds: int = 0) -> Split:
+    """Likewise by id, and with the items that are launched after so many rounds. Unknown ids are passed over."""
     pairs = [
         (split.user_numbers[user], split.item_numbers[item])
         for user, items in clicks.items()
         for item in items
         if user in split.user_numbers and item in split.item_numbers
     ]
-    return with_clicks(split, *np.array(pairs, dtype=np.intp).reshape(-1, 2).T)
+    users, items = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
+    if len(split.dataset.launch) and rounds + 1 >= split.dataset.launch_round:
+        return _LaterSplit(split, users, items, is_launched=True)
+    return with_clicks(split, users, items)
 
 
 class _LaterSplit(Split):
-    def __init__(self, before: Split, users: Numbers, items: Numbers) -> None:
+    def __init__(self, before: Split, users: Numbers, items: Numbers, *, is_launched: bool = False) -> None:
         data, order = before.dataset, np.argsort(users, kind="stable")
         places, given = (data.offsets[:-1] + before.training_lengths)[users[order]], data.given_popularity
         later = replace(
@@ -38,6 +41,7 @@ class _LaterSplit(Split):
             times=None if data.times is None else np.insert(data.times, places, -np.inf),
             spent=None if data.spent is None else np.insert(data.spent, places, 0),
             quantities=None if data.quantities is None else np.insert(data.quantities, places, 1),
+            is_launched=is_launched or data.is_launched,
             given_popularity=None if given is None else given + np.bincount(items, minlength=before.item_count),
         )
         super().__init__(later, before.seed)

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from evorec.data._assemble import assemble
+from evorec.data._audience import with_launch, with_personas, without_log
 from evorec.data._columns import ITEMS, LOG, USERS, Kind
 from evorec.data._dataset import Dataset
 from evorec.data._files import File, Source, open_source
@@ -25,7 +26,7 @@ from evorec.settings import DataSettings, flag
 from evorec.text import one_line
 
 _NOT_FOR_SESSIONS = (
-    *("items", "users", "impressions", "columns", "item_columns", "events", "split_date", "retrieved"),
+    *("items", "users", "impressions", "columns", "item_columns", "events", "split_date", "retrieved", "launch"),
     *("min_rating", "k_core", "sessions_by_day", "sample"),
 )
 _BESIDE = {"impressions": LOG, "items": ITEMS, "users": USERS}
@@ -34,14 +35,20 @@ _BESIDE = {"impressions": LOG, "items": ITEMS, "users": USERS}
 def load_dataset(settings: DataSettings, frames: Mapping[str, object] = MappingProxyType({})) -> Dataset:
     """A pandas or polars frame under the name of a setting that takes a table is used instead of that setting."""
     reader = TableReader(settings)
-    data = _locate("data", settings, frames, reader) or _default_log(settings, frames)
-    test_data = _locate("test_data", settings, frames, reader)
-    if any(isinstance(each, Source) and session_files(each) for each in (data, test_data)):
-        dataset = _load_sessions(data, test_data, settings, reader.encoding)
+    personas, launch = (frames.get(name, getattr(settings, name)) for name in ("personas", "launch"))
+    data, test_data = (_locate(name, settings, frames, reader) for name in ("data", "test_data"))
+    new = [] if launch is None else [read_source_or_frame(launch, reader, ITEMS)]
+    if not (data or test_data) and personas is not None and (items := frames.get("items", settings.items)) is not None:
+        dataset = without_log([read_source_or_frame(items, reader, ITEMS), *new], personas, settings)
+    elif not data and personas is not None:
+        raise InputError("Personas need something to choose from. Pass a table with --items, or a log with --data.")
+    elif any(isinstance(each, Source) and session_files(each) for each in (data, test_data)):
+        dataset = _load_sessions(data or _default_log(settings, frames), test_data, settings, reader.encoding)
     else:
-        log, test_log = _read_logs(data, test_data, frames, reader)
-        dataset = assemble(log, test_log, settings, reader.columns)
-    return finish(dataset, settings, frames)
+        log, test_log = _read_logs(data or _default_log(settings, frames), test_data, frames, reader)
+        dataset = assemble(replace(log, items=[*log.items, *new]), test_log, settings, reader.columns)
+    dataset = dataset if personas is None else with_personas(dataset, personas, settings)
+    return finish(with_launch(dataset, new[0], settings.launch_round) if new else dataset, settings, frames)
 
 
 def _locate(

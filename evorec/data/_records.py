@@ -32,7 +32,7 @@ class Query:
 
     `clicks` are the items clicked so far in a browsing session. Only the first `top` places of
     the answer are read, or all of them if it is None. `user_attributes` holds the user's other
-    columns, such as a country.
+    columns, such as a country. `remarks` holds what the user has said during this visit, oldest first.
     """
 
     user: str
@@ -41,6 +41,7 @@ class Query:
     clicks: tuple[Item, ...] = ()
     top: int | None = None
     user_attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

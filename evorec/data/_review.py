@@ -61,7 +61,7 @@ def warnings_on(dataset: Dataset) -> Iterator[str]:
             f"Too few items ({items:,}) to draw {CANDIDATES} candidates for {crowded:,} of {users:,} users. "
             "Lower --candidates, or pass data with more items."
         )
-    if users < FEW_USERS:
+    if users < FEW_USERS and not dataset.is_rehearsal:
         yield f"Too few users ({users}) have two interactions or more to tell prompts apart."
     for kind, ids in (("user", dataset.user_ids), ("item", dataset.item_ids)):
         if rounded := next(filter(_ROUNDED_ID.fullmatch, ids), None):

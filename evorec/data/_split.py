@@ -67,7 +67,10 @@ class Split:
         listed_from = np.full(self.item_count, np.inf)
         if data.is_listed is not None:
             listed_from = np.where(data.is_listed, -np.inf if data.first_seen is None else data.first_seen, np.inf)
-        return Timeline(items, times, cuts, listed_from)
+        timeline = Timeline(items, times, cuts, listed_from)
+        if len(data.launch):
+            timeline.debuts[data.launch] = 0 if data.is_launched else len(cuts) + 1
+        return timeline
 
     @property
     def training_counts(self) -> NDArray[np.int64]:

@@ -46,7 +46,7 @@ class Criteria:
         # A limit on accuracy is the user's own terms for the log.
         limited |= {LOGGED} if limited & {"accuracy", "hr"} and LOGGED not in searched else set()
         wanted = dict.fromkeys([*searched, LOGGED]) if settings.recommend == "safe" else ()
-        self._guarded = [name for name in wanted if name not in limited]
+        self._guarded = [name for name in wanted if name not in limited and name in self._measures]
         self._keeps_hits = LOGGED in self._guarded and "accuracy" not in self._guarded
 
         self.watched: list[tuple[Measure, bool]] = []

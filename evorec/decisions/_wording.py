@@ -39,7 +39,7 @@ def veto(
         return f"gave up {changes(prompt.difference, lost)}"
     if not (gains := [name for name in prompt.gains if name in objectives]):
         return "showed no significant gain on an objective"
-    if set(gains) <= set(blind) and prompt.difference["ndcg"].low <= 0:
+    if set(gains) <= set(blind) and not ((logged := prompt.difference.get("ndcg")) and logged.low > 0):
         return f"gained only {listed(gains)}, on which the agents cannot tell the seed from a shuffle"
     return None
 
@@ -147,7 +147,7 @@ def segment_losses(found: Sequence[Segment]) -> str:
 
 
 def carry_over(front: Sequence[FrontPrompt], objective: str | None) -> CarryOver | None:
-    if objective is None:
+    if objective is None or "accuracy" not in front[0].difference:
         return None
     best = max(front, key=lambda prompt: prompt.difference[objective].mean)
     return CarryOver(

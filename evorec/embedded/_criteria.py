@@ -8,9 +8,10 @@ from scipy.sparse import csr_array
 
 from evorec.arrays import Marks, Numbers, Values, by_user
 from evorec.embedded._grammar import GIVEN_ORDER, REVERSED_ORDER
-from evorec.embedded._item_table import LENGTH, ItemTable, stems
+from evorec.embedded._item_table import LENGTH, ItemTable
 from evorec.keyed import keyed_draws
 from evorec.models import Vectors
+from evorec.text import stems
 
 _RECENCY_DECAY = 0.7
 _ERA_YEARS = 5

@@ -86,6 +86,7 @@ _GIVEN_ORDER = rf"""
 """
 # The order of the candidates is told by its wording alone: `subject` would leave nothing of it.
 GIVEN_ORDER, REVERSED_ORDER = "given_order", "reversed_order"
+REMARKS = "visit_remarks"
 # Wordings that hold a negation or a comparison, and mean something simpler.
 _IDIOMS = {
     GIVEN_ORDER: _any_of(_GIVEN_ORDER),
@@ -94,6 +95,10 @@ _IDIOMS = {
         rf"{GIVEN_ORDER} (?:is|was|has been) (?:\w+ )?(?:random\w*|arbitrary|meaningless|shuffled)|"
         rf"\b(?:change|alter|disturb|(?:stray|deviate|depart) (?:too )?(?:far |much )?from) (?:the )?{GIVEN_ORDER}"
     ),
+    REMARKS: _any_of(r"""
+        remarks? (?:user's|their|stated)_(?:requests?|wishes|comments)
+        what(?:ever)?_(?:the_user|they)_(?:has_|have_)?(?:says?|said|ask(?:s|ed)?_for|requests?)
+    """),
     "obscure": _any_of(rf"""
         (?:little|lesser|less|least|seldom|rarely|barely|hardly)[-\s](?:well[-\s])?(?:{_KNOWN})
         (?:(?:hardly|barely|scarcely)_any(?:one|body)|(?:almost_)?(?:nobody|no_one))(?:_else)?(?:_has)?(?:_ever)?_\w+
@@ -139,7 +144,7 @@ def clauses(sentence: str) -> Iterator[tuple[str, float]]:
     for clause in _CLAUSE_END.split(_plainly(_FAR_END.sub(r"\1", text))):
         strength = 2.0 if _STRONGLY.search(clause) else 0.45 if _SLIGHTLY.search(clause) else 1.0
         for part, sign in _compared(_SLIGHTLY.sub("", _STRONGLY.sub("", clause))):
-            for piece in part.split(" and ") if GIVEN_ORDER in part else [part]:
+            for piece in part.split(" and ") if GIVEN_ORDER in part or REMARKS in part else [part]:
                 if piece:
                     yield piece, strength * sign
 

@@ -12,7 +12,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.embedded._grammar import GIVEN_ORDER, REVERSED_ORDER, affirmed, clauses, subject
+from evorec.embedded._grammar import GIVEN_ORDER, REMARKS, REVERSED_ORDER, affirmed, clauses, subject
 from evorec.models import Encoder
 from evorec.text import sentences, words
 
@@ -72,7 +72,7 @@ class InstructionReader:
 
     def _classify(self, text: str) -> tuple[str, int]:
         """The criterion first, then its direction: opposites lie close together and would split the vote."""
-        if order := next((name for name in (GIVEN_ORDER, REVERSED_ORDER) if name in text), None):
+        if order := next((name for name in (GIVEN_ORDER, REVERSED_ORDER, REMARKS) if name in text), None):
             return order, 1
         scores = dict(zip(self._meanings, (self._kernel([text]) @ self._coefficients)[0], strict=True))
         support: dict[str, float] = defaultdict(float)

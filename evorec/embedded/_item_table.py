@@ -1,6 +1,5 @@
 """What the embedded recommender can read of each item, in arrays."""
 
-import functools
 import re
 import threading
 import weakref
@@ -14,7 +13,7 @@ from evorec.arrays import Numbers, Values
 from evorec.data import Item, Show, Split, name
 from evorec.keyed import Keys, keys_of
 from evorec.models import Encoder, Vectors
-from evorec.text import words
+from evorec.text import stems
 
 # Vectors are this long and hold whole numbers. Their products are then exact in 32 bits, in any order and any batch.
 LENGTH = 2048.0
@@ -73,11 +72,6 @@ def _membership(sets: Iterable[Collection[str]]) -> tuple[list[str], csr_array]:
     rows = [*([columns.setdefault(each, len(columns)) for each in dict.fromkeys(its)] for its in sets), []]
     found, starts = np.array([column for row in rows for column in row], np.int32), np.cumsum([0, *map(len, rows)])
     return list(columns), csr_array((np.ones(len(found)), found, starts), (len(rows), max(1, len(columns))))
-
-
-@functools.lru_cache(maxsize=100_000)
-def stems(text: str) -> frozenset[str]:
-    return frozenset(re.sub(r"(ies|y|s)$", "", word) for word in words(text))
 
 
 _tables: weakref.WeakKeyDictionary[Split, dict[tuple[Encoder, Show], ItemTable]] = weakref.WeakKeyDictionary()

@@ -19,6 +19,7 @@ from evorec.agents import (
     evidence,
     labels,
     read_notes,
+    stances,
     subjects,
     with_likes,
     with_notes,
@@ -37,6 +38,13 @@ _WEIGHTS = {
     labels.AVOIDS: (-0.05, 1.0),
     labels.WROTE: (0.1, 1.0),
     labels.FANS_LIKE: (0.2, 1.0),
+}
+_REASONS = {
+    labels.HEARD: "{item} was recommended to me.",
+    labels.CHOSE_AGAIN: "I chose {item} before.",
+    labels.LIKES: "{item} is often chosen with {subject}, which I liked.",
+    labels.PEERS_CHOSE: "People like me chose {item}.",
+    labels.CHOOSES_FROM: "{item} is {subject}, which I choose from.",
 }
 _FAME = 0.05  # beside a cosine, per unit of log(times chosen)
 _COMPANY = 1.2
@@ -79,8 +87,13 @@ class EmbeddedPolicy(BatchPolicy):
         return [*map(self._reflection, users, feedbacks)]
 
     def explain(self, user: UserAgent, item: ItemAgent) -> str:
-        nearest = self._nearest(subjects(user.memory, labels.LIKES), item.memory, 1)
-        return f"{item.name} reminds me of {nearest[0]}." if nearest else super().explain(user, item)
+        """By a note that names the item, a companion or a category of it, since only those surely raise its chance."""
+        notes, theirs = read_notes(user.memory), subjects(item.memory, labels.CHOSEN_WITH)
+        about = {labels.LIKES: theirs, labels.CHOOSES_FROM: item.item.categories}
+        for label, wording in _REASONS.items():
+            for note in (each for each in notes[label] if each.subject in about.get(label, [item.name])):
+                return wording.format(item=item.name, subject=note.subject)
+        return super().explain(user, item)
 
     async def _judge(self, meetings: Meetings) -> Values:
         """Cosines: the item's text with the user's surprises, with their likes, and its fans' likes with theirs."""
@@ -151,4 +164,6 @@ def _weighted(memory: str) -> tuple[list[str], Vectors]:
             texts += [note.subject for note in its]
             choosing += [first * factor**place for place in range(len(its))]
             liking += [plain if note.figure is None else note.figure for note in its]
+    for clause, sign in (each for note in notes[labels.PERSONA] for each in stances(note.subject)):
+        texts, choosing, liking = [*texts, clause], [*choosing, sign], [*liking, sign]
     return texts, np.array([choosing, liking], np.float32)

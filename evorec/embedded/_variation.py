@@ -52,6 +52,8 @@ _GENES = {
         "varied": ("favour a mix of many different categories", "prefer a diverse list"),
         "uniform": ("prefer a list that keeps to a single category", "prefer items that are similar to one another"),
     },
+    # It stays last, to be left out of a search in which nobody makes a remark.
+    "remarks": {"heed": ("follow the user's remarks", "favour what the user asks for")},
 }
 # Stances on different subjects that one instruction cannot hold. The seed's own words count as asking for a fit.
 _OWN_WORDS = "own words"
@@ -100,7 +102,8 @@ class EmbeddedVariation:
     def __init__(self, encoder: Encoder, example: str | None, aims: Mapping[str, str]) -> None:
         self._example = _passages(example or "")
         self._own_words = [passage for passage in self._example if not passage.wording]
-        ideas = encoder.encode([wordings[0] for *_, wordings in _IDEAS])
+        self._ideas = len(_IDEAS) - (not any("remarks" in aim for aim in aims.values()))
+        ideas = encoder.encode([wordings[0] for *_, wordings in _IDEAS[: self._ideas]])
         self._pull = {
             name: np.exp(_FOCUS * (encoder.encode(aim.split("; ")) @ ideas.T).max(axis=0).astype(float))
             for name, aim in aims.items()
@@ -110,7 +113,7 @@ class EmbeddedVariation:
         rng = keyed_rng("initial", draw)
         prompt = [passage for passage in self._example if rng.random() < 0.5]
         for _ in range(rng.integers(1, 4)):
-            prompt = _with_idea(prompt, int(rng.integers(len(_IDEAS))), rng)
+            prompt = _with_idea(prompt, int(rng.integers(self._ideas)), rng)
         return _written(prompt)
 
     async def child(self, parents: tuple[str, str], feedback: Feedback | None, draw: str) -> str:
@@ -136,8 +139,8 @@ class EmbeddedVariation:
             place = rng.choice(ours)
             prompt[place] = _emphasised(prompt[place].wording, rng)
         else:
-            pull = self._pull[feedback.push] if feedback else np.ones(len(_IDEAS))
-            return _with_idea(prompt, int(rng.choice(len(_IDEAS), p=pull / pull.sum())), rng)
+            pull = self._pull[feedback.push] if feedback else np.ones(self._ideas)
+            return _with_idea(prompt, int(rng.choice(self._ideas, p=pull / pull.sum())), rng)
         return prompt
 
 

@@ -19,6 +19,7 @@ from evorec.simulations import most_entropy, visit_measures
 
 _SOFTNESS = 2.5  # in ranks: how gradually the smooth hit falls off around the cut
 _PLEASING = "match the user's taste; the user's most recent choices; prefer popular items; the order given"
+_HEEDING = "follow the user's remarks"
 _VARIED = "mix many different categories"
 _NICHE = "prefer niche items from the long tail; prefer moderately popular items"
 
@@ -36,8 +37,10 @@ def built_in(
     hits = partial(Measure, aim=_PLEASING, bounds=(0, candidates.largest_gain), logged=True)
     judged = partial(Measure, aim=_PLEASING, needs=["response"])
 
-    def of_visits(name: str, aim: str, most: float = 1.0) -> Measure:
-        return Measure(name, partial(_of_visits, name, assumed or RoundSettings()), aim, (0, most), needs=["sessions"])
+    def of_visits(name: str, aim: str, most: float = 1.0, least: float = 0) -> Measure:
+        aim += f"; {_HEEDING}" * (sessions.remarks and aim == _PLEASING)
+        values = partial(_of_visits, name, assumed or RoundSettings())
+        return Measure(name, values, aim, (least, most), needs=["sessions"])
 
     measures = [
         judged(
@@ -68,6 +71,7 @@ def built_in(
         of_visits("satisfaction", _PLEASING),
         of_visits("pages_seen", _PLEASING, sessions.pages),
         of_visits("tail_exposure", _NICHE),
+        of_visits("heeding", _HEEDING, least=-1),
         of_visits("retention", "fit the user's taste without sameness"),
         of_visits("genre_entropy", _VARIED, most_entropy(split)),
     ]

@@ -82,6 +82,11 @@ class SessionVectorEnv(VectorEnv[Arrays, Numbers, Any]):
             "satisfaction": after.satisfaction * ended,
         }
         info: Arrays = {**told, "_shown": stepped, "_ratings": stepped.copy(), "_satisfaction": ended.copy()}
+        if self._batch.settings.remarks:
+            info |= {
+                "remarks": np.fromiter(map(after.remarks, range(self.num_envs)), object),
+                "_remarks": stepped.copy(),
+            }
         if len(rows := np.flatnonzero(before.over)):
             order = np.arange(self.num_envs)
             order[rows] = self.num_envs + np.arange(len(rows))
@@ -152,6 +157,7 @@ class SessionEnv(gymnasium.Env[Arrays, Numbers]):
         observed, (reward,), (over,), _, told = self._one.step([action])  # type: ignore[arg-type]
         seen, after = {name: rows[0] for name, rows in observed.items()}, self._one._visits or before
         info = {name: told[name][0] for name in ("shown", "ratings", "satisfaction") if told[f"_{name}"][0]}
+        info |= {"remarks": after.remarks(0)} if "remarks" in told else {}
         info |= {"user": self.users[seen["user"]], "reason": after.reason(0, before.depth[0])}
         return seen, float(reward), bool(over), False, info
 

@@ -24,6 +24,7 @@ class Phrases(BaseModel, frozen=True):
     in_context: str = "Given those, the right item to rank first was: {item}. The user then chose it."
     recency: str = "The latest choice says most about what comes next: {item}"
     clicks: str = "Clicked in this session:"
+    remarks: str = "During this visit the user said: {remarks}"
     next: str = "The user chose next:"
 
 

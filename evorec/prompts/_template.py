@@ -11,7 +11,7 @@ from evorec.prompts._placeholders import PLACEHOLDER, Convention, placeholders
 from evorec.text import one_line
 
 LONGEST_TEMPLATE = 100_000  # characters
-LISTS = ("history", "candidates")
+LISTS = ("history", "candidates", "remarks")
 
 _REGION_TAG = re.compile(r"(</?evolve>)", re.IGNORECASE)
 _ANY_TAG = re.compile(r"</?(?:evolve|system)>", re.IGNORECASE)
@@ -42,7 +42,7 @@ class Template:
 
     @property
     def convention(self) -> Convention:
-        lists = [each for each in PLACEHOLDER.finditer(self.source) if each["name"] in LISTS]
+        lists = [each for each in PLACEHOLDER.finditer(self.source) if each["name"] in LISTS[:2]]
         return Convention.of(lists, "".join(self.frozen))
 
     def with_regions(self, regions: Sequence[str]) -> str:

@@ -113,6 +113,10 @@ def candidate_source(
     sizes = [len(each.items) for each in data.given_candidates.values()]
     is_given = data.has_impressions or (len(sizes) == split.user_count and sizes[0] > top)
     kind = settings.negatives or ("retrieved" if is_own else "given" if is_given else settings.default_negatives)
+    if data.is_rehearsal and (kind != "retrieved" or split.item_count - len(data.launch) <= top):
+        raise InputError(
+            f"With no log, candidates are retrieved from over {top} --items. Leave out --negatives, or lower --top-k."
+        )
     if kind == "given" and len(sizes) < split.user_count:
         raise InputError("--negatives given needs data that fixes every user's candidates. Leave it out.")
     width = max(sizes) if kind == "given" else settings.candidates
@@ -121,6 +125,8 @@ def candidate_source(
     samples_pools = kind != "retrieved" and (kind != "given" or settings.default_negatives == "uniform")
     fitted = _FITTED.setdefault(split, []) if retriever is data.retriever else []
     source = CandidateSource(split, kind, width, top, retriever, samples_pools, _fitted=fitted)
+    if data.is_rehearsal:
+        return source
     if kind == "retrieved":
         return _checked(source, settings.test_users, may_fall_back=not (is_own or settings.negatives))
     if kind != "given" and split.spare_items < width - 1:

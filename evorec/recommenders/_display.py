@@ -12,6 +12,7 @@ from evorec.text import one_line
 _PROFILE_LENGTH = 600
 _EXAMPLE_HISTORY = 3
 _MOST_CLICKS = 12
+_MOST_REMARKS, _REMARK_LENGTH = 8, 200
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Display:
         if request.item:
             user = {plain_name(column): one_line(value) for column, value in query.user_attributes.items()}
             values = {each: user.get(plain_name(each), "") for each in request.fields}
+            values["remarks"] = values.get("remarks") or "\n".join(_remarks(query))  # a user's column comes first
             history = request.item.lines([*self.history(query, detail), *query.clicks])
         else:
             history = self._user_lines(request.phrases, query, detail, profile)
@@ -106,7 +108,13 @@ class Display:
         if query.clicks:
             clicks = query.clicks[-max(1, round(_MOST_CLICKS * detail)) :]
             lines += [say.clicks, *(f"- {name(item, self.show, detail)}" for item in clicks)]
+        if query.remarks:
+            lines.append(filled(say.remarks, {"remarks": " ".join(f'"{each}"' for each in _remarks(query))}))
         return lines
+
+
+def _remarks(query: Query) -> list[str]:
+    return [one_line(each, _REMARK_LENGTH) for each in query.remarks[-_MOST_REMARKS:]]
 
 
 def worked_examples(split: Split, show: Show) -> tuple[str, ...]:

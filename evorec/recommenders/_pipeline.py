@@ -66,6 +66,8 @@ class PipelineRecommender:
 
         gateway = self.client.gateway
         asked = [[item.id for item in items] for items in (query.history, query.clicks, query.candidates)]
-        request = ChatRequest(self.prompt, json.dumps([*asked, query.top]), None, gateway.settings.answer_tokens)
+        request = ChatRequest(
+            self.prompt, json.dumps([*asked, query.top, *query.remarks]), None, gateway.settings.answer_tokens
+        )
         client = replace(self.client, model=PipelineModel(self.model.name, self.model.pipeline, query))
         return Ranking(*await client.send(query.user, request, read))

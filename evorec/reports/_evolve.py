@@ -8,7 +8,15 @@ from evorec.metrics import gains_and_losses
 from evorec.prompts import changeable_text
 from evorec.reports._document import Block, Command, Document, Quote, Section, Table, Tone, change, describe, labelled
 from evorec.reports._front import entries
-from evorec.reports._shared import NDCG, gained_and_lost, group_sections, over_rounds, response_section, retrieval_line
+from evorec.reports._shared import (
+    NDCG,
+    REHEARSAL,
+    gained_and_lost,
+    group_sections,
+    over_rounds,
+    response_section,
+    retrieval_line,
+)
 from evorec.results import EvolveResult, FrontPrompt, ScoredPrompt
 from evorec.text import listed
 
@@ -37,7 +45,9 @@ def _evolve(result: EvolveResult) -> Document:
             f"Prompt {recommended.id} is {recommended.reason}." if recommended.id else f"Keep {recommended.reason}."
         )
     details.append(real_line(result.real_engagement) if result.real_engagement else "")
-    return Document(f"Verdict: {action}", tone, details, list(_sections(result, prompt)))
+    return Document(
+        f"{REHEARSAL if result.rehearsal else 'Verdict'}: {action}", tone, details, list(_sections(result, prompt))
+    )
 
 
 def _featured(result: EvolveResult) -> FrontPrompt | None:
@@ -51,6 +61,11 @@ def _featured(result: EvolveResult) -> FrontPrompt | None:
 
 
 def _action(result: EvolveResult, prompt: FrontPrompt | None) -> tuple[str, Tone]:
+    if result.rehearsal:
+        return (
+            f"the personas favour {f'prompt {result.recommended.id}' if result.recommended.id else 'the seed'}",
+            "neutral",
+        )
     if not (prompt and result.recommended.id):
         why = {
             "improved": "for now",

@@ -1,12 +1,14 @@
 """The results that are only printed: those of the commands that start no run, and of training."""
 
 import shlex
+from pathlib import Path
 
 from evorec.data import DataSummary
 from evorec.reports._document import Block, Command, Document, Quote, Section, Table, change, describe
 from evorec.reports._online import describe_online, plan_line
 from evorec.reports._shared import faults_in_words, spending, usage_lines
 from evorec.results import (
+    AskResult,
     CallsResult,
     CompareResult,
     DryRun,
@@ -17,6 +19,8 @@ from evorec.results import (
     TrainResult,
 )
 from evorec.text import listed, one_line
+
+_ANSWERS_SHOWN = 50
 
 describe.register(describe_online)
 
@@ -30,6 +34,19 @@ def _train(result: TrainResult) -> Document:
         Command(use, f"--agents {shlex.quote(result.agents)}"),
     ]
     return Document(f"{result.users:,} user agents learned from {result.interactions:,} interactions", details=details)
+
+
+@describe.register
+def _ask(result: AskResult) -> Document:
+    asked = f'"{one_line(result.question, 200)}"' if result.question else f"why they would take or skip {result.item}"
+    said = (
+        line
+        for each in result.answers[:_ANSWERS_SHOWN]
+        for line in (f"User {each.user}", Quote(each.answer or "(no usable answer)"))
+    )
+    rest = f"All {len(result.answers):,} answers are in {Path(result.out, 'answers.csv')}."
+    details = ["These are simulated users, who know only their memories.", rest]
+    return Document(f"Asked {asked}", details=details, sections=[Section("answers", "Answers", list[Block](said))])
 
 
 @describe.register

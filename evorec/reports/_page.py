@@ -15,6 +15,7 @@ from evorec.reports._front import entries, prompt_label
 from evorec.reports._online import with_online_test
 from evorec.reports._summary import SUMMARY_NAME, markdown_summary
 from evorec.results import (
+    AskResult,
     AuditResult,
     BenchResult,
     EvolveResult,
@@ -35,6 +36,7 @@ _RESULTS: dict[str, type[Result]] = {
     "evolve": EvolveResult,
     "simulate": SimulateResult,
     "train": TrainResult,
+    "ask": AskResult,
     "fidelity": FidelityResult,
     "audit": AuditResult,
     "bench": BenchResult,

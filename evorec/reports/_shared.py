@@ -13,6 +13,13 @@ from evorec.text import listed
 NDCG = "NDCG@10 is 1 if the items that the user really liked next come first, and less the lower they stand."
 _GROUPS_ACROSS = 3
 _TASTES = {"genre_entropy", "homogenisation"}
+REHEARSAL = "Rehearsal, with no verdict on real users"
+_SPREAD = {
+    "launch_found": "A launched item is shown to, and chosen by, these shares of the users. It is found at its first "
+    "click, which comes after so many rounds; one that is never found counts one more than there were. Its first "
+    "notes are borrowed from similar items.",
+    "tips_followed": "A tip is followed if its hearer clicks the item in a later round, for whatever reason.",
+}
 _FAULTS = {
     "malformed": "not in the form asked for",
     "truncated": "cut off at the limit of tokens",
@@ -82,6 +89,13 @@ def over_rounds(entries: Sequence[tuple[str, ScoredPrompt]]) -> Document | None:
         blocks += [
             Table(differences, turned=True),
             "The differences' intervals allow for the number of comparisons. More --worlds narrow them.",
+        ]
+    if own.spread:
+        spread = [(label, run.spread) for label, run in runs]
+        less = [(f"{label} less {first}", labelled(run.spread_difference)) for label, run in others]
+        blocks += [
+            Table([*spread, *less], turned=True),
+            *(text for name, text in _SPREAD.items() if name in own.spread),
         ]
     blocks += [
         "Tastes narrow where genre_entropy falls or homogenisation rises. Retention, homogenisation, gini and coverage "

@@ -17,7 +17,7 @@ from evorec.reports._document import (
     dollars,
     labelled,
 )
-from evorec.reports._shared import gained_and_lost, group_sections, over_rounds, retrieval_line
+from evorec.reports._shared import REHEARSAL, gained_and_lost, group_sections, over_rounds, retrieval_line
 from evorec.results import Gate, GateCheck, SimulatedPrompt, SimulateResult
 from evorec.text import listed
 
@@ -64,7 +64,8 @@ def _simulate(result: SimulateResult) -> Document:
         f"The memories are snapshot {result.snapshot} of {Path(result.out, 'agents.db')}." if result.snapshot else ""
     )
     details = [*opening.details, unranked] if rest else [unranked, *opening.details]
-    return opening._replace(details=[*details, saved], sections=sections)
+    headline = f"{REHEARSAL}. {opening.headline}" if result.rehearsal else opening.headline
+    return opening._replace(headline=headline, details=[*details, saved], sections=sections)
 
 
 def _gate(gate: Gate, contenders: Named) -> Document:

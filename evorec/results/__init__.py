@@ -1,6 +1,14 @@
 """What each command returns. As JSON it is what `--json` prints and what a run stores."""
 
-from evorec.results._agents import AgentMemory, FidelityResult, MemoryChange, MemoryResult, TrainResult
+from evorec.results._agents import (
+    AgentAnswer,
+    AgentMemory,
+    AskResult,
+    FidelityResult,
+    MemoryChange,
+    MemoryResult,
+    TrainResult,
+)
 from evorec.results._audit import AuditResult
 from evorec.results._base import LongRun, MemoryDrift, NoReranking, Result, Retrieval, ScoredPrompt, Scores, Segment
 from evorec.results._bench import BenchResult, BenchRow, BenchRun, Spread

@@ -1,5 +1,6 @@
 """What the train, fidelity and memory commands return."""
 
+import polars as pl
 from pydantic import BaseModel
 
 from evorec.evaluation import Agreement, RealEngagement, ResponseScores
@@ -15,6 +16,31 @@ class TrainResult(Result):
     users: int
     interactions: int
     first_choice: Estimate | None
+
+
+class AgentAnswer(BaseModel):
+    """`answer` is empty if a model's was unusable. For a reason to take or skip an item, the rest is a `Reason`'s."""
+
+    user: str
+    answer: str
+    takes: bool | None = None
+    chance: float | None = None
+    notes: list[str] = []
+    without: float | None = None
+
+
+class AskResult(Result):
+    """`item` is the title of the item that the question was about, if any."""
+
+    question: str
+    item: str | None
+    answers: list[AgentAnswer]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each answer."""
+        kinds = (pl.String, pl.String, pl.Boolean, pl.Float64, pl.List(pl.String), pl.Float64)
+        return pl.DataFrame([*map(dict, self.answers)], dict(zip(AgentAnswer.model_fields, kinds, strict=True)))
 
 
 class FidelityResult(Result):

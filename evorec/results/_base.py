@@ -38,6 +38,7 @@ class Result(Described):
     warnings: list[str] = []
     stopped: str | None = None
     left_out: int = 0
+    rehearsal: bool = False  # whether the users were personas, with no log behind them
 
 
 class Retrieval(BaseModel):
@@ -70,6 +71,8 @@ class LongRun(BaseModel):
     overall: Scores
     difference: Scores | None
     drift: list[MemoryDrift]
+    spread: Scores = {}  # of launched items and of friends' tips
+    spread_difference: Scores = {}
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -90,7 +90,7 @@ class EvolveResult(Result):
     loss that does not matter, in each measure's own units.
     """
 
-    verdict: Verdict
+    verdict: Verdict | Literal["rehearsal"]
     summary: str
     recommended: Recommendation
     credit: list[Credit] = []

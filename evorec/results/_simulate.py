@@ -76,6 +76,8 @@ class ShownPage(BaseModel):
     items: list[ShownItem]
     reason: str
     left: bool
+    remark: str = ""
+    launched: list[str] = []  # the titles of items from --launch
 
 
 class ShownVisit(BaseModel):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from evorec.agents import AgentPolicy, Calibration, choice_model
+from evorec.agents import AgentPolicy, Calibration, borrowed_memories, choice_model
 from evorec.data import Split
 from evorec.errors import InputError
 from evorec.memory import Change, MemoryStore, Past, Snapshot, create_store, open_store
@@ -39,6 +39,10 @@ _REFLECTION_TOKENS = 110
 _ENGAGEMENT = "Engagement is the share of a list that a user would pick and like, calibrated on served lists. "
 _RATED = "Liking is the share that they would like if they tried it all, calibrated on real responses."
 _UNRATED = "The data has choices alone, so liking compares prompts and is not a rate."
+_ASSUMED = (
+    "No click is calibrated. Personas are assumed to take {:.0%} of all items (--persona-rate), with log odds that "
+    "rise by {:g} for a standard deviation of fit (--persona-focus). Engagement and all figures of visits rest on this."
+)
 
 
 class AgentSource:
@@ -100,7 +104,8 @@ class AgentSource:
         if run.folder and number:
             run.note({"snapshot": number, "digest/agents": snapshot.digest() if self._trains else self.digest})
         if model := choice_model(factory.policy(snapshot.calibration, UsageTag())):
-            self.notes = [_ENGAGEMENT + (_RATED if model.curve else _UNRATED)]
+            assumed = snapshot.calibration.get("assumed")
+            self.notes = [_ASSUMED.format(*assumed) if assumed else _ENGAGEMENT + (_RATED if model.curve else _UNRATED)]
         return number, snapshot
 
     async def _given_or_trained(
@@ -115,18 +120,25 @@ class AgentSource:
                 with open_store(Path(self._settings.agents)) as store:
                     store.copy_to(path)
         if not self._trains:
-            return self._base_id, await completed(self._split, base, _in_training(factory), progress)
+            return self._base_id, self._launching(await completed(self._split, base, _in_training(factory), progress))
         if run.folder:
             with open_store(run.folder) as store:
                 if number := _saved(store, run, "trained"):
                     return number, store.load(number)
         made_by = {"model": factory.agent_model()} | ({} if self._models.is_free("agent") else {"judge_by": judging})
-        base = replace(base, calibration={**base.calibration, **made_by})
+        assumed = [self._settings.persona_rate, self._settings.persona_focus]
+        rehearsed = {"assumed": assumed} if self._split.dataset.is_rehearsal else {}
+        base = replace(base, calibration={**base.calibration, **made_by, **rehearsed})
         trained = await train(self._split, base, _in_training(factory), self.plan, progress)
         right = trained.first_choices_right
         run.note({"first_choice": mean_estimate(right, (0, 1)).model_dump() if right else None})
         run.note({"training/skipped": factory.gateway.experience.unanswered["agent"]})
-        return save_snapshot(run, "trained", trained.snapshot, self._base_id, trained.changes), trained.snapshot
+        snapshot = self._launching(trained.snapshot)
+        return save_snapshot(run, "trained", snapshot, self._base_id, trained.changes), snapshot
+
+    def _launching(self, snapshot: Snapshot) -> Snapshot:
+        new = self._split.dataset.launch.tolist()
+        return snapshot.fork(borrowed_memories(self._split, snapshot.memories, new)) if new else snapshot
 
     async def afresh(
         self, factory: ModelFactory, progress: Progress, *, split: Split | None = None, ablation: Ablation | None = None

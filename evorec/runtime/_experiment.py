@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar, cast
 
 from evorec.arrays import Numbers
-from evorec.data import Responses, Split, load_dataset, read_responses
+from evorec.data import Responses, Split, audience_digests, load_dataset, read_responses
 from evorec.errors import InputError
 from evorec.evaluation import Evaluator, MeasuredWorld, Reversed
 from evorec.memory import Snapshot
@@ -97,6 +97,7 @@ class Experiment(ABC, Generic[S]):
     """Constructing one reads the data and refuses whatever cannot work, before anything is written or spent."""
 
     result_type: ClassVar[type[Result]]
+    needs_log: ClassVar[bool] = True
 
     def __init__(self, settings: S, plugins: Plugins) -> None:
         self.settings = settings
@@ -106,8 +107,11 @@ class Experiment(ABC, Generic[S]):
         self.own_request: OwnRequest | None = None
         self.reads_attributes = self.shows_attributes = False
         self.notes = list(self.split.dataset.notes)
+        self.assumptions: list[str] = []  # notes that the result carries
         self.warnings = list(self.split.dataset.warnings)
-        self.further_digests: dict[str, str] = {}  # of inputs that only some commands read
+        self.further_digests = audience_digests(self.split.dataset)  # of inputs that only some runs read
+        if self.needs_log and self.split.dataset.is_rehearsal:
+            raise InputError("This command measures against what users really did. Pass a log with --data.")
         self._plan: list[Step] = []
 
     def planned(self, step: P) -> P:
@@ -134,10 +138,12 @@ class Experiment(ABC, Generic[S]):
     @property
     def controls(self) -> list[str]:
         """The baselines of every run. In a sampled test that was asked for, the order given is only a shuffle."""
-        return [] if self.candidates.kind == "uniform" or self._ranking.negatives == "matched" else ["retriever"]
+        is_sampled = self.candidates.kind == "uniform" or self._ranking.negatives == "matched"
+        return [] if is_sampled or self.split.dataset.is_rehearsal else ["retriever"]
 
-    def retrieval(self, users: Numbers) -> Retrieval:
-        source = self.candidates
+    def retrieval(self, users: Numbers) -> Retrieval | None:
+        if (source := self.candidates).split.dataset.is_rehearsal:
+            return None
         found = source.cases(users[:_CHECKED_LISTS]).has_like
         return Retrieval(negatives=source.kind, candidates=source.width, with_like=mean_estimate(found, (0, 1)))
 

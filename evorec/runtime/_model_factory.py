@@ -112,8 +112,9 @@ class ModelFactory:
             client = self._client("recommender", tag)
             return PipelineRecommender(prompt.text, cast(PipelineModel, client.model), client)
         if self._specs["recommender"].kind == "embedded":
+            hears = not prompt.is_template or "remarks" in display.request(prompt, "list").fields
             encoders = load_encoder(self._settings.encoder), self.items.encoder
-            return EmbeddedRecommender(prompt.instructions, *encoders, display.show, display.history_length)
+            return EmbeddedRecommender(prompt.instructions, *encoders, display.show, display.history_length, hears)
         return self._asking(prompt, self._client("recommender", tag), display)
 
     async def serving(

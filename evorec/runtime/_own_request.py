@@ -58,7 +58,7 @@ def template_warnings(templates: tuple[str, ...], ranking: RankingSettings, spli
         for each in PLACEHOLDER.finditer(template.source):
             if each["name"] not in filled:
                 yield (
-                    f"{each[0]} is sent as it stands. A template may name history, candidates, and the users' "
+                    f"{each[0]} is sent as it stands. A template may name history, candidates, remarks and the users' "
                     f"columns ({one_line(', '.join(columns), 100) or 'none'}), in the braces that candidates has."
                 )
     if templates and (ranking.show, ranking.strategy) != ("cards", "plain"):

@@ -16,7 +16,7 @@ from evorec.results import Generation
 T = TypeVar("T")
 
 PREFIX = "python:"
-TABLES = ("data", "test_data", "items", "users", "impressions", "retrieved", "lists")
+TABLES = ("data", "test_data", "items", "users", "impressions", "retrieved", "lists", "personas", "launch", "friends")
 _RECOMMENDERS = ("recommender", "baselines")
 _WRAPPERS = {
     "objectives": "evorec.Objective(name, function)",

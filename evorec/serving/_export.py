@@ -2,7 +2,6 @@
 
 import csv
 import io
-import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from evorec.runtime import answering
 from evorec.serving._format import TEMPLATE_NAME, VERSION, Arm, Evidence, Example, ExportFile, RankerSettings
 from evorec.serving._reading import as_first_released, read_export
 from evorec.settings import ExportSettings
-from evorec.text import listed, printable
+from evorec.text import inert_cell, listed
 
 _FRONT_NAME = "front.csv"
 _NOTES = {
@@ -150,7 +149,7 @@ def _evidence(run: Run, result: EvolveResult, chosen: Recommendation) -> Evidenc
     evolved = entry.on_front if entry.id else None
     return Evidence(
         reason=chosen.reason,
-        verdict=evolved.verdict if evolved else "no_detectable_gain",
+        verdict="rehearsal" if result.rehearsal else evolved.verdict if evolved else "no_detectable_gain",
         summary=terms(evolved) if evolved else "This is the seed prompt, unchanged.",
         test=entry.test,
         difference=evolved.difference if evolved else None,
@@ -177,7 +176,7 @@ def _front_csv(result: EvolveResult, exported: int) -> str:
     headings += [f"{name}_change{part}" for name in measures for part in ("", "_low", "_high")]
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_inert, headings))
+    writer.writerow(map(inert_cell, headings))
     writer.writerows(_row(entry, measures, exported) for entry in entries(result))
     return text.getvalue()
 
@@ -189,11 +188,4 @@ def _row(entry: Entry, measures: list[str], exported: int) -> list[str | float |
     figures = [round(figure, 6) for each in estimates for figure in (each.mean, each.low, each.high)]
     blanks = [None] * (6 * len(measures) - len(figures))
     verdict = evolved.verdict if evolved else None
-    return [_inert(entry.text), entry.id, entry.role, int(entry.id == exported), verdict, *figures, *blanks]
-
-
-def _inert(cell: str) -> str:
-    """An apostrophe before whatever a spreadsheet would run as a formula, full-width signs included."""
-    cell = printable(cell)
-    is_formula = unicodedata.normalize("NFKC", cell).lstrip().startswith(("=", "+", "-", "@"))
-    return "'" * is_formula + cell
+    return [inert_cell(entry.text), entry.id, entry.role, int(entry.id == exported), verdict, *figures, *blanks]

@@ -81,13 +81,14 @@ class ExportedRanker:
         *,
         user: str = "",
         user_attributes: Mapping[str, object] | None = None,
+        remarks: Iterable[str] = (),
     ) -> list[C]:
         """The candidates, best first, for someone who chose `history`, oldest first.
 
         Any that the model leaves out are left out here. `user` only seeds the shuffles, if the run used them.
-        `user_attributes` fill a template's other placeholders.
+        `user_attributes` fill a template's other placeholders. `remarks` are what the user has said in this visit.
         """
-        query = self._query(history, offered := _listed(candidates, "candidates"), user, user_attributes)
+        query = self._query(history, offered := _listed(candidates, "candidates"), user, user_attributes, remarks)
         if not self._is_served:
             return [offered[place] for place in run_sync(self._ranked_alone(query))]
         loop, factory = self._connected()
@@ -100,9 +101,10 @@ class ExportedRanker:
         *,
         user: str = "",
         user_attributes: Mapping[str, object] | None = None,
+        remarks: Iterable[str] = (),
     ) -> list[C]:
         """`rank`, to be awaited."""
-        query = self._query(history, offered := _listed(candidates, "candidates"), user, user_attributes)
+        query = self._query(history, offered := _listed(candidates, "candidates"), user, user_attributes, remarks)
         return [offered[place] for place in await self._places(query)]
 
     def arm(self, user: str | int, share: float = 0.5) -> Literal["seed", "new"]:
@@ -118,13 +120,20 @@ class ExportedRanker:
         *,
         user: str | int,
         user_attributes: Mapping[str, object] | None = None,
+        remarks: Iterable[str] = (),
         share: float = 0.5,
         interleave: bool = False,
     ) -> Served[C]:
         """`rank` in an online test: by the prompt of the user's `arm`, or by both prompts in turns."""
         return run_sync(
             self.aserve(
-                history, candidates, user=user, user_attributes=user_attributes, share=share, interleave=interleave
+                history,
+                candidates,
+                user=user,
+                user_attributes=user_attributes,
+                remarks=remarks,
+                share=share,
+                interleave=interleave,
             )
         )
 
@@ -135,12 +144,13 @@ class ExportedRanker:
         *,
         user: str | int,
         user_attributes: Mapping[str, object] | None = None,
+        remarks: Iterable[str] = (),
         share: float = 0.5,
         interleave: bool = False,
     ) -> Served[C]:
         """`serve`, to be awaited."""
         (key, seed), arm = self._test, self.arm(user, share)
-        query = self._query(history, offered := _listed(candidates, "candidates"), str(user), user_attributes)
+        query = self._query(history, offered := _listed(candidates, "candidates"), str(user), user_attributes, remarks)
         if interleave:
             rankings = await asyncio.gather(seed._places(query), self._places(query))
             ids = (item.id for item in query.candidates)
@@ -208,14 +218,20 @@ class ExportedRanker:
         )
 
     def _query(
-        self, history: Iterable[Item | str], offered: Sequence[C], user: str, attributes: Mapping[str, object] | None
+        self,
+        history: Iterable[Item | str],
+        offered: Sequence[C],
+        user: str,
+        attributes: Mapping[str, object] | None,
+        remarks: Iterable[str],
     ) -> Query:
         if len(offered) > _MOST_CANDIDATES:
             raise InputError(f"{len(offered):,} candidates are too many. Shortlist at most {_MOST_CANDIDATES:,}.")
         past, candidates = (
             tuple(_item(each, self._item_columns) for each in items) for items in (_listed(history, "history"), offered)
         )
-        query = Query(str(user), past, candidates, user_attributes=_attributes(attributes, self._display.user_columns))
+        said = (remarks,) if isinstance(remarks, str) else tuple(map(str, remarks))
+        query = Query(str(user), past, candidates, (), None, _attributes(attributes, self._display.user_columns), said)
         if candidates:
             self._warn_of_blanks(query)
         return query

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ValidationError
 from evorec.data import plain_name
 from evorec.errors import InputError
 from evorec.prompts import (
-    LISTS,
     ItemFormat,
     Phrases,
     Prompt,
@@ -110,7 +109,10 @@ def _old_template(source: str, settings: RankerSettings) -> Request:
     def part(text: str) -> str:
         known = set(map(plain_name, settings.user_columns))
         pieces = re.split(r"(?i)</?evolve>", text)
-        return "".join(compiled(each, lambda name: name in LISTS or plain_name(name) in known) for each in pieces)
+        return "".join(
+            compiled(each, lambda name: name in ("history", "candidates") or plain_name(name) in known)
+            for each in pieces
+        )
 
     system, user = map(part, message_parts(source))
     item = ItemFormat.of(settings.item_format, settings.answer)

@@ -4,6 +4,7 @@ from evorec.settings._base import PYTHON_ONLY, Settings
 from evorec.settings._commands import (
     CHANGEABLE,
     RUN_SETTINGS,
+    AskSettings,
     AudienceName,
     AuditSettings,
     BenchSettings,
@@ -20,15 +21,7 @@ from evorec.settings._commands import (
     TrainSettings,
 )
 from evorec.settings._data import DataSettings, DateOrder
-from evorec.settings._endpoints import (
-    NO_KEY,
-    VENDOR_HOSTS,
-    Endpoint,
-    ModelSpec,
-    is_at,
-    is_vendors,
-    usual_key_variable,
-)
+from evorec.settings._endpoints import NO_KEY, VENDOR_HOSTS, Endpoint, ModelSpec, is_at, is_vendors, usual_key_variable
 from evorec.settings._files import FOR_TEMPLATES, config_text, read_config, read_text, with_files
 from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, Answering, ModelSettings, Role
 from evorec.settings._named_keys import refuse_unnamed_keys, refuse_untrusted, remember_keys

@@ -31,6 +31,7 @@ CHANGEABLE = frozenset(
             "users",
             "impressions",
             "retrieved",
+            *("personas", "launch", "friends"),
             "responses",
             "lists",
             "against",
@@ -59,6 +60,23 @@ class TrainSettings(RunSettings):
     """Train user and item agents, or fold new interactions into existing ones."""
 
     training: AgentSettings
+
+
+class AskSettings(RunSettings):
+    """Put a question to some of the agents. It changes no memory."""
+
+    training: AgentSettings
+
+    question: str | None = Field(None, description="what to ask")
+    item: str | None = Field(None, description="an item's id; with no question, why each would take or skip it")
+    user: tuple[str, ...] = Field((), description="whom to ask (default: a sample)")
+    segment: tuple[str, ...] = Field((), description="only users with this value of a column, as in country=Spain")
+    count: int = Field(20, ge=1, description="how many users the sample has")
+
+    @field_validator("item", "user", mode="before")
+    @classmethod
+    def _ids_as_text(cls, ids: object) -> object:
+        return [*map(str, ids)] if isinstance(ids, list | tuple) else None if ids is None else str(ids)
 
 
 class EnvironmentSettings(RunSettings):
@@ -289,4 +307,5 @@ RUN_SETTINGS: dict[str, type[RunSettings]] = {
     "fidelity": FidelitySettings,
     "audit": AuditSettings,
     "bench": BenchSettings,
+    "ask": AskSettings,
 }

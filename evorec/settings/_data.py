@@ -27,6 +27,11 @@ class DataSettings(Settings):
     retrieved: str | None = Field(
         None, description="Your retriever's lists, as the candidates: a table of user, item, and rank or score."
     )
+    personas: str | None = Field(
+        None, description="A table of user and persona, in words. With --items, it needs no log."
+    )
+    launch: str | None = Field(None, description="A table of new items, which enter at --launch-round.")
+    launch_round: int = Field(2, ge=1, description="The first of the --rounds in which launched items are on offer.")
     retriever: str | None = Field(
         None, description="A baseline, such as ease, that retrieves the candidates instead of the built-in retriever."
     )

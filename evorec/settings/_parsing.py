@@ -22,7 +22,7 @@ LONGEST_PROMPT = 20_000  # characters
 _MOST_BITS = 1000  # a longer whole number is no float, and soon cannot even be printed
 PATHS = (
     *("data", "test_data", "items", "users", "impressions", "responses", "agents", "encoder"),
-    *("prompt_file", "against", "from_run", "retrieved", "lists", "personas", "friends"),
+    *("prompt_file", "against", "from_run", "retrieved", "lists", "personas", "friends", "launch"),
 )
 
 

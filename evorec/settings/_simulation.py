@@ -46,6 +46,12 @@ class AgentSettings(Settings):
     train_steps: int | None = Field(
         None, ge=0, le=1000, description="recent interactions that each learns from (default: 30 embedded, otherwise 5)"
     )
+    persona_rate: float = Field(
+        0.1, gt=0, lt=1, description="with no log, assumed share of all items that a user takes"
+    )
+    persona_focus: float = Field(
+        1.5, ge=0, le=10, description="with no log, assumed log odds that a standard deviation of fit adds to a click"
+    )
 
 
 class SessionSettings(Settings):
@@ -55,6 +61,9 @@ class SessionSettings(Settings):
     page_size: int = Field(4, ge=1, le=50, description="items on a page")
     visits: int = Field(1, ge=1, le=50, description="visits by each agent")
     pool: int = Field(100, ge=100, le=2000, description="items that a visit's pages are filled from")
+    launch_slots: int = Field(10, ge=0, le=100, description="assumed places of a pool that are kept for --launch")
+    remarks: bool = Field(False, description="let users say between pages what they want more or less of")
+    remark_chance: float = Field(0.5, ge=0, le=1, description="assumed chance that a user speaks up after a page")
 
 
 class RoundSettings(Settings):
@@ -73,3 +82,9 @@ class RoundSettings(Settings):
     )
     boredom: float = Field(0.3, ge=0, le=1, description="assumed share of satisfaction lost if all items are alike")
     reflections: int = Field(3, ge=0, le=100, description="best clicks of a visit on which user and item reflect")
+    friends: str | None = Field(None, description="a table of user and friend, who pass on what they liked")
+    word_of_mouth: bool = Field(False, description="without --friends, users pass it on to people like them")
+    tip_chance: float = Field(0.3, ge=0, le=1, description="assumed chance of telling each friend a visit's best click")
+    tip_weight: float = Field(
+        0.25, ge=0, le=1, description="assumed share of like-minded people that a friend's word is worth"
+    )

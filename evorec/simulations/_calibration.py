@@ -9,6 +9,7 @@ from evorec.agents import (
     FLOORS,
     TWINS,
     AgentPolicy,
+    Audience,
     BatchPolicy,
     ChoiceModel,
     Evidence,
@@ -25,6 +26,7 @@ from evorec.agents import (
     for_picking,
     likes_of,
     liking_of,
+    logistic,
     summary_of,
     with_notes,
 )
@@ -113,6 +115,27 @@ async def calibrate(split: Split, policy: AgentPolicy, judged: int, progress: Pr
     progress.advance()
     usual = {"usual_chance": round(float(served.liked.sum() / (len(served.liked) + 1)), 6)} if served else {}
     return {"picking": picking, **usual, **({"curve": curve._asdict()} if curve else {})}
+
+
+async def assumed_weights(audience: Audience, judged: int, rate: float, focus: float) -> dict[str, Any]:
+    """With no behaviour to fit: users take a `rate` of random items, and a deviation of fit adds `focus` log odds."""
+    from scipy.optimize import brentq
+
+    split, model, is_free = audience.split, choice_model(audience.policy), isinstance(audience.policy, BatchPolicy)
+    assert model
+    users = split.everyone[: _FEWEST_USERS if is_free else judged]
+    keys = keyed_hashes(stable_hash(split.seed, "calibration"), split.user_keys[users])
+    lists = split.sampler.uniform(users, keys, split.closed_pairs(users), _RETRIEVED)
+    pages = [[*map(audience.item, split.items(row[row >= 0]))] for row in lists]
+    meetings = Meetings.of(audience.users([*map(split.user_id, users.tolist())]), pages)
+    trial = _Trial(meetings, np.zeros(len(meetings.items), bool))
+    fit = (await model.judge(meetings) if is_free else (await trial.judged(model, judged))[1])[:, -1]
+    weight = focus / fit.std() if len(fit) and fit.std() > 1e-6 else 0.0
+    odds = weight * fit if weight else np.zeros(1)
+    intercept = brentq(lambda start: logistic(start + odds).mean() - rate, -50 - odds.max(), 50 - odds.min())
+    others = [0.0] * (len(model.picking) - len(FLOORS) - 2)
+    picking = [round(intercept, 5), *model.picking[1 : len(FLOORS) + 1], *others, round(float(weight), 5)]
+    return {"picking": picking, "usual_chance": rate}
 
 
 def _with_judgement(weights: list[float], columns: Values, liked: Marks, ceiling: Values | float = 1.0) -> list[float]:

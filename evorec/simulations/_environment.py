@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from evorec.agents import UserAgent
 from evorec.arrays import from_lists
 from evorec.data import Item, Queries, Query, best_first, taken
 from evorec.errors import InputError
@@ -53,9 +54,12 @@ class BaseEnvironment:
 
     def memory(self, user: str) -> str:
         """What the user's agent remembers now."""
+        return self._agent(user).memory
+
+    def _agent(self, user: str) -> UserAgent:
         if not self._batch.audience.knows(str(user)):
             self._batch.user_number(str(user))
-        return self._remembering([str(user)]).audience.user(str(user)).memory
+        return self._remembering([str(user)]).audience.user(str(user))
 
     def fork(self) -> Self:
         """An independent copy, even in the middle of a visit. Shown the same pages, it gives the same responses."""
@@ -111,7 +115,8 @@ class BaseEnvironment:
             shown = [asked.candidates[at] for at in page]
             ratings = {item.id: given for item, given in zip(shown, stars, strict=False) if given}
             clicks = (*asked.clicks, *compress(shown, stars))
-            query = Query(asked.user, asked.history, left, clicks, asked.top, asked.user_attributes)
+            remarks = after.remarks(row) if self._batch.settings.remarks else ()
+            query = Query(asked.user, asked.history, left, clicks, asked.top, asked.user_attributes, remarks)
             self._visitors[asked.user] = _Visitor(after, row, visitor.made + (not depth), visitor.pool, query)
             known = {"user": asked.user, "shown": tuple([item.id for item in shown]), "query": None if over else query}
             words = partial(_in_words, after, row, depth)

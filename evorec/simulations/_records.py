@@ -10,10 +10,11 @@ from evorec.data import Item, Query
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """The items shown together, and what the agent did with them."""
+    """The items shown together, what the agent did with them, and any `remark` that it then made."""
 
     items: tuple[Item, ...]
     response: Response
+    remark: str = ""
 
     @property
     def clicks(self) -> list[Item]:

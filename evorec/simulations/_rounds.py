@@ -26,6 +26,7 @@ from evorec.simulations._reflection import reflect_on_clicks
 from evorec.simulations._simulator import Executor, Models, Simulator
 from evorec.simulations._visit_measures import chance_of_leaving, less_boredom
 from evorec.simulations._visits import Visits, run_visits
+from evorec.simulations._word_of_mouth import Tip, WordOfMouth
 from evorec.simulations._world import Contender, World
 from evorec.text import one_line
 
@@ -42,6 +43,7 @@ class Trajectory:
     events: list[pl.DataFrame] = field(default_factory=list)
     edits: list[list[Change]] = field(default_factory=list)
     unanswered: int = 0  # visits
+    tips: list[Tip] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Rounds:
     models: Models
     executor: Executor
     progress: Progress
+    word_of_mouth: WordOfMouth | None = None
 
     async def run(self, world: World, contender: Contender, watched: Container[str] | None = None) -> Trajectory:
         """Goes on from the world's snapshot. Edits are kept of the `watched` users, or with None of every agent."""
@@ -74,6 +77,12 @@ class Rounds:
             everyone, reviewed = await self._visits(replace(now, recommenders=own), contender)
             everyone, visits, past = self._after(everyone, past)
             memories, edits = await self._reflections(audience, visits, reviewed, past, watched)
+            if mouth := self.word_of_mouth:
+                made.tips = [*(made.tips or ()), *(tips := mouth.tips(visits, past))]
+                told = replace(audience, memories=memories)
+                for (_, user), memory in mouth.heard(told, tips).items():
+                    noted = remember(memories, user, told.user(user).memory, memory, "A friend's tip.")
+                    edits += noted if watched is None or user in watched else []
             rows = np.nonzero(seen := visits.shown >= 0)[0]
             np.add.at(exposure, (visits.users[rows] % GROUPS, visits.shown[seen]), 1)
             made.snapshot = replace(made.snapshot, memories=memories, past=past)

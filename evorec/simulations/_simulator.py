@@ -76,7 +76,8 @@ class Simulator:
 
     @functools.cached_property
     def _present(self) -> Split:
-        return after_clicks(self.world.split, self.world.snapshot.past.clicks)
+        past = self.world.snapshot.past
+        return after_clicks(self.world.split, past.clicks, len(past.rounds))
 
     @functools.cached_property
     def _policy(self) -> AgentPolicy:

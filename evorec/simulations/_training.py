@@ -34,7 +34,7 @@ from evorec.keyed import stable_hash
 from evorec.memory import Address, Change, Snapshot
 from evorec.models import for_each_user
 from evorec.progress import Progress
-from evorec.simulations._calibration import calibrate
+from evorec.simulations._calibration import assumed_weights, calibrate
 from evorec.simulations._reflection import reflections
 from evorec.simulations._training_plan import TrainingPlan, TrainingStep
 
@@ -87,7 +87,10 @@ async def train(
     # A few new interactions are a worse guide than the many that the agents were calibrated on.
     if choice_model(policy) and (count := int(split.training_lengths.sum())) >= calibration.get("choices", 0) / 2:
         trainer.summarise(plan.users)
-        calibration = unfitted | {"choices": count} | await calibrate(split, policy, plan.judged, progress)
+        if split.dataset.is_rehearsal:
+            calibration = unfitted | await assumed_weights(trainer.audience, plan.judged, *unfitted["assumed"])
+        else:
+            calibration = unfitted | {"choices": count} | await calibrate(split, policy, plan.judged, progress)
     learned = [(split.user_id(step.user), split.dataset.item_ids[step.taken]) for step in steps]
     learned += [(split.user_id(user), item.id) for user, item in rejections]
     return Trained(base.fork(memories, learned, calibration), trainer.changes, trainer.first_choices_right)
@@ -211,5 +214,5 @@ class _Trainer:
 
 def _typical_items(split: Split) -> list[str]:
     """A sample of the items in training, keyed by id so that held-out items cannot change it."""
-    seen = np.flatnonzero(split.training_counts)
+    seen = np.flatnonzero(split.training_counts + split.dataset.is_rehearsal)
     return [*map(name, split.items(seen[np.argsort(split.item_keys[seen])[:_TYPICAL_ITEMS]]))]

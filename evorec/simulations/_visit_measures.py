@@ -8,7 +8,8 @@ from scipy import sparse
 
 from evorec.arrays import Numbers, Values, by_user, packed
 from evorec.data import Split
-from evorec.settings import RoundSettings
+from evorec.errors import InputError
+from evorec.settings import RoundSettings, SessionSettings
 from evorec.simulations._visits import Visits
 
 _CONTENTMENT = 0.1  # as a share of the possible stars, it is about one click in a visit
@@ -30,12 +31,28 @@ def visit_measures(
     found = {name: np.mean([*map(of, visits)], axis=0) for name, of in _OF_ONE_VISIT.items() if name in names}
     if "genre_entropy" in names:
         found["genre_entropy"] = genre_entropy(visits[0].split, np.hstack([each.shown for each in visits]))
+    if "heeding" in names:
+        gains, counts = np.sum([*map(_heeding, visits)], axis=0)
+        found["heeding"] = gains / np.maximum(counts, 1)
     if "retention" in names:
         before, found["retention"] = visits[0].items[:, :0], np.ones(len(visits[0]))
         for each in visits:
             felt = less_boredom(each.satisfaction, each.split, np.hstack([before, each.items]), assumed)
             before, found["retention"] = each.items, found["retention"] * (1 - chance_of_leaving(felt, assumed))
     return {name: np.where(visits[-1].unanswered, np.nan, values) for name, values in found.items()}
+
+
+def _heeding(visits: Visits) -> tuple[Values, Values]:
+    """How far each page after a remark moved from its candidates towards the wish, summed, and how many there were."""
+    gains, counts = np.zeros((2, len(visits)))
+    for row, page in np.argwhere((visits.wishes[:, :-1] != 0) & (visits.shown[:, 1:, 0] >= 0)).tolist():
+        wish, shown, pool = visits.wishes[row, page], visits.shown[row, page + 1], visits.pool[row]
+        left = pool[(pool >= 0) & ~np.isin(pool, visits.shown[row, : page + 1])]
+        name, labelled = visits.split.category_names[abs(wish) - 1], visits.split.dataset.categories
+        on_page, offered = (np.mean([name in labelled[item] for item in its]) for its in (shown[shown >= 0], left))
+        gains[row] += np.sign(wish) * (on_page - offered)
+        counts[row] += 1
+    return gains, counts
 
 
 def genre_entropy(split: Split, shown: Numbers) -> Values:
@@ -77,6 +94,16 @@ def assumptions(settings: RoundSettings) -> str:
         f"the chance of leaving for good rises in a line to {settings.churn:.0%} a visit (--churn). Satisfaction and "
         "retention rest on this, and so does every figure that counts those who stayed."
     )
+
+
+def remarks_note(settings: SessionSettings, split: Split) -> list[str]:
+    """What remarks assume, if there are any. Refuses data that leaves users nothing to say."""
+    if settings.remarks and not split.dataset.has_categories:
+        raise InputError("Remarks name categories, and this data has none. Name them with --columns categories=NAME.")
+    assumed = (
+        f"A user who stays is assumed to make a remark after {settings.remark_chance:.0%} of pages (--remark-chance)."
+    )
+    return [f"{assumed} All figures of visits rest on this."] * settings.remarks
 
 
 def _share(visits: Visits, counts: Numbers) -> Values:

@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.agents import Audience, Turn
+from evorec.agents import Audience, Turn, Wish
 from evorec.arrays import Marks, Numbers, Values, packed
-from evorec.data import Pairs, Queries, Split, compacted
+from evorec.data import Pairs, Queries, Split, best_first, compacted
 from evorec.errors import InputError, Unanswered
+from evorec.keyed import keyed_draws, stable_hash
 from evorec.memory import Address, Past
 from evorec.recommenders import AnyRecommender, CandidateSource, rank_all
 from evorec.settings import SessionSettings
@@ -38,6 +39,7 @@ class Visits:
     shown: Numbers
     stars: NDArray[np.int8]
     depth: Numbers
+    wishes: Numbers  # after each page: 0, or a category counted from 1, which is negative if less of it is wanted
     over: Marks
     unanswered: Marks
     satisfaction: Values
@@ -49,9 +51,10 @@ class Visits:
     def begun(cls, split: Split, users: Numbers, numbers: Numbers, pool: Numbers, limits: SessionSettings) -> Self:
         count, pages = len(users), (len(users), limits.pages, limits.page_size)
         seen = np.full(pages, -1, np.int32), np.zeros(pages, np.int8), np.zeros(count, np.int32)
+        wishes = np.zeros(pages[:2], np.int32)
         ending = np.zeros(count, bool), np.zeros(count, bool), np.zeros(count)
         words = np.fromiter([()] * count, object), np.empty(pages[:2], object), np.empty(count, object)
-        return cls(split, users, numbers, pool, pool >= 0, *seen, *ending, *words)
+        return cls(split, users, numbers, pool, pool >= 0, *seen, wishes, *ending, *words)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -106,6 +109,13 @@ class Visits:
     def reason(self, row: int, page: int) -> str:
         return str(self.responses[row, page]().reason) if page < self.depth[row] else ""
 
+    def remark(self, row: int, page: int) -> str:
+        wish = self.wishes[row, page]
+        return str(Wish(self.split.category_names[abs(wish) - 1], wish > 0)) if wish else ""
+
+    def remarks(self, row: int) -> tuple[str, ...]:
+        return tuple(self.remark(row, page) for page in np.flatnonzero(self.wishes[row]).tolist())
+
     def memories(self, rows: Sequence[int] | None = None) -> dict[Address, str]:
         """Of the users who have reviewed their visit, or of some of them."""
         reviewed = (row for row in (range(len(self)) if rows is None else rows) if self.reviews[row])
@@ -114,20 +124,22 @@ class Visits:
 
     def session(self, row: int) -> Session:
         shown = (self.split.items(each[each >= 0], self.users[row]) for each in self.shown[row, : self.depth[row]])
-        pages = (Page(items, self.responses[row, page]()) for page, items in enumerate(shown))
+        pages = (Page(items, self.responses[row, page](), self.remark(row, page)) for page, items in enumerate(shown))
         memory = "".join(self.memories([row]).values())
         return Session(tuple(pages), float(self.satisfaction[row]), memory, self.faults[row])
 
     def transcript(self, row: int) -> dict[str, Any]:
         """With the fields of a `ShownVisit`."""
-        session = self.session(row)
+        session, launch = self.session(row), self.split.dataset.launch.tolist()
         pages = [
             {
                 "items": [{"title": item.title, "rating": said.ratings.get(at)} for at, item in enumerate(items)],
                 "reason": said.reason,
                 "left": said.leaves,
+                "remark": remark,
+                "launched": [item.title for item in items if self.split.item_numbers[item.id] in launch],
             }
-            for items, said in ((page.items, page.response) for page in session.pages)
+            for items, said, remark in ((page.items, page.response, page.remark) for page in session.pages)
         ]
         return {"satisfaction": session.satisfaction, "memory": session.memory, "pages": pages}
 
@@ -187,7 +199,19 @@ class BatchEnvironment:
             rows = counts == count
             found = self._retrieve(users[rows], numbers[rows] * self.source.samples_pools, count)
             pools[rows] = compacted(np.where(Pairs.of(taken[rows]).within(found), -1, found), size)
-        return Visits.begun(split, users, numbers, pools, self.settings)
+        offered = self._with_launch(users, numbers, pools, taken) if split.dataset.is_launched else pools
+        return Visits.begun(split, users, numbers, offered, self.settings)
+
+    def _with_launch(self, users: Numbers, numbers: Numbers, pools: Numbers, taken: Numbers) -> Numbers:
+        """A retriever knows little of new items, so they take turns in a pool's last places."""
+        split, size = self.audience.split, pools.shape[1]
+        new = np.tile(split.dataset.launch, (len(users), 1))
+        new[split.closed_pairs(users).joined(Pairs.of(np.hstack([pools, taken]))).within(new)] = -1
+        keys = split.user_keys[users, None], numbers[:, None], split.item_keys[new]
+        order = best_first(new, keyed_draws(stable_hash(self.seed, "launch"), *keys))[:, : self.settings.launch_slots]
+        new = np.where(order < 0, -1, np.take_along_axis(new, order, axis=1))
+        kept = np.arange(size) < size - (new >= 0).sum(axis=1, keepdims=True)
+        return compacted(np.hstack([np.where(kept, pools, -1), new]), size)
 
     def _retrieve(self, users: Numbers, numbers: Numbers, count: int) -> Numbers:
         keys = [(user, number, count) for user, number in zip(users.tolist(), numbers.tolist(), strict=True)]
@@ -217,11 +241,26 @@ class BatchEnvironment:
             after.responses[rows, page] = [functools.partial(said.response, row) for row in range(len(rows))]
             after.over[rows] = said.leaves | (page + 1 == self.settings.pages) | ~after.free[rows].any(axis=1)
             after = after.noting(rows, said.faults, said.unanswered)
+            after = await self._with_wishes(after) if self.settings.remarks else after
         if len(rows := np.flatnonzero(after.over & ~before.over & ~after.unanswered)):
             reviews = await self.audience.review(after.users[rows], after.turn(self.seed).where(rows))
             after.satisfaction[rows], after.reviews[rows] = reviews.satisfaction, functools.cache(reviews.memories)
             after = after.noting(rows, reviews.faults, reviews.unanswered)
         return after
+
+    async def _with_wishes(self, visits: Visits) -> Visits:
+        """Whether a user who stays speaks up is a draw of their own, whoever chose the page."""
+        keys, names = visits.split.user_keys[visits.users], visits.split.category_names
+        draws = keyed_draws(stable_hash(self.seed, "remark"), keys, visits.numbers, visits.depth)
+        rows = np.flatnonzero(~visits.over & (draws < self.settings.remark_chance))
+        page = rows, visits.depth[rows] - 1
+        occasions = visits.numbers[rows] * self.settings.pages + page[1]
+        said = await self.audience.wishes(visits.users[rows], visits.shown[page], visits.stars[page], occasions)
+        visits.wishes[page] = [
+            (names.index(each.category) + 1) * (1 if each.more else -1) if each and each.category else 0
+            for each in said
+        ]
+        return visits.noting(rows, {}, np.array([each is None for each in said], bool))
 
 
 async def run_visits(
@@ -239,6 +278,8 @@ async def run_visits(
             rows, places = np.flatnonzero(~visits.over), np.full((len(users), visits.page_size), -1, np.int32)
             clicks = packed(np.hstack([clicked, visits.clicks])[rows])
             asked = Queries(visits.split, users[rows], visits.offered[rows], clicks, visits.page_size)
+            if visits.wishes.any():
+                asked = replace(asked, remarks=np.fromiter(map(visits.remarks, rows.tolist()), object))
             if not (made or visits.depth.any()):
                 asked = environment.shared(asked)
             ranked = await rank_all(recommender, asked)

@@ -35,6 +35,11 @@ def figures(text):
         ("own_policy", "Engagement gained: 0."),
         ("own_search", "Generation 2: hypervolume 0."),
         ("clicks_and_frames", "Most clicked: ['"),
+        ("ask", "Without these notes it would be"),
+        ("personas", "A rehearsal: True 0."),
+        ("remarks", "Heeding gained: 0."),
+        ("launch", "random showed each to 0."),
+        ("word_of_mouth", "Tips followed: 0."),
     ],
 )
 def test_an_example_runs(name, printed, run, tmp_path):

@@ -72,6 +72,7 @@ def test_each_command_makes_a_dry_run(command, tmp_path, server):
     function = getattr(evorec, "audit_recommender" if command == "audit" else command)
     data = write_rsbench(tmp_path / "data") if command == "bench" else "synthetic:60"
     settings = {"data": data, "model": "openai:m", "base_url": server.url(), "out": tmp_path / "run"}
+    settings |= {"question": "Why?"} if command == "ask" else {}
     estimate = function(dry_run=True, **settings)
     assert isinstance(estimate, evorec.DryRun) and estimate.upper_bound.calls > 0
     assert estimate == evorec.dry_run(command, **settings)
