@@ -22,8 +22,12 @@ def keyed_uniform(*key: str | int) -> float:
 
 def keys_of(ids: Iterable[str]) -> Keys:
     """Each id's hash, so that a draw belongs to the id and not to its place in the data."""
-    digests = (hashlib.blake2b(each.encode(errors="replace"), digest_size=8).digest() for each in ids)
-    return np.frombuffer(b"".join(digests), ">u8").astype(np.uint64)
+    blank, digests = hashlib.blake2b(digest_size=8), bytearray()
+    for each in ids:
+        state = blank.copy()  # spares setting up a hash for each id
+        state.update(each.encode("utf-8", "replace"))
+        digests += state.digest()
+    return np.frombuffer(digests, ">u8").astype(np.uint64)
 
 
 def keyed_hashes(key: int, *parts: ArrayLike) -> Keys:

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from evorec.data._attributes import Attributes, Side, Values, build_attributes, values_in_rows
 from evorec.data._catalogue import build_catalogue
+from evorec.data._cells import UNCLICKED, read_cells
 from evorec.data._columns import Columns
 from evorec.data._cutoffs import Cutoffs
 from evorec.data._dataset import Dataset, ItemLists, Reading
 from evorec.data._events import keep_choices
 from evorec.data._given_lists import fixed_candidates, fixed_negatives, logged_candidates, with_propensities
-from evorec.data._hold_out import HeldOut, Rule, hold_out
-from evorec.data._interactions import UNCLICKED, Interactions, has_repeats, mark_dislikes, number_ids, read_cells
+from evorec.data._hold_out import Rule, hold_out
+from evorec.data._interactions import Interactions, has_repeats, mark_dislikes, number_ids
 from evorec.data._log import Log
 from evorec.data._records import Item
 from evorec.data._responses import ResponseLog
@@ -38,17 +39,19 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     if rule == "item":
         tables = [table.with_cells(table.cells.drop("order", "request", strict=False)) for table in tables]
     item_tables, user_tables = [t for each in logs for t in each.items], [t for each in logs for t in each.users]
-    notes = [note for each in logs for note in each.notes]
+    notes, warnings = log.notes, log.warnings
+    if test_log:
+        notes += test_log.notes
+        warnings += test_log.warnings
     notes += [note for table in (*tables, *item_tables, *user_tables) for note in table.notes]
-    described_by = [*item_tables, *tables]
-    tables, events = keep_choices(tables, settings.events)
+    described_by, with_events = [*item_tables, *tables], sum(len(table.cells) for table in tables)
+    tables, events, choice_events = keep_choices(tables, settings.events, log)
     found = number_ids(tables)
-    if found.rows.is_empty():
+    if not (named := len(found.rows)):
         raise InputError(f"{tables[0].name} has no row that names both a user and an item. Check the export.")
-    if events.dropped:
-        found.dropped["another kind of event"] = events.dropped
-    as_read = (len(found.rows) + found.dropped.total(), _count(found, "user"), _count(found, "item"))
-    named = len(found.rows)
+    if other_events := with_events - sum(len(table.cells) for table in tables):
+        found.dropped["another kind of event"] = other_events
+    as_read = (named + found.dropped.total(), _count(found, "user"), _count(found, "item"))
     in_rows = values_in_rows(found, tables, columns)
     said, shown = read_cells(found, tables, settings, len(log.interactions) if log.impressions else 0)
     notes += mark_dislikes(found, settings.min_rating, infer=not _chosen(settings.keep_dislikes, default=is_papers))
@@ -57,7 +60,8 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     has_timestamps, is_timed = found.order_columns != ["part"], rule == "window" and "time" in found.rows.columns
     firsts = found.rows.group_by("item").agg(pl.min("time")) if is_timed and item_tables else None
     repeats = _chosen(settings.repeats, default=not (log.is_ratings or is_papers))
-    held = hold_out(found, None if shown is None else with_propensities(shown, notes), settings, rule, repeats=repeats)
+    lists = None if shown is None else Interactions(found.user_ids, found.item_ids, with_propensities(shown, notes))
+    cutoffs, background = hold_out(found, lists, settings, rule, log, repeats=repeats)
 
     lengths = np.bincount(found.numbers("user"))
     user_ids = found.user_ids.gather(np.flatnonzero(lengths))
@@ -67,23 +71,20 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     if _chosen(settings.all_items, default=not (is_papers or settings.k_core or settings.sample)):
         listed = pl.concat([each.listed_items() for each in logs])
     fixed = pl.Series([item for each in negatives for item in each], dtype=pl.String)
-    item_ids, numbers = _renumber_items(found, held, pl.concat([listed, fixed]))
+    item_ids, numbers = _renumber_items(found, [background, lists.rows if lists else None], pl.concat([listed, fixed]))
     if unchosen := listed.unique().filter(~listed.unique().is_in(found.item_ids.implode())).len():
         notes.append(f"{unchosen:,} items have no interactions. They stay in the catalogue, and can be retrieved.")
-    items, date = numbers[found.numbers("item")], held.cutoffs.date
-    is_timed = is_timed and not found.rows["time"].filter(found.rows["held"]).has_nulls()
+    items = numbers.take(found.numbers("item"))
+    is_timed = is_timed and not (found.rows["time"].is_null() & found.rows["held"]).any()
     catalogue = build_catalogue(item_ids, described_by)
     given = fixed_candidates(negatives, user_ids, item_ids, items[offsets[1:] - 1], settings.seed)
     held_counts = np.add.reduceat(found.rows["held"].to_numpy(), offsets[:-1], dtype=np.int64)
     people = user_ids.str.head(-_DAY_SUFFIX) if settings.sessions_by_day else user_ids
     user_attributes = _attributes("user", people, user_tables, tables, in_rows["user"])
-    warnings = [
-        *(warning for each in logs for warning in each.warnings),
-        *events.warnings,
-        *held.warnings,
-        *mismatch_warnings("item", item_ids, np.bincount(items, minlength=len(item_ids)), item_tables),
-        *mismatch_warnings("user", people, np.diff(offsets), user_tables),
-    ]
+    if item_tables:
+        warnings += mismatch_warnings("item", item_ids, np.bincount(items, minlength=len(item_ids)), item_tables)
+    warnings += mismatch_warnings("user", people, np.diff(offsets), user_tables)
+    test_users = _test_users(found, offsets, len(log.interactions) + len(log.impressions), notes) if test_log else None
     return Dataset(
         name=log.name,
         user_ids=user_ids.to_list(),
@@ -94,29 +95,27 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
         items=items,
         fingerprint="",
         held_counts=held_counts if held_counts.max() > 1 else None,
-        background=_background(held, numbers, is_timed=is_timed),
+        background=_background(background, numbers, is_timed=is_timed),
         is_window=rule == "window",
         times=_times(found.rows) if is_timed else None,
-        date=date,
+        date=cutoffs.date,
         spent=found.rows["spent"].fill_null(0).to_numpy() if "spent" in found.rows.columns else None,
         quantities=found.rows["quantity"].fill_null(1).to_numpy() if "quantity" in found.rows.columns else None,
         money_columns=frozenset(log.money_columns),
         has_repeats=repeats and has_repeats(found),
         is_listed=item_ids.is_in(listed.implode()).to_numpy() if len(listed) else None,
-        first_seen=None if firsts is None or date is not None else _first_seen(firsts, numbers, len(item_ids)),
+        first_seen=None if firsts is None or cutoffs.date is not None else _first_seen(firsts, numbers, len(item_ids)),
         reviews=_reviews(found),
-        given_candidates=logged_candidates(held.lists, numbers) if held.lists else given,
-        given_test_users=(
-            _test_users(found, offsets, len(log.interactions) + len(log.impressions), notes) if test_log else None
-        ),
-        responses=_response_log(said, found, held.cutoffs, item_ids, described_by, settings) if said else None,
+        given_candidates=logged_candidates(lists, numbers) if lists else given,
+        given_test_users=test_users,
+        responses=_response_log(said, found, cutoffs, item_ids, described_by, settings) if said else None,
         item_attributes=_attributes("item", item_ids, item_tables, tables, in_rows["item"]),
         user_attributes=replace(user_attributes, ids=user_ids.to_list()) if user_attributes.names else user_attributes,
         has_categories=any(catalogue.categories),
         has_timestamps=has_timestamps,
-        has_impressions=held.lists is not None,
+        has_impressions=lists is not None,
         ids_are_titles=any(table.roles.get("title", "") == table.roles.get("item") for table in tables),
-        notes=tuple(dict.fromkeys([*notes, *events.notes, *held.notes])),
+        notes=tuple(dict.fromkeys(notes)),
         warnings=tuple(dict.fromkeys(warnings)),
         reading=Reading(
             *as_read,
@@ -125,8 +124,8 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
             items_with_several_titles=catalogue.items_with_several_titles,
             users_tied_at_last=_tied_at_last(found, offsets),
             candidate_lists=0 if shown is None else shown.n_unique(["user", "part", "order"]),
-            events=dict(events.counts),
-            choice_events=tuple(events.choices),
+            events=events,
+            choice_events=tuple(choice_events),
         ),
     )
 
@@ -170,10 +169,8 @@ def _response_log(
     if scale is None or not 0 < (ratings >= scale.like).sum() < len(ratings):
         return None
     others = said.item_ids.filter(~said.item_ids.is_in(item_ids.implode()))
-    described = {}
-    if len(others):
-        catalogue = build_catalogue(others, tables)
-        described = {each[0]: Item(*each) for each in zip(others, catalogue.titles, catalogue.categories, strict=True)}
+    titles, categories, _ = build_catalogue(others, tables if len(others) else [])
+    described = {each[0]: Item(*each) for each in zip(others, titles, categories, strict=True)}
     return ResponseLog(said, scale, described, cutoffs)
 
 
@@ -181,10 +178,12 @@ def _count(found: Interactions, column: str) -> int:
     return int(np.count_nonzero(np.bincount(found.numbers(column))))
 
 
-def _renumber_items(found: Interactions, held: HeldOut, extra_ids: pl.Series) -> tuple[pl.Series, NDArray[np.int32]]:
+def _renumber_items(
+    found: Interactions, others: Sequence[pl.DataFrame | None], extra_ids: pl.Series
+) -> tuple[pl.Series, NDArray[np.int32]]:
     """The catalogue is the items that someone still chooses, and the extra ones. Each old number's new one, or -1."""
     used = np.zeros(len(found.item_ids), dtype=bool)
-    for rows in (found.rows, held.background, held.lists.rows if held.lists else None):
+    for rows in (found.rows, *others):
         if rows is not None:
             used[rows["item"].to_numpy()] = True
     ids = pl.concat([found.item_ids.filter(used), extra_ids]).unique().sort()
@@ -192,8 +191,8 @@ def _renumber_items(found: Interactions, held: HeldOut, extra_ids: pl.Series) ->
     return ids, np.where(found.item_ids.is_in(ids.implode()), numbers, -1)
 
 
-def _background(held: HeldOut, numbers: NDArray[np.int32], *, is_timed: bool) -> ItemLists | None:
-    if (rows := held.background) is None:
+def _background(rows: pl.DataFrame | None, numbers: NDArray[np.int32], *, is_timed: bool) -> ItemLists | None:
+    if rows is None:
         return None
     offsets = np.append(0, np.cumsum(rows["user"].unique_counts().to_numpy(), dtype=np.int64))
     return ItemLists(offsets, numbers[rows["item"].to_numpy()], _times(rows) if is_timed else None)

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
@@ -22,8 +22,7 @@ _NO_TITLE = ["", "n/a", "#n/a", "NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL
 _NO_CATEGORY = {"(no genres listed)", "unknown", *_NO_TITLE}
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Catalogue(NamedTuple):
     """Aligned with the ids that it was built for."""
 
     titles: list[str]
@@ -71,9 +70,7 @@ def _pool_categories(table: Table, numbers: pl.Series) -> dict[int, tuple[str, .
 
 
 def _split(text: str, separator: str) -> tuple[str, ...]:
-    if text.lstrip().startswith(
-        ("[", "'", '"')
-    ):  # a list that was written into a cell, as RecBole does with no brackets
+    if text.lstrip().startswith(("[", "'", '"')):  # a list written into a cell; RecBole leaves out the brackets
         with suppress(ValueError):
             text = as_text([parse_literal(text.encode())]) or ""
     parts = text.split(LIST_MARK if text.startswith(LIST_MARK) else separator)

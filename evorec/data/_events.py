@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import polars as pl
 
 from evorec.data._columns import plain_name
+from evorec.data._log import Log
 from evorec.data._tables import Table
 from evorec.data._values import clean_lines, distinct
 from evorec.errors import InputError
@@ -36,27 +36,20 @@ _STRENGTHS = (
 )
 
 
-@dataclass
-class Events:
-    """How many rows each kind has, which kinds count, and how many rows that drops."""
+def keep_choices(
+    tables: Sequence[Table], wanted: Sequence[str], log: Log
+) -> tuple[list[Table], dict[str, int], list[str]]:
+    """The tables without their other events, how many rows each kind has, and the kinds that count.
 
-    counts: Counter[str] = field(default_factory=Counter)
-    choices: list[str] = field(default_factory=list)
-    dropped: int = 0
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-def keep_choices(tables: Sequence[Table], wanted: Sequence[str]) -> tuple[list[Table], Events]:
-    """The tables without their other events. In a log of requests, an item that was only shown stays, unclicked."""
-    events, kinds = Events(), [_kinds(table, named=bool(wanted)) for table in tables]
+    In a log of requests, an item that was only shown stays, unclicked.
+    """
+    kinds, tally = [_kinds(table, named=bool(wanted)) for table in tables], Counter[str]()
     for column in kinds:
-        events.counts.update({} if column is None else dict(column.value_counts().iter_rows()))
-    if not events.counts:
+        tally.update({} if column is None else dict(column.value_counts().iter_rows()))
+    if not (counts := dict(sorted(tally.items(), key=lambda each: (-each[1], each[0])))):
         if wanted:
             raise InputError("--events needs a column of event types. Name it with --columns event=NAME.")
-        return list(tables), events
-    events.counts = Counter(dict(sorted(events.counts.items(), key=lambda each: (-each[1], each[0]))))
+        return list(tables), {}, []
     # An event such as "order completed" may name no product, and then cannot be the choice.
     with_items = {
         kind
@@ -65,43 +58,38 @@ def keep_choices(tables: Sequence[Table], wanted: Sequence[str]) -> tuple[list[T
         for kind in column.filter(table.ids("item").is_not_null()).unique()
     }
     listed = any("request" in table.cells.columns for table in tables)
-    events.choices = _named(wanted, events) if wanted else _usual(events, with_items, every_strength=listed)
-    shown = [kind for kind in events.counts if _SHOWING.search(_spaced(kind))]
-    kept = []
-    for table, column in zip(tables, kinds, strict=True):
-        cells = table.cells
-        if column is not None:
-            keep = column.is_in(events.choices)
-            if "request" in cells.columns and "clicked" not in cells.columns and column.is_in(shown).any():
-                cells, keep = cells.with_columns(clicked=keep), keep | column.is_in(shown)
-            elif "clicked" in cells.columns:
-                keep |= column.is_in(shown)
-            if "returned" in cells.columns and (refunds := [kind for kind in events.counts if _REFUND.search(kind)]):
-                back = column.is_in(refunds)
-                amounts = pl.selectors.by_name("quantity", "spent", require_all=False)
-                cells = cells.with_columns(amounts * pl.when(back & ~pl.col("returned")).then(-1).otherwise(1))
-                cells, keep = cells.with_columns(returned=pl.col("returned") | back), keep | back
-            cells = cells.filter(keep)
-            events.dropped += len(table.cells) - len(cells)
-        kept.append(table.with_cells(cells))
-    tally = ", ".join(f"{kind} ({count:,})" for kind, count in events.counts.most_common(MAX_KINDS))
-    if len(events.counts) > 1:
-        events.notes.append(
-            f"There are {len(events.counts)} kinds of event: {tally}. Counted as choices: "
-            f"{', '.join(events.choices)}. --events decides."
+    choices = _named(wanted, list(counts)) if wanted else _usual(list(counts), with_items, log, every_strength=listed)
+    if len(counts) > 1:
+        listing = ", ".join(f"{kind} ({count:,})" for kind, count in list(counts.items())[:MAX_KINDS])
+        log.notes.append(
+            f"There are {len(counts)} kinds of event: {listing}. Counted as choices: {', '.join(choices)}. "
+            "--events decides."
         )
-    return kept, events
+    kept = [
+        table if column is None else table.with_cells(_chosen(table.cells, column, list(counts), choices))
+        for table, column in zip(tables, kinds, strict=True)
+    ]
+    return kept, counts, choices
+
+
+def _chosen(cells: pl.DataFrame, column: pl.Series, kinds: list[str], choices: list[str]) -> pl.DataFrame:
+    keep, is_shown = column.is_in(choices), column.is_in([kind for kind in kinds if _SHOWING.search(_spaced(kind))])
+    if "request" in cells.columns and "clicked" not in cells.columns and is_shown.any():
+        cells = cells.with_columns(clicked=keep)
+    if "clicked" in cells.columns:
+        keep |= is_shown
+    if "returned" in cells.columns and (refunds := [kind for kind in kinds if _REFUND.search(kind)]):
+        back, amounts = column.is_in(refunds), pl.selectors.by_name("quantity", "spent", require_all=False)
+        cells = cells.with_columns(amounts * pl.when(back & ~pl.col("returned")).then(-1).otherwise(1))
+        cells, keep = cells.with_columns(returned=pl.col("returned") | back), keep | back
+    return cells.filter(keep)
 
 
 def _kinds(table: Table, *, named: bool) -> pl.Series | None:
     if "event" not in table.cells.columns:
         return None
     values, places = distinct(table.cells["event"])
-    if (
-        len(values) > MAX_KINDS
-        and not named
-        and not any(_strength(str(value)) == PURCHASE for value in values.head(1000))
-    ):
+    if len(values) > MAX_KINDS and not named and PURCHASE not in map(_strength, map(str, values.head(1000))):
         return None
     kinds = clean_lines(values.cast(pl.String)).str.to_lowercase().str.head(60).str.replace(r"^(\d+)\.0$", "${1}")
     return kinds.replace("", None).fill_null("(none)").cast(pl.Categorical).gather(places)
@@ -117,24 +105,22 @@ def _strength(kind: str) -> int | None:
     return next((strength for pattern, strength in _STRENGTHS if re.search(rf"\b({pattern})", name)), None)
 
 
-def _usual(events: Events, with_items: set[str], *, every_strength: bool) -> list[str]:
-    strengths = {
-        kind: strength for kind in events.counts if kind in with_items and (strength := _strength(kind)) is not None
-    }
+def _usual(kinds: list[str], with_items: set[str], log: Log, *, every_strength: bool) -> list[str]:
+    strengths = {kind: strength for kind in kinds if kind in with_items and (strength := _strength(kind)) is not None}
     if strengths:
         return [kind for kind, each in strengths.items() if every_strength or each == min(strengths.values())]
-    others = [kind for kind in events.counts if not any(each.search(_spaced(kind)) for each in (_UNDOING, _SHOWING))]
+    others = [kind for kind in kinds if not any(each.search(_spaced(kind)) for each in (_UNDOING, _SHOWING))]
     if not others:
-        raise InputError(f"No kind of event ({', '.join(events.counts)}) is a choice. Export purchases or clicks too.")
+        raise InputError(f"No kind of event ({', '.join(kinds)}) is a choice. Export purchases or clicks too.")
     if len(others) > 1:
-        events.warnings.append(
+        log.warnings.append(
             f"No kind of event is known to be a choice, so all of {', '.join(others)} count. Name some with --events."
         )
     return others
 
 
-def _named(wanted: Sequence[str], events: Events) -> list[str]:
-    plain = {kind: plain_name(kind) for kind in events.counts}
+def _named(wanted: Sequence[str], kinds: list[str]) -> list[str]:
+    plain = {kind: plain_name(kind) for kind in kinds}
     for name in wanted:
         if _UNDOING.search(_spaced(name)):
             raise InputError(f"{one_line(name, 40)} takes a choice back, and is never one. Leave it out of --events.")

@@ -5,11 +5,13 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
+
+import polars as pl
 
 from evorec.errors import InputError
 from evorec.text import one_line
@@ -17,6 +19,7 @@ from evorec.text import one_line
 MAX_BYTES = 4 * 2**30  # of one file, once decompressed
 MAX_EXPANSION = 100  # real data expands about tenfold
 ALWAYS_ALLOWED_BYTES = 64 * 2**20
+_CLUTTER = (".", "__MACOSX", "~$")
 _CHUNK = 2**17
 _START = 2**17  # characters; enough to find a header in
 
@@ -141,22 +144,21 @@ def open_source(location: str | Path) -> Source:
             return Source(name, _by_key(_files(entries)), subfolders=list(filter(Path.is_dir, entries)))
         if path.is_file() and path.suffix.lower() == ".zip":
             return Source(name, _by_key(_zip_members(path)))
-        matched = _files([path] if path.exists() else _matches(path))
+        is_pattern = not path.exists() and glob.has_magic(str(path))
+        matched = _files(_tidy(map(Path, glob.glob(str(path), recursive=True))) if is_pattern else [path])  # noqa: PTH207
         if not matched:
             raise InputError(f"There is no file or folder {one_line(str(location), 200)!r}. Check the path.")
         return Source(name, _by_key(_files(_entries(matched[0].path.parent))), matched)
 
 
-def _matches(pattern: Path) -> list[Path]:
-    found = glob.glob(str(pattern), recursive=True) if glob.has_magic(str(pattern)) else []  # noqa: PTH207
-    return sorted(path for path in map(Path, found) if not _is_clutter(path.name))
+def _tidy(paths: Iterable[Path]) -> list[Path]:
+    return sorted(path for path in paths if not path.name.startswith(_CLUTTER))
 
 
 def _entries(folder: Path) -> list[Path]:
-    entries = sorted(path for path in folder.glob("*") if not _is_clutter(path.name))
-    if len(entries) == 1 and entries[0].is_dir():  # as unpacking an archive leaves it
-        return _entries(entries[0])
-    return entries
+    """Unpacking an archive may leave them in a single folder inside."""
+    entries = _tidy(folder.glob("*"))
+    return _entries(entries[0]) if len(entries) == 1 and entries[0].is_dir() else entries
 
 
 def _files(paths: list[Path]) -> list[File]:
@@ -168,7 +170,8 @@ def _zip_members(path: Path) -> list[File]:
         return [
             File(path, member.compress_size, member.filename)
             for member in archive.infolist()
-            if not member.is_dir() and not any(map(_is_clutter, PurePosixPath(member.filename).parts))
+            if not member.is_dir()
+            and not any(part.startswith(_CLUTTER) for part in member.filename.split("/") if part != ".")
         ]
 
 
@@ -181,10 +184,6 @@ def _by_key(files: list[File]) -> dict[str, File]:
     return found
 
 
-def _is_clutter(name: str) -> bool:
-    return name.startswith((".", "__MACOSX", "~$"))
-
-
 @contextmanager
 def reporting_damage(name: str) -> Iterator[None]:
     try:
@@ -192,3 +191,5 @@ def reporting_damage(name: str) -> Iterator[None]:
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         cause = one_line(getattr(error, "strerror", None) or str(error), 120)
         raise InputError(f"Cannot read {name}: {cause}. Check the file, or fetch it again.") from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"Cannot read {name}: {one_line(str(error), 160)}. Export it again.") from None

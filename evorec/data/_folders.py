@@ -4,20 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 
 from evorec.data._candidates import AmbiguousError
-from evorec.data._columns import (
-    ITEMS,
-    LINES,
-    LOG,
-    ORDERS,
-    PERSON,
-    THING,
-    USERS,
-    Kind,
-    listing,
-    missing_columns,
-    noun,
-    plain_name,
-)
+from evorec.data._columns import ITEMS, LINES, LOG, ORDERS, PERSON, THING, USERS, Kind, noun, plain_name
 from evorec.data._files import File, Source
 from evorec.data._joins import joined
 from evorec.data._log import Log
@@ -25,7 +12,6 @@ from evorec.data._reader import TableReader
 from evorec.data._survey import Found, Survey, file_noun, listed, tables_among
 from evorec.data._tables import Table
 from evorec.errors import InputError
-from evorec.text import one_line
 
 _LOG_FILE = re.compile(
     r"(rating|interaction|transaction|order|purchase|event|review)s\.|.*(order|invoice).?(detail|line|item|product)"
@@ -67,7 +53,7 @@ class Folder:
             tables[0] = self._look_up(tables[0], role)
         if log.items and not any("categories" in table.roles for table in (*log.items, *log.interactions)):
             log.items[0] = self._look_up(log.items[0], "categories")
-        unread = [file for each in self._survey.whole(self._chosen, LOG) if not each.is_vague for file in each.files]
+        unread = [file for each in self._survey.clear(self._chosen, LOG) for file in each.files]
         if unread := [file for file in unread if file.key != "tags.csv"]:  # MovieLens keeps tags beside its ratings
             log.warnings.append(
                 f"Not read, though they hold interactions too: {listed(unread)}. Their columns differ, or they are "
@@ -91,7 +77,7 @@ class Folder:
             orders = self._orders(files) or self._orders(nearby)
             found = self._logs(files, orders)
         if not found:
-            raise self._refusal(files)
+            raise self._survey.refusal(self._source, files)
         found = [each for each in found if not each.is_vague] or found
         shown = [each for each in found if each.roles.keys() & {"request", "shown"}]
         parts = filter(None, ([each for each in found if each not in shown], shown))
@@ -104,8 +90,7 @@ class Folder:
         return [each for each in logs if not (files[1:] and each.is_vague and each.is_named(_USER_FILE))] + lines
 
     def _orders(self, files: Sequence[File]) -> list[Found]:
-        logs = {file for each in self._survey.whole(files, LOG) if not each.is_vague for file in each.files}
-        found = self._survey.whole([file for file in files if file not in logs], ORDERS)
+        found = self._survey.whole(self._survey.other_than_logs(files), ORDERS)
         return [each for each in found if plain_name(each.roles["order"]) != "id" or each.noun in _ORDERS]
 
     def _shared_id(self, files: Sequence[File]) -> str | None:
@@ -144,34 +129,6 @@ class Folder:
         taken = [name for name in placed.cells.columns if name not in table.cells.columns or name in gains(chosen)]
         return joined(table, "order", placed, "order", taken)
 
-    def _refusal(self, files: Sequence[File]) -> InputError:
-        if fault := next(filter(None, map(self._survey.faults.get, files)), None):
-            return InputError(fault)
-        if not files:
-            inside = self._source.subfolders
-            return InputError(
-                f"{self._source.name} holds no table of interactions (who chose which item). "
-                + (
-                    f"To read its folders as one table, pass a pattern such as '{inside[0].parent}/*/*'."
-                    if inside
-                    else "Pass a CSV, TSV, JSON Lines, Parquet or Excel file, or the folder that holds one."
-                )
-            )
-        found = self._survey.tables(files, LOG)
-        if lines := [each for each in self._survey.whole(files, LINES) if not each.is_vague]:
-            order = one_line(lines[0].roles["order"], 40)
-            remedy = (
-                f"{lines[0].files[0]} needs a join on {order}: put the table of orders beside it, pass --columns "
-                f"user=NAME, or make each order a user with user={order}"
-            )
-        elif not files[1:]:
-            return missing_columns(str(files[0]), found[0].names, found[0].roles, LOG)
-        else:
-            has_users = any("user" in each.roles for each in found)
-            remedy = "Pass --columns item=NAME" if has_users else "Pass --columns user=NAME,item=NAME"
-        tables = "; ".join(f"{each.files[0]} has {listing(each.names)}" for each in found[:20])
-        return InputError(f"No table of {self._source.name} clearly names both users and items: {tables}. {remedy}.")
-
     def _read_items(self) -> list[Table]:
         own, read = self._columns.id_names.get("item", ""), " ".join(file.key for file in self._reader.used)
         beside = [file for file in self._beside if _ITEM_FILE.match(file.key) or file_noun(file) == noun(own)]
@@ -208,8 +165,7 @@ class Folder:
     def _read_users(self) -> list[Table]:
         own, is_needed = self._columns.id_names.get("user", ""), "user" in self._columns.unused()
         files = [*self._chosen, *self._survey.sheets(file for file in self._beside if _USER_FILE.match(file.key))]
-        logs = {file for each in self._survey.whole(files, LOG) if not each.is_vague for file in each.files}
-        files = [file for file in files if file not in logs]
+        files = self._survey.other_than_logs(files)
         found = self._survey.whole([file for file in files if _USER_FILE.match(file.key)], USERS)
         if is_needed and not any(each.given for each in found):
             found += [each for each in self._survey.whole(files, USERS) if each.given and own in each.keys]
@@ -250,10 +206,8 @@ class Folder:
         """Nobody asked for this table, so damage to it is no reason to refuse data that can do without it."""
         try:
             return [self._read(found)]
-        except AmbiguousError:
-            raise
         except InputError as error:
-            if is_needed:
+            if is_needed or isinstance(error, AmbiguousError):
                 raise
             self._survey.faults[found.files[0]] = str(error)
             return []

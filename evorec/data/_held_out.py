@@ -21,9 +21,7 @@ def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Res
     reader = TableReader(settings)
     log = read_source(open_source(path), reader, {"items": (), "users": ()})
     unlist(log)
-    tables = [
-        table for table in (*log.interactions, *log.impressions) if {"rating", "clicked"} & {*table.cells.columns}
-    ]
+    tables = [each for each in (*log.interactions, *log.impressions) if {"rating", "clicked"} & {*each.cells.columns}]
     if not tables:
         raise InputError(
             f"{path} holds neither ratings nor clicks. Name their column with --columns rating=NAME or clicked=NAME."
@@ -32,7 +30,8 @@ def read_responses(path: str, settings: DataSettings, split: Split) -> tuple[Res
     said = pl.concat(
         _read_said(table, settings).gather(found.rows.filter(part=n)["place"]) for n, table in enumerate(tables)
     )
-    known = split.responses or _no_responses(split)
+    none, catalogue = np.zeros(0, np.intp), list(split.catalogue.values())
+    known = split.responses or Responses(split.dataset.user_ids, catalogue, none, none, np.zeros(0), Scale(0, 1, 1))
     users = np.array([known.user_numbers.get(user, -1) for user in found.user_ids], np.intp)[found.numbers("user")]
     items = np.array([known.item_numbers.get(item, -1) for item in found.item_ids], np.intp)[found.numbers("item")]
     rows = pl.DataFrame({"user": users, "item": items, "rating": said}).drop_nulls()
@@ -77,9 +76,3 @@ def _read_said(table: Table, settings: DataSettings) -> pl.Series:
     roles = table.cells.columns
     by_clicks = "clicked" in roles and (settings.min_rating is None or "rating" not in roles)
     return table.clicks() if by_clicks else table.numbers("rating")
-
-
-def _no_responses(split: Split) -> Responses:
-    """For data that holds only choices."""
-    none = np.zeros(0, np.intp)
-    return Responses(split.dataset.user_ids, list(split.catalogue.values()), none, none, np.zeros(0), Scale(0, 1, 1))

@@ -1,4 +1,4 @@
-"""Telling the field's layouts from plain tables, and reading MovieLens, LastFM and MIND."""
+"""Telling the field's layouts from plain tables, and reading MovieLens, LastFM, MIND and RecBole."""
 
 import re
 from collections.abc import Sequence
@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import polars as pl
 
-from evorec.data._columns import ITEMS, LOG, USERS, Kind
+from evorec.data._columns import ITEMS, LOG, USERS, Kind, plain_name
 from evorec.data._delimited import ROW, find_header, read_cells
 from evorec.data._files import File, Source
 from evorec.data._folders import Elsewhere, Folder
 from evorec.data._json import LIST_MARK
 from evorec.data._log import Log
 from evorec.data._reader import TableReader
-from evorec.data._recbole import read_recbole
 from evorec.data._survey import listed, read_one_table, tables_among
 from evorec.data._tables import Table
 from evorec.errors import InputError
@@ -37,6 +36,7 @@ _MIND_ROW = re.compile(  # an id, a user, a time, a history and the list shown
     rb'"?(\w+-[01]( \w+-[01])+|N\d+( N\d+)+)[" ]*\1?$',
     re.MULTILINE,
 )
+_INTER = re.compile(r"(.*?)(?:\.(train|valid|test))?\.inter")
 _OTHER_DATA = re.compile(r"\.(zip|bz2|xz|zst|7z|tar|tgz|feather|arrow|pkl|db|sqlite3?|xml|inter|item|user|kg|link|net)")
 
 
@@ -77,7 +77,7 @@ def read_described(source: Source, reader: TableReader, kind: Kind) -> Table:
 def _read_layout(source: Source, reader: TableReader, elsewhere: Elsewhere) -> Log:
     keys = [file.key for file in source.chosen]
     if any(key.endswith(".inter") for key in keys):
-        return read_recbole(source, reader)
+        return _read_recbole(source, reader)
     if "user_artists.dat" in keys:
         return _read_lastfm(source, reader)
     ratings = ("user", "item", "rating", "time")
@@ -132,3 +132,60 @@ def _read_lastfm(source: Source, reader: TableReader) -> Log:
         categories = counts.group_by("item").agg(categories=LIST_MARK + names.str.join(LIST_MARK))
         artists = artists.with_cells(artists.cells.join(categories, on="item", how="left"))
     return Log(source.name, [listens], [artists])
+
+
+def _read_recbole(source: Source, reader: TableReader) -> Log:
+    """Atomic files, whole or ready split, with AgentCF's fixed negatives."""
+    matches = [(match, file) for file in source.chosen if (match := _INTER.fullmatch(file.key))]
+    stems = sorted({match[1] for match, _ in matches})
+    if len(stems) > 1:
+        raise InputError(f"{source.name} holds {len(stems)} RecBole data sets. Name one .inter file.")
+    by_part = {match[2]: file for match, file in matches}
+    tables = _read_parts([by_part[p] for p in ("train", "valid", "test") if p in by_part] or [by_part[None]], reader)
+    log = Log(source.name, tables, is_prepared="sequence" in tables[0].roles)
+    if item_file := _companion(source, stems[0], ".item"):
+        log.items.append(reader.read(item_file, ITEMS))
+    if user_file := _companion(source, stems[0], ".user"):
+        try:
+            log.users.append(reader.read(user_file, USERS))
+        except InputError as error:
+            log.warnings.append(f"Not read: {error}")
+    if random_file := _companion(source, stems[0], ".random"):
+        lines = map(str.split, reader.text(random_file).decode().splitlines())
+        log.negatives = {line[0]: line[1:] for line in lines if line}
+    return log
+
+
+def _companion(source: Source, stem: str, suffix: str) -> File | None:
+    """The file that is named after the data set, or else the only one of its kind."""
+    others = [file for file in source.files.values() if file.suffix == suffix]
+    return source.files.get(stem + suffix) or (others[0] if len(others) == 1 else None)
+
+
+def _read_parts(files: list[File], reader: TableReader) -> list[Table]:
+    tables, sequences = [], []
+    for file in files:
+        frame = reader.frame(file)
+        reader.used.add(file)
+        tables.append(reader.label(str(file), frame))
+        listed = plain_name(tables[-1].roles["item"]) + "list"
+        sequences += [frame[name] for name in frame.columns if plain_name(name) == listed]
+    return [_unrolled(tables, sequences)] if len(sequences) == len(tables) else tables
+
+
+def _unrolled(tables: list[Table], sequences: list[pl.Series]) -> Table:
+    """Each user's whole sequence, from rows that each repeat the items before their own."""
+    rows = pl.concat(
+        table.cells.select("row", "user", "item", before=before.str.extract_all(r"\S+"), part=part)
+        for part, (table, before) in enumerate(zip(tables, sequences, strict=True))
+    ).with_columns(pl.col("before").fill_null([]))
+    steps = (
+        rows.sort("part", pl.col("before").list.len(), "row")
+        .select("user", item=pl.concat_list("before", "item"))
+        .explode("item")
+        .with_row_index("sequence")
+    )
+    # The last item is the ready split's target, even where the user had chosen it before.
+    last = steps.unique("user", keep="last")
+    earlier = steps.join(last, on=["user", "item"], how="anti").unique(["user", "item"], keep="first")
+    return Table.of(tables[-1].name, pl.concat([earlier, last]))

@@ -48,7 +48,9 @@ def _keys(found: Interactions, salt: int) -> Iterator[Callable[[Places], Keys]]:
 def _tie_key(found: Interactions, salt: int) -> Callable[[Places], Keys]:
     users, items = found.numbers("user"), found.numbers("item")
     user_digests, item_digests = _digests(found.user_ids) << np.uint64(32), _digests(found.item_ids) ^ np.uint64(salt)
-    return lambda rows: (_mix(user_digests[users[rows]] | item_digests[items[rows]]) >> 1).view(np.int64)
+    # Each copy of a choice has its own place, or a cut would hardly ever fall between an item and its repeat.
+    copies = found.numbers("copy") if "copy" in found.rows.columns else np.zeros(len(users), np.uint8)
+    return lambda rows: (_mix(user_digests[users[rows]] + item_digests[items[rows]] + copies[rows]) >> 1).view(np.int64)
 
 
 def _sorted_order(first: NDArray[np.uint32], keys: Iterable[Callable[[Places], Keys]]) -> Places:

@@ -64,9 +64,5 @@ def demo_log() -> Log:
     year = pl.Series(films["year"].to_numpy(), nan_to_null=True).cast(pl.Int32)
     title = pl.coalesce(pl.format("{} ({})", "title", year), "title")
     credit = "Using MovieLens ratings from GroupLens, which are for research and non-commercial use."
-    return Log(
-        name,
-        [ratings],
-        [items.with_cells(items.cells.with_columns(year.alias(f"{OTHER}year"), title=title))],
-        notes=[credit],
-    )
+    items = items.with_cells(items.cells.with_columns(year.alias(f"{OTHER}year"), title=title))
+    return Log(name, [ratings], [items], notes=[credit])

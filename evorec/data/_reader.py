@@ -1,23 +1,21 @@
 """Any file or data frame as a `Table`."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from evorec.data._candidates import Chooser
-from evorec.data._columns import ITEMS, LOG, Columns, Kind, Roles, has_needed, missing_columns, plain_name
-from evorec.data._delimited import find_header, read_cells
-from evorec.data._files import File
-from evorec.data._json import as_text, read_json
+from evorec.data._columns import ITEMS, LOG, Columns, Kind, Roles, has_needed, listing, missing_columns, plain_name
+from evorec.data._delimited import UNREAD, find_header, read_cells
+from evorec.data._files import File, reporting_damage
+from evorec.data._json import LIST_MARK, as_text, read_json
 from evorec.data._tables import MAX_ROWS, Table
 from evorec.data._times import is_clock
 from evorec.data._workbooks import WORKBOOKS, read_workbook, sheet_table
 from evorec.errors import InputError
 from evorec.settings import DataSettings
-from evorec.text import one_line
 
 
 class TableReader:
@@ -59,7 +57,7 @@ class TableReader:
     def frame(self, file: File, kind: Kind = LOG, *, only_start: bool = False) -> pl.DataFrame:
         """The cells under their own names. `only_start` may leave out any rows."""
         is_known = None if self.columns.by_position(kind) else self.columns.is_known
-        with _reporting(file):
+        with reporting_damage(str(file)):
             if file in self._documents and not only_start:
                 return self._documents.pop(file)
             if file.suffix in WORKBOOKS:
@@ -103,6 +101,9 @@ class TableReader:
         self.columns.mark_used(names, roles, kind)
         notes = [f"Skipped the header where {name} repeats it ({rows - len(frame):,})."] * (rows > len(frame))
         notes += [] if kind == ITEMS else dict.fromkeys(chooser.passed_over)
+        lists = [each for each in names if each not in roles.values() and _is_of_lists(frame[each])]
+        if lists := lists + [each.removeprefix(UNREAD) for each in frame.columns if each.startswith(UNREAD)]:
+            notes.append(f"Lists that play no role in {name} are not read: {listing(lists)}. --columns decides.")
         return replace(Table.of(name, frame, roles), notes=tuple(notes), settings=self.settings)
 
     def _is_sasrec(self, file: File) -> bool:
@@ -127,19 +128,18 @@ class TableReader:
                     kept[f"{name}.{part}"] = column.struct.field(part) if inner is dtype else listed
             elif not dtype.is_nested() or inner.is_integer() or inner == pl.String or self.columns.is_known(name):
                 kept[name] = column
+            if dtype != inner and not any(name in (each, each.partition(".")[0]) for each in kept):
+                kept[UNREAD + name] = pl.repeat(None, pl.len())
         return scan.select(column.alias(name) for name, column in kept.items()).collect()
-
-
-@contextmanager
-def _reporting(file: File) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"Cannot read {file}: {one_line(str(error), 160)}. Export it again.") from None
 
 
 def _is_parquet(file: File) -> bool:
     return file.peek(4) == b"PAR1" or file.suffix == ".parquet"
+
+
+def _is_of_lists(column: pl.Series) -> bool:
+    is_marked = column.dtype == pl.String and column.head(1000).str.starts_with(LIST_MARK).any()
+    return is_marked or column.dtype.is_nested()
 
 
 def _visible(names: Sequence[str]) -> list[str]:
@@ -173,7 +173,7 @@ def _from_pandas(frame: Any, is_known: Callable[[str], bool]) -> pl.DataFrame:
             columns[name] = pl.Series(values.to_numpy(), nan_to_null=True)
         else:
             cells = values.astype(object).where(values.notna(), None).tolist()
-            if not is_known(name):  # such as a vector for each row
-                cells = [cell if isinstance(cell, str) or not hasattr(cell, "__len__") else None for cell in cells]
+            if not is_known(name) and any(hasattr(cell, "__len__") and not isinstance(cell, str) for cell in cells):
+                name, cells = UNREAD + name, [None] * len(cells)  # such as a vector for each row
             columns[name] = pl.Series(list(map(as_text, cells)), dtype=pl.String)
     return pl.DataFrame(columns)

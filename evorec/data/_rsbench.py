@@ -82,6 +82,8 @@ def read_rsbench(name: str, search: File, test: File | None, encoding: str) -> D
     catalogue = sorted(ids, key=ids.__getitem__)
     numbers = {card: number for number, card in enumerate(catalogue)}
 
+    searched = {(*s.history, *s.candidates) for user, s in usable.items() if not user.startswith("test")}
+    shared = sum((*s.history, *s.candidates) in searched for user, s in usable.items() if user.startswith("test"))
     interactions = sum(map(len, chosen.values()))
     dropped = {"only interaction of its user": len(sessions) - len(usable)} if len(usable) < len(sessions) else {}
     return Dataset(
@@ -102,16 +104,9 @@ def read_rsbench(name: str, search: File, test: File | None, encoding: str) -> D
         given_test_users=np.array([user.startswith("test") for user in usable]) if test else None,
         has_categories=any(card.categories for card in catalogue),
         notes=(f"Sessions for search come from {search}, and for the test from {test}.",) if test else (),
-        warnings=_leak_warnings(usable),
+        warnings=(f"{shared:,} test sessions are also search sessions, so are not held out.",) if shared else (),
         reading=Reading(interactions, len(sessions), len(interacted), interactions, dropped),
     )
-
-
-def _leak_warnings(sessions: dict[str, _Parsed]) -> tuple[str, ...]:
-    keys = {user: (*s.history, *s.candidates) for user, s in sessions.items()}
-    searched = {key for user, key in keys.items() if not user.startswith("test")}
-    shared = sum(key in searched for user, key in keys.items() if user.startswith("test"))
-    return (f"{shared:,} test sessions are also search sessions, so are not held out.",) if shared else ()
 
 
 def _read_sessions(file: File, encoding: str, prefix: str) -> dict[str, _Parsed]:

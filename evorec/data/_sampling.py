@@ -42,9 +42,8 @@ class Sampler:
             every = np.where(places < offered[rows], self._by_debut[places], -1)
             every = taken(every, best_first(every, keyed_draws(1, keys[rows, None], places)))
             theirs = np.isin(excluded.rows, rows)
-            lists[rows] = _first_free(
-                every, Pairs(np.searchsorted(rows, excluded.rows[theirs]), excluded.items[theirs]), count
-            )
+            closed = Pairs(np.searchsorted(rows, excluded.rows[theirs]), excluded.items[theirs])
+            lists[rows] = _first_free(every, closed, count)
         return lists
 
     def popular(self, users: Numbers, keys: Keys, excluded: Pairs, count: int) -> NDArray[np.int32]:
@@ -57,9 +56,8 @@ class Sampler:
     def many(self, users: Numbers, keys: Keys, excluded: Pairs, count: int) -> NDArray[np.int32]:
         """Up to a third by popularity, and the rest uniformly."""
         popular = self.popular(users, keys, excluded, count // 3)
-        return compacted(
-            np.hstack([popular, self.uniform(users, keys, excluded.joined(Pairs.of(popular)), count)]), count
-        )
+        others = self.uniform(users, keys, excluded.joined(Pairs.of(popular)), count)
+        return compacted(np.hstack([popular, others]), count)
 
 
 def nearest(lists: Numbers, distances: NDArray[np.floating], keys: Keys, count: int) -> NDArray[np.int32]:

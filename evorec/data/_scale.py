@@ -53,9 +53,9 @@ class Scale(NamedTuple):
 
 def _are_counts(values: Values, scale: Scale) -> bool:
     """Counts crowd at the bottom, and hardly any would be a like. People's ratings do neither."""
-    given = values[values > 0]
-    likes = np.count_nonzero(given >= scale.like)
-    if not likes or likes >= 0.15 * len(given):
+    likes = np.count_nonzero(values >= scale.like)
+    if not likes or likes >= 0.15 * np.count_nonzero(values > 0):
         return not likes
+    given = values[values > 0]
     is_one_commonest = np.bincount(np.ceil(given).astype(np.intp)).argmax() == 1
     return bool(np.median(given) <= scale.high / 4 or (is_one_commonest and np.median(given) <= 2))

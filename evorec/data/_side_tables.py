@@ -58,28 +58,24 @@ def read_source_or_frame(source: object, reader: TableReader, kind: Kind) -> Tab
 
 def read_retrieved(source: object, settings: DataSettings, dataset: Dataset) -> GivenLists:
     """A retriever's candidates, under the name "retriever", from user, item, and rank or score."""
-    table = one_item_a_row(read_table(source, settings, ("user", "item"), ("position", "score"), dataset))
-    return _lists(table, pl.repeat("retriever", len(table.cells), eager=True), settings, dataset)
+    return _read_lists(source, settings, dataset, ("position", "score"), "retriever")
 
 
 def read_lists(source: object, settings: DataSettings, dataset: Dataset) -> GivenLists:
     """Finished lists, from recommender, user, position and item, in the order in which recommenders first appear."""
-    table = read_table(source, settings, ("user", "item"), ("recommender", "position", "score"), dataset)
-    table = one_item_a_row(table)
-    if "recommender" not in table.roles:
-        return _lists(table, pl.repeat("lists", len(table.cells), eager=True), settings, dataset)
-    return _lists(table, respelled(table.filled("recommender", table.ids("recommender"))), settings, dataset)
+    return _read_lists(source, settings, dataset, ("recommender", "position", "score"), "lists")
 
 
-def _lists(table: Table, names: pl.Series, settings: DataSettings, dataset: Dataset) -> GivenLists:
-    rows = pl.DataFrame(
-        {
-            "name": names.cast(pl.Categorical),
-            "user": table.places("user", dataset.user_ids),
-            "item": table.places("item", dataset.item_ids),
-            "rank": _ranks(table, settings),
-        }
-    )
+def _read_lists(
+    source: object, settings: DataSettings, dataset: Dataset, roles: Sequence[str], sole: str
+) -> GivenLists:
+    """`sole` names the lists of a table that names no recommender."""
+    table = one_item_a_row(read_table(source, settings, ("user", "item"), roles, dataset))
+    names = pl.repeat(sole, len(table.cells), eager=True)
+    if "recommender" in table.roles:
+        names = respelled(table.filled("recommender", table.ids("recommender")))
+    numbers = {"user": table.places("user", dataset.user_ids), "item": table.places("item", dataset.item_ids)}
+    rows = pl.DataFrame({"name": names.cast(pl.Categorical), **numbers, "rank": _ranks(table, settings)})
     notes, warnings = list(table.notes), list[str]()
     for side, unknown in (("user", rows["user"].is_null()), ("item", rows["item"].is_null())):
         if unknown.all():

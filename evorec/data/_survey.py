@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from evorec.data._columns import VAGUE, Kind, Roles, has_needed, plain_name
+from evorec.data._columns import LINES, LOG, VAGUE, Kind, Roles, has_needed, listing, missing_columns, plain_name
 from evorec.data._files import File, Source
 from evorec.data._reader import TableReader
 from evorec.data._tables import Table
 from evorec.data._workbooks import WORKBOOKS
 from evorec.errors import InputError
-from evorec.text import words
+from evorec.text import one_line, words
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".pq", ".txt", ".dat", *WORKBOOKS)
 
@@ -76,6 +76,42 @@ class Survey:
 
     def whole(self, files: Iterable[File], kind: Kind) -> list[Found]:
         return [table for table in self.tables(files, kind) if table.is_whole]
+
+    def clear(self, files: Iterable[File], kind: Kind) -> list[Found]:
+        return [table for table in self.whole(files, kind) if not table.is_vague]
+
+    def other_than_logs(self, files: Sequence[File]) -> list[File]:
+        logs = {file for table in self.clear(files, LOG) for file in table.files}
+        return [file for file in files if file not in logs]
+
+    def refusal(self, source: Source, files: Sequence[File]) -> InputError:
+        """Says why none of the files holds interactions."""
+        if fault := next(filter(None, map(self.faults.get, files)), None):
+            return InputError(fault)
+        if not files:
+            inside = source.subfolders
+            return InputError(
+                f"{source.name} holds no table of interactions (who chose which item). "
+                + (
+                    f"To read its folders as one table, pass a pattern such as '{inside[0].parent}/*/*'."
+                    if inside
+                    else "Pass a CSV, TSV, JSON Lines, Parquet or Excel file, or the folder that holds one."
+                )
+            )
+        found = self.tables(files, LOG)
+        if lines := self.clear(files, LINES):
+            order = one_line(lines[0].roles["order"], 40)
+            remedy = (
+                f"{lines[0].files[0]} needs a join on {order}: put the table of orders beside it, pass --columns "
+                f"user=NAME, or make each order a user with user={order}"
+            )
+        elif not files[1:]:
+            return missing_columns(str(files[0]), found[0].names, found[0].roles, LOG)
+        else:
+            has_users = any("user" in each.roles for each in found)
+            remedy = "Pass --columns item=NAME" if has_users else "Pass --columns user=NAME,item=NAME"
+        tables = "; ".join(f"{each.files[0]} has {listing(each.names)}" for each in found[:20])
+        return InputError(f"No table of {source.name} clearly names both users and items: {tables}. {remedy}.")
 
     def sheets(self, files: Iterable[File]) -> list[File]:
         sheets = {file: [file] for file in files}

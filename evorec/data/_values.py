@@ -25,9 +25,8 @@ _ALREADY_CLEAN = r"^[!-%'-~]+( [!-%'-~]+)*$"  # ASCII words without an ampersand
 def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct values, and each row's place among them, so that each is cleaned only once."""
     if isinstance(values.dtype, pl.Enum):
-        return values.dtype.categories.clone().extend_constant(None, 1), values.to_physical().cast(pl.UInt32).fill_null(
-            len(values.dtype.categories)
-        )
+        names = values.dtype.categories
+        return names.clone().extend_constant(None, 1), values.to_physical().cast(pl.UInt32).fill_null(len(names))
     if (found := _distinct_small_integers(values)) is not None:
         return found
     # Grouping 64-bit hashes is several times faster than grouping text. Their values reach no result.

@@ -127,6 +127,18 @@ def test_a_repeat_counts_in_orders_and_lines_of_one_order_pool_their_cost():
     assert parts(split_of(ORDERS, "user item day quantity price", repeats=False))["a"] == (["tea", "jam"], ["pot"])
 
 
+@pytest.mark.parametrize("names", ["user item", "user item quantity"])
+def test_repeats_count_in_a_log_without_times(names):
+    rows = [(user, item % 4, 1 + item)[: len(names.split())] for user in range(40) for item in range(10)]
+    split = split_of(rows, names, repeats=True)
+    found = parts(split).values()
+    assert all(Counter(history + held) == {"0": 3, "1": 3, "2": 2, "3": 2} for history, held in found)
+    assert split.has_repeats
+    assert sum(item in history for history, held in found for item in held) > 60  # 71 of 80 are expected
+    assert split_of(rows[::-1], names, repeats=True).dataset.fingerprint == split.dataset.fingerprint
+    assert len(split_of(rows, names, repeats=False).dataset.items) == 160
+
+
 def test_a_second_rating_is_a_correction_unless_repeats_are_asked_for():
     rows = [("a", "x", 0, 5), ("a", "y", 1, 5), ("a", "y", 2, 1), ("a", "x", 3, 5), ("a", "z", 4, 4)]
     assert parts(split_of(rows, "user item day rating"))["a"] == (["x"], ["z"])
