@@ -104,9 +104,10 @@ class OpenAIModel(Provider):
         body[str(options.token_limit)] = LEAST_ANSWER_TOKENS if is_limited else request.max_tokens
         if options.reasoning_effort != OMIT:
             body["reasoning_effort"] = options.reasoning_effort
+        body |= self._sampling(request.temperature)
         if options.cache != OMIT:
             body["prompt_cache_options"] = {"mode": "explicit"}
-        return body | self._sampling(request.temperature)
+        return body
 
     def _read(self, reply: object, request: ChatRequest) -> Completion:
         read = _Reply.model_validate(reply)
