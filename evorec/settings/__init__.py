@@ -16,6 +16,8 @@ from evorec.settings._commands import (
     FidelitySettings,
     MemorySettings,
     OnlineSettings,
+    Probe,
+    ProbeSettings,
     RunSettings,
     SimulateSettings,
     TrainSettings,
@@ -26,7 +28,6 @@ from evorec.settings._files import FOR_TEMPLATES, config_text, read_config, read
 from evorec.settings._models import DEFAULT_ENCODER, ENDPOINT_SETTINGS, ROLES, Answering, ModelSettings, Role
 from evorec.settings._named_keys import refuse_unnamed_keys, refuse_untrusted, remember_keys
 from evorec.settings._parsing import flag, parse, refuse_unknown, suggestion
-from evorec.settings._probes import Probe, ProbeSettings
 from evorec.settings._releases import upgraded
 from evorec.settings._request_options import OMIT, RequestOptions
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings

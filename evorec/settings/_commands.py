@@ -6,38 +6,23 @@ from pydantic import Field, field_validator
 
 from evorec.settings._base import PYTHON_ONLY, Settings
 from evorec.settings._data import DataSettings
-from evorec.settings._models import ENDPOINT_SETTINGS, ModelSettings, Role
-from evorec.settings._probes import ProbeSettings
+from evorec.settings._models import ENDPOINT_SETTINGS, ComparedModelSettings, ModelSettings, Role
 from evorec.settings._search import AlgorithmName, ChoiceSettings, ProtocolName, SearchSettings
 from evorec.settings._simulation import AgentSettings, RankingSettings, RoundSettings, SessionSettings
 
 AudienceName = Literal["test", "all"]
+Probe = Literal["history", "position", "profile", "hallucination"]
 PluginName = Annotated[str, Field(pattern="^python:")]
 
 # What `resume` may change: none of it alters a result that has been paid for. The data's paths
 # are here because files move; their content is checked instead.
-CHANGEABLE = frozenset(
-    {
-        *("budget", "max_cost", "max_tokens", "price", "stop_unusable", "skip_failing", "allow_model_change"),
-        "item_encoder_key_variable",
-        *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries"),
-        *ENDPOINT_SETTINGS,
-        *(
-            "cluster",
-            "out",
-            "data",
-            "test_data",
-            "items",
-            "users",
-            "impressions",
-            "retrieved",
-            *("personas", "launch", "friends"),
-            "responses",
-            "lists",
-            "against",
-        ),
-    }
-)
+CHANGEABLE = {
+    *("budget", "max_cost", "max_tokens", "price", "stop_unusable", "skip_failing", "allow_model_change"),
+    *("concurrency", "requests_per_minute", "tokens_per_minute", "timeout", "retries", "cluster"),
+    *("item_encoder_key_variable", *ENDPOINT_SETTINGS),
+    *("out", "data", "test_data", "items", "users", "impressions", "retrieved", "responses", "lists", "against"),
+    *("personas", "launch", "friends"),
+}
 
 
 class OutputSettings(Settings):
@@ -84,25 +69,6 @@ class EnvironmentSettings(RunSettings):
 
     training: AgentSettings
     sessions: SessionSettings
-
-
-class ComparedModelSettings(ModelSettings):
-    """Models and spending"""
-
-    compare_model: tuple[str, ...] = Field(
-        (), description="further models for the prompts", json_schema_extra=PYTHON_ONLY
-    )
-
-    @field_validator("compare_model")
-    @classmethod
-    def _name_providers(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        for name in names:
-            cls._names_a_provider(name)
-        return names
-
-    @property
-    def compared(self) -> tuple[str, ...]:
-        return self.compare_model
 
 
 class EvolveSettings(RunSettings):
@@ -179,6 +145,22 @@ class AuditRankingSettings(RankingSettings):
     """Ranking"""
 
     top_k: int = Field(5, ge=1, description="length of the list that is scored")
+
+
+class ProbeSettings(Settings):
+    """Probes"""
+
+    probes: tuple[Literal[Probe, "none"], ...] = Field((), description="which to make (default: all that apply)")
+    history_lengths: tuple[Annotated[int, Field(ge=0, le=200)], ...] = Field(
+        (0, 1, 2, 5, 10, 20), min_length=1, description="past items shown in the history probe"
+    )
+    positions: int = Field(5, ge=1, le=200, description="places that the position probe moves the true item to")
+    titles: int | None = Field(
+        None, ge=1, description="titles that the hallucination probe asks for (default: every candidate's)"
+    )
+
+    def wants(self, probe: Probe) -> bool:
+        return not self.probes or probe in self.probes
 
 
 class AuditSettings(RunSettings):

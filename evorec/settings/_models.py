@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import replace
-from typing import Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from evorec.errors import InputError
 from evorec.settings._base import PYTHON_ONLY, Settings
@@ -14,62 +14,89 @@ from evorec.settings._parsing import flag
 from evorec.settings._request_options import RequestOptions
 
 Role = Literal["agent", "recommender", "operator"]
-
 Answering = Literal["list", "pointwise", "likelihood"]
 
 ROLES: tuple[Role, ...] = get_args(Role)
-
-
-def _for_each_role(name: str) -> tuple[str, ...]:
-    return name, *(f"{role}_{name}" for role in ROLES)
-
-
-ENDPOINT_SETTINGS = (*_for_each_role("base_url"), *_for_each_role("key_variable"), *_for_each_role("request_options"))
+_OF_AN_ENDPOINT = ("base_url", "key_variable", "request_options")
+ENDPOINT_SETTINGS = (*_OF_AN_ENDPOINT, *(f"{role}_{name}" for role in ROLES for name in _OF_AN_ENDPOINT))
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 
 _ANSWERERS = {
     "list": ("openai", "anthropic", "local", "python"),
     "pointwise": ("openai", "local", "python"),
     "likelihood": ("local",),
 }
+_MODELS = "embedded, openai:NAME, anthropic:NAME or local:HUB_ID_OR_FOLDER"
+_UNKNOWN_MODEL = "unknown model {!r}; use " + _MODELS
+_ENCODERS = "openai:NAME or local:HUB_ID_OR_FOLDER"
+_NO_SECRET = "takes a variable's name in capitals, such as DEEPSEEK_API_KEY, and never the key itself"
 
-DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+
+def _matching(pattern: str, refusal: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(refusal.format(text))
+        return text
+
+    return AfterValidator(check)
+
+
+def _plain_address(url: str) -> str:
+    if not is_address(url := url.strip()):
+        raise ValueError("must be an address such as http://localhost:8000/v1")
+    parts = urlsplit(url)
+    if parts.username or parts.password or parts.query:
+        raise ValueError("is stored with the run, so it may hold no credentials; use the API key variable")
+    return url
+
+
+def _known_options(options: tuple[str, ...]) -> tuple[str, ...]:
+    RequestOptions.read(options)
+    return options
+
+
+Model = Annotated[str, _matching(r"embedded|(openai|anthropic|local|python):\S.*", _UNKNOWN_MODEL)]
+Encoder = Annotated[str, _matching(r"(openai|local):\S.*", "unknown encoder {!r}; use " + _ENCODERS)]
+Variable = Annotated[str, _matching(NO_KEY + "|[A-Z_][A-Z0-9_]{0,63}", _NO_SECRET)]
+Address = Annotated[str, AfterValidator(_plain_address)]
+Options = Annotated[tuple[str, ...], AfterValidator(_known_options)]
 
 
 class ModelSettings(Settings):
     """Models and spending"""
 
-    model: str = Field("embedded", description="embedded, openai:NAME, anthropic:NAME or local:HUB_ID_OR_FOLDER")
-    agent_model: str | None = Field(None, description="model for the user and item agents")
-    recommender_model: str | None = Field(None, description="model that follows the prompt")
-    operator_model: str | None = Field(None, description="model that writes new prompts")
+    model: Model = Field("embedded", description=_MODELS)
+    agent_model: Model | None = Field(None, description="model for the user and item agents")
+    recommender_model: Model | None = Field(None, description="model that follows the prompt")
+    operator_model: Model | None = Field(None, description="model that writes new prompts")
     rank_by: Answering | None = Field(
         None, description="pointwise asks yes or no of each candidate (default: that for local:, otherwise list)"
     )
     judge_by: Answering | None = Field(None, description="the same, for the agents")
     policy: str | None = Field(None, description="your own agent policy", json_schema_extra=PYTHON_ONLY)
     variation: str | None = Field(None, description="your own variation operator", json_schema_extra=PYTHON_ONLY)
-    base_url: str | None = Field(None, description="address of a compatible server")
-    agent_base_url: str | None = Field(None, description="the agents' own server")
-    recommender_base_url: str | None = Field(None, description="the recommender's own server")
-    operator_base_url: str | None = Field(None, description="the operator's own server")
-    key_variable: str | None = Field(None, description="name of the variable that holds the API key, or none")
-    agent_key_variable: str | None = Field(None, description="the same, for the agents")
-    recommender_key_variable: str | None = Field(None, description="the same, for the recommender")
-    operator_key_variable: str | None = Field(None, description="the same, for the operator")
-    request_options: tuple[str, ...] = Field(
+    base_url: Address | None = Field(None, description="address of a compatible server")
+    agent_base_url: Address | None = Field(None, description="the agents' own server")
+    recommender_base_url: Address | None = Field(None, description="the recommender's own server")
+    operator_base_url: Address | None = Field(None, description="the operator's own server")
+    key_variable: Variable | None = Field(None, description="name of the variable that holds the API key, or none")
+    agent_key_variable: Variable | None = Field(None, description="the same, for the agents")
+    recommender_key_variable: Variable | None = Field(None, description="the same, for the recommender")
+    operator_key_variable: Variable | None = Field(None, description="the same, for the operator")
+    request_options: Options = Field(
         (),
         description="json=schema|object|prompt, reasoning_effort=WORD, service_tier=WORD, temperature=send|omit, "
         "token_limit=max_tokens|max_completion_tokens, cache=mark|omit, finish_reason=WORD or body.FIELD=JSON",
     )
-    agent_request_options: tuple[str, ...] = Field((), description="the same, for the agents")
-    recommender_request_options: tuple[str, ...] = Field((), description="the same, for the recommender")
-    operator_request_options: tuple[str, ...] = Field((), description="the same, for the operator")
+    agent_request_options: Options = Field((), description="the same, for the agents")
+    recommender_request_options: Options = Field((), description="the same, for the recommender")
+    operator_request_options: Options = Field((), description="the same, for the operator")
     encoder: str = Field(DEFAULT_ENCODER, description="hub id or folder of the embedded model's encoder")
-    item_encoder: str | None = Field(
+    item_encoder: Encoder | None = Field(
         None, description="another encoder for item text: openai:NAME, or local:HUB_ID_OR_FOLDER under PyTorch"
     )
-    item_encoder_base_url: str | None = Field(None, description="address of a compatible embeddings server")
-    item_encoder_key_variable: str | None = Field(None, description="name of the variable that holds that server's key")
+    item_encoder_base_url: Address | None = Field(None, description="address of a compatible embeddings server")
+    item_encoder_key_variable: Variable | None = Field(None, description="the variable that holds that server's key")
     temperature: float = Field(0.0, ge=0, le=2, description="of the recommender and agents, where a model takes one")
     context_tokens: int = Field(8192, ge=512, description="most tokens in a request and its answer")
     answer_tokens: int = Field(1024, ge=16, le=20000, description="most tokens in an answer, reasoning included")
@@ -87,50 +114,10 @@ class ModelSettings(Settings):
     )
     allow_model_change: bool = Field(False, description="go on when another model answers behind the same name")
 
-    @field_validator("model", "agent_model", "recommender_model", "operator_model")
-    @classmethod
-    def _names_a_provider(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(r"embedded|(openai|anthropic|local|python):\S.*", name):
-            raise ValueError(
-                f"unknown model {name!r}; use embedded, openai:NAME, anthropic:NAME or local:HUB_ID_OR_FOLDER"
-            )
-        return name
-
-    @field_validator("item_encoder")
-    @classmethod
-    def _names_an_encoder(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(r"(openai|local):\S.*", name):
-            raise ValueError(f"unknown encoder {name!r}; use openai:NAME or local:HUB_ID_OR_FOLDER")
-        return name
-
-    @field_validator(*_for_each_role("base_url"), "item_encoder_base_url")
-    @classmethod
-    def _holds_no_secret(cls, url: str | None) -> str | None:
-        if url is not None:
-            if not is_address(url := url.strip()):
-                raise ValueError("must be an address such as http://localhost:8000/v1")
-            parts = urlsplit(url)
-            if parts.username or parts.password or parts.query:
-                raise ValueError("is stored with the run, so it may hold no credentials; use the API key variable")
-        return url
-
-    @field_validator(*_for_each_role("key_variable"), "item_encoder_key_variable")
-    @classmethod
-    def _is_no_key(cls, name: str | None) -> str | None:
-        if name not in (None, NO_KEY) and not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", str(name)):
-            raise ValueError("takes a variable's name in capitals, such as DEEPSEEK_API_KEY, and never the key itself")
-        return name
-
-    @field_validator(*_for_each_role("request_options"))
-    @classmethod
-    def _are_known(cls, options: tuple[str, ...]) -> tuple[str, ...]:
-        RequestOptions.read(options)
-        return options
-
     @property
     def compared(self) -> tuple[str, ...]:
-        """Further models that take the recommender's role in turn."""
-        return ()
+        """Further models that take the recommender's role in turn, in a command that compares them."""
+        return getattr(self, "compare_model", ())
 
     def model_for(self, role: Role) -> str:
         """The model's name, or "own" where the user's policy or operator plays the role."""
@@ -218,3 +205,9 @@ class ModelSettings(Settings):
                 f"--{role}-key-variable."
             )
         return self.key_variable if self._server(role) in takers else None
+
+
+class ComparedModelSettings(ModelSettings):
+    """Models and spending"""
+
+    compare_model: tuple[Model, ...] = Field((), description="further models to prompt", json_schema_extra=PYTHON_ONLY)
