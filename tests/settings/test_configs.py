@@ -126,7 +126,7 @@ def test_several_prompt_files_are_found_beside_their_config(tmp_path):
         (tmp_path / f"{name}.txt").write_text(f"Prefer {name}.")
     (config := tmp_path / "run.toml").write_text('prompt-file = ["classics.txt", "comedies.txt"]')
     result = evorec.simulate(config=config, objectives="accuracy", out=tmp_path / "run", **SMALL)
-    assert [each.prompt for each in result.results] == ["Prefer classics.", "Prefer comedies."]
+    assert [each.prompt for each in result.results if not each.control] == ["Prefer classics.", "Prefer comedies."]
 
 
 def test_transcripts_that_a_config_asks_for_are_shown(cli, simulated, tmp_path):
@@ -142,4 +142,4 @@ def test_transcripts_that_a_config_asks_for_are_shown(cli, simulated, tmp_path):
 def test_a_model_that_is_given_replaces_a_config_s_whole_list(tmp_path):
     (config := tmp_path / "run.toml").write_text('model = ["openai:a", "openai:b"]')
     result = evorec.simulate(config=config, model="embedded", objectives="accuracy", out=tmp_path / "run", **SMALL)
-    assert [each.model for each in result.results] == ["embedded"]
+    assert [each.model for each in result.results if not each.control] == ["embedded"]
