@@ -68,7 +68,7 @@ def cells(terminal, page, summary=""):
     names = "|".join(each.name for each in MEASURES)
     for name, row in re.findall(rf"^(?:\| )?({names})(?:  | \|)(.*)$", f"{terminal}\n{summary}", re.MULTILINE):
         yield from ((name, *found) for found in re.findall(rf"{INTERVAL}\] ?({LABELS}|)", row))
-    for head, row in re.findall(r"<tr[^>]*>\s*<th>(.*?)</th>(.*?)</tr>", page, re.DOTALL):
+    for head, row in re.findall(r"<tr[^>]*>\s*<th[^>]*>(.*?)</th>(.*?)</tr>", page, re.DOTALL):
         for column, *found in re.findall(
             rf'column="([^"]*)">[^<]*<small[^>]*>{INTERVAL}</small>(?: <small[^>]*>([^<]*))?', row
         ):
