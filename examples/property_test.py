@@ -7,7 +7,7 @@ from evorec.testing import CheckFailed, check_objective
 
 
 def familiar(outcome: evorec.Outcome) -> list[bool]:
-    """Whether each recommended item has a category that the user has chosen before."""
+    """Whether each recomfixed item has a category that the user has chosen before."""
     known = {category for item in outcome.query.history for category in item.categories}
     return [not known.isdisjoint(item.categories) for item in outcome.top]
 
@@ -16,7 +16,7 @@ def first_try(outcome: evorec.Outcome) -> float:
     return familiar(outcome).count(False) / len(outcome.top)
 
 
-def mended(outcome: evorec.Outcome) -> float:
+def fixed(outcome: evorec.Outcome) -> float:
     return familiar(outcome).count(False) / outcome.k
 
 
@@ -26,5 +26,5 @@ try:
 except CheckFailed as failure:
     print(failure)  # a model's answer can be unusable, and the ranking is then empty
 
-check_objective(replace(discovery, measure=mended))
-print("\nThe mended metric passes.")
+check_objective(replace(discovery, measure=fixed))
+print("\nThe fixed metric passes.")

@@ -128,4 +128,4 @@ def as_text(value: object) -> str | None:
 def _malformed(place: str, error: ValueError) -> InputError:
     if "recursion limit" in str(error):
         return InputError(f"{place} nests deeper than the limit of {MAX_NESTING} levels. Flatten it.")
-    return InputError(f"{place} is not valid JSON ({one_line(str(error), 100)}). Mend it or export it again.")
+    return InputError(f"{place} is not valid JSON ({one_line(str(error), 100)}). Fix it or export it again.")

@@ -55,7 +55,7 @@ def one_item_a_row(table: Table) -> Table:
 
 
 def _earlier_clicks(table: Table) -> Table:
-    """The history of each user's first row, which alone is sure to list no click of a later one."""
+    """The history of each user's first row, which alone is known to list no click of a later one."""
     when = table.times() if "time" in table.roles else table.cells["row"]
     firsts = table.cells.with_columns(when=when).sort("when", "row", nulls_last=True)
     firsts = firsts.unique("user", keep="first", maintain_order=True)

@@ -30,7 +30,7 @@ class Convention(NamedTuple):
 
     @classmethod
     def of(cls, models: Sequence[re.Match[str]], text: str) -> "Convention":
-        """`models` are placeholders that are surely meant as such."""
+        """`models` are placeholders that are clearly meant as such."""
         single = any(not each["double"] for each in models)
         dollar = bool(models) and all(
             each["name"] in ("history", "candidates") and each.string[: each.start()].endswith("$") for each in models

@@ -13,6 +13,7 @@ from evorec.reports._shared import (
     REHEARSAL,
     gained_and_lost,
     group_sections,
+    no_reranking_advice,
     over_rounds,
     response_section,
     retrieval_line,
@@ -35,8 +36,8 @@ def _evolve(result: EvolveResult) -> Document:
     recommended, prompt = result.recommended, _featured(result)
     action, tone = _action(result, prompt)
     name, details = f"prompt {recommended.id}" if recommended.id else "the seed", list[Block]([result.summary])
-    if (unranked := result.no_reranking) and unranked.better_on:
-        action, tone = f"consider no re-ranking; failing that, {action}", "mixed"
+    if advice := no_reranking_advice(unranked := result.no_reranking):
+        action, tone = f"{advice}; failing that, {action}", "mixed"
     elif unranked:
         standing = gained_and_lost(unranked.recommended, *gains_and_losses(unranked.recommended, result.minimised))
         details.append(f"Against the retriever's order, with no re-ranking, {name} {standing}.")

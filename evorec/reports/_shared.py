@@ -6,7 +6,7 @@ from itertools import groupby
 from evorec.decisions import changes
 from evorec.evaluation import ResponseScores
 from evorec.reports._document import Block, Document, Section, Table, clauses, dollars, labelled
-from evorec.results import Forecast, LongRun, Retrieval, ScoredPrompt, Scores, Segment
+from evorec.results import Forecast, LongRun, NoReranking, Retrieval, ScoredPrompt, Scores, Segment
 from evorec.runs import UsageLine, UsageReport
 from evorec.text import listed
 
@@ -40,6 +40,12 @@ _FAULTS = {
 def gained_and_lost(differences: Scores, gains: Sequence[str], losses: Sequence[str]) -> str:
     found = [f"{verb} {changes(differences, names)}" for verb, names in (("gains", gains), ("loses", losses)) if names]
     return "; ".join(found) or "shows no significant difference"
+
+
+def no_reranking_advice(found: NoReranking | None) -> str:
+    if not (found and found.better_on):
+        return ""
+    return "consider no re-ranking" + f", at a cost in {listed(found.worse_on)}" * bool(found.worse_on)
 
 
 def retrieval_line(found: Retrieval | None) -> str:

@@ -17,7 +17,14 @@ from evorec.reports._document import (
     dollars,
     labelled,
 )
-from evorec.reports._shared import REHEARSAL, gained_and_lost, group_sections, over_rounds, retrieval_line
+from evorec.reports._shared import (
+    REHEARSAL,
+    gained_and_lost,
+    group_sections,
+    no_reranking_advice,
+    over_rounds,
+    retrieval_line,
+)
 from evorec.results import Gate, GateCheck, SimulatedPrompt, SimulateResult
 from evorec.text import listed
 
@@ -109,8 +116,8 @@ def _comparison(result: SimulateResult, contenders: Named) -> Document:
         return Document(
             f"{'The prompt' if own.kind == 'prompt' else first} scores {figures}", "neutral", [advice], sections
         )
-    is_beaten = bool(result.no_reranking and result.no_reranking.better_on)
-    others = [(label, each) for label, each in others if not (each.control and is_beaten)]  # it has its own sentence
+    advice = no_reranking_advice(result.no_reranking)
+    others = [(label, each) for label, each in others if not (each.control and advice)]  # it has its own sentence
     details = [
         f"Against {first}, {label} {gained_and_lost(each.difference or {}, each.gains, each.losses)}."
         + segment_losses(each.segments)
@@ -121,8 +128,8 @@ def _comparison(result: SimulateResult, contenders: Named) -> Document:
         if labels := [label for label, each in others if (bool(each.gains), bool(each.losses)) == sides]:
             claims.append(f"{listed(labels)} {'are each' if labels[1:] else 'is'} {word}")
     found = f"against {first}, {clauses(claims)}" if claims else f"no significant difference from {first} overall"
-    headline = "; ".join(["consider no re-ranking"] * is_beaten + [found] * bool(others))
-    return Document(capitalised(headline), "mixed" if is_beaten else "neutral", details, sections)
+    headline = "; ".join(filter(None, [advice, found * bool(others)]))
+    return Document(capitalised(headline), "mixed" if advice else "neutral", details, sections)
 
 
 def _scores(result: SimulateResult, contenders: Named) -> Iterator[Block]:

@@ -58,6 +58,7 @@ def visit(runs, crowded):
     def opened(name, width=1280, fragment=""):
         address = (folders[name] / "report.html").as_uri()
         page = browser.new_page(viewport={"width": width, "height": 800}, has_touch=width <= PHONE)
+        page.set_default_timeout(120_000)  # a page of rounds draws twenty charts
         for event in ("console", "pageerror", "dialog"):
             page.on(event, trouble.append)
         page.on("request", lambda request: request.url == address or trouble.append(request.url))
