@@ -108,7 +108,7 @@ def _sections(result: FidelityResult) -> Iterator[Section]:
         table = Table(
             (name, {**scores, "agents' lead at 10": change(leads.get(name))}) for name, scores in rankers.items()
         )
-        about = f"{NDCG} Rows that begin with no take a part of the agents away. On {result.users:,} users."
+        about = f"{NDCG} Each no_ row is the agents without that part. On {result.users:,} users."
         yield Section(
             f"ranking-{kind}",
             f"Ranking real choices {_NEGATIVES[kind]}",

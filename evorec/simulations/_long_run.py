@@ -101,7 +101,11 @@ class Curves:
             if len(values := column[~np.isnan(column[:, 0])]):
                 mean, most = float(values[:, 0].mean()), self._most.get(name, 1)
                 half = self._half_width(values, most, tail)
-                estimates[name] = Estimate(mean=mean, low=max(-most * signed, mean - half), high=min(most, mean + half))
+                if signed and self._users < -math.log2(tail):  # too few for the sign test, even if they all agree
+                    half = max(half, abs(mean))
+                estimates[name] = Estimate(
+                    mean=mean, low=max(-most if signed else 0, mean - half), high=min(most, mean + half)
+                )
         return estimates
 
     def _half_width(self, values: Values, most: float, tail: float) -> float:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evorec
+from evorec.evaluation import ResponseScores
 from evorec.reports._ancestry import word_difference
 from evorec.runs import read_run
 from tests.loopback import Status, shuffler
@@ -242,3 +243,31 @@ def test_a_word_difference_marks_only_what_changed():
         ("added", "niche "),
         ("kept", "items."),
     ]
+
+
+def test_a_passed_gate_comes_first_and_says_what_its_seed_is(runs):
+    opening = part(runs("gate"), "<header>.*?</header>")
+    assert "The gate is passed" in opening and "is the first contender, popularity" in opening
+    assert "By history" not in opening
+
+
+def test_without_a_gate_rounds_open_with_who_keeps_users_and_who_narrows_tastes(copy):
+    result = stored_result(folder := copy("gate"), evorec.SimulateResult)
+    assert not any(
+        each.long_run.gains or each.long_run.losses for each in result.results[:5]
+    )  # four users prove nothing
+    result.gate = None
+    result.results[1].long_run.difference |= {"retention": near(0.1), "genre_entropy": near(-0.1)}
+    restate(folder, result)
+    assert re.search(
+        "popularity keeps .* of its users; random keeps more and narrows tastes", part(folder, "<h1.*?</h1>")
+    )
+
+
+def test_a_sentence_reads_the_calibration_curve(copy):
+    result = stored_result(folder := copy("fidelity"), evorec.FidelityResult)
+    bins = [{"responses": 50, "forecast": said, "observed": near(seen)} for said, seen in ((0.2, 0.21), (0.9, 0.6))]
+    figures = dict.fromkeys(("auc", "user_auc", "auc_lead", "user_auc_lead", "brier", "stars_error"), near(0.7))
+    result.responses = {"agents": ResponseScores(responses=100, users=9, calibration=bins, **figures)}
+    restate(folder, result)
+    assert "off at 1 of 2 levels. It matters most where they say 0.90, which is too high" in Page(folder).line
