@@ -36,8 +36,12 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     is_papers = settings.sessions_by_day or any(each.negatives or each.is_prepared for each in logs)
     rule = _rule(settings, is_papers=is_papers)
     tables = [table for each in logs for table in (*each.interactions, *each.impressions)]
+    repeats = _chosen(settings.repeats, default=not (log.is_ratings or is_papers))
     if rule == "item":
-        tables = [table.with_cells(table.cells.drop("order", "request", strict=False)) for table in tables]
+        # The papers know no orders. Without times, though, only its order tells a repeat from a second line.
+        needs_orders = repeats and not (settings.row_order or any({"time", "sequence"} & {*t.roles} for t in tables))
+        unused = ["request"] if needs_orders else ["request", "order"]
+        tables = [table.with_cells(table.cells.drop(unused, strict=False)) for table in tables]
     item_tables, user_tables = [t for each in logs for t in each.items], [t for each in logs for t in each.users]
     notes, warnings = log.notes, log.warnings
     if test_log:
@@ -59,7 +63,6 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
         notes.append("There are no times, so orders and requests follow their ids. --row-order follows the rows.")
     has_timestamps, is_timed = found.order_columns != ["part"], rule == "window" and "time" in found.rows.columns
     firsts = found.rows.group_by("item").agg(pl.min("time")) if is_timed and item_tables else None
-    repeats = _chosen(settings.repeats, default=not (log.is_ratings or is_papers))
     lists = None if shown is None else Interactions(found.user_ids, found.item_ids, with_propensities(shown, notes))
     cutoffs, background = hold_out(found, lists, settings, rule, log, repeats=repeats)
 
@@ -93,7 +96,6 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
         categories=catalogue.categories,
         offsets=offsets,
         items=items,
-        fingerprint="",
         held_counts=held_counts if held_counts.max() > 1 else None,
         background=_background(background, numbers, is_timed=is_timed),
         is_window=rule == "window",

@@ -42,7 +42,6 @@ def without_log(items: Sequence[Table], personas: object, settings: DataSettings
         categories=catalogue.categories,
         offsets=np.zeros(len(user_ids) + 1, np.int64),
         items=np.zeros(0, np.int32),
-        fingerprint="",
         held_counts=np.zeros(len(user_ids), np.int64),
         is_window=True,
         is_listed=np.ones(len(item_ids), bool),

@@ -68,8 +68,7 @@ class Dataset:
     categories: Sequence[tuple[str, ...]]
     offsets: NDArray[np.int64]
     items: NDArray[np.int32]
-    # A digest of everything above and below, by which `resume` notices changed data.
-    fingerprint: str
+    fingerprint: str = ""  # a digest of everything above and below, by which `resume` notices changed data
     held_counts: NDArray[np.int64] | None = None  # None if every user has one
     background: ItemLists | None = None  # the histories of users who are not scored; models learn from them too
     is_window: bool = False  # whether the latest part of each history is held out, and not an order or an item

@@ -13,7 +13,7 @@ from evorec.errors import InputError
 from evorec.text import one_line
 
 ROW = "\0row"  # the column that numbers rows for messages; no file can name one so
-UNREAD = "\0unread "  # precedes the name of an empty column that stands for lists which were left out
+UNREAD = "\0unread "  # precedes the name of an empty column that stands for one which was left out
 _OVERFLOW = "\0overflow"
 _SEPARATORS = ",\t;|"
 HEADER_WITHIN = 30  # lines; exports put titles and filters above the table

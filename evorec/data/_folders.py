@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from evorec.data._candidates import AmbiguousError
 from evorec.data._columns import ITEMS, LINES, LOG, ORDERS, PERSON, THING, USERS, Kind, noun, plain_name
 from evorec.data._files import File, Source
-from evorec.data._joins import joined
-from evorec.data._log import Log
+from evorec.data._log import Log, joined
 from evorec.data._reader import TableReader
 from evorec.data._survey import Found, Survey, file_noun, listed, tables_among
 from evorec.data._tables import Table

@@ -1,24 +1,28 @@
 """The one way in: settings, and perhaps data frames, to a data set."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import to_json
+
 from evorec.data._assemble import assemble
 from evorec.data._audience import with_launch, with_personas, without_log
 from evorec.data._columns import ITEMS, LOG, USERS, Kind
-from evorec.data._dataset import Dataset
+from evorec.data._dataset import Dataset, ItemLists
 from evorec.data._files import File, Source, open_source
-from evorec.data._finish import finish
-from evorec.data._joins import connected
 from evorec.data._layouts import read_described, read_source
 from evorec.data._lists import unlist
-from evorec.data._log import Log
+from evorec.data._log import Log, connected
 from evorec.data._published import KNOWN, demo_log, download, has_demo
 from evorec.data._reader import TableReader
+from evorec.data._review import notes_on, warnings_on
 from evorec.data._rsbench import choose_files, read_rsbench, session_files
-from evorec.data._side_tables import read_source_or_frame
+from evorec.data._side_tables import read_retrieved, read_source_or_frame
 from evorec.data._spending import with_spending
 from evorec.data._synthetic import synthetic_log
 from evorec.errors import InputError
@@ -48,7 +52,7 @@ def load_dataset(settings: DataSettings, frames: Mapping[str, object] = MappingP
         log, test_log = _read_logs(data or _default_log(settings, frames), test_data, frames, reader)
         dataset = assemble(replace(log, items=[*log.items, *new]), test_log, settings, reader.columns)
     dataset = dataset if personas is None else with_personas(dataset, personas, settings)
-    return finish(with_launch(dataset, new[0], settings.launch_round) if new else dataset, settings, frames)
+    return _finish(with_launch(dataset, new[0], settings.launch_round) if new else dataset, settings, frames)
 
 
 def _locate(
@@ -134,3 +138,53 @@ def _load_sessions(
         largest, held_out = choose_files(given[1])
         test = held_out or largest
     return read_rsbench(data.name, search, test, encoding)
+
+
+def _finish(dataset: Dataset, settings: DataSettings, objects: Mapping[str, object]) -> Dataset:
+    """`objects` holds what was given from Python in place of a setting."""
+    retriever, retrieved = (objects.get(name, getattr(settings, name)) for name in ("retriever", "retrieved"))
+    if retrieved is not None and retriever is not None:
+        raise InputError("Both --retrieved and a retriever would make the candidates. Leave one out.")
+    if retrieved is not None:
+        dataset = _with_lists(dataset, retrieved, settings)
+    return replace(
+        dataset,
+        retriever=retriever,
+        fingerprint=_fingerprint(dataset, settings),
+        item_attributes=replace(dataset.item_attributes, decimal_mark=settings.decimal_mark),
+        notes=(*dataset.notes, *notes_on(dataset)),
+        warnings=(*dataset.warnings, *warnings_on(dataset)),
+    )
+
+
+def _with_lists(dataset: Dataset, source: object, settings: DataSettings) -> Dataset:
+    given = read_retrieved(source, settings, dataset)
+    lists, notes = given.items["retriever"], list(given.notes)
+    lengths = np.count_nonzero(lists >= 0, axis=1)
+    if lacking := np.count_nonzero(lengths == 0):
+        notes.append(f"{lacking:,} of {len(lists):,} users have no retrieved list, and are not scored.")
+    return replace(
+        dataset,
+        retrieved=ItemLists(np.append(0, np.cumsum(lengths)), lists[lists >= 0]),
+        notes=(*dataset.notes, *notes),
+        warnings=(*dataset.warnings, *given.warnings),
+    )
+
+
+def _fingerprint(data: Dataset, settings: DataSettings) -> str:
+    """A digest of the content alone: no name, path or file time. Runs store it, so what is new is appended."""
+    texts = (data.user_ids, data.item_ids, data.titles, data.categories, data.reviews)
+    candidates = [(user, each.items, each.target, *each.other_targets) for user, each in data.given_candidates.items()]
+    digest = hashlib.sha256(to_json([*texts, candidates, data.has_timestamps]))
+    for array in (data.offsets, data.items, data.given_popularity, data.given_head, data.given_test_users):
+        digest.update(b"-" if array is None else array.tobytes())
+    arrays: list[NDArray[np.generic] | None] = [data.held_counts]
+    for lists in filter(None, (data.background, data.retrieved)):
+        arrays += [lists.offsets, lists.items, lists.times]
+    if settings.default_hold_out == "window":
+        weights = np.array([weight for each in data.given_candidates.values() for weight in each.weights])
+        arrays += [weights, data.times, data.spent, data.quantities, data.is_listed, data.first_seen]
+        digest.update(to_json([data.is_window, data.date, data.has_repeats]))
+    for each in arrays:
+        digest.update(b"" if each is None else each.tobytes())
+    return digest.hexdigest() + (f" {settings.retriever}" if settings.retriever else "")

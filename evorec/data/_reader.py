@@ -1,6 +1,6 @@
 """Any file or data frame as a `Table`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from evorec.data._candidates import Chooser
 from evorec.data._columns import ITEMS, LOG, Columns, Kind, Roles, has_needed, listing, missing_columns, plain_name
 from evorec.data._delimited import UNREAD, find_header, read_cells
 from evorec.data._files import File, reporting_damage
-from evorec.data._json import LIST_MARK, as_text, read_json
+from evorec.data._json import LIST_MARK, MAX_OTHER_KEYS, as_text, read_json
 from evorec.data._tables import MAX_ROWS, Table
 from evorec.data._times import is_clock
 from evorec.data._workbooks import WORKBOOKS, read_workbook, sheet_table
@@ -75,7 +75,7 @@ class TableReader:
                     if not is_lines:
                         return self._documents.setdefault(file, self.frame(file, kind))
                     content = content.rpartition(b"\n")[0]
-                return read_json(content, str(file), self.columns.is_known)
+                return self._json(content, file)
             header = find_header(content, is_known)
             return read_cells(b"" if only_start else content, str(file), *header)
 
@@ -101,10 +101,15 @@ class TableReader:
         self.columns.mark_used(names, roles, kind)
         notes = [f"Skipped the header where {name} repeats it ({rows - len(frame):,})."] * (rows > len(frame))
         notes += [] if kind == ITEMS else dict.fromkeys(chooser.passed_over)
-        lists = [each for each in names if each not in roles.values() and _is_of_lists(frame[each])]
-        if lists := lists + [each.removeprefix(UNREAD) for each in frame.columns if each.startswith(UNREAD)]:
-            notes.append(f"Lists that play no role in {name} are not read: {listing(lists)}. --columns decides.")
+        unread = [each for each in names if each not in roles.values() and _is_of_lists(frame[each])]
+        if unread := unread + [each.removeprefix(UNREAD) for each in frame.columns if each.startswith(UNREAD)]:
+            notes.append(f"Not read from {name}: {listing(unread)}. To give a column a role, name it in --columns.")
         return replace(Table.of(name, frame, roles), notes=tuple(notes), settings=self.settings)
+
+    def _json(self, content: bytes, file: File) -> pl.DataFrame:
+        met: dict[str, bool] = {}
+        frame = read_json(content, str(file), lambda key: met.setdefault(key, self.columns.is_known(key)))
+        return _with_unread(frame, met)
 
     def _is_sasrec(self, file: File) -> bool:
         """Whether it has two unnamed columns with a space between."""
@@ -119,8 +124,8 @@ class TableReader:
 
     def _flattened(self, scan: pl.LazyFrame) -> pl.DataFrame:
         """As in JSON, a field is called "column.field", and nested values are kept only if they might play a role."""
-        kept = {}
-        for number, (name, dtype) in enumerate(scan.collect_schema().items()):
+        kept, schema = {}, scan.collect_schema()
+        for number, (name, dtype) in enumerate(schema.items()):
             column, inner = pl.nth(number), getattr(dtype, "inner", dtype)
             if isinstance(inner, pl.Struct):
                 for part in (each.name for each in inner.fields if self.columns.is_known(f"{name}.{each.name}")):
@@ -128,13 +133,17 @@ class TableReader:
                     kept[f"{name}.{part}"] = column.struct.field(part) if inner is dtype else listed
             elif not dtype.is_nested() or inner.is_integer() or inner == pl.String or self.columns.is_known(name):
                 kept[name] = column
-            if dtype != inner and not any(name in (each, each.partition(".")[0]) for each in kept):
-                kept[UNREAD + name] = pl.repeat(None, pl.len())
-        return scan.select(column.alias(name) for name, column in kept.items()).collect()
+        return _with_unread(scan.select(column.alias(name) for name, column in kept.items()).collect(), schema)
 
 
 def _is_parquet(file: File) -> bool:
     return file.peek(4) == b"PAR1" or file.suffix == ".parquet"
+
+
+def _with_unread(frame: pl.DataFrame, keys: Iterable[str]) -> pl.DataFrame:
+    """With an empty column for each of the file's keys of which nothing was kept, so that a note can name it."""
+    met, kept = ({key.partition(".")[0] for key in each if key.isprintable()} for each in (keys, frame.columns))
+    return frame.with_columns(pl.lit(None).alias(UNREAD + key) for key in sorted(met - kept)[:MAX_OTHER_KEYS])
 
 
 def _is_of_lists(column: pl.Series) -> bool:

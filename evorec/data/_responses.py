@@ -80,8 +80,7 @@ class Responses:
     def latest(self, share: float) -> NDArray[np.bool_]:
         """Marks this share of each user's responses, rounded to the nearest but never all."""
         counts = np.diff(self._offsets)
-        marked: NDArray[np.bool_] = self.ages < np.minimum(np.rint(share * counts), counts - 1)[self.users]
-        return marked
+        return np.asarray(self.ages < np.minimum(np.rint(share * counts), counts - 1)[self.users])
 
     @cached_property
     def _offsets(self) -> NDArray[np.intp]:

@@ -100,11 +100,8 @@ def _title_warnings(dataset: Dataset) -> Iterator[str]:
     count = len(dataset.titles)
     # An id such as "Blue mug" is as good as a title.
     are_names = dataset.ids_are_titles or _are_names(dataset.item_ids)
-    titles = [
-        title
-        for title, item in zip(dataset.titles, dataset.item_ids, strict=True)
-        if title != item or are_names or _NAME.search(title)
-    ]
+    pairs = zip(dataset.titles, dataset.item_ids, strict=True)
+    titles = [title for title, item in pairs if title != item or are_names or _NAME.search(title)]
     if (missing := count - len(titles)) >= COMMON * count:
         yield (
             f"Titles are missing for {missing:,} of {count:,} items, so a model sees only their ids. "

@@ -94,7 +94,6 @@ def read_rsbench(name: str, search: File, test: File | None, encoding: str) -> D
         categories=[card.categories for card in catalogue],
         offsets=np.cumsum([0, *(len(chosen[user]) for user in usable)], dtype=np.int64),
         items=np.array([numbers[card] for user in usable for card in chosen[user]], dtype=np.int32),
-        fingerprint="",
         given_candidates={
             user: GivenCandidates(tuple(numbers[card] for card in session.candidates), session.target)
             for user, session in enumerate(usable.values())

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorec.arrays import Marks, Numbers
-from evorec.data._dataset import Dataset, ItemLists
+from evorec.data._dataset import Dataset
 from evorec.data._popularity import Timeline, head_of
 from evorec.data._records import Case, Item, Negatives, Query
 from evorec.data._responses import Responses
@@ -156,12 +155,10 @@ class Split:
     def items(self, numbers: Numbers | Sequence[int], user: int | None = None) -> tuple[Item, ...]:
         """With their popularity as of the user's cut, if one is named."""
         numbers = np.asarray(numbers, np.intp)
-        if user is None or not self.has_own_cuts:
-            popularity, head = self.popularity[numbers], self.head[numbers]
-        else:
-            users, lists = np.array([user]), numbers[None]
-            popularity, head = self.popularity_at(users, lists)[0], self.head_at(users, lists)[0]
-        return tuple(map(self._item, zip(numbers.tolist(), popularity.tolist(), head.tolist(), strict=True)))
+        if user is not None and self.has_own_cuts:
+            return self.item_lists(np.array([user]), numbers[None])[0]
+        keys = zip(numbers.tolist(), self.popularity[numbers].tolist(), self.head[numbers].tolist(), strict=True)
+        return tuple(map(self._item, keys))
 
     def item_lists(self, users: Numbers, lists: Numbers) -> list[tuple[Item, ...]]:
         """`items` for a row of each user, without the padding. Each distinct one is looked up once."""
@@ -222,9 +219,7 @@ class Split:
     def liked_positions(self, user: int) -> list[int]:
         """Among `training_items(user)`. A low rating is no like, even where it counts as a choice."""
         numbers = self.training_items(user).tolist()
-        if self.responses is None:
-            return list(range(len(numbers)))
-        rejected = {item.id for item in self.responses.rejected_by(self.user_id(user))}
+        rejected = {item.id for item in self.responses.rejected_by(self.user_id(user))} if self.responses else set()
         return [at for at, number in enumerate(numbers) if self.dataset.item_ids[number] not in rejected]
 
     def history(self, user: int) -> tuple[Item, ...]:
@@ -323,65 +318,3 @@ class Split:
             return self.sampler
         is_unchosen = np.bincount(self.dataset.items, minlength=self.item_count) + self.popularity == 0
         return Sampler(self.timeline, (is_unchosen & (self.timeline.listed_from < np.inf)).astype(np.intp))
-
-    def earlier(self, *, at_random: bool = False) -> "Split":
-        """The training data alone, with its own latest fifth held out, or a fifth `at_random`.
-
-        Users and items keep their numbers. A user with nothing in that fifth has a `held_counts` of 0.
-        """
-        return _EarlierSplit(self, at_random)
-
-
-class _EarlierSplit(Split):
-    def __init__(self, later: Split, at_random: bool) -> None:
-        data, lengths, others = later.dataset, later.training_lengths, later.dataset.background
-        users, places = spans(data.offsets[:-1], lengths)
-        offsets, date = np.append(0, np.cumsum(lengths)), None
-        times = None if data.times is None or at_random else data.times[places]
-        held = np.minimum(np.ceil(WINDOW_SHARE * lengths), (lengths - 1).clip(0)).astype(np.int64)
-        if at_random:
-            draws = keyed_draws(
-                stable_hash(later.seed, "earlier"), later.user_keys[users], places - data.offsets[users]
-            )
-            is_held = np.lexsort((draws, users)).argsort() - offsets[users] < held[users]
-            places = places[np.lexsort((is_held, users))]
-        elif times is not None and data.date is not None:
-            date = float(np.quantile(times, 1 - WINDOW_SHARE, method="lower"))
-            held = np.bincount(users[times >= date], minlength=len(lengths))
-            if others and others.times is not None:
-                kept = others.times < date
-                others = ItemLists(
-                    np.append(0, np.cumsum(kept))[others.offsets], others.items[kept], others.times[kept]
-                )
-        elif times is not None:
-            # Rows that share a time stay together, unless they are all that the user has.
-            starts = times.take(offsets[1:] - held, mode="clip")
-            whole = np.bincount(users[times >= starts[users]], minlength=len(lengths))
-            held = np.where((held > 0) & (whole < lengths), whole, held)
-        cut = replace(
-            data,
-            offsets=offsets,
-            items=data.items[places],
-            held_counts=held,
-            background=others,
-            is_window=True,
-            times=times,
-            date=date,
-            spent=None if data.spent is None else data.spent[places],
-            quantities=None if data.quantities is None else data.quantities[places],
-            reviews=data.reviews and [data.reviews[place] for place in places.tolist()],
-            given_candidates={},
-            retrieved=None,
-            retriever=data.retriever if isinstance(data.retriever, str) else None,  # the user's own has seen it all
-        )
-        super().__init__(cut, later.seed)
-        self._later = later
-        self.user_keys, self.item_keys = later.user_keys, later.item_keys
-
-    @cached_property
-    def responses(self) -> Responses | None:
-        """Without the held-out likes, and without the latest fifth of each user's other responses."""
-        if (said := self._later.responses) is None:
-            return None
-        is_held = self.numbers_of(said).among(self.held_pairs(np.arange(self.user_count))[0])
-        return said.where(~(is_held | (said.latest(WINDOW_SHARE) & ~said.liked))) or None

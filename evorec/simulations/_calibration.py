@@ -31,7 +31,7 @@ from evorec.agents import (
     with_notes,
 )
 from evorec.arrays import Marks, Numbers, Values
-from evorec.data import Responses, Split, name
+from evorec.data import EarlierSplit, Responses, Split, name
 from evorec.keyed import keyed_hashes, stable_hash
 from evorec.models import for_each_user
 from evorec.progress import Progress
@@ -158,7 +158,7 @@ def _later_responses(held: HeldBack, count: int) -> tuple[_Trial, Values]:
 def _served_lists(split: Split, count: int) -> _Trial | None:
     """A retriever's candidates at an earlier cut. What the user went on to like is what they picked and liked."""
     # People rate in bursts, from memory, so the time of a rating does not tell what they chose next.
-    earlier = split.earlier(at_random=split.responses is not None)
+    earlier = EarlierSplit(split, at_random=split.responses is not None)
     if not len(users := earlier.everyone[earlier.held_counts[earlier.everyone] > 0][:count]):
         return None
     keys = keyed_hashes(stable_hash(split.seed, "calibration"), earlier.user_keys[users])

@@ -160,6 +160,17 @@ def test_lists_of_an_unknown_name_are_asked_about(tmp_path, load, histories):
     assert histories(load(path, columns=("shown=",))) == {"a": ["90", "91"]}
 
 
+@pytest.mark.parametrize(("form", "count"), [("parquet", 2), ("json", 2), ("ndjson", 3), ("ndjson", 2100)])
+def test_a_list_that_plays_no_role_is_named(form, count, tmp_path, load):
+    others = {"on_page": [11, 12], "vector": [0.5], "badges": [{"colour": "red"}]}
+    rows = [{"user": "a", "item": n, **others, "tier": "gold"} for n in range(count)]
+    getattr(pl.DataFrame(rows), f"write_{form}")(tmp_path / f"log.{form}")
+    dataset = load(tmp_path / f"log.{form}")
+    (note,) = (note for note in dataset.notes if note.startswith("Not read from"))
+    assert sorted(re.search(r": (.*?)\.", note)[1].split(", ")) == sorted(others)
+    assert (len(dataset.items), dataset.user_attributes.names) == (count, ["tier"])
+
+
 @pytest.mark.parametrize("form", ["parquet", "jsonl"])
 def test_a_basket_in_one_row_is_an_order(form, tmp_path, load, cards):
     baskets = [

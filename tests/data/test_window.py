@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evorec.data import Split, cases_of, load_dataset
+from evorec.data import EarlierSplit, Split, cases_of, load_dataset
 from evorec.settings import DataSettings
 
 START, DAY = 1_700_006_400, 86_400  # midnight on 2023-11-15
@@ -139,6 +139,13 @@ def test_repeats_count_in_a_log_without_times(names):
     assert len(split_of(rows, names, repeats=False).dataset.items) == 160
 
 
+@pytest.mark.parametrize("hold_out", ["window", "order", "item"])
+def test_without_times_an_orders_lines_are_one_choice_and_a_later_order_repeats_it(hold_out):
+    rows = [("a", "tea", 1), ("a", "tea", 1), ("a", "jam", 1), ("a", "tea", 2)]
+    history, held = parts(split_of(rows, "user item order_id", hold_out=hold_out))["a"]
+    assert (sorted(history), held) == (["jam", "tea"], ["tea"])
+
+
 def test_a_second_rating_is_a_correction_unless_repeats_are_asked_for():
     rows = [("a", "x", 0, 5), ("a", "y", 1, 5), ("a", "y", 2, 1), ("a", "x", 3, 5), ("a", "z", 4, 4)]
     assert parts(split_of(rows, "user item day rating"))["a"] == (["x"], ["z"])
@@ -206,7 +213,7 @@ def test_one_word_names_are_titles_and_a_sequence_leaves_no_tie():
 @pytest.mark.parametrize("rows", [REGULARS, REGULARS[:50]], ids=["one date", "own cuts"])
 def test_an_earlier_split_cuts_the_training_data_alone(rows):
     split = split_of(rows)
-    earlier = parts(split.earlier())
+    earlier = parts(EarlierSplit(split))
     assert {user: history + held for user, (history, held) in earlier.items()} == {
         user: history for user, (history, _) in parts(split).items()
     }
