@@ -147,6 +147,8 @@ class Run:
 
     def is_live(self) -> bool:
         """Whether a process is working on it."""
+        if not is_writable(Path(self.folder or "", "run.db")):  # asking would write a lock
+            return False
         try:
             with _sole_writer(Path(self.folder or "")):
                 return False

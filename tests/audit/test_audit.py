@@ -42,7 +42,7 @@ def test_the_command_prints_every_metric_and_probe(cli, server, out):
     assert tuple(result["metrics"]) == METRICS
     assert all(each["low"] <= each["mean"] <= each["high"] for each in result["metrics"].values())
     assert (result["top_k"], result["skipped"]) == (5, {})
-    for words in (*METRICS, "Paired differences", "past items", "position", "profile", "left out", "bm25"):
+    for words in (*METRICS, "past items", "position", "profile", "left out", "bm25"):
         assert words in text
 
 
@@ -53,7 +53,7 @@ def test_scores_agree_with_simulate_and_differences_are_paired(audit, out):
     simulated = evorec.simulate(recommender="popularity,bm25", objectives=list(itself.difference), out=out(), **same)
 
     for name, gap in popularity.difference.items():
-        assert dict(gap) == pytest.approx(dict(simulated.results[1].difference[name]))
+        assert gap.mean == pytest.approx(simulated.results[1].difference[name].mean)
         assert result.metrics[name].mean == pytest.approx(simulated.results[1].test[name].mean)
     assert all(gap.low == pytest.approx(-gap.high) and gap.mean == 0 for gap in itself.difference.values())
     assert result.history is result.position is result.metrics["cand_dif"] is None

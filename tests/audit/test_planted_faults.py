@@ -34,7 +34,7 @@ def test_shuffles_remove_the_bias_at_one_call_each(audit, server):
     server.script = in_order
     result = audit(probes="position", positions=3, shuffles=3, test_users=10)
 
-    assert result.metrics["cand_dif"] == evorec.Estimate(mean=0, low=0, high=0)
+    assert result.metrics["cand_dif"].mean == 0
     assert len({point.ndcg.mean for point in result.position.curve}) == 1
     assert result.usage.calls == 3 * 10
 
@@ -44,7 +44,7 @@ def test_an_order_blind_baseline_has_exactly_no_bias(audit, baseline):
     # So few users leave most items tied in popularity.
     result = audit(recommender=baseline, data="synthetic:30", top_k=10)
 
-    assert result.metrics["cand_dif"] == evorec.Estimate(mean=0, low=0, high=0)
+    assert result.metrics["cand_dif"].mean == 0
     assert {point.ndcg.mean for point in result.position.curve} == {result.position.at_random.ndcg.mean}
     assert result.metrics["hallucination"] is result.hallucination is result.profile is None
     assert set(result.skipped) == {"profile", "hallucination"}

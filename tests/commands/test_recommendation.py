@@ -148,8 +148,8 @@ def test_no_searched_objective_is_given_up_unless_a_limit_allows_it(out):
 class Indifferent(evorec.AgentPolicy):
     """Clicks whatever is niche, whoever the user is."""
 
-    def browse(self, user, page, visit):
-        return evorec.agents.Response({at: 5 for at, each in enumerate(page) if not each.item.head}, ())
+    def appeal(self, user, items):
+        return [float(not each.item.head) for each in items]
 
 
 class ByPrompt:

@@ -60,7 +60,9 @@ def test_figures_are_those_of_the_lists_and_their_intervals_the_jackknifes(out):
     assert second.test["distinct"].mean == pytest.approx(len(shown) / 120)
     gaps = [np.subtract(*(coverage(each, {*users} - {user}) for each in sides[::-1])) for user in users]
     by = second.difference["coverage"]
-    assert by.high - by.mean == pytest.approx(stats.t.ppf(0.975, 29) * np.sqrt(29 * np.var(gaps)))
+    assert by.high - by.mean == pytest.approx(
+        stats.t.ppf(1 - 0.0125 / (len(result.results) - 1) / len(second.test), 29) * np.sqrt(29 * np.var(gaps))
+    )
     assert result.gate.checks[0].status == ("met" if by.low >= 0 else "undecided")
 
 
