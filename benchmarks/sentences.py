@@ -59,7 +59,7 @@ class Run:
 
 
 class Gepa:
-    """GEPA's adapter, and a logger that says nothing. It mutates with the same operator."""
+    """GEPA's adapter, and its logger. It mutates with the same operator."""
 
     def __init__(self, problem: Sixty) -> None:
         self._problem, self._draws = problem, itertools.count()
@@ -71,7 +71,7 @@ class Gepa:
         return gepa.EvaluationBatch(hits, hits, hits)
 
     def make_reflective_dataset(self, candidate: dict[str, str], batch: Any, components: list[str]) -> dict[str, Any]:
-        return {"prompt": batch.trajectories}
+        return {"prompt": [{"hit": each} for each in batch.scores]}
 
     def propose_new_texts(self, candidate: dict[str, str], *_: object) -> dict[str, str]:
         return {
@@ -79,7 +79,8 @@ class Gepa:
         }
 
     def log(self, message: str) -> None:
-        pass
+        if "Exception" in message:  # GEPA would go on, and never leave the seed
+            raise SystemExit(message)
 
     def truth(self, validation: int, minibatch: int) -> float:
         import gepa
@@ -110,7 +111,7 @@ def sixty(seeds: range) -> None:
     sizes = max(tried, key=lambda each: fmean(tried[each]))
     controls = {f"GEPA {sizes}": tried[sizes], "random search": [Run(each, inherit=False).truth for each in problems]}
     print(*(f"{name}: {mean_estimate(truths)}" for name, truths in controls.items()), sep="\n", flush=True)
-    for algorithm in ("nsga2", "moead", "ibea"):
+    for algorithm in ("nsga2", "moead"):  # with one objective, IBEA selects just as NSGA-II does
         runs = [Run(each, algorithm=algorithm) for each in problems]
         truths, helpful = [each.truth for each in runs], [each.alone | each.pair for each in problems]
         leads = (f"{paired(truths, theirs)} on {name}" for name, theirs in controls.items())
