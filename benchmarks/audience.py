@@ -173,7 +173,7 @@ def friends(folder: str) -> None:
 
 def off(checkout: str) -> None:
     """The same visits and rounds, here and in a checkout from before these features."""
-    flags = ("--data", "synthetic:600", "--audience", "all", "--test-users", 600, "--rounds", 2, "--worlds", 2)
+    flags = ("--data", "synthetic:300", "--audience", "all", "--test-users", 300, "--rounds", 2, "--worlds", 2)
     seconds, figures = {ROOT: [], Path(checkout): []}, []
     with scratch() as out:
         for turn, code in enumerate([*seconds] * 4):

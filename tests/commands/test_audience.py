@@ -9,6 +9,7 @@ import evorec
 from evorec import InputError
 from evorec.agents import ItemAgent, UserAgent
 from tests.loopback import shuffler
+from tests.models.test_pointwise import likes_niche
 from tests.runs import CLI, DATA, essence
 
 PRODUCTS = CLI.parent / "examples/shop/products.csv"
@@ -236,3 +237,18 @@ def test_a_tip_raises_the_chance_of_its_item(env):
     told = replace(plain, memory=f"{plain.memory}\nRecommended to me: {item.name} (by user 7, share 0.25)")
     before, after = (env._opened.run(lambda a=agent: audience.policy.appeal(a, [item]))[0] for agent in (plain, told))
     assert after > 1.1 * before
+
+
+@pytest.mark.parametrize("judge_by", ["list", "pointwise"])
+def test_a_language_model_plays_personas_who_answer_remark_and_tell(judge_by, shop, server, out):
+    server.script = likes_niche
+    settings = {**shop, "agent_model": "openai:m", "base_url": server.url(), "judge_by": judge_by, "train_users": 2}
+    asked = evorec.ask(**settings, question="What do you like?", user="mugs0", out=out())
+    assert asked.table["answer"].to_list() == ["I like things."]
+    assert TASTES["mugs"] in server.requests[-1].user
+    settings |= {"remarks": True, "remark_chance": 1, "word_of_mouth": True, "rounds": 1, "worlds": 1, "pages": 2}
+    settings |= {"test_users": 6, "reflections": 0, "recommender": "random", "objectives": "heeding"}
+    result = evorec.simulate(**settings, out=out())
+    assert result.usage.calls <= evorec.dry_run("simulate", **settings).upper_bound.calls
+    assert "please." in Path(result.out, "transcripts.txt").read_text()
+    assert "tips_per_user" in result.results[0].long_run.spread
