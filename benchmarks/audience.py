@@ -150,7 +150,7 @@ def films(folder: str) -> None:
 def friends(folder: str) -> None:
     with evorec.Environment(data=folder, k_core=10, train_steps=0) as env:
         split = env._batch.audience.split
-        pairs = read_friends(Path(folder, "user_friends.dat"), DataSettings(), split.dataset)
+        pairs, _ = read_friends(Path(folder, "user_friends.dat"), DataSettings(), split.dataset)
         users, memories = np.unique(pairs[:, 0]), [*map(env.memory, split.dataset.user_ids)]
         likes, lists = [subjects(memory, labels.LIKES) for memory in memories], env._batch.source.cases(users)
         offered = [[*map(name, split.items(row))] for row in lists.queries.candidates]

@@ -96,12 +96,14 @@ class RoundStudy:
         if source.startswith(PREFIX) and "friends" not in experiment.plugins.frames:
             raise InputError("--friends was a data frame. Pass it again from Python, as friends=.")
         table = experiment.plugins.frames.get("friends", source)
-        known = read_friends(table, experiment.settings.dataset, self._world.split.dataset)
+        known, unknown = read_friends(table, experiment.settings.dataset, self._world.split.dataset)
         experiment.further_digests["friends"] = hashlib.sha256(known.tobytes()).hexdigest()
         pairs = known[np.isin(known, self._users).all(axis=1)]
         (experiment.notes if len(pairs) >= len(self._users) else self._warnings).append(
             f"{len(pairs) // 2:,} of {len(known) // 2:,} pairs of friends are both among the {len(self._users):,} "
             "users of the rounds. For more, raise --test-users, with --audience all."
+            + f" {unknown:,} rows name no two users of the data, and are left out."
+            * bool(unknown)
         )
         return WordOfMouth(self._settings, self._users, pairs)
 

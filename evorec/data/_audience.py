@@ -82,13 +82,13 @@ def with_launch(data: Dataset, table: Table, first_round: int) -> Dataset:
     return replace(data, launch=items, launch_round=first_round)
 
 
-def read_friends(source: object, settings: DataSettings, data: Dataset) -> Numbers:
-    """Pairs of user numbers, each both ways, in order."""
+def read_friends(source: object, settings: DataSettings, data: Dataset) -> tuple[Numbers, int]:
+    """Pairs of user numbers, each both ways and in order, and how many rows named no two users of the data."""
     table = read_table(source, settings, ("user", "friend"), dataset=data)
     pairs = pl.DataFrame({role: table.places(role, data.user_ids) for role in ("user", "friend")})
     if not len(known := pairs.filter(pl.col("user") != pl.col("friend")).to_numpy().astype(np.intp)):
         raise InputError(f"No row of {table.name} names two users of the data. Use the same ids as in --data.")
-    return np.unique(np.vstack([known, known[:, ::-1]]), axis=0)
+    return np.unique(np.vstack([known, known[:, ::-1]]), axis=0), len(pairs) - len(known)
 
 
 def audience_digests(data: Dataset) -> dict[str, str]:
