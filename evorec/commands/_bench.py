@@ -110,7 +110,8 @@ class Bench(Experiment[BenchSettings]):
         # With the knee, evolve holds no measure to the seed's, and so searches the whole front.
         given = {"data": self._folders[name], "objectives": list(goal), "seed": seed, "recommend": "knee"} | own
         defaults, ours = EvolveSettings.flat_fields(), settings.flat()
-        shared = {key: ours[key] for key in ours if key in defaults and key not in ("out", "variation", "dry_run")}
+        sweep_only = ("out", "variation", "dry_run", "cluster")
+        shared = {key: ours[key] for key in ours if key in defaults and key not in sweep_only}
         evolve = {key: value for key, value in (shared | given).items() if value != defaults[key].default}
         method = method_of(EvolveSettings.from_flat(evolve), self.plugins)
         if "variation" in own:
