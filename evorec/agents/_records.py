@@ -71,7 +71,7 @@ class Response:
 
     `ratings` maps the clicked places to 1 to 5 stars. `appeal` is each item's chance of a click,
     for a policy that knows it, and otherwise 1 or 0. `calibrated` says that those chances can be taken at their
-    word, so that engagement is their mean and not the luck of one draw. `liking` is the chance that the user would
+    word, so that engagement is their mean and not the noise of one draw. `liking` is the chance that the user would
     like each item if they tried it, for a policy that tells that apart from a click.
     """
 

@@ -30,8 +30,8 @@ def main(arguments: list[str] | None = None) -> int:
         command, as_json = values.pop("command"), values.pop("json", False)
         if command == "calls" and not as_json:
             values.setdefault("limit", 5)
-        result = _execute(command, values)
-        _print(result, values, as_json=as_json)
+        result = _execute(command, values, said := set[str]())
+        _print(result, values, said, as_json=as_json)
         for note in without_effect(command, values):
             print(note, file=sys.stderr)
         if stopped := getattr(result, "stopped", None):
@@ -75,7 +75,7 @@ def _starting_up() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _execute(command: str, values: dict[str, Any]) -> "BaseModel":
+def _execute(command: str, values: dict[str, Any], said: set[str]) -> "BaseModel":
     # At Python's own threshold, the collector keeps walking the SDKs' many classes and every call in flight.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # and would walk them all once more on the way out
@@ -92,7 +92,7 @@ def _execute(command: str, values: dict[str, Any]) -> "BaseModel":
         return function(*folder, **values)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, _terminate)
-    with progress_bars() as progress:
+    with progress_bars(said) as progress:
         return function(folder[0] if folder else command, values, progress)
 
 
@@ -109,7 +109,7 @@ def _terminate(_: int, frame: FrameType | None) -> None:
         raise KeyboardInterrupt from None
 
 
-def _print(result: "BaseModel", values: dict[str, Any], *, as_json: bool) -> None:
+def _print(result: "BaseModel", values: dict[str, Any], said: set[str], *, as_json: bool) -> None:
     if as_json:
         print(result.model_dump_json(indent=2, ensure_ascii=True))
     else:
@@ -117,7 +117,7 @@ def _print(result: "BaseModel", values: dict[str, Any], *, as_json: bool) -> Non
         from evorec.settings import read_config
 
         config = read_config(values["config"]) if "config" in values and hasattr(result, "transcripts") else {}
-        show(result, transcripts=int((config | values).get("transcripts", 0)))
+        show(result, transcripts=int((config | values).get("transcripts", 0)), said=said)
     sys.stdout.flush()
 
 

@@ -1,11 +1,12 @@
 """A result's description, laid out for the terminal. Text is never read as markup."""
 
 import io
+import os
 import shlex
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -25,13 +26,23 @@ _GAP = "   "
 Line = tuple[str, str]  # its text and style
 
 
-def show(result: BaseModel, transcripts: int = 0) -> None:
+def show(result: BaseModel, transcripts: int = 0, said: Container[str] = ()) -> None:
+    """A line that was `said` on standard error is not repeated where both streams end up together."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     console = Console(highlight=False)
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _WIDTH_IN_A_PIPE
+    said = said if _streams_are_one() else ()
     for text, style in _lines(result, transcripts, width):
-        console.print(Text(printable(text), style), soft_wrap=True)
+        if text not in said:
+            console.print(Text(printable(text), style), soft_wrap=True)
+
+
+def _streams_are_one() -> bool:
+    try:
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except (OSError, ValueError):  # one of them is no file
+        return False
 
 
 def _lines(result: BaseModel, transcripts: int, width: int) -> Iterator[Line]:

@@ -11,10 +11,11 @@ from evorec.text import one_line
 
 
 class _Bar(Progress):
-    def __init__(self, bars: rich.progress.Progress) -> None:
-        self._bars = bars
+    def __init__(self, bars: rich.progress.Progress, said: set[str]) -> None:
+        self._bars, self._said = bars, said
 
     def say(self, line: str) -> None:
+        self._said.add(line)
         self._bars.console.print(one_line(line), markup=False, emoji=False, highlight=False, soft_wrap=True)
 
     def caution(self, line: str) -> None:
@@ -35,7 +36,8 @@ class _Bar(Progress):
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars(said: set[str]) -> Iterator[Progress]:
+    """`said` collects the notices that are printed."""
     console = Console(stderr=True)
     bars = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
@@ -49,7 +51,7 @@ def progress_bars() -> Iterator[Progress]:
         disable=not console.is_interactive,
     )
     try:
-        yield _Bar(bars)
+        yield _Bar(bars, said)
     finally:
         if bars.tasks and not bars.disable:
             bars.stop()

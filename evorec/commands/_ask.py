@@ -72,8 +72,13 @@ def _with_agents_data(settings: AskSettings) -> AskSettings:
     """A run's agents are asked on that run's data, unless other data is named."""
     folder, given = Path(settings.training.agents or ""), settings.dataset
     folder = folder.parent if folder.is_file() else folder
-    if not settings.training.agents or given.data or given.items or not (folder / "run.db").exists():
+    if not settings.training.agents or given.data or given.items:
         return settings
+    if not (folder / "run.db").exists():
+        raise InputError(
+            f"{settings.training.agents} holds agents but no run, so their data is unknown. "
+            "Name it with --data, and with the other data settings of the run that they came from."
+        )
     with read_run(folder) as run:
         stored = run.fact("settings")
     names = DataSettings.model_fields.keys() - given.model_fields_set

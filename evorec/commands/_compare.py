@@ -12,7 +12,7 @@ from evorec.evaluation import is_goal
 from evorec.metrics import Estimate, enough_differ, gains_and_losses, paired_estimate
 from evorec.results import ComparedScore, CompareResult, RunChange
 from evorec.runs import differences, measure_column, read_run
-from evorec.runtime import PREFIX
+from evorec.runtime import PREFIX, TABLES
 from evorec.settings import DataSettings, flag
 from evorec.text import listed
 
@@ -34,6 +34,9 @@ class _Side:
                 run.provenance(),
                 run.models().model_for("agent"),
             )
+            self.tables = {
+                flag(name): run.fact("settings").get(name) for name in TABLES if name in DataSettings.model_fields
+            }
             self.minimised = result.get("minimised", ["arp"])
             self.own = [
                 name.removeprefix(PREFIX)
@@ -58,10 +61,12 @@ def compare(first: str | Path, second: str | Path, /) -> CompareResult:
     old, new = _Side(first), _Side(second)
     changed = differences(old.parts, new.parts)
     both = old.scores.join(new.scores, on="user", suffix=" again").sort("user")
+    tables = differences(old.tables, new.tables) if "data" in changed else []  # a path alone changes nothing
+    named = {"data": f"data ({', '.join(tables)})"} if tables else {}
     measures = [name for name in old.test if name in new.test]
 
     def compared(name: str) -> ComparedScore:
-        unlike = [part for part in changed if _decides(part, name, old)]
+        unlike = [named.get(part, part) for part in changed if _decides(part, name, old)]
         unlike += ["agents' model"] * (old.agent != new.agent and _decides("agents", name, old))
         reason = f"the runs differ in {listed(unlike)}" if unlike else "the runs share no users" * (len(both) < 2)
         by = None if reason else _difference(both, name, _ERROR_RATE / 2 / len(measures))
@@ -79,6 +84,7 @@ def compare(first: str | Path, second: str | Path, /) -> CompareResult:
         )
 
     changes = list(_changes(old, new, changed))
+    changes += [RunChange(kind="data", name=name, before=old.tables[name], after=new.tables[name]) for name in tables]
     return CompareResult(
         runs=[str(first), str(second)], changes=changes, scores=[*map(compared, measures)], users=len(both)
     )

@@ -50,7 +50,9 @@ def read_online(folder: Path, values: Mapping[str, Any]) -> OnlineResult:
         wanted = _exported(run, folder) if settings.prompt_id is None else settings.prompt_id
         prompt_id = chosen_prompt(search, ExportSettings(prompt_id=wanted)).id
         result = read_test(table, settings, online_plan(run, search, prompt_id), agents.predictions)
-        result.notes += agents.notes
+        if result.difference and not (result.predictions_used or agents.notes):
+            why = "the lists are interleaved" if result.interleaved else f"they know {result.known_users} of the users"
+            result.notes.append(f"The agents' predictions are not used, as {why}.")
         if not prompt_id:
             result.warnings.append(
                 "The run kept the seed and exported no other prompt, so there is no forecast for this test. "
@@ -58,6 +60,7 @@ def read_online(folder: Path, values: Mapping[str, Any]) -> OnlineResult:
             )
         if settings.learn:
             result.agents = str(agents.learn(table, Path(settings.learn)))
+        result.notes += agents.notes
         if os.access(folder, os.W_OK) and os.access(folder / "run.db", os.W_OK):
             run.note({"online": result.model_dump(mode="json")})
             write_report(run, folder)
@@ -117,6 +120,8 @@ class RunAgents:
         create_store(path)
         with open_store(path, writing=True) as store:
             store.save(base.fork(memories, rows.iter_rows()), "learned from an online test", None, changes)
+        known = sum(user in split.user_numbers for user in likes)
+        self.notes.append(f"Users whose choices the agents learned: {len(likes):,}, of whom the run knew {known:,}.")
         return path
 
     @cached_property

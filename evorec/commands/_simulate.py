@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from evorec.agents import Audience
@@ -61,7 +62,8 @@ class Simulate(Experiment[SimulateSettings]):
         groups_of(split, users[:1000], settings.segment)  # to refuse an unknown column before anything is spent
         self.reads_attributes |= bool(settings.segment)
         wanted = min(settings.ranking.test_users, split.user_count)
-        if "test_users" in settings.ranking.model_fields_set and len(users) < wanted and settings.audience == "test":
+        expects_more = "test_users" in settings.ranking.model_fields_set or split.dataset.is_rehearsal
+        if expects_more and len(users) < wanted and settings.audience == "test":
             self.notes.append(f"There are {len(users)} test users. --audience all draws on the others too.")
         self._has_visits = "sessions" in needs_of(measures)
         self._refuse_misfits(has_lists=bool(lists))
@@ -150,6 +152,7 @@ class Simulate(Experiment[SimulateSettings]):
                     prompt=contender.text,
                     **self._origin(contender, attempts),
                     control=place >= len(named),
+                    same_lists=not self._stored and _same_lists(context.run, table, contenders, place),
                     **compared(table, place, groups, comparisons),
                     coverage=self._coverage(context.run, contender) if self._has_visits else None,
                 )
@@ -200,6 +203,14 @@ class Simulate(Experiment[SimulateSettings]):
 
 def _details(run: Run, contender: Contender, *columns: str) -> pl.DataFrame:
     return run.scores(*contender.key, "test", columns)
+
+
+def _same_lists(run: Run, table: ScoreTable, contenders: Sequence[Contender], place: int) -> bool:
+    """As the first contender's. The lists are read only if no score tells them apart."""
+    if not place or not np.array_equal(table.values[0], table.values[place], equal_nan=True):
+        return False
+    first, other = (_details(run, contenders[at], "top").sort("user")["top"] for at in (0, place))
+    return first.equals(other)
 
 
 def _transcripts(table: ScoreTable, contenders: Sequence[Contender], audience: Audience) -> list[Transcript]:

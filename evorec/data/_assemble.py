@@ -76,7 +76,8 @@ def assemble(log: Log, test_log: Log | None, settings: DataSettings, columns: Co
     fixed = pl.Series([item for each in negatives for item in each], dtype=pl.String)
     item_ids, numbers = _renumber_items(found, [background, lists.rows if lists else None], pl.concat([listed, fixed]))
     if unchosen := listed.unique().filter(~listed.unique().is_in(found.item_ids.implode())).len():
-        notes.append(f"{unchosen:,} items have no interactions. They stay in the catalogue, and can be retrieved.")
+        count = "1 item has" if unchosen == 1 else f"{unchosen:,} items have"
+        notes.append(f"{count} no interactions. Such items stay in the catalogue, and can be retrieved.")
     items = numbers.take(found.numbers("item"))
     is_timed = is_timed and not (found.rows["time"].is_null() & found.rows["held"]).any()
     catalogue = build_catalogue(item_ids, described_by)

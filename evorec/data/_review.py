@@ -59,7 +59,7 @@ def warnings_on(dataset: Dataset) -> Iterator[str]:
     if crowded and not dataset.given_candidates:
         yield (
             f"Too few items ({items:,}) to draw {CANDIDATES} candidates for {crowded:,} of {users:,} users. "
-            "Lower --candidates, or pass data with more items."
+            "Use fewer candidates, or pass data with more items."
         )
     if users < FEW_USERS and not dataset.is_rehearsal:
         yield f"Too few users ({users}) have two interactions or more to tell prompts apart."

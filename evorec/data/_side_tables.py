@@ -87,9 +87,10 @@ def _read_lists(
             raise InputError(f"No row of {table.name} names a known {side}. Use the same ids as in --data.")
         if count := unknown.sum():
             example = one_line(str(table.cells[side].filter(unknown)[0] or ""), 40)
+            expected = " That is expected of users with no like to hold out." * (side == "user")
             (warnings if side == "item" and count > _MANY * len(rows) else notes).append(
                 f"Left out {count:,} of the {len(rows):,} rows of {table.name}, whose {side} is not among those "
-                f"kept from the data, such as {example!r}."
+                f"kept from the data, such as {example!r}.{expected}"
             )
     known = rows.drop_nulls().sort("user", "rank", maintain_order=True)
     rows = known.unique(["name", "user", "item"], keep="first", maintain_order=True)

@@ -11,7 +11,7 @@ from evorec.evolution._selection import Points
 from evorec.keyed import keyed_rng
 from evorec.metrics import best_subset
 
-_DOUBT = 1.5  # a search's best estimates are its luckiest, so their errors count for this much more
+_DOUBT = 1.5  # a search's best estimates are biased upwards, so their errors count for this much more
 _LEAST_VALUE = 0.01  # of the seed's; keeps a product above zero where an objective is at its worst
 _LEAST_ERROR = 1e-9
 _SAMPLES = 512
@@ -58,7 +58,7 @@ def promise(archive: Archive[G], genomes: Sequence[Changes], leaders: Sequence[i
     """
     floors, violations = archive.binding(archive.floors), archive.violations()
     columns, predicted = weighed(archive, floors), archive.predict(genomes, forgiving=True)
-    directions, luck = keyed_rng("promise").normal(size=(2, _SAMPLES, len(columns)))
+    directions, noise = keyed_rng("promise").normal(size=(2, _SAMPLES, len(columns)))
 
     def reach(points: Points) -> Points:
         return np.asarray((points.clip(0) * inverse).min(axis=-1) ** len(columns))
@@ -66,7 +66,7 @@ def promise(archive: Archive[G], genomes: Sequence[Changes], leaders: Sequence[i
     inverse = np.linalg.norm(directions, axis=1, keepdims=True) / np.abs(directions)
     feasible = archive.estimates.means[[each for each in leaders if not violations[each]]]
     reached = reach(feasible[:, None, columns]).max(axis=0, initial=0)
-    own = reach(predicted.means[:, None, columns] + predicted.errors[:, None, columns] * luck)
+    own = reach(predicted.means[:, None, columns] + predicted.errors[:, None, columns] * noise)
     # The second term orders those that are expected to add nothing.
     added = (own - reached).clip(0).mean(axis=1) + 1e-6 * own.mean(axis=1)
     return np.asarray(added * _chance(archive.room(floors, predicted), floors))

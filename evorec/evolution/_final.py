@@ -137,7 +137,7 @@ def _rivals(archive: Archive[G], individuals: Sequence[int]) -> list[int]:
 
 
 async def _meet(archive: Archive[G], individuals: Sequence[int], trials: int, new_to: int | None) -> None:
-    """Brings them all to the same users, as many as the trials allow. Those `new_to` a winner do not share its luck."""
+    """Brings them all to the same users, as many as the trials allow. Those `new_to` a winner do not share its bias."""
     met = set() if new_to is None else archive[new_to].tried
     users = chain.from_iterable(
         (user for user in _freshest_first(archive) if (user in met) == side) for side in (False, True)
@@ -165,7 +165,7 @@ def _best(fitness: Mapping[int, Fitness], size: int) -> list[int]:
 
 
 def _not_clearly_dominated(fitness: Mapping[int, Fitness]) -> dict[int, Fitness]:
-    """Those that no feasible rival beats by more than both standard errors. One lucky score must not empty a front."""
+    """Those that no feasible rival beats by more than both standard errors. One noisy score must not empty a front."""
     floors = [np.subtract(each.values, each.errors) for each in fitness.values() if each.violation == 0]
     return {
         individual: estimate

@@ -41,7 +41,7 @@ class MOEAD:
 
     def tell(self, children: Sequence[int | None], fitness: Mapping[int, Fitness]) -> None:
         self._archive = non_dominated([*self._archive, *self.population, *children], fitness)
-        # From current estimates: an ideal that only ever rose would remember every lucky score.
+        # From current estimates: an ideal that only ever rose would remember every overestimate.
         known = distinct([*self._archive, *self.population, *children])
         ideal = as_arrays(known, fitness)[0].max(axis=0)
         if len(ideal) != len(self.ideal):

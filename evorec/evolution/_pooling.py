@@ -1,7 +1,7 @@
 """Estimating what each change does, from a few noisy scores of many genomes.
 
 A score is the genome's effect plus the user's plus noise. The effect is a Gaussian process: a sum over the genome's
-changes, their words and their pairs, and a remainder of its own. So an easy user flatters nobody, a lucky genome is
+changes, their words and their pairs, and a remainder of its own. So an easy user flatters nobody, an outlier is
 doubted, and one that was never scored can be predicted. Most changes do little, so the prior variance of each is
 fitted (MacKay's automatic relevance determination).
 """

@@ -147,6 +147,11 @@ def _unpacked(packed: bytes) -> list[tuple[str, str]]:
 def open_store(path: Path, *, writing: bool = False) -> closing[MemoryStore]:
     """Opens an agents.db, or the one in a run's folder. Unless `writing`, an older one is migrated only in memory."""
     file = path / "agents.db" if path.is_dir() else path
+    if file.name == "agents.db" and not file.exists() and file.with_name("run.db").exists():
+        raise InputError(
+            f"The run in {file.parent} trained no agents: its objectives needed none, or it stopped before training. "
+            "Make some with `evorec train` on the same data, and give that folder as --agents."
+        )
     return closing(MemoryStore(open_database(file, migrations, "agents file", in_place=writing)))
 
 

@@ -24,7 +24,8 @@ def describe_online(result: OnlineResult) -> Document:
         details += [Table(rows), "Online figures are for each user, and their 95% interval holds at every look."]
         if result.interleaved:
             details.append("Interleaving shows which prompt users prefer, and not how much shipping it would gain.")
-    if saved := round(result.variance_saved, 2):
+    details.append(f"Users in each arm: seed {result.seed_users:,}, new {result.new_users:,}.")
+    if (saved := round(result.variance_saved, 2)) or result.predictions_used:
         details.append(f"Predictions for {result.known_users:,} known users removed {saved:.0%} of the variance.")
     details += [*result.notes, *(f"Warning: {each}" for each in result.warnings)]
     if result.agents:
@@ -46,10 +47,12 @@ def plan_line(plan: OnlinePlan | None) -> str:
         cost = f"A thousand of its rankings take {serving.tokens:,.0f} tokens ({dollars(serving.cost)})."
         if serving.cost:
             cost += f" One for each user of its A/B arm comes to {dollars(serving.cost * plan.ab_users / 2000)}."
+    ab, mixed = (round(users, 2 - len(str(users))) for users in (plan.ab_users, plan.interleaved_users))
+    interleaving = f", or at most {mixed:,} with interleaving" * (mixed < ab)
     return (
         f"To decide {gain} in {plan.measure}, {plan.gain:.3g}, four times in five, an online test of prompt "
-        f"{plan.prompt_id} needs about {plan.ab_users:,} users as an A/B test, or at most "
-        f"{plan.interleaved_users:,} with interleaving. {cost}"
+        f"{plan.prompt_id} needs about {ab:,} users as an A/B test{interleaving}. The forecast is for users who "
+        f"return, as the test users did, so count only those. {cost}"
     )
 
 

@@ -12,6 +12,7 @@ from evorec.text import listed
 
 NDCG = "NDCG@10 is 1 if the items that the user really liked next come first, and less the lower they stand."
 _GROUPS_ACROSS = 3
+_WIDER_IN_GROUPS = "These intervals are wider: they have fewer users, and allow for the number of groups and measures."
 _TASTES = {"genre_entropy", "homogenisation"}
 REHEARSAL = "Rehearsal, with no verdict on real users"
 _SPREAD = {
@@ -48,17 +49,20 @@ def no_reranking_advice(found: NoReranking | None) -> str:
     return "consider no re-ranking" + f", at a cost in {listed(found.worse_on)}" * bool(found.worse_on)
 
 
-def retrieval_line(found: Retrieval | None) -> str:
+def retrieval_line(found: Retrieval | None, *, has_lists: bool = False) -> str:
     if not found or found.negatives not in ("retrieved", "given"):
         return ""
     source = f"The retriever's top {found.candidates}" if found.negatives == "retrieved" else "The given candidates"
     share = found.with_like
     held = f"{share.mean:.0%} of the users ({share.low:.0%} to {share.high:.0%})"
-    return f"{source} held a like for {held}. No ranking can hit for the rest."
+    whose = "The retriever is evorec's built-in one; --retrieved takes your own. " * found.built_in
+    limit = "Finished lists are not limited to those items." if has_lists else "No ranking can hit for the rest."
+    return f"{whose}{source} held a like for {held}. {limit}"
 
 
 def group_sections(title: str, segments: Sequence[Segment], *, in_terminal: bool = True) -> Iterator[Section]:
     """Every run has the groups by length of history, so those are for the page."""
+    note = [_WIDER_IN_GROUPS] * any(each.difference for each in segments)
     for column, groups in groupby(segments, lambda each: each.column):
         rows = [
             (
@@ -68,7 +72,7 @@ def group_sections(title: str, segments: Sequence[Segment], *, in_terminal: bool
             for each in groups
         ]
         table = Table(rows, turned=len(rows) <= _GROUPS_ACROSS)
-        yield Section("groups", f"By {column}: {title}", [table], in_terminal and column != "history")
+        yield Section("groups", f"By {column}: {title}", [table, *note], in_terminal and column != "history")
 
 
 def over_rounds(entries: Sequence[tuple[str, ScoredPrompt]]) -> Document | None:

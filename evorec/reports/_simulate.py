@@ -122,12 +122,17 @@ def _comparison(result: SimulateResult, contenders: Named) -> Document:
         f"Against {first}, {label} {gained_and_lost(each.difference or {}, each.gains, each.losses)}."
         + segment_losses(each.segments)
         for label, each in others
+        if not each.same_lists
     ]
+    if same := [label for label, each in others if each.same_lists]:
+        details.insert(0, f"The lists of {listed([first, *same])} are identical for every user.")
     claims = []
     for sides, word in _STANDINGS.items():
         if labels := [label for label, each in others if (bool(each.gains), bool(each.losses)) == sides]:
             claims.append(f"{listed(labels)} {'are each' if labels[1:] else 'is'} {word}")
     found = f"against {first}, {clauses(claims)}" if claims else f"no significant difference from {first} overall"
+    if same and not claims:
+        found = f"{listed([first, *same])} gave identical lists" + f"; otherwise {found}" * (len(same) < len(others))
     headline = "; ".join(filter(None, [advice, found * bool(others)]))
     return Document(capitalised(headline), "mixed" if advice else "neutral", details, sections)
 
@@ -154,4 +159,4 @@ def _scores(result: SimulateResult, contenders: Named) -> Iterator[Block]:
             "to allow for the number of measures and contenders"
             + (f", and for {earlier:,} more that earlier runs tried against the stored side." if earlier else ".")
         )
-    yield retrieval_line(result.retrieval)
+    yield retrieval_line(result.retrieval, has_lists=any(each.kind == "lists" for each in result.results))

@@ -47,6 +47,7 @@ class Retrieval(BaseModel):
     negatives: str
     candidates: int
     with_like: Estimate
+    built_in: bool = False  # whether evorec's own retriever made them
 
 
 class MemoryDrift(BaseModel):

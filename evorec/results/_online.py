@@ -45,6 +45,7 @@ class OnlineResult(Described):
     more_users: int | None = None
     assumed: float | None = None
     known_users: int = 0
+    predictions_used: bool = False
     variance_saved: float = 0.0
     plan: OnlinePlan | None = None
     agents: str | None = None

@@ -32,6 +32,7 @@ class SimulatedPrompt(ScoredPrompt):
 
     The differences' intervals are corrected for the number of comparisons, and decide `gains` and `losses`.
     `model` followed the prompt, and `stored` says that another run scored it. A `control` was added by evorec.
+    `same_lists` says that every user's list is the one that the first result gave.
     """
 
     kind: str
@@ -42,6 +43,7 @@ class SimulatedPrompt(ScoredPrompt):
     model: str | None = None
     stored: bool = False
     control: bool = False
+    same_lists: bool = False
     serving: Serving | None = None
     segments: list[Segment] = []
 

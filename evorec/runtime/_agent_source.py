@@ -171,8 +171,8 @@ class AgentSource:
             self.warnings.append("The given agents know none of these users: they were trained on other data.")
         if leaks := sum(_learned_target(split, user, learned) for user in shared):
             self.warnings.append(
-                f"The given agents were trained on the held-out item of {leaks} users, which flatters them. "
-                "Train them on this data, with the same filters."
+                f"The given agents were trained on the held-out item of {leaks} user{'s' * (leaks > 1)}, which "
+                "flatters them. Train them on this data, with the same filters."
             )
 
 

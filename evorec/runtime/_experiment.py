@@ -144,8 +144,9 @@ class Experiment(ABC, Generic[S]):
     def retrieval(self, users: Numbers) -> Retrieval | None:
         if (source := self.candidates).split.dataset.is_rehearsal:
             return None
-        found = source.cases(users[:_CHECKED_LISTS]).has_like
-        return Retrieval(negatives=source.kind, candidates=source.width, with_like=mean_estimate(found, (0, 1)))
+        found = mean_estimate(source.cases(users[:_CHECKED_LISTS]).has_like, (0, 1))
+        built_in = source.kind == "retrieved" and source.retriever is None and self.split.dataset.retrieved is None
+        return Retrieval(negatives=source.kind, candidates=source.width, with_like=found, built_in=built_in)
 
     @property
     def _ranking(self) -> RankingSettings:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from evorec.agents import ItemAgent, UserAgent
 from evorec.concurrency import resolved
 from evorec.data import Item, Query
+from evorec.evaluation import is_goal
 from evorec.models import Gateway, UsageTag
 from evorec.progress import Progress
 from evorec.prompts import Prompt, parse_prompts
@@ -17,6 +18,7 @@ from evorec.runtime._experiment import Experiment
 from evorec.runtime._forecast import Calls, forecast
 from evorec.runtime._model_factory import ModelFactory
 from evorec.settings import ENDPOINT_SETTINGS, ROLES, ModelSettings, Role, RunSettings, flag
+from evorec.text import listed
 
 _EMBEDDED_NOTE = (
     "The embedded model is a sentence encoder, not a language model: evolve a prompt meant for one on that model."
@@ -41,6 +43,12 @@ def preflight(experiment: Experiment[RunSettings], progress: Progress) -> DryRun
         elif models.item_encoder:
             experiment.warnings.append("--item-encoder is not used: it reads items for the embedded model only.")
     experiment.warnings += _unused(models, roles)
+    goals = [name for name in getattr(settings, "objectives", None) or () if is_goal(name)]
+    if goals and "recommender" in roles and models.model_for("recommender") == "embedded":
+        experiment.warnings.append(
+            "The embedded model sees only items' titles, categories and popularity, so no prompt can make it read the "
+            f"column behind {listed(goals)}. For that, use a language model (--model) with a --template that shows it."
+        )
 
     tried = _roles_to_try(settings, calls)
     calls += [Calls(role, 1, 1, len(_ITEMS), _PROMPT_LENGTH, _ANSWER_TOKENS) for role in tried]

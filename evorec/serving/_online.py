@@ -26,7 +26,8 @@ def read_test(
     interleaved = settings.interleaved or bool(design and (table.cells[design].cast(str) == "interleaved").any())
     seed, new, in_seed, in_new = (users[name].to_numpy() for name in ("seed", "new", "seed_rows", "new_rows"))
     counts = {"users": len(users), "seed_users": (in_seed > 0).sum(), "new_users": (in_new > 0).sum()}
-    result = OnlineResult(interleaved=interleaved, plan=plan, notes=[*table.notes], **counts)
+    notes = [table.columns_note(), *table.notes]
+    result = OnlineResult(interleaved=interleaved, plan=plan, notes=notes, **counts)
     if cause := _broken_draft(users) if interleaved else _broken_split(users, settings.share):
         result.decision, result.cause = "invalid", cause
     elif not (result.seed_users and result.new_users):
@@ -40,6 +41,7 @@ def read_test(
         predictions = predict(users["user"])
         result.known_users = int(predictions.any(axis=1).sum())
         if result.known_users >= _FEWEST_KNOWN and difference.error:
+            result.predictions_used = True
             plain, difference = difference, between_users(seed + new, in_new > 0, predictions)
             result.variance_saved = max(0, 1 - (difference.error / plain.error) ** 2)
         _decide(result, difference)

@@ -77,6 +77,12 @@ def test_a_run_s_agents_are_asked_on_its_data(agents, cli, out):
     assert "My notes say" in (folder / "report.html").read_text()
 
 
+def test_a_run_that_needed_no_agents_says_so(cli, out):
+    run = evorec.simulate(**DATA, recommender="popularity", objectives="accuracy", out=out()).out
+    printed = cli("ask", "What do you like?", agents=run)
+    assert printed.code == 2 and "objectives needed none" in printed.stderr and "evorec train" in printed.stderr
+
+
 @pytest.mark.parametrize("asked", [{"question": "Why are you here?"}, {"item": None}])
 def test_a_chat_agent_s_answers_are_planned_capped_and_paid_for_once(asked, env, server, out):
     server.script, asked = speaking, {"item": env.catalogue[0].id} if "item" in asked else asked

@@ -70,8 +70,9 @@ def test_the_export_plans_a_test_and_serves_either_arm_or_both(run, searched, cl
     plan = cli("export", run, "--json").json["plan"]
     assert (plan["prompt_id"], plan["measure"], plan["serving"]) == (searched.recommended.id, "engagement", None)
     assert plan["ab_users"] > plan["interleaved_users"] > 0
-    assert f"{plan['ab_users']:,}" in cli("export", run).stdout
-    assert f"{plan['ab_users']:,}" in (run / "report.html").read_text()
+    rounded = f"about {float(format(plan['ab_users'], '.2g')):,.0f} users"
+    assert rounded in cli("export", run).stdout
+    assert rounded in (run / "report.html").read_text()
     ranker = pickle.loads(pickle.dumps(evorec.load_export(run)))
     seed = evorec.load_export(evorec.export(run, prompt_id=0, to="seed").export)
     items = [evorec.Item(str(number), f"Film {number}", ("c",), 3**number, number > 5) for number in range(8)]
@@ -112,7 +113,9 @@ def test_a_log_is_decided_and_stored_beside_the_forecast(read, run, new, decisio
     assert result["difference"]["mean"] == pytest.approx(means["new"] - means["seed"])
     assert result["difference"]["low"] < new - 0.2 < result["difference"]["high"]
     assert bool(result["more_users"]) == (decision == "undecided")
-    assert decision in cli("online", run, log="log.csv").stdout
+    printed = cli("online", run, log="log.csv").stdout
+    assert decision in printed and f"seed {len(log.filter(arm='seed')):,}, new" in printed
+    assert "outcome=outcome" in printed and "predictions are not used" in printed
     evorec.report(run)
     assert "2,000 users" in (run / "report.html").read_text()
 
@@ -192,6 +195,11 @@ def test_the_agents_learn_the_chosen_items_and_the_runs_own_stay(read, run, sear
     assert learned.learned - load_snapshot(run).learned == {("u1", "i77")} and load_snapshot(run).digest() == before
     data = Path(searched.out).with_name("data.csv")
     assert evorec.simulate(data=data, agents="next", objectives="engagement", test_users=3, out="again").results
+    for bare in ("next", "next/agents.db"):
+        printed = cli("ask", "What do you like?", agents=bare, user="u1")
+        assert printed.code == 2 and "--data" in printed.stderr and "MovieLens" not in printed.stderr
+    asked = evorec.ask(question="What did you choose lately?", agents="next", data=data, user="u1", out="asked")
+    assert "Film 77" in asked.answers[0].answer
     assert "exists already" in cli("online", run, log="log.csv", learn="next").stderr
 
 

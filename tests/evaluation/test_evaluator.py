@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -80,10 +82,14 @@ def test_finished_lists_come_first_and_are_scored_as_they_stand(out):
         other = next(ids[item] for item in range(split.item_count) if item not in split.held_out(user))
         rows += [("second", split.user_id(user), 1, other), ("second", split.user_id(user), 2, liked)]
         rows += [("first", split.user_id(user), 1, liked), ("never", split.user_id(user), 1, other)]
+        rows += [("copy", split.user_id(user), 1, other), ("copy", split.user_id(user), 2, liked)]
     lists = pl.DataFrame(rows, ["recommender", "user", "position", "item"], orient="row")
     result = evorec.simulate(**DATA, lists=lists, objectives="mrr,engagement", out=out())
     scored = [(each.prompt, each.test["mrr"].mean) for each in result.results]
     assert scored[:3] == [("second", 0.5), ("first", 1), ("never", 0)] and not result.usage.calls
+    assert [each.prompt for each in result.results if each.same_lists] == ["copy"]
+    said = Path(result.out, "summary.md").read_text()
+    assert "second and copy are identical" in said and "built-in" in said and "No ranking can hit" not in said
     with pytest.raises(evorec.InputError, match="cannot fill the pages"):
         evorec.simulate(**DATA, lists=lists, objectives="click_rate", out=out())
 
