@@ -7,7 +7,7 @@ from evorec.testing import CheckFailed, check_objective
 
 
 def familiar(outcome: evorec.Outcome) -> list[bool]:
-    """Whether each recomfixed item has a category that the user has chosen before."""
+    """Whether each recommended item has a category that the user has chosen before."""
     known = {category for item in outcome.query.history for category in item.categories}
     return [not known.isdisjoint(item.categories) for item in outcome.top]
 

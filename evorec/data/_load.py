@@ -102,8 +102,8 @@ def _read_logs(
     if reader.columns.unused() and (retrieved := frames.get("retrieved", reader.settings.retrieved)) is not None:
         read_source_or_frame(retrieved, reader, Kind(("user", "item")))
     for role, name in reader.columns.unused().items():
-        tables = (*log.interactions, *log.impressions, *log.items, *log.users)
-        names = dict.fromkeys(each for table in tables for each in (*table.roles.values(), *table.others))
+        read = (*log.interactions, *log.impressions, *log.items, *log.users)
+        names = dict.fromkeys(each for table in read for each in (*table.roles.values(), *table.others))
         raise InputError(
             f"No table has a column called {one_line(name, 60)!r} that can be the {role}. Check --columns against "
             f"the data's: {one_line(', '.join(names), 400)}. For a column of another file, name the data's own as "

@@ -22,8 +22,10 @@ def online_plan(run: Run, result: EvolveResult, prompt_id: int) -> OnlinePlan | 
     name = min(names, key=lambda name: prompt.difference[name].low <= 0)
     forecast = prompt.difference[name]
     gain = forecast.mean if forecast.mean > 0 else result.margins.get(name, 0)
-    arms = [run.scores("prompt", each.prompt, "test", ())[measure_column(name)] for each in (result.seed, prompt)]
-    scores = np.concatenate([each.drop_nulls().to_numpy() for each in arms])
+    arms = [run.scores("prompt", each.prompt, "test", ()) for each in (result.seed, prompt)]
+    if any(measure_column(name) not in each for each in arms):  # with no stored scores there is no variance to plan by
+        return None
+    scores = np.concatenate([each[measure_column(name)].drop_nulls().to_numpy() for each in arms])
     if name in _CHANCES:  # clicks are counted as Poisson, with each place looked at as often as NDCG weighs it
         noise = scores.mean() / (1 / np.log2(np.arange(run.fact("settings")["top_k"]) + 2)).sum()
         between, within = scores.var() + noise, noise
