@@ -10,7 +10,7 @@ def test_embedded_agents_beat_the_controls_and_popularity_fails_when_matched(cli
     printed = cli("fidelity", data="synthetic:150", train_steps=6, ablations=True, out=(folder := out()))
     assert "The taste test" in printed.stdout
     result = evorec.resume(folder)
-    assert set(result.ranking) == {"uniform", "matched"}
+    assert set(result.ranking) == {"retrieved", "uniform", "matched"}
     assert set(result.ranking["uniform"]) >= {"no_item_memory", "agents_retrieval", "agents_history", "no_user_agent"}
     assert result.advantage["matched"]["popularity"].low > 0
     assert result.advantage["uniform"]["random"].low > 0
