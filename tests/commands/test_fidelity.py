@@ -16,7 +16,8 @@ def test_embedded_agents_beat_the_controls_and_popularity_fails_when_matched(cli
     assert result.advantage["uniform"]["random"].low > 0
     matched = result.taste["matched"]["1:3"]
     assert matched["agents"]["balanced_accuracy"].mean > 0.55 > matched["popularity"]["balanced_accuracy"].low
-    assert result.position_bias == evorec.Estimate(mean=0, low=0, high=0)
+    bias = result.position_bias  # no user's hit depends on the place, which so few users cannot prove of all
+    assert bias.mean == 0 and -0.1 < bias.low < 0 < bias.high < 0.1
     assert result.agreement["uniform"].correlation.mean > 0.5
 
 

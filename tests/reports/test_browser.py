@@ -40,7 +40,8 @@ def crowded(copy):
         for number, at in CROWD.items()
         if number
     ]
-    result.recommended.id = 28
+    # The plan of an online test reads the recommended prompt's stored scores, so that one keeps a scored text.
+    result.recommended.id, result.front[0].prompt = 28, model.prompt
     with read_run(folder) as run:
         run.add_prompts(PromptRow(each.id, each.prompt, 1, "mutation", (0,)) for each in result.front)
     restate(folder, result)
