@@ -67,6 +67,12 @@ class BudgetController(Monitor):
             self._cut()
         return max(2, int(users))
 
+    def credit_places(self, wanted: int, users: int) -> int:
+        """Crediting changes gets only what the search and the test have left."""
+        if not self.cut_short and self._decide("credit", lambda: self._affordable() < wanted * users):
+            self._cut()
+        return 0 if self.cut_short else wanted
+
     def generation_done(self, generation: int, front: Mapping[int, Fitness]) -> None:
         archive, run, self.generations = self._search.archive, self._context.run, generation
         self.record_prompts()

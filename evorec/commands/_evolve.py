@@ -10,7 +10,7 @@ from evorec.commands._measures import MeasureCatalogue
 from evorec.commands._probes import Probing
 from evorec.commands._response_check import ResponseCheck, lost_to_controls
 from evorec.commands._round_study import RoundStudy
-from evorec.commands._scoring import Scoring, rankings_per_trial
+from evorec.commands._scoring import Scoring, rankings_per_trial, trial_calls
 from evorec.commands._search import PromptSearch, check_seed_templates, longest_prompt, method_of
 from evorec.data import Show
 from evorec.decisions import Criteria, ceilings, confirm, credit_line, groups_of, unscored
@@ -20,7 +20,7 @@ from evorec.evolution import PROTOCOLS, SEED, Fitness, Group, Search
 from evorec.prompts import MOST_EXAMPLES, Prompt, default_prompt, parse_prompts
 from evorec.recommenders import worked_examples
 from evorec.results import EvolveResult, RealCheck
-from evorec.runtime import ANY_MODEL, AgentSource, Experiment, Plugins, RunContext
+from evorec.runtime import ANY_MODEL, PREFIX, AgentSource, Experiment, Plugins, RunContext
 from evorec.settings import EvolveSettings, ProbeSettings
 from evorec.simulations import Contender
 
@@ -139,7 +139,10 @@ class Evolve(Experiment[EvolveSettings]):
         evaluators = {group: context.evaluator(world.during(group)) for group in get_args(Group)}
         problem = PromptProblem(evaluators, self._searched, self._criteria.watched)
         search = self._search.made(problem, context.factory, self._seeds, self._criteria.search_floors)
-        confirming = sum(len(step.trials) * len(step.users) for step in (self._test, self._credit, self._real) if step)
+        confirming = sum(len(step.trials) * len(step.users) for step in (self._test, self._real) if step)
+        # A built-in baseline that no agent judges costs nothing, so the caps keep no room for it.
+        free = sum(not (each.text.startswith(PREFIX) or trial_calls(world, each, 1)) for each in self._baselines)
+        confirming -= free * len(users)
         rankings = rankings_per_trial(world)
         search.monitor = controller = BudgetController(context, search, confirming, rankings, self._searched)
         context.progress.start("Evolving prompts", search.budget)
@@ -150,14 +153,15 @@ class Evolve(Experiment[EvolveSettings]):
         trials = self._trials(
             [prompts[each] for each in (SEED, *shortlist.front)], frozenset(users[:TRANSCRIBED_USERS].tolist())
         )
-        users = users[: controller.test_users(len(users), len(trials))]
+        users = users[: controller.test_users(len(users), len(trials) - free)]
         table = await replace(self._test, trials=trials, users=users).run(context, world.snapshot)
         self._review(context, search, shortlist.front)
         real = await self._real_engagement(context, prompts, shortlist.chosen)
         searched = {each: problem.means(search.archive[each].genome) for each in shortlist.front}
         groups, names = groups_of(self.split, table.users, settings.segment), [each.text for each in self._baselines]
         result = confirm(self._criteria, search.archive, shortlist, table, searched, names, real, groups)
-        paid_for = 0 if controller.cut_short else len(self._test.trials) + SPARE_PLACES - len(trials)
+        places = len(self._test.trials) + SPARE_PLACES - len(trials)
+        paid_for = 0 if result.recommended.id == SEED else controller.credit_places(places, len(users))
         step = replace(self._credit, world=world.during("test"), users=table.users)
         result.credit = await credit(step, context, search.archive, result, paid_for)
         controller.record_prompts(is_last=True)
