@@ -176,7 +176,8 @@ const Charts = (() => {
     const [traces, layout] = KINDS[spec.kind](spec, chosen);
     const common = {
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: INK },
-      margin: { l: 8, r: 24, t: 16, b: 8 },
+      // Room for the ticks: a margin that followed them would wrap the legend, which changes the ticks, without end.
+      margin: { l: layout.showlegend ? 62 : 8, r: 24, t: 16, b: 8 },
       legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemclick: false, itemdoubleclick: false },
       // Without a mouse nothing would dismiss a hover label, and it would cover the next point.
       hovermode: chart.chooses && matchMedia("(hover: none)").matches ? false : "closest",
