@@ -1,4 +1,4 @@
-"""Whether evolving against the agents ships a better prompt than evolving on logged accuracy, by real responses.
+"""Whether the default advice really gains, on users who rated every item, so that any served list's worth is known.
 
 It takes a folder with Jester's ratings.csv, items.csv and held-out/responses.csv. No run sees the last.
 """
@@ -6,28 +6,27 @@ It takes a folder with Jester's ratings.csv, items.csv and held-out/responses.cs
 import argparse
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 import evorec
 from benchmarks._shared import paired, scratch
-from evorec.data import Split
-from evorec.metrics import discounted_share, mean_estimate
+from evorec.metrics import mean_estimate
 
 LIKE = 5
-CANDIDATES, TOP = 20, 10
-ARMS = {"agents": "engagement", "logged accuracy": "accuracy"}
+CONTROLS = {
+    "seed": "the seed prompt",
+    "popularity": "most liked first",
+    "retriever": "no re-ranking",
+    "random": "a shuffle",
+}
 
 
-def real_engagement(ranker: evorec.ExportedRanker, split: Split, held_out: pl.DataFrame) -> float:
-    """Over the test users, each offered items that they have really rated."""
-    ratings, shares = held_out.rows_by_key("user"), []
-    for user in split.test.tolist():
-        rated = {item: rating for item, rating in ratings[split.user_id(user)] if item in split.catalogue}
-        offered = np.random.default_rng([split.seed, user]).permutation(sorted(rated))[:CANDIDATES]
-        top = ranker.rank(split.history(user), [split.catalogue[item] for item in offered])[:TOP]
-        shares.append(discounted_share([rated[item.id] >= LIKE for item in top], TOP))
-    return float(np.mean(shares))
+def real_engagement(folder: str, ratings: pl.DataFrame) -> dict[str, float]:
+    """Of each recommender's top K, over the test users."""
+    shown = evorec.read_events(folder).filter(group="test").join(ratings, on=["user", "item"], suffix="_real")
+    weight = 1 / (pl.col("position") + 2).log(2)
+    by_user = shown.group_by("label", "user").agg(share=(weight * (pl.col("rating_real") >= LIKE)).sum() / weight.sum())
+    return dict(by_user.group_by("label").agg(pl.mean("share")).rows())
 
 
 if __name__ == "__main__":
@@ -35,26 +34,21 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=10)
     arguments = parser.parse_args()
-    held_out = pl.read_csv(
-        arguments.folder / "held-out/responses.csv",
-        new_columns=["user", "item", "rating"],
-        schema_overrides=[pl.String, pl.String, pl.Float64],
+    columns = {"new_columns": ["user", "item", "rating"], "schema_overrides": [pl.String, pl.String, pl.Float64]}
+    ratings = pl.concat(
+        pl.read_csv(arguments.folder / name, **columns) for name in ("ratings.csv", "held-out/responses.csv")
     )
-    real: dict[str, list[float]] = {name: [] for name in ("seed prompt", *ARMS)}
-    changed = dict.fromkeys(ARMS, 0)
+    real: dict[str, list[float]] = {name: [] for name in ("advice", *CONTROLS)}
+    new = 0
     for seed in range(arguments.seeds):
-        data = {"data": arguments.folder, "min_rating": LIKE, "seed": seed}
-        split = evorec.load_data(**data)
         with scratch() as folder:
-            for arm, objective in ARMS.items():
-                result = evorec.evolve(objectives=objective, out=folder / arm, **data)
-                changed[arm] += bool(result.recommended.id)
-                real[arm].append(real_engagement(evorec.load_export(evorec.export(result.out).export), split, held_out))
-            unchanged = evorec.load_export(evorec.export(result.out, prompt_id=0).export)
-            real["seed prompt"].append(real_engagement(unchanged, split, held_out))
+            result = evorec.evolve(data=arguments.folder, seed=seed, out=folder)
+            found = real_engagement(result.out, ratings)
+        new += bool(number := result.recommended.id)
+        found["advice"] = found[f"prompt {number}" if number else "seed"]
+        for name, values in real.items():
+            values.append(found[name])
         print(f"seed {seed}:", ", ".join(f"{name} {each[-1]:.3f}" for name, each in real.items()), flush=True)
-    print(f"seed prompt: {mean_estimate(real['seed prompt'])}")
-    for arm in ARMS:
-        gain = paired(real[arm], real["seed prompt"])
-        print(f"{arm}: {mean_estimate(real[arm])}, {gain} on the seed; {changed[arm]} runs recommend another prompt")
-    print(f"agents less logged accuracy: {paired(*(real[arm] for arm in ARMS))}")
+    print(f"The advice: {mean_estimate(real['advice'])}; {new} runs recommend a new prompt")
+    for name, words in CONTROLS.items():
+        print(f"{words}: {mean_estimate(real[name])}; the advice leads by {paired(real['advice'], real[name])}")
