@@ -71,7 +71,8 @@ def test_keywords_are_accepted(release, function):
 @pytest.mark.parametrize("run", ["evolve", "simulate", "train", "fidelity", "audit", "bench"])
 def test_dry_run_and_resume_take_the_keywords_of_a_run_s_command(release, run):
     keywords = release["keywords"][FUNCTIONS.get(run, run)]
-    assert evorec.dry_run(run, **keywords).upper_bound.calls >= 0
+    small = {"population": 3} if "budget" in keywords else {}  # as the pinned budgets assume
+    assert evorec.dry_run(run, **small | keywords).upper_bound.calls >= 0
     assert evorec.resume(run, **keywords).stopped is None
 
 

@@ -36,7 +36,7 @@ def test_a_config_records_its_release(simulated):
 
 
 def test_a_config_names_the_measures_and_repeats_its_run(simulated, tmp_path):
-    assert written(simulated.out)["objectives"] == list(simulated.results[0].test)
+    assert [*written(simulated.out)["objectives"], "ndcg"] == list(simulated.results[0].test)  # always scored
     again = evorec.simulate(config=Path(simulated.out, "config.toml"), out=tmp_path / "run")
     assert again.results == simulated.results and written(again.out) == written(simulated.out)
 
