@@ -18,8 +18,8 @@ import tomli_w
 from benchmarks._shared import ROOT, scratch
 
 MUTATED = (
-    "evorec/simulations/_built_in.py",
-    "evorec/simulations/_objective.py",
+    "evorec/evaluation/_built_in.py",
+    "evorec/evaluation/_objective.py",
     "evorec/metrics/_ranking.py",
     "evorec/evolution/_selection.py",
     "evorec/evolution/_nsga2.py",
@@ -31,7 +31,7 @@ MUTATED = (
     "evorec/metrics/_paired.py",
 )
 TESTS = (
-    "tests/evolution/test_objectives.py",
+    "tests/evaluation/test_measures.py",
     "tests/evolution/test_selection.py",
     "tests/evolution/test_fronts.py",
     "tests/evolution/test_pooling.py",
