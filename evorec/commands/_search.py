@@ -13,7 +13,7 @@ from evorec.runtime import PREFIX, Calls, ModelFactory, Plugins, plugged
 from evorec.settings import AlgorithmName, EvolveSettings, ModelSettings, RankingSettings, SearchSettings
 from evorec.simulations import Contender
 
-_USUAL_DRAWS = {"paper": 1.05, "robust": 1.3}  # for each child that the budget might allow; screening draws again
+_USUAL_DRAWS = {"paper": 1.05, "robust": 1.2}  # for each child that the budget might allow; screening draws again
 _FEEDBACK_LENGTH = 1700
 _ITEMS_IN_A_MISS = 7
 _HISTORY_LENGTHS = (0, 1, 2, 3, 5, 10, 20, 50, 100)

@@ -67,7 +67,8 @@ _CLASHES = {
 _EMPHASES = ("Slightly {}.", "{}.", "Strongly {}.")
 _MOST_PASSAGES = 8
 _FOCUS = 12  # how sharply feedback favours the ideas nearest in meaning to its aim
-_HEEDED = 0.25  # the share of mutations that take a sentence which has helped elsewhere
+_RELATED = 0.4  # the cosine below which an aim, such as brevity, calls for no idea
+_HEEDED = 0.25  # the share of children that take a sentence which has helped elsewhere
 _MOVES = {"add": 0.5, "emphasise": 0.25, "drop": 0.25}
 _REFERS_BACK = re.compile(
     r"^(?:\d+[.)]|[-*]|and|but|or|so)(?!\w)|\b(?:th(?:is|at|ese|ose|em|ey|eir|en)|its?|each|such|same|both|others?|"
@@ -104,10 +105,7 @@ class EmbeddedVariation:
         self._own_words = [passage for passage in self._example if not passage.wording]
         self._ideas = len(_IDEAS) - (not any("remarks" in aim for aim in aims.values()))
         ideas = encoder.encode([wordings[0] for *_, wordings in _IDEAS[: self._ideas]])
-        self._pull = {
-            name: np.exp(_FOCUS * (encoder.encode(aim.split("; ")) @ ideas.T).max(axis=0).astype(float))
-            for name, aim in aims.items()
-        }
+        self._cosines = {name: encoder.encode(aim.split("; ")) @ ideas.T for name, aim in aims.items()}
 
     async def initial(self, draw: str) -> str:
         rng = keyed_rng("initial", draw)
@@ -118,7 +116,8 @@ class EmbeddedVariation:
 
     async def child(self, parents: tuple[str, str], feedback: Feedback | None, draw: str) -> str:
         rng = keyed_rng("child", draw)
-        return _written(self._mutated(_crossed(*map(self._read, parents), rng=rng), feedback, rng))
+        prompt = _crossed(*map(self._read, parents), rng=rng)
+        return _written(self._mutated(self._aimed(prompt, feedback, rng) if feedback else prompt, rng))
 
     def _read(self, prompt: str) -> list[_Passage]:
         said = sentences(prompt)
@@ -127,20 +126,27 @@ class EmbeddedVariation:
         known = {sentence for passage in kept for sentence in sentences(passage.text)}
         return kept + _passages("\n".join(sentence for sentence in said if sentence not in known))
 
-    def _mutated(self, prompt: list[_Passage], feedback: Feedback | None, rng: np.random.Generator) -> list[_Passage]:
-        move = rng.choice(list(_MOVES), p=list(_MOVES.values()))
-        ours = [place for place, passage in enumerate(prompt) if passage.wording]
-        helpful = [_PHRASEBOOK[each] for each in (feedback.helped if feedback else ()) if each in _PHRASEBOOK]
+    def _aimed(self, prompt: list[_Passage], feedback: Feedback, rng: np.random.Generator) -> list[_Passage]:
+        """What has harmed the objective may go. In comes what has helped it, or an idea close to part of its aim."""
+        prompt = [each for each in prompt if each.text not in feedback.harmed or rng.random() < 0.5] or prompt
+        helpful = [_PHRASEBOOK[each] for each in feedback.helped if each in _PHRASEBOOK]
         if (lacking := [each for each in helpful if each not in prompt]) and rng.random() < _HEEDED:
             return _with(prompt, lacking[rng.integers(len(lacking))])
+        cosines = rng.choice(self._cosines[feedback.push])
+        if cosines.max() < _RELATED:
+            return prompt
+        return _with_idea(prompt, int(np.argmax(_FOCUS * cosines + rng.gumbel(size=self._ideas))), rng)
+
+    def _mutated(self, prompt: list[_Passage], rng: np.random.Generator) -> list[_Passage]:
+        move = rng.choice(list(_MOVES), p=list(_MOVES.values()))
+        ours = [place for place, passage in enumerate(prompt) if passage.wording]
         if len(prompt) >= _MOST_PASSAGES or (move == "drop" and len(prompt) > 1):
             del prompt[rng.integers(len(prompt))]
         elif move == "emphasise" and ours:
             place = rng.choice(ours)
             prompt[place] = _emphasised(prompt[place].wording, rng)
         else:
-            pull = self._pull[feedback.push] if feedback else np.ones(self._ideas)
-            return _with_idea(prompt, int(rng.choice(self._ideas, p=pull / pull.sum())), rng)
+            return _with_idea(prompt, int(rng.integers(self._ideas)), rng)
         return prompt
 
 

@@ -18,7 +18,7 @@ from evorec.settings import RoundSettings, SessionSettings
 from evorec.simulations import most_entropy, visit_measures
 
 _SOFTNESS = 2.5  # in ranks: how gradually the smooth hit falls off around the cut
-_PLEASING = "match the user's taste; the user's most recent choices; prefer popular items; the order given"
+_PLEASING = "match the user's taste; the user's most recent choices; prefer popular items"
 _HEEDING = "follow the user's remarks"
 _VARIED = "mix many different categories"
 _NICHE = "prefer niche items from the long tail; prefer moderately popular items"
@@ -34,11 +34,12 @@ def built_in(
     split, sessions = candidates.split, sessions or SessionSettings()
     most_popular = max(1, int(split.popularity.max()))
     users = max(2, split.user_count, most_popular)  # popularity that the data gives may count more users than it holds
-    hits = partial(Measure, aim=_PLEASING, bounds=(0, candidates.largest_gain), logged=True)
-    judged = partial(Measure, aim=_PLEASING, needs=["response"])
+    pleasing = _PLEASING + "; the order given" * (candidates.kind == "retrieved")  # no other order means anything
+    hits = partial(Measure, aim=pleasing, bounds=(0, candidates.largest_gain), logged=True)
+    judged = partial(Measure, aim=pleasing, needs=["response"])
 
     def of_visits(name: str, aim: str, most: float = 1.0, least: float = 0) -> Measure:
-        aim += f"; {_HEEDING}" * (sessions.remarks and aim == _PLEASING)
+        aim += f"; {_HEEDING}" * (sessions.remarks and aim == pleasing)
         values = partial(_of_visits, name, assumed or RoundSettings())
         return Measure(name, values, aim, (least, most), needs=["sessions"])
 
@@ -67,9 +68,9 @@ def built_in(
             (0, math.log2(users)),
         ),
         Measure("prompt_length", _prompt_length, "use fewer words", (0, longest_prompt), maximise=False),
-        of_visits("click_rate", _PLEASING),
-        of_visits("satisfaction", _PLEASING),
-        of_visits("pages_seen", _PLEASING, sessions.pages),
+        of_visits("click_rate", pleasing),
+        of_visits("satisfaction", pleasing),
+        of_visits("pages_seen", pleasing, sessions.pages),
         of_visits("tail_exposure", _NICHE),
         of_visits("heeding", _HEEDING, least=-1),
         of_visits("retention", "fit the user's taste without sameness"),

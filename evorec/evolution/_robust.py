@@ -17,6 +17,7 @@ from evorec.evolution._selection import distinct
 
 FEWEST_USERS = 2  # for a child
 GROWTH_TRIALS = 20  # a child's users are the square root of the trials spent, in these units
+USERS_PER_SCREENING = 4  # drawing a child again is worth a call only where scoring it takes several
 SURVIVORS_SHARE = 0.5  # of what a generation's children get
 SELECTION_SHARE = 0.15  # of the budget
 RUN_OFF_SHARE = 0.2  # of the budget besides, where floors follow the seed
@@ -58,7 +59,7 @@ async def run(search: Search[G]) -> dict[int, Fitness]:
             generation, trials + int(share * (archive.spent + trials))
         ):
             survivors = _least_known(search)[:places]
-            children = await search.children(generation)
+            children = await search.children(generation, screenings=users // USERS_PER_SCREENING)
         else:
             break
         barren = 0 if any(archive[each].generation == generation for each in distinct(children)) else barren + 1

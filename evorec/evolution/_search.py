@@ -78,19 +78,20 @@ class Search(Generic[G]):
     async def initial(self, count: int) -> list[int]:
         """The given genomes but the seed, and new ones up to this count."""
         given = [self.archive.add(genome, 0, "given") for genome in self.others]
-        drafts = await self._draw([None] * (count - len(given)), "0", screened=False)
+        drafts = await self._draw([None] * (count - len(given)), "0")
         return given + [self._born(draft, 0) for draft in drafts if draft]
 
-    async def children(self, generation: int, step: int = 0) -> list[int | None]:
+    async def children(self, generation: int, step: int = 0, screenings: int = 0) -> list[int | None]:
         """A child for each mating that the algorithm asks for; None where every draw was rejected."""
         matings = self.algorithm.ask(keyed_rng(self.seed, "mating", generation, step))
         guided = self.guided and self.inherit
         if guided and self.chooses_mates:
             matings = self._rematched(matings)
-        drafts = await self._draw(matings if self.inherit else [None] * len(matings), f"{generation}.{step}", guided)
+        wanted = matings if self.inherit else [None] * len(matings)
+        drafts = await self._draw(wanted, f"{generation}.{step}", screenings)
         revived = self._revived(drafts) if guided else {}
         return [
-            revived.get(slot, None) if slot in revived or not draft else self._born(draft, generation)
+            revived.get(slot) if slot in revived or not draft else self._born(draft, generation)
             for slot, draft in enumerate(drafts)
         ]
 
@@ -122,14 +123,15 @@ class Search(Generic[G]):
     def _promise(self, genomes: Sequence[Changes]) -> Points:
         return promise(self.archive, genomes, self.algorithm.population)
 
-    async def _draw(self, matings: Sequence[Mating | None], batch: str, screened: bool) -> list[_Draft[G] | None]:
-        """A slot is drawn again while it is empty or, if `screened`, less promising than half of the first wave."""
+    async def _draw(self, matings: Sequence[Mating | None], batch: str, screenings: int = 0) -> list[_Draft[G] | None]:
+        """An empty slot is drawn again. So is one below the first wave's median promise, up to `screenings` times."""
         # In waves, so that which of two identical children is kept never depends on timing.
         drafts: list[_Draft[G] | None] = [None] * len(matings)
         size, bar = self.brood if isinstance(self.variation, BroodVariation) else 1, 0.0
         drawn = set(self.archive.ids)
         for attempt in range(DRAWS):
-            slots = [slot for slot, draft in enumerate(drafts) if draft is None or draft.promise < bar]
+            least = bar if attempt <= screenings else 0
+            slots = [slot for slot, draft in enumerate(drafts) if draft is None or draft.promise < least]
             broods = [slots[start : start + size] for start in range(0, len(slots), size)]
             written = await gather_map(partial(self._write, matings, f"{batch}.{attempt}"), broods)
             fit: list[tuple[int, G, Mating | None]] = []
@@ -145,7 +147,7 @@ class Search(Generic[G]):
                         fit.append((slot, genome, matings[brood[0]]))
             self.written += len(fit)
             promises = np.zeros(len(fit))
-            if screened and fit:
+            if self.guided and fit and matings[0]:
                 promises = self._promise([self.archive.changes(each[1]) for each in fit])
                 bar = bar or float(np.median(promises))
             for (slot, genome, mating), hope in zip(fit, promises.tolist(), strict=True):

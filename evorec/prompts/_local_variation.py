@@ -13,7 +13,7 @@ from evorec.text import one_line, sentences
 _MOST_TOKENS = 160
 _NUMBERED = re.compile(r"^ *\d+[.)] +(.+)$", re.MULTILINE)
 _LABEL = re.compile(r"\b(?:New |Merged )?[Ii]nstruction(?: [AB])?: *")
-_REPLY = 'Reply with that instruction only, in at most three sentences. Begin with "Recommend".'
+_REPLY = "Reply with the new instruction only, in at most three sentences."
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,16 @@ class LocalVariation:
         if parents is None and self.example is None:
             return "Write an instruction for ranking items to recommend to a user."
         # A small model follows one concrete request, and copies scores and remarks into its answer.
-        aim = keyed_rng("aim", draw).choice(self.aims[feedback.push].split("; ")) if feedback else None
+        aims = self.aims[feedback.push] if feedback else "; ".join(self.aims.values())
+        aim = keyed_rng("aim", draw).choice(aims.split("; "))
         ours, theirs = parents or (self.example, self.example)
         lines = [f'A recommender ranks items for a user by this instruction: "{ours}"']
         lines += [f"It made this mistake. {miss}" for miss in (feedback.misses if feedback else ())]
         theirs = next((each for each in (feedback.helped if feedback else ()) if each not in str(ours)), theirs)
         lines += [f'You may borrow an idea from this one: "{theirs}"'] * (theirs != ours)
-        wanted = f"also considers this: {aim}" if aim else "adds one new idea"
-        return "\n\n".join([*lines, f"What would a better instruction say, one that {wanted}?"])
+        # Asked for a better instruction, it would repeat this one.
+        lines.append(f"Rewrite the instruction, so that it also tells the recommender to consider this: {aim}.")
+        return "\n\n".join(lines)
 
     async def _write(self, task: str, draw: str) -> str | None:
         text, whole = await self.client.write(

@@ -1,6 +1,7 @@
 """The embedded recommender follows plain English."""
 
 import asyncio
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import evorec
 from evorec.data import Queries, load_dataset, name
 from evorec.embedded import EmbeddedRecommender, EmbeddedVariation, load_reader
 from evorec.embedded._variation import _GENES
+from evorec.evolution import Feedback
 from evorec.models import load_encoder
 from evorec.prompts import default_prompt
 from evorec.settings import DataSettings
@@ -190,6 +192,21 @@ def test_the_seed_weighs_a_retrievers_order_and_its_children_weigh_it_more_less_
     assert {read(each).weights.get("given_order", 0) for each in children} == {0, 0.45, 1, 2}
     assert read(seed).weights["given_order"] == 1
     assert "given_order" not in read(default_prompt("uniform").text).weights
+
+
+def test_children_follow_each_part_of_an_aim_and_shed_what_has_harmed_it():
+    aims = {"hits": "match the user's taste; the user's most recent choices; prefer popular items"}
+    operator = EmbeddedVariation(load_encoder(), None, aims | {"brevity": "use fewer words"})
+    read, parent = load_reader(load_encoder()).read, "Be apt. Prefer old classics."
+
+    def shares(feedback):
+        children = [asyncio.run(operator.child((parent, parent), feedback, str(draw))) for draw in range(100)]
+        return Counter(name for each in children for name in read(each).weights)
+
+    aimed, brief = shares(Feedback({}, "hits", harmed=("Prefer old classics.",))), shares(Feedback({}, "brevity"))
+    assert min(aimed["fit"], aimed["recency"], aimed["popularity"]) > 15
+    assert aimed["newness"] < 60 < brief["newness"]
+    assert brief.total() < 1.2 * shares(None).total()
 
 
 @pytest.mark.parametrize(("prompt", "direction"), [("Match the user's taste.", 1), ("Prefer niche items.", -1)])

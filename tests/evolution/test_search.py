@@ -31,7 +31,7 @@ class Unlucky(Recorded):
 
 
 def test_a_family_that_starts_unluckily_is_shipped_as_one_sentence_and_named_to_the_operator():
-    made, front, choice = search(problem := Unlucky(0), operator=problem, budget=1200)
+    made, front, choice = search(problem := Unlucky(1), operator=problem, budget=1200)
     [change] = made.archive[choice].changes
     assert "cheap" in change.text
     assert made.archive[choice].genome.text == f"{START} {change.text}"
@@ -48,6 +48,11 @@ def test_the_budget_bounds_the_calls_and_a_raised_one_repeats_them():
     searched = [group for _, group, _ in less.trials].index("selection")
     assert (more.trials[:searched], more.asked[: len(less.asked)]) == (less.trials[:searched], less.asked)
     assert made.written > sum(each.origin in ("initial", "child") for each in made.archive.individuals)
+
+
+def test_no_child_is_screened_out_while_scoring_one_takes_few_users():
+    made, *_ = search(Planted(1), budget=300, population=5)
+    assert made.written <= 5 * (1 + max(each.generation for each in made.archive.individuals))
 
 
 class Conservative(NSGA2):

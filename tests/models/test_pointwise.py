@@ -106,5 +106,5 @@ def test_a_small_operator_s_preamble_is_no_part_of_the_prompt(said):
     async def write(*_, **__):
         return said, True
 
-    operator = LocalVariation(SimpleNamespace(write=write), "Be apt.", {})
+    operator = LocalVariation(SimpleNamespace(write=write), "Be apt.", {"accuracy": "fit the user"})
     assert asyncio.run(operator.initial("0")) == "Prefer new items."
