@@ -188,7 +188,7 @@ def test_the_constraints_count_unusable_answers_and_hits_owed_to_being_listed_fi
 )
 def test_each_objective_runs_from_its_worst_to_its_best(users, most_popular, worst_arp, bits):
     unusual = {"arp": (worst_arp, 0), "self_information": (0, bits), "prompt_length": (100, 0), "pages_seen": (0, 5)}
-    unusual |= {"unusable": (1, 0), "position_bias": (1, -1), "genre_entropy": (0, math.log(2))}
+    unusual |= {"unusable": (1, 0), "position_bias": (1, -1), "heeding": (-1, 1), "genre_entropy": (0, math.log(2))}
     for name, measure in measures(users, most_popular).items():
         assert [measure.scaled(value) for value in unusual.get(name, (0, 1))] == [0, 1]
 
