@@ -16,6 +16,8 @@ from evorec.settings import ChoiceSettings, EvolveSettings
 from evorec.text import listed
 
 LOGGED = "ndcg"  # of the whole list, and so steadier than a hit
+# A long tail is cheap to raise, and would otherwise decide every choice. Set on other seeds than the benchmarks'.
+_FIRST_WEIGHT = 3
 
 
 def ceilings(settings: ChoiceSettings) -> dict[str, float]:
@@ -55,7 +57,7 @@ class Criteria:
             self._floor(limit.measure, limit.number, at_least=limit.at_least, from_seed=limit.from_seed)
             for limit in self._limits
         ]
-        self._guards = [floor for name in self._guarded for floor in self._guard(name, counts=name not in searched)]
+        self._guards = [floor for name in self._guarded for floor in self._guard(name)]
 
     @property
     def search_floors(self) -> list[Floor]:
@@ -105,6 +107,7 @@ class Criteria:
             reason = f"the search's choice, because it {meeting[0]} and the seed misses {by_seed}"
             return Recommendation(id=chosen, prompt=prompt.prompt, reason=reason)
         guards = {name: margins[name] for name in self._guarded} | ({"accuracy": math.inf} if self._keeps_hits else {})
+        guards |= {name: 0 for name in self._searched[:1] if name in guards and prompt.standing(name) == "dips"}
         objection = f"missed {missed}" if missed else veto(prompt, self._searched, guards, blind, self._minimised)
         if real and self.settings.recommend == "safe":
             objection = objection or real_veto(real, margin_of(self.settings.margin, (0, 1), real.seed.mean))
@@ -114,10 +117,12 @@ class Criteria:
         reason = " that ".join([rule, *meeting]) + ", and the test users confirmed its gain"
         return Recommendation(id=chosen, prompt=prompt.prompt, reason=reason)
 
-    def _guard(self, name: str, *, counts: bool) -> list[Floor]:
+    def _guard(self, name: str) -> list[Floor]:
         """Two floors, because the margin is the smaller of a share of the range and a share of the seed's mean."""
         measure = self._measures[name]
-        floor = replace(self._floor(name, 0, at_least=measure.maximise, from_seed=True), advisory=True, counts=counts)
+        floor = self._floor(name, 0, at_least=measure.maximise, from_seed=True)
+        weight = _FIRST_WEIGHT if name == self._searched[0] else 1
+        floor = replace(floor, advisory=True, counts=name not in self._searched, weight=weight)
         sign = 1 if measure.maximise else -1
         share = 1 - sign * LARGEST_MARGIN
         return [

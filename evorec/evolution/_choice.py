@@ -13,6 +13,7 @@ from evorec.metrics import best_subset
 
 _DOUBT = 1.5  # a search's best estimates are biased upwards, so their errors count for this much more
 _LEAST_VALUE = 0.01  # of the seed's; keeps a product above zero where an objective is at its worst
+_LOSS_WEIGHT = 3  # against a gain in the same measure
 _LEAST_ERROR = 1e-9
 _SAMPLES = 512
 
@@ -44,11 +45,14 @@ def weighed(archive: Archive[G], floors: Sequence[Floor]) -> list[int]:
 
 
 def products(archive: Archive[G], means: Points, floors: Sequence[Floor]) -> Points:
-    """Of the weighed measures, so that a tenth of any is worth the same."""
+    """Of the weighed measures, as multiples of the seed's. A margin is not there to be spent, so a loss counts more."""
     seed = archive.estimates.means[SEED]
-    return np.asarray(
-        np.maximum(means, _LEAST_VALUE * np.where(seed > 0, seed, 1))[:, weighed(archive, floors)].prod(1)
-    )
+    least = _LEAST_VALUE * np.where(seed > 0, seed, 1)
+    ratios = np.maximum(means, least) / np.maximum(seed, least)
+    product: Points = ratios[:, weighed(archive, floors)].prod(axis=1)
+    for column, weight in {(archive.objective_count + each.measure, each.weight) for each in floors if each.weight}:
+        product *= ratios[:, column] ** (np.where(ratios[:, column] < 1, _LOSS_WEIGHT, 1) * weight - 1)
+    return product
 
 
 def promise(archive: Archive[G], genomes: Sequence[Changes], leaders: Sequence[int]) -> Points:

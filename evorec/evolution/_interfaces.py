@@ -112,7 +112,8 @@ class Floor:
     """A constraint: the mean of `watched[measure]` is at least `level` plus `share` of the seed's.
 
     An `advisory` floor lapses if the seed is itself below one that is not, since keeping the seed is then no option.
-    If it `counts`, its measure is weighed beside the objectives when one genome is chosen.
+    If it `counts`, its measure is weighed beside the objectives when one genome is chosen. A guarded measure has a
+    `weight` in that choice, which is 0 for any other.
     """
 
     measure: int
@@ -120,6 +121,7 @@ class Floor:
     share: float = 0.0
     advisory: bool = False
     counts: bool = False
+    weight: int = 0
 
 
 class Problem(Protocol[G_contra]):
