@@ -14,12 +14,12 @@ from evorec.results import ComparedScore, CompareResult, RunChange
 from evorec.runs import differences, measure_column, read_run
 from evorec.runtime import PREFIX, TABLES
 from evorec.settings import DataSettings, flag
+from evorec.simulations import VISIT_MEASURES
 from evorec.text import listed
 
 _ERROR_RATE = 0.05
 _OF_EVERY_SCORE = ("version", "data", "ratings and clicks", "candidates", "--seed", *map(flag, OF_LISTS))
 _OF_DATA = ("data", "ratings and clicks", "candidates", "attributes", "held-out responses", "lists")
-_IN_VISITS = ("click_rate", "satisfaction", "pages_seen", "tail_exposure", "retention", "genre_entropy")
 
 
 class _Side:
@@ -113,7 +113,7 @@ def _kind(part: str) -> Literal["data", "settings", "model", "code", "agents"]:
 def _decides(part: str, measure: str, side: _Side) -> bool:
     """Whether the part changes the yardstick, and not only what is measured with it. A user's own may read anything."""
     is_own = measure in side.own
-    in_visits = is_own or measure in _IN_VISITS
+    in_visits = is_own or measure in (*VISIT_MEASURES, "heeding")
     deciding = [*_OF_EVERY_SCORE, *map(flag, OF_VISITS * in_visits), *["attributes"] * (is_own or is_goal(measure))]
     if in_visits or measure.partition(":")[0] in ("engagement", "liking"):
         deciding += [

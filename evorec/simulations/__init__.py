@@ -10,7 +10,7 @@ from evorec.simulations._simulator import Done, Executor, Job, Models, Simulator
 from evorec.simulations._spread import spread_figures, spread_over
 from evorec.simulations._training import CHOICE_ATTEMPTS, Ablation, completed, train
 from evorec.simulations._training_plan import TrainingPlan, plan_training
-from evorec.simulations._visit_measures import assumptions, most_entropy, remarks_note, visit_measures
+from evorec.simulations._visit_measures import VISIT_MEASURES, assumptions, most_entropy, remarks_note, visit_measures
 from evorec.simulations._visits import BatchEnvironment, Visits, run_visits
 from evorec.simulations._word_of_mouth import Tip, WordOfMouth
 from evorec.simulations._world import Contender, World

@@ -86,6 +86,13 @@ def test_compare_names_what_changed_and_which_scores_still_compare(out, cli):
     assert not evorec.compare(other.out, other.out).changes
 
 
+def test_heeding_is_not_compared_across_other_assumptions(out):
+    settings = SMALL | {"recommender": "random", "objectives": "heeding,fairness", "remarks": True, "train_steps": 0}
+    runs = [evorec.simulate(remark_chance=chance, out=out(), **settings).out for chance in (0.2, 1)]
+    comparable = {each.measure: each.comparable for each in evorec.compare(*runs).scores}
+    assert (comparable["heeding"], comparable["fairness"]) == (False, True)
+
+
 def test_each_new_contender_against_a_stored_side_widens_the_intervals(out):
     stored = evorec.simulate(recommender="random", out=out(), **SMALL).out
 
