@@ -32,7 +32,7 @@ class ChoiceSettings(Settings):
         0.03, ge=0, le=1, description="share of a measure's range that may be lost; at most a tenth of the seed's mean"
     )
     recommend: Literal["safe", "knee"] = Field(
-        "safe", description="safe keeps the seed's engagement and accuracy; knee weighs all objectives alike"
+        "safe", description="safe keeps every objective and ndcg; knee weighs all objectives alike, at any cost"
     )
     steer: bool | None = Field(
         None, description="keep the search to prompts that could be recommended (default: when robust)"

@@ -13,9 +13,9 @@ class RankingSettings(Settings):
     """Ranking"""
 
     test_users: int = Field(200, ge=2, description="most test users to score")
-    candidates: int = Field(20, ge=2, le=200, description="candidates a user, the true item included")
+    candidates: int = Field(20, ge=2, le=200, description="candidates that are ranked for each user")
     negatives: Literal["retrieved", "uniform", "matched", "given"] | None = Field(
-        None, description="how candidates are drawn (default: as the data gives them, or else uniform)"
+        None, description="how candidates are drawn (default: as the data gives them, or else retrieved)"
     )
     default_negatives: Literal["retrieved", "uniform"] = Field("retrieved", json_schema_extra=PYTHON_ONLY)
     top_k: int = Field(10, ge=1, description="length of the list that is scored")
