@@ -49,28 +49,33 @@ def products(archive: Archive[G], means: Points, floors: Sequence[Floor]) -> Poi
     seed = archive.estimates.means[SEED]
     least = _LEAST_VALUE * np.where(seed > 0, seed, 1)
     ratios = np.maximum(means, least) / np.maximum(seed, least)
-    product: Points = ratios[:, weighed(archive, floors)].prod(axis=1)
+    product: Points = ratios[..., weighed(archive, floors)].prod(axis=-1)
     for column, weight in {(archive.objective_count + each.measure, each.weight) for each in floors if each.weight}:
-        product *= ratios[:, column] ** (np.where(ratios[:, column] < 1, _LOSS_WEIGHT, 1) * weight - 1)
+        product *= ratios[..., column] ** (np.where(ratios[..., column] < 1, _LOSS_WEIGHT, 1) * weight - 1)
     return product
 
 
 def promise(archive: Archive[G], genomes: Sequence[Changes], leaders: Sequence[int]) -> Points:
-    """The hypervolume that each is expected to add to the leaders', times its chance of clearing the floors.
+    """What each is expected to add to the leaders, times its chance of clearing the floors.
 
-    Hypervolume is a mean over random directions of the farthest reach in each (Zhang and Golovin, 2020).
+    A search that follows the seed will ship one genome, so that is a gain in `products`. For any other it is one in
+    hypervolume: a mean over random directions of the farthest reach in each (Zhang and Golovin, 2020).
     """
     floors, violations = archive.binding(archive.floors), archive.violations()
     columns, predicted = weighed(archive, floors), archive.predict(genomes, forgiving=True)
-    directions, noise = keyed_rng("promise").normal(size=(2, _SAMPLES, len(columns)))
+    means = archive.estimates.means
+    directions, noise = keyed_rng("promise").normal(size=(2, _SAMPLES, means.shape[1]))
+    inverse = np.linalg.norm(directions[:, columns], axis=1, keepdims=True) / np.abs(directions[:, columns])
 
-    def reach(points: Points) -> Points:
-        return np.asarray((points.clip(0) * inverse).min(axis=-1) ** len(columns))
+    def worth(points: Points) -> Points:
+        if archive.follows_seed:
+            return products(archive, points, floors)
+        return np.asarray((points[..., columns].clip(0) * inverse).min(axis=-1) ** len(columns))
 
-    inverse = np.linalg.norm(directions, axis=1, keepdims=True) / np.abs(directions)
-    feasible = archive.estimates.means[[each for each in leaders if not violations[each]]]
-    reached = reach(feasible[:, None, columns]).max(axis=0, initial=0)
-    own = reach(predicted.means[:, None, columns] + predicted.errors[:, None, columns] * noise)
+    # A measure that is both searched and watched has two columns, but one error.
+    _, first, measure = np.unique(means, axis=1, return_index=True, return_inverse=True)
+    own = worth(predicted.means[:, None] + predicted.errors[:, None] * noise[:, first[measure]])
+    reached = worth(means[[each for each in leaders if not violations[each]], None]).max(axis=0, initial=0)
     # The second term orders those that are expected to add nothing.
     added = (own - reached).clip(0).mean(axis=1) + 1e-6 * own.mean(axis=1)
     return np.asarray(added * _chance(archive.room(floors, predicted), floors))

@@ -145,6 +145,24 @@ def test_no_searched_objective_is_given_up_unless_a_limit_allows_it(out):
     assert "niche" in allowed.recommended.prompt
 
 
+class AsGiven:
+    def rank(self, query, prompt):
+        return list(range(len(query.candidates)))
+
+
+def worded(name, other):
+    """Rises by a fifth under a prompt with its word, unless the prompt has the other's too."""
+    return evorec.Objective(name, lambda o: 0.5 + 0.1 * (name in o.prompt and other not in o.prompt), bounds=(0, 1))
+
+
+@pytest.mark.parametrize(("first", "second"), [("north", "south"), ("south", "north")])
+def test_of_equal_gains_the_first_objectives_is_recommended(out, first, second):
+    settings = {"prompt": ["Plain.", "Go north.", "Go south."], "population": 3, "budget": 300, "baselines": ()}
+    objectives = [worded(first, second), worded(second, first)]
+    result = evorec.evolve(data="synthetic:300", recommender=AsGiven(), objectives=objectives, out=out(), **settings)
+    assert first in result.recommended.prompt and second not in result.recommended.prompt
+
+
 class Indifferent(evorec.AgentPolicy):
     """Clicks whatever is niche, whoever the user is."""
 
