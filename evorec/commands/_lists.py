@@ -10,7 +10,7 @@ from evorec.arrays import Numbers
 from evorec.data import Pairs, Responses, read_lists
 from evorec.errors import InputError
 from evorec.evaluation import FixedLists
-from evorec.runtime import PREFIX, Experiment
+from evorec.runtime import Experiment
 from evorec.simulations import Contender
 
 
@@ -22,9 +22,7 @@ class FinishedLists:
     def read(cls, experiment: Experiment[Any], source: str, held_out: Responses | None = None) -> Self:
         """Their likes are those of `held_out`, or else the split's. A short list is scored with its places empty."""
         split, top = experiment.split, experiment.settings.ranking.top_k
-        if source.startswith(PREFIX) and "lists" not in experiment.plugins.frames:
-            raise InputError("--lists was a data frame. Pass it again from Python, as lists=.")
-        given = read_lists(experiment.plugins.frames.get("lists", source), experiment.settings.dataset, split.dataset)
+        given = read_lists(experiment.plugins.table("lists", source), experiment.settings.dataset, split.dataset)
         content = b"".join(name.encode() + lists.tobytes() for name, lists in given.items.items())
         experiment.further_digests["lists"] = hashlib.sha256(content).hexdigest()
         experiment.notes += given.notes

@@ -17,7 +17,7 @@ from evorec.errors import InputError
 from evorec.evaluation import MeasuredWorld, needs_of
 from evorec.keyed import stable_hash
 from evorec.results import LongRun, MemoryDrift, ScoredPrompt
-from evorec.runtime import PREFIX, AgentSource, Calls, Experiment, RunContext, save_snapshot
+from evorec.runtime import AgentSource, Calls, Experiment, RunContext, save_snapshot
 from evorec.settings import EvolveSettings, RoundSettings, SimulateSettings, flag
 from evorec.simulations import (
     ROUND_MEASURES,
@@ -93,9 +93,7 @@ class RoundStudy:
     def _word_of_mouth(self, experiment: Experiment[Any]) -> WordOfMouth | None:
         if (source := self._settings.friends) is None:
             return WordOfMouth(self._settings, self._users, None) if self._settings.word_of_mouth else None
-        if source.startswith(PREFIX) and "friends" not in experiment.plugins.frames:
-            raise InputError("--friends was a data frame. Pass it again from Python, as friends=.")
-        table = experiment.plugins.frames.get("friends", source)
+        table = experiment.plugins.table("friends", source)
         known, unknown = read_friends(table, experiment.settings.dataset, self._world.split.dataset)
         experiment.further_digests["friends"] = hashlib.sha256(known.tobytes()).hexdigest()
         pairs = known[np.isin(known, self._users).all(axis=1)]

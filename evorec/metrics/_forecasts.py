@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from evorec.arrays import Values
 from evorec.metrics._intervals import Estimate
 from evorec.metrics._resampling import resampled_estimate, resampling_weights
-
-Values = NDArray[np.float64]
 
 _RESAMPLES = 200
 _BINS = 10

@@ -1,12 +1,10 @@
 """Intervals by the bootstrap over users, for figures that are no mean."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from evorec.arrays import Values
 from evorec.keyed import keyed_rng
 from evorec.metrics._intervals import Estimate
-
-Values = NDArray[np.float64]
 
 _RESAMPLES = 1000
 _FEWEST_TO_ORDER = 3

@@ -31,7 +31,7 @@ from evorec.runtime._forecast import Calls, OwnRequest
 from evorec.runtime._model_factory import ModelFactory, answering
 from evorec.runtime._own_request import measure, reads_attributes, refuse_placeholders, settled, template_warnings
 from evorec.runtime._plugins import PREFIX, TABLES, Plugins, plugged
-from evorec.settings import DataSettings, ModelSettings, ModelSpec, RankingSettings, RunSettings, flag
+from evorec.settings import DataSettings, ModelSettings, ModelSpec, RankingSettings, RunSettings
 from evorec.simulations import Executor, Job, World
 
 S = TypeVar("S", bound=RunSettings)
@@ -255,8 +255,7 @@ class Experiment(ABC, Generic[S]):
 
 def load_split(settings: DataSettings, plugins: Plugins) -> Split:
     for name in (*TABLES, "retriever"):
-        if str(getattr(settings, name, "")).startswith(PREFIX) and name not in plugins.frames:
-            raise InputError(f"{flag(name)} was a Python object. Pass it again from Python, as {name}=.")
+        plugins.table(name, getattr(settings, name, ""))
     return Split(load_dataset(settings, plugins.frames), settings.seed)
 
 

@@ -12,6 +12,7 @@ from evorec.evolution import Algorithm, Variation, refuse_incomplete
 from evorec.models import ChatModel
 from evorec.recommenders import Recommender, accepts
 from evorec.results import Generation
+from evorec.settings import flag
 
 T = TypeVar("T")
 
@@ -53,6 +54,12 @@ class Plugins:
         """Those that play a role in a user's work."""
         pipelines = {name: each for name, each in self.recommenders.items() if accepts(each, 2)}
         return Plugins(models=self.models, policies=self.policies, recommenders=pipelines)
+
+    def table(self, setting: str, stored: object) -> Any:
+        """The frame that was given for a setting, or else its stored path."""
+        if str(stored).startswith(PREFIX) and setting not in self.frames:
+            raise InputError(f"{flag(setting)} was a Python object. Pass it again from Python, as {setting}=.")
+        return self.frames.get(setting, stored)
 
     def is_pipeline(self, name: str) -> bool:
         """Whether it is a recommender that cannot rank without a prompt."""
