@@ -128,10 +128,7 @@ class _Source:
     @classmethod
     def read(cls, folder: Path, prompt_id: int | None) -> "_Source":
         with read_run(folder) as run:
-            if (command := run.fact("command")) != "evolve":
-                raise InputError(f"{folder} holds a run of {command}. Give --from-run the folder of an evolve run.")
-            if not (result := run.fact("result")):
-                raise InputError(f"The run in {folder} is not finished. Run: evorec resume {folder}")
+            result = run.result("evolve")
             prompts = {row.id: row.text for row in run.prompts()} | {0: result["seed"]["prompt"]}
             chosen = result["recommended"]["id"] if prompt_id is None else prompt_id
             if chosen not in prompts:

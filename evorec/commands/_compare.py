@@ -7,7 +7,6 @@ from typing import Any, Literal
 import polars as pl
 
 from evorec.commands._stored_side import OF_AGENTS, OF_LISTS, OF_VISITS
-from evorec.errors import InputError
 from evorec.evaluation import is_goal
 from evorec.metrics import Estimate, enough_differ, gains_and_losses, paired_estimate
 from evorec.results import ComparedScore, CompareResult, RunChange
@@ -27,13 +26,8 @@ class _Side:
 
     def __init__(self, folder: str | Path) -> None:
         with read_run(Path(folder)) as run:
-            if not (result := run.fact("result")):
-                raise InputError(f"The run in {folder} has no result to compare. To finish it: evorec resume {folder}")
-            self.command, self.parts, self.agent = (
-                run.fact("command"),
-                run.provenance(),
-                run.models().model_for("agent"),
-            )
+            result, self.command = run.result(), run.fact("command")
+            self.parts, self.agent = run.provenance(), run.models().model_for("agent")
             self.tables = {
                 flag(name): run.fact("settings").get(name) for name in TABLES if name in DataSettings.model_fields
             }

@@ -21,10 +21,10 @@ from evorec.models import ServingGateway, UsageTag
 from evorec.progress import Progress
 from evorec.recommenders import candidate_source
 from evorec.reports import write_report
-from evorec.results import EXPORT_NAME, OnlineResult
+from evorec.results import EXPORT_NAME, EvolveResult, OnlineResult
 from evorec.runs import Run, read_run
 from evorec.runtime import AgentSource, ModelFactory, Plugins, load_split
-from evorec.serving import chosen_prompt, finished_search, read_export, read_test
+from evorec.serving import chosen_prompt, read_export, read_test
 from evorec.settings import (
     AgentSettings,
     DataSettings,
@@ -45,7 +45,7 @@ def read_online(folder: Path, values: Mapping[str, Any]) -> OnlineResult:
     reading = DataSettings(**settings.model_dump(include=set(DataSettings.model_fields)))
     needed = ["user", "arm", "outcome", *["item"] * bool(settings.learn)]
     with read_run(folder) as run:
-        search, agents = finished_search(run), RunAgents(run, folder)
+        search, agents = EvolveResult.model_validate(run.result("evolve")), RunAgents(run, folder)
         table = read_table(settings.log if frame is None else frame, reading, needed)
         wanted = _exported(run, folder) if settings.prompt_id is None else settings.prompt_id
         prompt_id = chosen_prompt(search, ExportSettings(prompt_id=wanted)).id

@@ -58,10 +58,7 @@ class StoredSide:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         with read_run(folder) as run:
-            if (command := run.fact("command")) not in ("simulate", "evolve"):
-                raise InputError(f"{folder} holds a run of {command}. Give --against a run of simulate or evolve.")
-            if not (found := run.fact("result")):
-                raise InputError(f"The run in {folder} is not finished. Run: evorec resume {folder}")
+            found, command = run.result("simulate", "evolve"), run.fact("command")
             own = (each for each in found.get("results", ()) if not each.get("stored"))
             result = {"kind": "prompt", **(next(own) if command == "simulate" else found["recommended"])}
             self.kind, self.contender = result["kind"], Contender("stored", result["prompt"])

@@ -50,6 +50,14 @@ class Run:
         row = self._db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
         return None if row is None else json.loads(row[0])
 
+    def result(self, *commands: str) -> Any:
+        """Refuses a run that is unfinished or, if `commands` are named, that none of them made."""
+        if commands and (command := self.fact("command")) not in commands:
+            raise InputError(f"{self.folder} holds a run of {command}. Name a run of {' or '.join(commands)}.")
+        if (result := self.fact("result")) is None:
+            raise InputError(f"The run in {self.folder} is not finished. Run: evorec resume {self.folder}")
+        return result
+
     def facts(self, prefix: str) -> dict[str, Any]:
         rows = self._db.execute("SELECT * FROM facts WHERE instr(name, ?) = 1 ORDER BY name", [prefix])
         return {name.removeprefix(prefix): json.loads(value) for name, value in rows}

@@ -31,16 +31,9 @@ _NOTES = {
 }
 
 
-def finished_search(run: Run) -> EvolveResult:
-    if (command := run.fact("command")) != "evolve":
-        raise InputError(f"{run.folder} was made by {command}, and has no front of prompts. Name an evolve run.")
-    if run.fact("result") is None:
-        raise InputError(f"{run.folder} is unfinished, so no prompt is tested yet. Run: evorec resume {run.folder}")
-    return EvolveResult.model_validate(run.fact("result"))
-
-
 def write_export(run: Run, wanted: ExportSettings, folder: Path) -> ExportResult:
-    result, is_template = finished_search(run), bool(run.fact("settings").get("template"))
+    result = EvolveResult.model_validate(run.result("evolve"))
+    is_template = bool(run.fact("settings").get("template"))
     chosen = chosen_prompt(result, wanted)
     prompt, seed = (Prompt.parse(each.prompt, is_template=is_template) for each in (chosen, result.seed))
     file = ExportFile(

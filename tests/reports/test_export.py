@@ -54,7 +54,7 @@ def test_a_prompt_is_chosen_by_id_or_by_limits(cli, runs, tmp_path):
         ("evolve", {"prompt_id": 0, "require": "accuracy>=seed"}, "only one"),
         ("evolve", {"require": "accuracy>=2"}, "Loosen"),
         ("evolve", {"require": "speed>=1"}, "does not score"),
-        ("train", {}, "no front"),
+        ("train", {}, "holds a run of train"),
     ],
 )
 def test_what_cannot_be_exported_is_refused(cli, runs, tmp_path, run, settings, said):
