@@ -1,13 +1,13 @@
 """The user and item agents of one snapshot, met a batch at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evorec.agents._choice_model import MOST_STARS, Chances, ChoiceModel
+from evorec.agents._choice_model import MOST_STARS, Chances
 from evorec.agents._notes import LIKES, MOST_NOTES, recall, with_likes, with_notes, with_persona
 from evorec.agents._one_by_one import browse_each, rank_each, review_each
 from evorec.agents._policy import AgentPolicy, BatchPolicy, choice_model, drawn, in_words
@@ -26,6 +26,7 @@ OWNED_ITEMS = 8
 _MEETINGS_AT_ONCE = 8192
 _USERS_AT_ONCE = 256
 _KEPT_FIRST_MEMORIES = 2**14
+_KEPT_MEETINGS = 2**18
 
 
 @dataclass(frozen=True)
@@ -35,27 +36,26 @@ class Audience:
     split: Split
     memories: Mapping[Address, str]
     policy: AgentPolicy
+    _items: dict[int, ItemAgent] = field(default_factory=dict, init=False)
+    _met: dict[int, bytes] = field(default_factory=dict, init=False)  # the `Chances` of each user and item
 
     def with_memories(self, writes: Mapping[Address, str]) -> "Audience":
         return replace(self, memories=layered(self.memories, writes))
 
     async def respond(self, users: Numbers, items: Numbers, turn: Turn | None = None) -> Reactions:
         """To a page each; with no turn, to one list outside any visit. It changes nothing."""
-        turn, agents = turn or Turn.outside_visit(self.split.seed, len(users)), self._users(users)
+        turn = turn or Turn.outside_visit(self.split.seed, len(users))
         if not isinstance(self.policy, BatchPolicy):
-            return await browse_each(self.policy, agents, self._pages(items), self._visits(turn), items)
-        model: ChoiceModel = self.policy._choice_model
-        chances = Chances(np.zeros(items.shape), np.zeros(items.shape), np.zeros(items.shape, np.int8))
-        for rows, meetings in self._meetings(agents, items):
-            its, shown = await model.chances(meetings), items[rows] >= 0
-            chances.engagement[rows][shown], chances.liking[rows][shown], chances.stars[rows][shown] = its
+            return await browse_each(self.policy, self._users(users), self._pages(items), self._visits(turn), items)
+        chances = await self._chances(self.policy, users, items)
         keys = self.split.user_keys[users], turn.visits, turn.pages, self.split.item_keys[items]
         stars, leaves = drawn(turn.seed, *keys, chances)
         leaves |= (items < 0).all(axis=1)
 
         def response(row: int) -> Response:
             its = Chances(*(each[row, items[row] >= 0] for each in chances._replace(stars=stars)))
-            return in_words(self.policy, agents[row], self._pages(items[[row]])[0], its, bool(leaves[row]))
+            [user], [page] = self._users(users[[row]]), self._pages(items[[row]])
+            return in_words(self.policy, user, page, its, bool(leaves[row]))
 
         engagement, nobody = chances.engagement, np.zeros(len(users), bool)
         return Reactions(engagement, engagement, chances.liking, stars, leaves, nobody, {}, response)
@@ -93,8 +93,9 @@ class Audience:
         if not isinstance(self.policy, BatchPolicy):
             return await rank_each(self.policy, agents, self._pages(items), items.shape[1])
         scores = np.full(items.shape, -np.inf)
-        for rows, meetings in self._meetings(agents, items):
-            scores[rows][items[rows] >= 0] = await self.policy.scores(meetings)
+        scores[items >= 0] = np.hstack(
+            [[], *[await self.policy.scores(each) for each in self._meetings(agents, items)]]
+        )
         order = np.lexsort((self.split.item_keys[items], -scores))
         return np.where(np.take_along_axis(items, order, axis=1) < 0, -1, order).astype(np.int32)
 
@@ -154,18 +155,37 @@ class Audience:
     def _users(self, users: Numbers) -> list[UserAgent]:
         return self.users([*map(self.split.user_id, users.tolist())])
 
-    def _pages(self, items: Numbers) -> list[list[ItemAgent]]:
-        agents = map(self.item, self.split.items(items[items >= 0]))
-        return [[next(agents) for _ in range(size)] for size in (items >= 0).sum(axis=1).tolist()]
+    def _item_agents(self, items: list[int]) -> list[ItemAgent]:
+        known = self._items
+        return [known.get(item) or known.setdefault(item, self.item(self.split.item(item))) for item in items]
 
-    def _meetings(self, users: Sequence[UserAgent], items: Numbers) -> Iterator[tuple[slice, Meetings]]:
+    def _pages(self, items: Numbers) -> list[list[ItemAgent]]:
+        return [self._item_agents([item for item in page if item >= 0]) for page in items.tolist()]
+
+    async def _chances(self, policy: BatchPolicy, users: Numbers, items: Numbers) -> Chances:
+        """Recommenders show a user many of the same items, so each meeting is worked out once."""
+        if len(met := self._met) > _KEPT_MEETINGS:
+            met.clear()
+        pairs, shown = users.astype(np.int64)[:, None] << 32 | items, items >= 0
+        found, unknown = np.zeros((*items.shape, 3)), bytes(np.full(3, np.nan))
+        found[shown] = np.frombuffer(b"".join([met.get(pair, unknown) for pair in pairs[shown].tolist()])).reshape(
+            -1, 3
+        )
+        if len(rows := (is_new := np.isnan(found[..., 0])).any(axis=1).nonzero()[0]):
+            parts = self._meetings(self._users(users[rows]), np.where(is_new, items, -1)[rows])
+            found[is_new] = np.hstack([await policy._choice_model.chances(meetings) for meetings in parts]).T
+            met.update(zip(pairs[is_new].tolist(), found[is_new].view("V24").ravel().tolist(), strict=True))
+        return Chances(found[..., 0], found[..., 1], found[..., 2].astype(np.int8))
+
+    def _meetings(self, users: Sequence[UserAgent], items: Numbers) -> Iterator[Meetings]:
         """In stretches of rows, so that the arrays stay small."""
         step = max(1, _MEETINGS_AT_ONCE // max(1, items.shape[1]))
         for rows in (slice(start, start + step) for start in range(0, len(users), step)):
-            if (shown := items[rows] >= 0).any():
-                numbers, item_rows = np.unique(items[rows][shown], return_inverse=True)
-                agents = [*map(self.item, self.split.items(numbers))]
-                yield rows, Meetings(users[rows], agents, shown.nonzero()[0], item_rows)
+            if len(met := items[rows][shown := items[rows] >= 0]):
+                numbers = np.unique(met)
+                yield Meetings(
+                    users[rows], self._item_agents(numbers.tolist()), shown.nonzero()[0], numbers.searchsorted(met)
+                )
 
     def _visits(self, turn: Turn) -> list[Visit]:
         so_far = zip(turn.visits.tolist(), turn.pages.tolist(), self._pages(turn.clicked), turn.stars, strict=True)

@@ -5,11 +5,11 @@ A memory is compiled once for its text, whoever holds it. A note that cannot be 
 
 import functools
 import re
-from collections.abc import Iterable, Sequence
+from array import array
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorec.agents import _notes as labels
 from evorec.agents._notes import CACHED_MEMORIES, Note, groups_of, key_of, read_notes
@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[+-]?\d{1,12}(?:\.\d+)?")
 # What a user may say of a subject. For each match of `Evidence`, the one of these that it looks up.
 _LIKED, _SURPRISE, _DISLIKED, _TIMES, _PEERS, _SHARE = range(6)
 _LOOKED_UP = np.array([_LIKED, _SURPRISE, _LIKED, _DISLIKED, _TIMES, _PEERS, _SHARE, _SHARE])
-_KEY_BITS, _ROW_BITS = 44, 47
+_KIND_BITS, _KEY_BITS, _FILTER_BITS = 3, 47, 11
 
 
 class Evidence(NamedTuple):
@@ -55,34 +55,34 @@ class Evidence(NamedTuple):
 
 
 class _Compiled(NamedTuple):
-    """An agent's own figures, and an entry for each subject: its key, its weight, and which of the kinds it is."""
+    """An agent's own figures, and an entry for each subject: its key, its weight, and which of the kinds it is.
 
-    figures: tuple[float, ...]
-    keys: NDArray[np.int64]
-    weights: Values
-    kinds: NDArray[np.int8]
+    They are arrays' bytes, which are joined many times as fast as arrays.
+    """
+
+    figures: bytes
+    keys: bytes
+    weights: bytes
+    kinds: bytes
 
 
 def evidence(pairs: Meetings) -> Evidence:
     """For up to 65,536 users. No value depends on the other pairs, even in its last digit."""
-    users, user_sizes = _stacked([_user(each.memory) for each in pairs.users])
-    items, item_sizes = _stacked([_item(each.memory) for each in pairs.items])
-    said = users.keys | (np.repeat(np.arange(len(user_sizes)), user_sizes) << _ROW_BITS)
-    sizes = item_sizes[pairs.item_rows]
-    pair = np.repeat(np.arange(len(sizes)), sizes)
-    entry = np.arange(len(pair)) + (np.cumsum(item_sizes)[pairs.item_rows] - np.cumsum(sizes))[pair]
-    asked = items.keys[entry] | (pairs.user_rows.astype(np.int64) << _ROW_BITS)[pair]
-    # Few of an item's subjects are the user's too. A Bloom filter spares the others the search.
-    seen = np.zeros(16 * len(said) + 1, bool)
-    seen[said % len(seen)] = True
-    tried = np.flatnonzero(seen[asked % len(seen)])
-    found = np.searchsorted(said, asked[tried]).clip(max=len(said) - 1)
-    pair, entry = pair[tried], entry[tried]
-    products = (said[found] == asked[tried]) * users.weights[found] * items.weights[entry]
+    users, user_sizes, said, user_weights, _ = _stacked([_user(each.memory) for each in pairs.users])
+    items, item_sizes, keys, item_weights, kinds = _stacked([_item(each.memory) for each in pairs.items])
+    sizes, owners, low = item_sizes[pairs.item_rows], np.arange(len(users)).repeat(user_sizes), 2**_FILTER_BITS - 1
+    pair = np.arange(len(sizes)).repeat(sizes)
+    entry = np.arange(len(pair)) + (item_sizes.cumsum()[pairs.item_rows] - sizes.cumsum()).repeat(sizes)
+    # Few of an item's subjects are the user's too. A Bloom filter for each user spares the others the search.
+    seen, rows = np.zeros(len(users) << _FILTER_BITS, bool), pairs.user_rows.astype(np.int64)
+    seen[owners << _FILTER_BITS | said & low] = True
+    (tried,) = seen[(rows << _FILTER_BITS).repeat(sizes) | (keys & low)[entry]].nonzero()
+    pair, entry, said = pair[tried], entry[tried], owners << _KEY_BITS | said
+    found = said[:-1].searchsorted(asked := rows[pair] << _KEY_BITS | keys[entry])
+    products = (said[found] == asked) * user_weights[found] * item_weights[entry]
     count = len(_LOOKED_UP)
-    matches = np.bincount(pair * count + items.kinds[entry], products, len(sizes) * count).reshape(-1, count)
-    own = (*np.array(users.figures)[pairs.user_rows].T, *np.array(items.figures)[pairs.item_rows].T)
-    return Evidence(*own, *matches.T)
+    matches = np.bincount(pair * count + kinds[entry], products, len(sizes) * count).reshape(-1, count)
+    return Evidence(*users[pairs.user_rows].T, *items[pairs.item_rows].T, *matches.T)
 
 
 @functools.lru_cache(maxsize=CACHED_MEMORIES)
@@ -101,11 +101,10 @@ def _user(memory: str) -> _Compiled:
         peers,
         _weights(notes[labels.CHOOSES_FROM], 0.5),
     )
-    keys |= kinds.astype(np.int64) << _KEY_BITS
-    order = keys.argsort()
+    order = (keys := keys << _KIND_BITS | kinds).argsort()
     numbers = [_number(notes[label]) for label in (labels.CHOICES, labels.RATES, labels.LATELY)]
     figures = (max(numbers[0], len(liked)), *numbers[1:], *_tally(notes[labels.PLEASED_BY]))
-    return _Compiled(figures, keys[order], weights[order], kinds[order])
+    return _Compiled(array("d", figures).tobytes(), *(each[order].tobytes() for each in (keys, weights, kinds)))
 
 
 @functools.lru_cache(maxsize=CACHED_MEMORIES)
@@ -120,7 +119,8 @@ def _item(memory: str) -> _Compiled:
     )
     numbers = [_number(notes[label]) for label in (labels.TIMES_CHOSEN, labels.RATED)]
     figures = (max(numbers[0], 0), numbers[1], *_tally(notes[labels.PLEASED]), *_tally(notes[labels.CHOSEN_AGAIN]))
-    return _Compiled(figures, keys | (_LOOKED_UP[kinds] << _KEY_BITS), weights, kinds)
+    entries = keys << _KIND_BITS | _LOOKED_UP[kinds], weights, kinds
+    return _Compiled(array("d", figures).tobytes(), *(each.tobytes() for each in entries))
 
 
 def _weights(notes: Sequence[Note], plain: float) -> dict[int, float]:
@@ -133,7 +133,7 @@ def _recencies(count: int) -> tuple[float, ...]:
     return tuple(_RECENCY**place * (1 - _RECENCY) / (1 - _RECENCY**count) for place in range(count))
 
 
-def _entries(*kinds: dict[int, float]) -> tuple[NDArray[np.int64], Values, NDArray[np.int8]]:
+def _entries(*kinds: dict[int, float]) -> tuple[Numbers, Values, Numbers]:
     keys, weights = list[int](), list[float]()
     for kind in kinds:
         keys += kind
@@ -141,9 +141,10 @@ def _entries(*kinds: dict[int, float]) -> tuple[NDArray[np.int64], Values, NDArr
     return np.array(keys, np.int64), np.array(weights), np.arange(len(kinds), dtype=np.int8).repeat([*map(len, kinds)])
 
 
-def _stacked(compiled: Iterable[_Compiled]) -> tuple[_Compiled, Numbers]:
-    figures, keys, weights, kinds = zip(*compiled, strict=True)
-    return _Compiled(figures, *map(np.concatenate, (keys, weights, kinds))), np.array([*map(len, keys)])
+def _stacked(agents: Sequence[_Compiled]) -> tuple[Values, Numbers, Numbers, Values, Numbers]:
+    """Each agent's figures and number of entries, and then all their keys, weights and kinds."""
+    figures, keys, weights, kinds = map(np.frombuffer, map(b"".join, zip(*agents, strict=True)), "dqdb")
+    return figures.reshape(len(agents), -1), np.array([len(each.kinds) for each in agents]), keys, weights, kinds
 
 
 def _number(notes: Sequence[Note]) -> float:

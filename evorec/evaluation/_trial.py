@@ -16,7 +16,7 @@ from evorec.keyed import keyed_draws, stable_hash
 from evorec.models import for_each_user
 from evorec.recommenders import AnyRecommender, Rankings, rank_all
 from evorec.runs import measure_column
-from evorec.simulations import Contender, Simulator, World, run_visits
+from evorec.simulations import Contender, Simulator, Visits, World, run_visits
 
 TRANSCRIBED_USERS = 200
 AT_RANDOM = -1.0  # as a `target_at`
@@ -96,7 +96,10 @@ async def score(simulator: Simulator, users: Numbers, trial: Trial) -> pl.DataFr
     """A row for each user whose requests were all answered."""
     world, contender = simulator.world, trial.contender
     assert isinstance(world, MeasuredWorld)
-    needs, (cases, k) = needs_of(world.measures), world.cases(simulator, users, contender)
+    needs, visits = needs_of(world.measures), list[Visits]()
+    if "sessions" in needs:  # first, since retrieving their pools also finds the candidates
+        visits = await run_visits(simulator.environment, simulator.recommender(contender, for_pages=True), users)
+    cases, k = world.cases(simulator, users, contender)
     if trial.target_at is not None:  # the other likes stay where they were, and would blur the probe
         first = cases.gains * (np.cumsum(cases.gains > 0, axis=1) == 1)
         cases = replace(cases, gains=first, held=cases.held.clip(max=1))
@@ -104,16 +107,13 @@ async def score(simulator: Simulator, users: Numbers, trial: Trial) -> pl.DataFr
     # Where every order scores 0, no ranking is paid for.
     matters = cases.has_like if all(each.logged for each in world.measures) else np.ones(len(users), bool)
     rankings = await _rank(recommender, cases, matters, trial.target_at)
-    outcomes = Outcomes(cases, rankings, k, contender.prompt.text if contender.kind == "prompt" else "")
+    outcomes = Outcomes(cases, rankings, k, contender.prompt.text if contender.kind == "prompt" else "", visits=visits)
     if "target_first" in needs:
         outcomes.target_first = await _rank(recommender, cases, cases.has_like, 0)
     if "request" in needs:
         outcomes.requests = await _requests(simulator, contender, cases.queries, rankings)
     if "response" in needs:
         outcomes.reactions = await simulator.audience(trial.judge).respond(users, outcomes.top)
-    if "sessions" in needs:
-        pager = simulator.recommender(contender, for_pages=True)
-        outcomes.visits = await run_visits(simulator.environment, pager, users)
     ids = pl.Series([*map(world.split.user_id, users.tolist())], dtype=pl.String)
     values = {measure_column(each.name): each.values(outcomes).astype(float) for each in world.stored_measures}
     columns = {"user": ids, **values, **details(outcomes, trial.group, trial.transcribed, memory=trial.memory)}

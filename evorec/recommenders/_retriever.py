@@ -51,22 +51,15 @@ class MixedRetriever:
         if split.has_repeats:
             self._repeat_share = max(_LEAST_REORDERS, 1 - sample.matrix().nnz / len(sample.rows))
         self._popular = sparse.vstack([_most_popular(counts) for counts in split.timeline.checkpoints()], "csr")
+        self._latest: tuple[tuple[Split, bytes] | None, Numbers] = None, np.zeros(0, int)
 
     def top_items(self, split: Split, users: Numbers, count: int) -> Numbers:
-        parts = np.array_split(users, 1 + len(users) // _USERS_AT_ONCE)
-        return np.vstack([self._top_items(split, part, count) for part in parts])
-
-    def _top_items(self, split: Split, users: Numbers, count: int) -> Numbers:
-        history, closed = split.histories(users), split.closed_pairs(users)
-        recent = _weighted(history, split.item_count)
-        alike = _weighted(history[:, -_CONTENT_HISTORY:], split.item_count) @ self._by_content
-        popular = self._popular[split.timeline.checkpoint_of(users)]
-        scores = recent @ self._by_choice + _CONTENT_WEIGHT * alike + _POPULAR_WEIGHT * popular
-        if share := self._repeat_share:
-            scores = (1 - share) * scores + share * recent
-        is_closed = sparse.csr_array((np.ones(len(closed.rows), bool), closed), shape=scores.shape)
-        best, tail = (_best(split, users, each - each.multiply(is_closed), count) for each in (scores, alike))
-
+        """A batch's candidates are cut from the scores that its pools were, if those were asked for just before."""
+        asked, leaders = self._latest
+        if asked != (batch := (split, users.tobytes())) or leaders.shape[2] < count:
+            parts = np.array_split(users, 1 + len(users) // _USERS_AT_ONCE)
+            self._latest = batch, (leaders := np.hstack([self._leaders(split, part, count) for part in parts]))
+        best, tail = leaders[..., :count]
         reserved = round(_TAIL_SHARE * count)
         leading = best[:, : count - reserved]
         tail = compacted(np.where(split.head_at(users, tail) | Pairs.of(leading).within(tail), -1, tail), reserved)
@@ -79,28 +72,45 @@ class MixedRetriever:
             lists[short] = compacted(np.hstack([lists[short], drawn]), count)
         return lists
 
+    def _leaders(self, split: Split, users: Numbers, count: int) -> Numbers:
+        """The best items by all the sources, and by content alone."""
+        history, closed = split.histories(users), split.closed_pairs(users)
+        recent = _weighted(history, split.item_count)
+        alike = _weighted(history[:, -_CONTENT_HISTORY:], split.item_count) @ self._by_content
+        scores = recent @ self._by_choice + _CONTENT_WEIGHT * alike + self._popular[split.timeline.checkpoint_of(users)]
+        if share := self._repeat_share:
+            scores = (1 - share) * scores + share * recent
+        barred = sparse.csr_array((np.full(len(closed.rows), -2, np.float32), closed), shape=scores.shape)
+        return np.array([_best(split, users, each + barred, count) for each in (scores, alike)])
+
 
 def _weighted(history: Numbers, item_count: int) -> sparse.csr_array:
     """Users by items. A row sums to 1, and the latest choices weigh most."""
     rows, columns = np.nonzero(history >= 0)
     weights = 1 / (_HALF_AGE + history.shape[1] - 1 - columns)
     weights /= np.bincount(rows, weights)[rows]
-    return sparse.csr_array((weights.astype(np.float32), (rows, history[rows, columns])), (len(history), item_count))
+    parts = weights.astype(np.float32), history[rows, columns], rows.searchsorted(np.arange(len(history) + 1))
+    (table := sparse.csr_array(parts, (len(history), item_count))).sum_duplicates()
+    return table
 
 
 def _best(split: Split, users: Numbers, table: sparse.csr_array, count: int) -> Numbers:
     """Of the items on offer at each user's cut. Ties go by a draw for each user, so that new items take turns."""
     lengths = np.diff(table.indptr)
     is_filled = np.arange(max(1, lengths.max(initial=0))) < lengths[:, None]
-    items, scores = np.zeros(is_filled.shape, np.int32), np.zeros(is_filled.shape, np.float32)
-    is_offered = split.timeline.debuts[table.indices] <= split.timeline.eras[users].repeat(lengths)
-    items[is_filled], scores[is_filled] = table.indices, table.data * is_offered
+    scores = np.zeros(is_filled.shape, np.float32)
+    scores[is_filled] = table.data * (
+        split.timeline.debuts[table.indices] <= split.timeline.eras[users].repeat(lengths)
+    )
     kth = max(0, scores.shape[1] - count)
-    rows, columns = np.nonzero((scores >= np.partition(scores, kth, axis=1)[:, kth, None]) & (scores > 0))
-    found = items[rows, columns]
-    ties = keyed_hashes(split.seed % 2**64, split.user_keys[users[rows]], split.item_keys[found])
+    least = np.partition(scores, kth, axis=1)[:, kth, None].clip(np.finfo(np.float32).smallest_subnormal)
+    rows, columns = np.divmod(np.flatnonzero(scores >= least), scores.shape[1])
+    found = table.indices[table.indptr[rows] + columns]
+    ties = keyed_hashes(split.seed % 2**64, split.user_keys[users[rows]], split.item_keys[found]).argsort().argsort()
+    # One sort is thrice as fast as three. Positive numbers are in the order of their bits.
+    order = ((rows << 54) - (scores[rows, columns].view(np.int32).astype(np.int64) << 23) + ties).argsort()
     lengths = np.bincount(rows, minlength=len(users))
-    return padded(found[np.lexsort((ties, -scores[rows, columns], rows))], np.cumsum(lengths) - lengths, lengths, count)
+    return padded(found[order], np.cumsum(lengths) - lengths, lengths, count)
 
 
 def _most_popular(counts: Numbers) -> sparse.csr_array:
@@ -108,7 +118,7 @@ def _most_popular(counts: Numbers) -> sparse.csr_array:
     if len(chosen) > _POPULAR:
         chosen = chosen[np.argpartition(chosen / len(counts) - counts[chosen], _POPULAR)[:_POPULAR]]
     shares = (counts[chosen] / counts[chosen].sum()).astype(np.float32)
-    return sparse.csr_array((shares, chosen, [0, len(chosen)]), (1, len(counts)))
+    return sparse.csr_array((_POPULAR_WEIGHT * shares, chosen, [0, len(chosen)]), (1, len(counts)))
 
 
 def _choice_neighbours(sample: TrainingSample, item_count: int) -> sparse.csr_array:
