@@ -166,7 +166,7 @@ class Audience:
         """Recommenders show a user many of the same items, so each meeting is worked out once."""
         if len(met := self._met) > _KEPT_MEETINGS:
             met.clear()
-        pairs, shown = users.astype(np.int64)[:, None] << 32 | items, items >= 0
+        pairs, shown = users.astype(np.int64)[:, None] * self.split.item_count + items, items >= 0
         found, unknown = np.zeros((*items.shape, 3)), bytes(np.full(3, np.nan))
         found[shown] = np.frombuffer(b"".join([met.get(pair, unknown) for pair in pairs[shown].tolist()])).reshape(
             -1, 3

@@ -125,7 +125,7 @@ def _item(memory: str) -> _Compiled:
 
 def _weights(notes: Sequence[Note], plain: float) -> dict[int, float]:
     """Of a subject that is noted twice, the first note stands. `plain` is for one that gives no figure."""
-    return {key: plain if figure is None else figure for _, _, figure, key in reversed(notes)}
+    return {note.key: plain if note.figure is None else note.figure for note in reversed(notes)}
 
 
 @functools.lru_cache(maxsize=256)

@@ -8,9 +8,10 @@ import itertools
 import math
 import operator
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from evorec.keyed import stable_hash
 from evorec.text import one_line, words
@@ -58,6 +59,7 @@ MOST_NOTES = {
     HEARD: 24,
     BORROWED: 10,
 }
+_LABELS = {label: label for label in MOST_NOTES}  # all notes share these objects, which compare at once
 REVIEW_LENGTH = 160
 CACHED_MEMORIES = 2**14
 _CACHED_LINES = 2**17
@@ -71,7 +73,8 @@ _DECADE = re.compile(r"\((1[89]\d|20\d)\d\)")
 Notes = dict[str, list[str]]  # by label
 
 
-class Note(NamedTuple):
+@dataclass(slots=True)
+class Note:
     """A line such as "Likes: Alien (surprise +1.2)". Free text has no label. `key` stands for the subject."""
 
     label: str
@@ -90,21 +93,31 @@ def key_of(subject: str) -> int:
     return stable_hash(subject) >> 20
 
 
-@functools.lru_cache(maxsize=_CACHED_LINES)
-def read_note(line: str) -> Note:
-    head, colon, rest = line.partition(": ")
-    if (label := head + colon) not in MOST_NOTES:
-        return Note("", line, None, key_of(line))
-    subject, bracket, end = rest.rpartition(" (")
-    subject, figure = (subject, float(found[1])) if (found := bracket and _FIGURE.fullmatch(end)) else (rest, None)
-    return Note(label, subject, figure, key_of(subject))
+class _NotesByLine(dict[str, Note]):
+    """Most lines recur in many memories, and a plain dict finds them twice as fast as `lru_cache`."""
+
+    def __missing__(self, line: str) -> Note:
+        head, colon, subject = line.partition(": ")
+        name, bracket, end = subject.rpartition(" (")
+        if (label := _LABELS.get(head + colon)) is None:
+            note = Note("", line, None, key_of(line))
+        elif found := bracket and _FIGURE.fullmatch(end):
+            note = Note(label, sys.intern(name), float(found[1]), key_of(name))
+        else:
+            note = Note(label, subject, None, key_of(subject))
+        if len(self) > _CACHED_LINES:
+            self.clear()
+        return self.setdefault(line, note)
+
+
+read_note = _NotesByLine().__getitem__
 
 
 @functools.lru_cache(maxsize=CACHED_MEMORIES)
 def read_notes(memory: str) -> Mapping[str, Sequence[Note]]:
     """By label, with none for a kind that the memory lacks."""
     kinds: dict[str, tuple[Note, ...]] = defaultdict(tuple)
-    for label, run in itertools.groupby(map(read_note, memory.split("\n")), operator.itemgetter(0)):
+    for label, run in itertools.groupby(map(read_note, memory.split("\n")), operator.attrgetter("label")):
         kinds[label] += tuple(run)
     return kinds
 

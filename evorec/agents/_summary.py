@@ -96,12 +96,15 @@ class Summary:
         from scipy.sparse import csr_array
 
         theirs, by_item = self._peers
-        likeness = (chosen @ by_item).toarray() / np.sqrt(np.diff(chosen.indptr).clip(1))[:, None]
+        likeness = (chosen @ by_item).toarray()
+        likeness /= np.sqrt(np.diff(chosen.indptr).clip(1))[:, None]
         likeness[likeness > 1 - 1e-9] = 0  # the user themself
+        likeness[likeness.max(axis=1) == 0] = 1
         nearest = min(_PEERS, likeness.shape[1])
-        likeness[likeness < np.partition(likeness, -nearest)[:, -nearest, None]] = 0
-        likeness[~likeness.any(axis=1)] = 1
-        shares = csr_array(likeness / likeness.sum(axis=1, keepdims=True)) @ theirs
+        least = np.partition(likeness, -nearest)[:, -nearest, None].clip(1e-300)
+        users, peers = np.divmod(np.flatnonzero(likeness >= least), likeness.shape[1])
+        weights = likeness[users, peers] / np.bincount(users, likeness[users, peers])[users]
+        shares = csr_array((weights, (users, peers)), likeness.shape) @ theirs
         shares.data[shares.data < _LEAST_SHARE] = 0
         shares.eliminate_zeros()
         return shares if self._has_repeats else shares - shares * chosen

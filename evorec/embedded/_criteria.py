@@ -121,9 +121,10 @@ class View:
     def _gathered(self) -> Iterator[tuple[slice, Vectors, Vectors]]:
         """A few users' candidates as vectors, and their centre: what they all share tells none of them apart."""
         step, shares = max(1, _GATHERED // self.candidates.shape[1]), self.offered[:, None].astype(np.float32)
+        counts = self._counts[:, None].astype(np.float32)
         for users in (slice(start, start + step) for start in range(0, len(shares), step)):
-            vectors = self.table.vectors.take(self.candidates[users], axis=0)
-            yield users, vectors, np.rint(shares[users] @ vectors / self._counts[users, None], dtype=np.float32)
+            vectors = self.table.vectors.take(self.candidates[users], axis=0, mode="wrap")
+            yield users, vectors, np.rint(shares[users] @ vectors / counts[users])
 
     def _likeness(self, weights: Values) -> Values:
         """How far each candidate points from the centre as the history's weighted mean does.
@@ -133,15 +134,13 @@ class View:
         shares = (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1))[self._known].astype(np.float32)
         parts = shares, self.history[self._known], np.append(0, self._known.sum(axis=1).cumsum())
         past = np.rint(csr_array(parts, (len(weights), len(self.table.vectors))) @ self.table.vectors)
-        centres, (to_past, to_centre) = np.empty_like(past), np.empty((2, *self.candidates.shape, 1))
+        both, found = np.stack([past, past], axis=1), np.empty((len(past), 2, self.candidates.shape[1]), np.float32)
         for users, vectors, centre in self._gathered():
-            centres[users], to_past[users], to_centre[users] = (
-                centre[:, 0],
-                vectors @ past[users, :, None],
-                vectors @ centre.mT,
-            )
-        to_centre, middle = to_centre[..., 0], np.vecdot(centres, centres)[:, None]
-        products = to_past[..., 0] - to_centre - np.vecdot(past, centres)[:, None] + middle
+            both[users, 1:] = centre
+            np.matmul(vectors[:, None], both[users, ..., None], out=found[users, ..., None])
+        (to_past, to_centre), centres = found.swapaxes(0, 1).astype(float), both[:, 1]
+        middle = np.vecdot(centres, centres)[:, None]
+        products = to_past - to_centre - np.vecdot(past, centres)[:, None] + middle
         lengths = np.sqrt(np.maximum(self.table.squares[self.candidates] - 2 * to_centre + middle, _LEAST_LENGTH**2))
         return np.asarray(products / lengths * self._known.any(axis=1, keepdims=True))
 

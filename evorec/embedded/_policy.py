@@ -1,7 +1,7 @@
 """The embedded agents: they act on their notes through the sentence encoder, a whole batch at a time."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -63,18 +63,18 @@ class EmbeddedPolicy(BatchPolicy):
     def __init__(self, encoder: Encoder, calibration: Calibration) -> None:
         self._choice_model = ChoiceModel(calibration, self._judge, _TRUST)
         self._encoder, self._typical = encoder, calibration["typical_items"]
-        self._notes: dict[str, Vectors] = {}
-        self._compiled: dict[str, Vectors] = {}  # by a memory's text
+        # By a note's text, and by a memory's. Vectors' bytes are joined several times as fast as arrays.
+        self._notes: dict[str, bytes] = {}
+        self._compiled: dict[str, bytes] = {}
 
     async def preview(self, memories: Iterable[str]) -> None:
         if len(self._compiled) > 2 * CACHED_MEMORIES:
             self._compiled.clear()
-        fresh = {memory: _weighted(memory) for memory in memories if memory not in self._compiled}
-        if texts := [*set[str]().union(*(texts for texts, _ in fresh.values())).difference(self._notes)]:
-            await self._encoder.ready([*texts, *([] if self._notes else self._typical)])
-            self._of_notes(texts)
-        sums = [weights @ self._of_notes(texts) for texts, weights in fresh.values()]
-        self._compiled.update(zip(fresh, unit(np.array(sums)), strict=True) if sums else ())
+        if fresh := {memory: _weighted(memory) for memory in memories if memory not in self._compiled}:
+            if texts := [*{text for texts, _ in fresh.values() for text in texts if text not in self._notes}]:
+                await self._encoder.ready([*texts, *([] if self._notes else self._typical)])
+                self._of_notes(texts)
+            self._compile(fresh)
 
     async def scores(self, meetings: Meetings) -> Values:
         noted, likeness = evidence(meetings), (await self._judge(meetings))[:, 2]
@@ -98,21 +98,20 @@ class EmbeddedPolicy(BatchPolicy):
     async def _judge(self, meetings: Meetings) -> Values:
         """Cosines: the item's text with the user's surprises, with their likes, and its fans' likes with theirs."""
         await self.preview(agent.memory for agents in (meetings.users, meetings.items) for agent in agents)
-        users = np.array(
-            [await self._taste(u) if u.recalled or u.owned else self._vectors(u.memory) for u in meetings.users]
-        )
-        items = np.array([self._vectors(item.memory) for item in meetings.items])
+        users, items = (self._vectors([each.memory for each in side]) for side in (meetings.users, meetings.items))
+        if any(user.recalled or user.owned for user in meetings.users):
+            users = np.array([await self._taste(*each) for each in zip(meetings.users, users, strict=True)])
         cosines = np.zeros((len(meetings.user_rows), 2, 2))
         for part in (slice(start, start + _AT_ONCE) for start in range(0, len(cosines), _AT_ONCE)):
             cosines[part] = np.vecdot(items[meetings.item_rows[part], :, None], users[meetings.user_rows[part], None])
         return cosines[:, [_LIKING, _LIKING, _CHOOSING], [_LIKING, _CHOOSING, _CHOOSING]]
 
-    async def _taste(self, user: UserAgent) -> Vectors:
-        recalled, vectors = [entry.replace("; ", "\n") for entry in user.recalled], self._vectors(user.memory)
+    async def _taste(self, user: UserAgent, vectors: Vectors) -> Vectors:
+        recalled = [entry.replace("; ", "\n") for entry in user.recalled]
         for weight, memories in ((_RECALLED_WEIGHT, recalled), (_OWNED_WEIGHT, user.owned)):
             if memories:
                 await self.preview(memories)
-                vectors = unit(vectors + np.float32(weight) * unit(np.sum([*map(self._vectors, memories)], axis=0)))
+                vectors = unit(vectors + np.float32(weight) * unit(self._vectors(memories).sum(axis=0)))
         return vectors
 
     def _reflection(self, user: UserAgent, feedback: ChoiceFeedback) -> Reflection:
@@ -139,20 +138,27 @@ class EmbeddedPolicy(BatchPolicy):
         centre: Vectors = self._encoder.encode(self._typical).mean(axis=0)
         return centre
 
-    def _vectors(self, memory: str) -> Vectors:
-        if (vectors := self._compiled.get(memory)) is None:
-            texts, weights = _weighted(memory)
-            vectors = self._compiled[memory] = unit(weights @ self._of_notes(texts))
-        return vectors
+    def _compile(self, memories: Mapping[str, tuple[list[str], Vectors]]) -> None:
+        sums = unit(np.array([weights @ self._of_notes(texts) for texts, weights in memories.values()]))
+        self._compiled.update(zip(memories, map(np.ndarray.tobytes, sums), strict=True))
+
+    def _vectors(self, memories: Sequence[str]) -> Vectors:
+        if fresh := {memory: _weighted(memory) for memory in memories if memory not in self._compiled}:
+            self._compile(fresh)  # another task has cleared them since their preview
+        return self._joined(self._compiled, memories).reshape(len(memories), 2, -1)
 
     def _of_notes(self, texts: Sequence[str]) -> Vectors:
         if fresh := [text for text in texts if text not in self._notes]:
-            self._notes.update(zip(fresh, unit(self._encoder.encode(fresh) - self._centre), strict=True))
-        return np.array([*map(self._notes.__getitem__, texts)], np.float32).reshape(-1, len(self._centre))
+            vectors = unit(self._encoder.encode(fresh) - self._centre).astype(np.float32)
+            self._notes.update(zip(fresh, map(np.ndarray.tobytes, vectors), strict=True))
+        return self._joined(self._notes, texts)
+
+    def _joined(self, known: Mapping[str, bytes], texts: Sequence[str]) -> Vectors:
+        return np.frombuffer(b"".join([known[text] for text in texts]), np.float32).reshape(-1, len(self._centre))
 
     def _nearest(self, texts: Sequence[str], memory: str, count: int) -> list[str]:
-        order = (-(self._of_notes(texts) @ self._vectors(memory)[_CHOOSING])).argsort(kind="stable") if texts else []
-        return [texts[at] for at in order[:count]]
+        likeness = self._of_notes(texts) @ self._vectors([memory])[0, _CHOOSING]
+        return [texts[at] for at in (-likeness).argsort(kind="stable")[:count].tolist()]
 
 
 def _weighted(memory: str) -> tuple[list[str], Vectors]:

@@ -16,6 +16,8 @@ from evorec.errors import InputError
 _ANSWERS = ("calls", "text")
 _VARIABLE = "EVOREC_SQLITE_JOURNAL"
 _NETWORK = re.compile(r"nfs|cifs|smb|afp|afs|9p|lustre|gpfs|beegfs|ceph|gluster|panfs|weka|dav|vboxsf|virtiofs|fuse\.")
+_SLOW_TO_CHECK = 10_000_000  # bytes
+_FOUND_WHOLE: set[tuple[int, ...]] = set()  # a run opens its agents several times
 
 
 def create_database(path: Path | None, migrations: Migrations) -> Database:
@@ -37,13 +39,15 @@ def open_database(path: Path, migrations: Migrations, kind: str, *, in_place: bo
     try:
         db = Database(path) if is_writable(path) else _copied(path)
         applied = {migration.name for migration in migrations.applied(db)}
-        if applied and not _is_whole(db):
+        if applied and _state(path) not in _FOUND_WHOLE and not _is_whole(db):
             db.close()
             raise damaged(path)
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
             raise damaged(path) from error
         raise InputError(f"{path} cannot be read as {kind} ({error}). Check the path, or restore the file.") from error
+    if path.stat().st_size > _SLOW_TO_CHECK:
+        _FOUND_WHOLE.add(_state(path))
     if not applied:
         raise InputError(f"{path} is not an evorec {kind}. Check the path.")
     if applied - {migration.name for migration in migrations.pending(Database(memory=True))}:
@@ -85,6 +89,11 @@ def _copied(path: Path) -> Database:
         with closing(sqlite3.connect(Path(folder, path.name))) as copy:
             copy.backup(db.conn)
     return db
+
+
+def _state(path: Path) -> tuple[int, ...]:
+    file = path.stat()
+    return file.st_dev, file.st_ino, file.st_size, file.st_mtime_ns
 
 
 def _is_whole(db: Database) -> bool:

@@ -81,8 +81,7 @@ class Rounds:
                 made.tips = [*(made.tips or ()), *(tips := mouth.tips(visits, past))]
                 told = replace(audience, memories=memories)
                 for (_, user), memory in mouth.heard(told, tips).items():
-                    noted = remember(memories, user, told.user(user).memory, memory, "A friend's tip.")
-                    edits += noted if watched is None or user in watched else []
+                    edits += remember(memories, user, told.user(user).memory, memory, "A friend's tip.", watched)
             rows = np.nonzero(seen := visits.shown >= 0)[0]
             np.add.at(exposure, (visits.users[rows] % GROUPS, visits.shown[seen]), 1)
             made.snapshot = replace(made.snapshot, memories=memories, past=past)
@@ -140,18 +139,21 @@ class Rounds:
         )
         memories = {**before.memories, **reviewed, **writes}
         for user in before.users(list(past.rounds[-1])):
-            edits = remember(memories, user.id, user.memory, memories["short_term", user.id], f"Round {number}.")
-            changes += edits if watched is None or user.id in watched else []
+            after = memories["short_term", user.id]
+            changes += remember(memories, user.id, user.memory, after, f"Round {number}.", watched)
         return memories, changes
 
 
-def remember(memories: dict[Address, str], user: str, before: str, after: str, cause: str) -> list[Change]:
+def remember(
+    memories: dict[Address, str], user: str, before: str, after: str, cause: str, watched: Container[str] | None = None
+) -> list[Change]:
     """Writes a user's new short-term memory, and adds what is new in it to the long-term one."""
     if before == after:
         return []
     memories["short_term", user] = after
     memories["long_term", user] = appended(memories.get(("long_term", user), ""), before, after)
-    return [Change.between(("short_term", user), before, after, user, "", cause)]
+    is_told = watched is None or user in watched
+    return [Change.between(("short_term", user), before, after, user, "", cause)] if is_told else []
 
 
 def forked(recommender: AnyRecommender) -> AnyRecommender:
