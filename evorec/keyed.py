@@ -8,6 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 Keys = NDArray[np.uint64]
 
+# As arrays, which spares a small batch their conversion in every operation.
+_GOLDEN, _FIRST, _SECOND, _BY_30, _BY_27, _BY_31 = (
+    np.array(each, np.uint64) for each in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 30, 27, 31)
+)
+
 
 def stable_hash(*key: str | int) -> int:
     """A 64-bit hash of the key that is the same in every process."""
@@ -34,11 +39,10 @@ def keyed_hashes(key: int, *parts: ArrayLike) -> Keys:
     """A hash of the key and of whole numbers, which broadcast. Each part is mixed in by SplitMix64's finaliser."""
     state = np.array([key], np.uint64)
     for part in parts:
-        state = (state + np.uint64(0x9E3779B97F4A7C15)) ^ np.asarray(part).astype(np.uint64, copy=False)
-        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            state ^= state >> np.uint64(shift)
-            state *= np.uint64(multiplier)
-        state ^= state >> np.uint64(31)
+        state = (state + _GOLDEN) ^ np.asarray(part).astype(np.uint64, copy=False)
+        state = (state ^ state >> _BY_30) * _FIRST
+        state = (state ^ state >> _BY_27) * _SECOND
+        state = state ^ state >> _BY_31
     return state
 
 

@@ -27,6 +27,7 @@ _MEETINGS_AT_ONCE = 8192
 _USERS_AT_ONCE = 256
 _KEPT_FIRST_MEMORIES = 2**14
 _KEPT_MEETINGS = 2**18
+_UNMET = np.full(3, np.nan).tobytes()
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,9 @@ class Audience:
         leaves |= (items < 0).all(axis=1)
 
         def response(row: int) -> Response:
-            its = Chances(*(each[row, items[row] >= 0] for each in chances._replace(stars=stars)))
-            [user], [page] = self._users(users[[row]]), self._pages(items[[row]])
+            shown, [user] = items[row] >= 0, self.users([self.split.user_id(users[row])])
+            its = Chances(chances.engagement[row][shown], chances.liking[row][shown], stars[row][shown])
+            page = self._item_agents(items[row][shown].tolist())
             return in_words(self.policy, user, page, its, bool(leaves[row]))
 
         engagement, nobody = chances.engagement, np.zeros(len(users), bool)
@@ -167,14 +169,13 @@ class Audience:
         if len(met := self._met) > _KEPT_MEETINGS:
             met.clear()
         pairs, shown = users.astype(np.int64)[:, None] * self.split.item_count + items, items >= 0
-        found, unknown = np.zeros((*items.shape, 3)), bytes(np.full(3, np.nan))
-        found[shown] = np.frombuffer(b"".join([met.get(pair, unknown) for pair in pairs[shown].tolist()])).reshape(
-            -1, 3
-        )
+        found = np.zeros((*items.shape, 3))
+        known = b"".join([met.get(pair, _UNMET) for pair in pairs[shown].tolist()])
+        found[shown] = np.frombuffer(known).reshape(-1, 3)
         if len(rows := (is_new := np.isnan(found[..., 0])).any(axis=1).nonzero()[0]):
             parts = self._meetings(self._users(users[rows]), np.where(is_new, items, -1)[rows])
-            found[is_new] = np.hstack([await policy._choice_model.chances(meetings) for meetings in parts]).T
-            met.update(zip(pairs[is_new].tolist(), found[is_new].view("V24").ravel().tolist(), strict=True))
+            found[is_new] = np.concatenate([await policy._choice_model.chances(meetings) for meetings in parts], 1).T
+            met.update(zip(pairs[is_new].tolist(), found[is_new].view(f"V{len(_UNMET)}").ravel().tolist(), strict=True))
         return Chances(found[..., 0], found[..., 1], found[..., 2].astype(np.int8))
 
     def _meetings(self, users: Sequence[UserAgent], items: Numbers) -> Iterator[Meetings]:

@@ -39,7 +39,7 @@ _COLUMNS: tuple[tuple[float, float, Callable[[Evidence], ArrayLike]], ...] = (
     (0.0, _FREE, lambda noted: noted.known * np.log1p(noted.choices)),
     (0.0, 0, lambda noted: noted.known * log_odds(noted.returners, noted.choosers)),
     (0.0, 0, lambda noted: _root(noted.liked)),
-    (0.0, 0, lambda noted: np.log(noted.times.clip(1))),
+    (0.0, 0, lambda noted: np.log(np.maximum(noted.times, 1))),
 )
 # The last is the log of the second step. Counts of likes hold some of that already, which a weight below 0 undoes.
 _STARTS, FLOORS = [*(each[0] for each in _COLUMNS), 0.0], [*(each[1] for each in _COLUMNS), -0.75]
@@ -105,7 +105,7 @@ def for_liking(noted: Evidence, judgements: Values, like_rate: float) -> Values:
 
 
 def for_picking(noted: Evidence, judgements: Values, liking: Values) -> Values:
-    return np.array([*(column(noted) for *_, column in _COLUMNS), np.log(liking.clip(1e-3)), *judgements.T]).T
+    return np.array([*(column(noted) for *_, column in _COLUMNS), np.log(np.maximum(liking, 1e-3)), *judgements.T]).T
 
 
 def stars_for(chances: Values) -> Stars:

@@ -32,7 +32,7 @@ class Pairs(NamedTuple):
         return np.isin(_keys(*self), _keys(*others))
 
     def within(self, lists: Numbers) -> Marks:
-        return self.totals(lists) > 0 if len(self.rows) else np.zeros(lists.shape, bool)
+        return self.totals(lists) > 0
 
 
 def _keys(rows: Numbers, items: Numbers) -> NDArray[np.int64]:

@@ -63,8 +63,7 @@ class SessionVectorEnv(VectorEnv[Arrays, Numbers, Any]):
             raise InputError(
                 f"reset was given {len(ids)} users. Give one, or one for each of {self.num_envs} episodes."
             )
-        self._visits = self._batch.reset(users)
-        return self._observed(self._visits), {}
+        return self._observed(self._batch.reset(users), has_newcomers=True), {}
 
     def step(self, actions: Numbers) -> tuple[Arrays, Values, Marks, Marks, Arrays]:
         """Shows the candidates at these places. One that is masked or repeated gives way to the next that is free."""
@@ -87,13 +86,13 @@ class SessionVectorEnv(VectorEnv[Arrays, Numbers, Any]):
                 "remarks": np.fromiter(map(after.remarks, range(self.num_envs)), object),
                 "_remarks": stepped.copy(),
             }
-        if len(rows := np.flatnonzero(before.over)):
+        if len(rows := before.over.nonzero()[0]):
             order = np.arange(self.num_envs)
             order[rows] = self.num_envs + np.arange(len(rows))
             fresh = self._batch.reset(self.np_random.choice(self._numbers, len(rows)))
             after = Visits.joined([after, fresh]).where(order)
-        self._visits = after
-        return self._observed(after), (stars > 0).sum(axis=1).astype(float), ended, np.zeros_like(ended), info
+        seen = self._observed(after, has_newcomers=bool(len(rows)))
+        return seen, (stars > 0).sum(axis=1).astype(float), ended, np.zeros(len(ended), bool), info
 
     def close_extras(self, **_: Any) -> None:
         if opened := getattr(self, "_opened", None):
@@ -113,12 +112,16 @@ class SessionVectorEnv(VectorEnv[Arrays, Numbers, Any]):
             f"from 0 to {limits.pool - 1}: places in the observation's candidates."
         )
 
-    def _observed(self, visits: Visits) -> Arrays:
-        history = self._split.histories(visits.users, self._history_length)
+    def _observed(self, visits: Visits, *, has_newcomers: bool) -> Arrays:
+        """These visits become the current ones."""
+        self._visits = visits
+        if has_newcomers:
+            history = self._split.histories(visits.users, self._history_length)
+            self._history = self._padded(history[:, ::-1], self._history_length)
         return {
             "user": self._places[visits.users],
             "page": visits.depth.astype(np.int64),
-            "history": self._padded(history[:, ::-1], self._history_length),
+            "history": self._history.copy(),
             "clicks": self._padded(packed(visits.clicks[:, ::-1]), visits.items.shape[1]),
             "candidates": self._padded(visits.pool, self._batch.settings.pool),
             # The last mask too keeps what was never shown, so that an agent's arithmetic on it stays defined.
@@ -167,9 +170,10 @@ class SessionEnv(gymnasium.Env[Arrays, Numbers]):
 
 def _filled(wanted: Numbers, free: Marks) -> Numbers:
     """Distinct free places, as many as are wanted or left. A stand-in never takes a place that a later slot names."""
-    rows, page, free = np.arange(len(wanted)), wanted.copy(), free.copy()
-    spare = free.copy()
+    rows, page, free, spare = np.arange(len(wanted)), wanted.copy(), free.copy(), free.copy()
     spare[rows[:, None], wanted] = False
+    if np.count_nonzero(free) - np.count_nonzero(spare) == wanted.size:
+        return wanted
     for places in page.T:
         if len(faulty := np.flatnonzero(~free[rows, places])):
             # A later place is worth two and an earlier one is worth one, so the first of the best comes next.

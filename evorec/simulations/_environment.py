@@ -10,7 +10,7 @@ import numpy as np
 
 from evorec.agents import UserAgent
 from evorec.arrays import from_lists
-from evorec.data import Item, Queries, Query, best_first, taken
+from evorec.data import Item, Queries, Query
 from evorec.errors import InputError
 from evorec.recommenders import as_ranking
 from evorec.settings import SessionSettings
@@ -99,11 +99,16 @@ class BaseEnvironment:
             batches.setdefault(visitor.visits, []).append(visitor)
         if not (visitors := [visitor for its in batches.values() for visitor in its]):
             return {}
-        before = Visits.joined([visits.where([each.row for each in its]) for visits, its in batches.items()])
+        parts = (
+            visits.where(np.array([each.row for each in its])) if len(visits) > 1 else visits
+            for visits, its in batches.items()
+        )
+        before = Visits.joined([*parts])
         rankings = [as_ranking(positions[each.query.user], each.query, "step was given") for each in visitors]
         pages, rows = [each.order[: before.page_size] for each in rankings], np.arange(len(visitors))
         before = before.noting(rows, {row: each.faults for row, each in enumerate(rankings) if each.faults})
-        after = await self._batch.step(before, taken(best_first(before.offered), from_lists(pages, before.page_size)))
+        offered, picked = (~before.free).argsort(kind="stable"), from_lists(pages, before.page_size)
+        after = await self._batch.step(before, np.where(picked < 0, -1, offered[rows[:, None], picked]))
         after.refuse_unanswered()
         await asyncio.sleep(0)  # a step that was interrupted ends here
         for user in (each.query.user for each in visitors if self._visitors[each.query.user] is not each):

@@ -59,11 +59,16 @@ class Visits:
     def __len__(self) -> int:
         return len(self.users)
 
-    def where(self, rows: Marks | Numbers | Sequence[int]) -> "Visits":
-        return Visits(self.split, *(column[rows] for column in self.columns))
+    def where(self, rows: Marks | Numbers) -> "Visits":
+        return Visits(self.split, *[column[rows] for column in self.columns])
+
+    def copy(self) -> "Visits":
+        return Visits(self.split, *[column.copy() for column in self.columns])
 
     @staticmethod
     def joined(parts: Sequence["Visits"]) -> "Visits":
+        if len(parts) == 1:
+            return parts[0]
         return Visits(parts[0].split, *map(np.concatenate, zip(*(part.columns for part in parts), strict=True)))
 
     def noting(self, rows: Numbers, faults: Mapping[int, tuple[str, ...]], unanswered: Marks | None = None) -> "Visits":
@@ -71,7 +76,7 @@ class Visits:
         failed = rows[:0] if unanswered is None else rows[unanswered]
         if not (faults or len(failed)):
             return self
-        noted = self.where(np.arange(len(self)))
+        noted = self.copy()
         for row, its in faults.items():
             noted.faults[rows[row]] += its
         noted.unanswered[failed] = noted.over[failed] = True
@@ -99,8 +104,8 @@ class Visits:
 
     @property
     def clicks(self) -> Numbers:
-        """Each user's items in the order clicked, padded at the end."""
-        return packed(np.where(self.stars.reshape(self.items.shape) > 0, self.items, -1))
+        """`items`, with gaps for those that were skipped."""
+        return np.where(self.stars.reshape(self.items.shape) > 0, self.items, -1)
 
     def turn(self, seed: int) -> Turn:
         stars = self.stars.reshape(self.items.shape)
@@ -195,10 +200,12 @@ class BatchEnvironment:
         if not self.source.samples_pools:
             # The retriever has not heard what was taken, so it is asked for more. How many depends on the user alone.
             counts += size * np.ceil((taken >= 0).sum(axis=1) / size).astype(int)
-        for count in np.unique(counts).tolist():
+        for count in sorted({*counts.tolist()}):
             rows = counts == count
             found = self._retrieve(users[rows], numbers[rows] * self.source.samples_pools, count)
-            pools[rows] = compacted(np.where(Pairs.of(taken[rows]).within(found), -1, found), size)
+            if taken.size:
+                found = compacted(np.where(Pairs.of(taken[rows]).within(found), -1, found), size)
+            pools[rows] = found
         offered = self._with_launch(users, numbers, pools, taken) if split.dataset.is_launched else pools
         return Visits.begun(split, users, numbers, offered, self.settings)
 
@@ -229,20 +236,19 @@ class BatchEnvironment:
 
         Showing none ends the visit. Whoever leaves reviews it.
         """
-        after = before.where(np.arange(len(before)))
-        rows = np.flatnonzero(~before.over & (places[:, 0] >= 0))
+        after, (rows,) = before.copy(), (~before.over & (places[:, 0] >= 0)).nonzero()
         after.over[:] = True
         if len(rows):
             places, page = places[rows], before.depth[rows]
-            items = np.where(places >= 0, before.pool[rows[:, None], places], -1)
+            items = np.where(is_filled := places >= 0, before.pool[rows[:, None], places], -1)
             said = await self.audience.respond(before.users[rows], items, before.turn(self.seed).where(rows))
             after.shown[rows, page], after.stars[rows, page], after.depth[rows] = items, said.stars, page + 1
-            after.free[rows[:, None], np.where(places >= 0, places, places[:, :1])] = False
+            after.free[rows[:, None], np.where(is_filled, places, places[:, :1])] = False
             after.responses[rows, page] = [functools.partial(said.response, row) for row in range(len(rows))]
             after.over[rows] = said.leaves | (page + 1 == self.settings.pages) | ~after.free[rows].any(axis=1)
             after = after.noting(rows, said.faults, said.unanswered)
             after = await self._with_wishes(after) if self.settings.remarks else after
-        if len(rows := np.flatnonzero(after.over & ~before.over & ~after.unanswered)):
+        if len(rows := (after.over & ~(before.over | after.unanswered)).nonzero()[0]):
             reviews = await self.audience.review(after.users[rows], after.turn(self.seed).where(rows))
             after.satisfaction[rows], after.reviews[rows] = reviews.satisfaction, functools.cache(reviews.memories)
             after = after.noting(rows, reviews.faults, reviews.unanswered)
