@@ -43,12 +43,17 @@ class Audience:
     def with_memories(self, writes: Mapping[Address, str]) -> "Audience":
         return replace(self, memories=layered(self.memories, writes))
 
-    async def respond(self, users: Numbers, items: Numbers, turn: Turn | None = None) -> Reactions:
-        """To a page each; with no turn, to one list outside any visit. It changes nothing."""
+    async def respond(
+        self, users: Numbers, items: Numbers, turn: Turn | None = None, soon: Sequence[int] = ()
+    ) -> Reactions:
+        """To a page each; with no turn, to one list outside any visit. It changes nothing.
+
+        `soon` is a hint of the items that a lone user may be shown next, which cost little more to judge now.
+        """
         turn = turn or Turn.outside_visit(self.split.seed, len(users))
         if not isinstance(self.policy, BatchPolicy):
             return await browse_each(self.policy, self._users(users), self._pages(items), self._visits(turn), items)
-        chances = await self._chances(self.policy, users, items)
+        chances = await self._chances(self.policy, users, items, soon)
         keys = self.split.user_keys[users], turn.visits, turn.pages, self.split.item_keys[items]
         stars, leaves = drawn(turn.seed, *keys, chances)
         leaves |= (items < 0).all(axis=1)
@@ -164,7 +169,7 @@ class Audience:
     def _pages(self, items: Numbers) -> list[list[ItemAgent]]:
         return [self._item_agents([item for item in page if item >= 0]) for page in items.tolist()]
 
-    async def _chances(self, policy: BatchPolicy, users: Numbers, items: Numbers) -> Chances:
+    async def _chances(self, policy: BatchPolicy, users: Numbers, items: Numbers, soon: Sequence[int]) -> Chances:
         """Recommenders show a user many of the same items, so each meeting is worked out once."""
         if len(met := self._met) > _KEPT_MEETINGS:
             met.clear()
@@ -172,7 +177,11 @@ class Audience:
         found = np.zeros((*items.shape, 3))
         known = b"".join([met.get(pair, _UNMET) for pair in pairs[shown].tolist()])
         found[shown] = np.frombuffer(known).reshape(-1, 3)
-        if len(rows := (is_new := np.isnan(found[..., 0])).any(axis=1).nonzero()[0]):
+        if (is_new := np.isnan(found[..., 0])).any():
+            if others := [item for item in soon if item in self._items]:  # reading a new item costs too much
+                wider = await self._chances(policy, users, np.hstack([items, [others]]), ())
+                return Chances(*(each[:, : items.shape[1]] for each in wider))
+            rows = np.flatnonzero(is_new.any(axis=1))
             parts = self._meetings(self._users(users[rows]), np.where(is_new, items, -1)[rows])
             found[is_new] = np.concatenate([await policy._choice_model.chances(meetings) for meetings in parts], 1).T
             met.update(zip(pairs[is_new].tolist(), found[is_new].view(f"V{len(_UNMET)}").ravel().tolist(), strict=True))

@@ -67,10 +67,12 @@ class Queries:
     def __iter__(self) -> Iterator[Query]:
         """Every user's `query`, made together."""
         split, clicks = self.split, self.candidates[:, :0] if self.clicks is None else self.clicks
-        lists = (split.item_lists(self.users, each) for each in (self.history, self.candidates, clicks))
-        remarks = [()] * len(self) if self.remarks is None else self.remarks
-        for user, history, candidates, clicked, said in zip(self.users.tolist(), *lists, remarks, strict=True):
-            yield Query(split.user_id(user), history, candidates, clicked, self.top, split.user_attributes(user), said)
+        lists = split.item_lists(self.users, np.hstack([self.history, self.candidates, clicks]))
+        lengths, remarks = (self.history >= 0).sum(axis=1), [()] * len(self) if self.remarks is None else self.remarks
+        rows = zip(self.users.tolist(), lists, lengths.tolist(), (lengths + self.sizes).tolist(), remarks, strict=True)
+        for user, its, start, end, said in rows:
+            items = its[:start], its[start:end], its[end:]
+            yield Query(split.user_id(user), *items, self.top, split.user_attributes(user), said)
 
     def where(self, rows: Marks | Numbers | slice) -> Self:
         names = ("users", "candidates", "clicks", "unshuffled", "remarks")

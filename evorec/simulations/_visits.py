@@ -241,7 +241,8 @@ class BatchEnvironment:
         if len(rows):
             places, page = places[rows], before.depth[rows]
             items = np.where(is_filled := places >= 0, before.pool[rows[:, None], places], -1)
-            said = await self.audience.respond(before.users[rows], items, before.turn(self.seed).where(rows))
+            soon = before.pool[0].tolist() if len(before) == 1 else ()
+            said = await self.audience.respond(before.users[rows], items, before.turn(self.seed).where(rows), soon)
             after.shown[rows, page], after.stars[rows, page], after.depth[rows] = items, said.stars, page + 1
             after.free[rows[:, None], np.where(is_filled, places, places[:, :1])] = False
             after.responses[rows, page] = [functools.partial(said.response, row) for row in range(len(rows))]

@@ -132,6 +132,17 @@ def test_a_user_s_response_is_the_same_alone_in_a_batch_and_through_the_one_user
         assert asyncio.run(fresh.policy.browse(user, page, visit)) == together.response(row) == alone.response(0)
 
 
+def test_a_response_does_not_depend_on_what_was_shown_or_expected_before(shop):
+    audience, _, cases = shop
+    who, lists = cases.queries.users[:5], cases.queries.candidates[:5]
+    fresh, used = respond(replace(audience), who, lists).engagement, replace(audience)
+    assert respond(used, who[1:], lists[1:, ::-2]).engagement.tolist() == fresh[1:, ::-2].tolist()
+    assert respond(used, who[:1], lists[:1, :3], None, lists[1:].ravel()).engagement.tolist() == fresh[:1, :3].tolist()
+    assert respond(used, who, lists).engagement.tolist() == fresh.tolist()
+    others = lists[1:2], None
+    assert respond(used, who[:1], *others).response(0) == respond(replace(audience), who[:1], *others).response(0)
+
+
 def test_an_edited_memory_changes_its_own_agent_s_picks_and_no_other_s(shop):
     audience, _, cases = shop
     split, who, lists = audience.split, np.arange(2), np.tile(cases.queries.candidates[0, -3:], (2, 1))

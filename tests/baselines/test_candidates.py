@@ -68,6 +68,7 @@ def dated():
 def test_candidates_and_pools_never_depend_on_the_batch_or_the_process(split, negatives):
     source, users = source_of(split, negatives=negatives), split.everyone
     together, pools = source.cases(users), source.pools(users, np.ones(len(users), int), 7, 100)
+    assert np.array_equal(source.cases(users).queries.candidates, together.queries.candidates)  # cut from the pools
     copy = pickle.loads(pickle.dumps(source))
     for rows in (slice(3, 4), slice(None, None, -9)):
         assert np.array_equal(copy.cases(users[rows]).queries.candidates, together.queries.candidates[rows])
