@@ -3,41 +3,55 @@
 import argparse
 import itertools
 import json
+import os
+import threading
 import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import polars as pl
+import psutil
 
 from benchmarks._shared import scratch, timed_command
+from benchmarks.audience_speed import lists_of
+from evorec.models import CACHE_VARIABLE
 from evorec.runs import Attempt, Call, create_run, read_scores
 
 
-def audience(sizes: list[int], *, train_all: bool) -> None:
-    first = None
-    for users in sizes:
-        with scratch() as folder:
-            flags = ["--train-users", users] if train_all else []
-            run = timed_command(
-                "simulate",
-                "--data",
-                f"synthetic:{users}",
-                "--audience",
-                "all",
-                "--test-users",
-                users,
-                *flags,
-                "--out",
-                folder,
-            )
-            stored = (folder / "run.db").stat().st_size
-        first = first or run.seconds
-        pages = json.loads(run.stdout)["results"][0]["test"]["pages_seen"]["mean"]
-        print(
-            f"{users:,} users: {run.seconds:.0f} s ({run.seconds / first:.1f} times the first), "
-            f"{run.gigabytes:.2f} GB, "
-            f"{pages:.1f} pages a session, {stored / users:,.0f} bytes a user in run.db",
-            flush=True,
-        )
+@contextmanager
+def watching_memory() -> Iterator[list[float]]:
+    """Each second, the gigabytes that all of this process's descendants hold together."""
+    readings, done = [0.0], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(1):
+            with suppress(psutil.Error):
+                readings.append(sum(each.memory_info().rss for each in psutil.Process().children(True)) / 1e9)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield readings
+    finally:
+        done.set()
+
+
+def audience(users: int, *flags: object) -> None:
+    """The default prompt and its control, from start to finish, with training and an empty cache."""
+    everyone = ("--data", f"synthetic:{users}", "--audience", "all", "--test-users", users)
+    with scratch() as folder, watching_memory() as readings:
+        os.environ[CACHE_VARIABLE] = str(folder / "cache")
+        run = timed_command("simulate", *everyone, *flags, "--out", folder / "run")
+        disk = sum(path.stat().st_size for path in (folder / "run").iterdir()) / 1e9
+    result = json.loads(run.stdout)
+    figures = json.dumps([each["test"] for each in result["results"]])
+    print(
+        f"{result['test_users']:,} users {' '.join(map(str, flags))}: {lists_of(result):,.0f} lists in "
+        f"{run.seconds:.0f} s ({run.cpu_seconds:.0f} s of CPU), {max(run.gigabytes, *readings):.2f} GB of memory, "
+        f"{disk:.2f} GB on disk. Checksum of the figures: {zlib.crc32(figures.encode()):x}",
+        flush=True,
+    )
 
 
 def workers(rsbench: str) -> None:
@@ -87,14 +101,15 @@ def writer(users: int = 1_000_000, prompts: int = 5, batch: int = 2000, rows: in
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["agents", "audience", "workers", "writer"])
+    parser.add_argument("part", choices=["audience", "workers", "writer"])
     parser.add_argument("--rsbench", help="RSBench's folder, for workers")
+    parser.add_argument("--users", type=int, nargs="+", default=[10_000, 100_000], help="of each audience")
+    parser.add_argument("--cluster", help="for the audience, such as local:2")
     arguments = parser.parse_args()
     match arguments.part:
-        case "agents":
-            audience([500, 5000], train_all=True)
         case "audience":
-            audience([10_000, 100_000], train_all=False)
+            for users in arguments.users:
+                audience(users, *(["--cluster", arguments.cluster] if arguments.cluster else []))
         case "workers":
             workers(arguments.rsbench)
         case "writer":

@@ -13,7 +13,7 @@ from evorec.agents._one_by_one import browse_each, rank_each, review_each
 from evorec.agents._policy import AgentPolicy, BatchPolicy, choice_model, drawn, in_words
 from evorec.agents._records import ItemAgent, Meetings, Reactions, Response, Reviews, Turn, UserAgent, Visit, Wish
 from evorec.agents._summary import likes_of, summary_of
-from evorec.arrays import Numbers
+from evorec.arrays import Numbers, Values
 from evorec.concurrency import resolved
 from evorec.data import Item, Queries, Split, name
 from evorec.memory import Address, layered
@@ -53,7 +53,8 @@ class Audience:
         turn = turn or Turn.outside_visit(self.split.seed, len(users))
         if not isinstance(self.policy, BatchPolicy):
             return await browse_each(self.policy, self._users(users), self._pages(items), self._visits(turn), items)
-        chances = await self._chances(self.policy, users, items, soon)
+        found = await self._chances(self.policy, users, items, soon)
+        chances = Chances(found[..., 0], found[..., 1], found[..., 2].astype(np.int8))
         keys = self.split.user_keys[users], turn.visits, turn.pages, self.split.item_keys[items]
         stars, leaves = drawn(turn.seed, *keys, chances)
         leaves |= (items < 0).all(axis=1)
@@ -169,8 +170,8 @@ class Audience:
     def _pages(self, items: Numbers) -> list[list[ItemAgent]]:
         return [self._item_agents([item for item in page if item >= 0]) for page in items.tolist()]
 
-    async def _chances(self, policy: BatchPolicy, users: Numbers, items: Numbers, soon: Sequence[int]) -> Chances:
-        """Recommenders show a user many of the same items, so each meeting is worked out once."""
+    async def _chances(self, policy: BatchPolicy, users: Numbers, items: Numbers, soon: Sequence[int]) -> Values:
+        """`Chances` along a last axis. Recommenders show a user many of the same items, so each is worked out once."""
         if len(met := self._met) > _KEPT_MEETINGS:
             met.clear()
         pairs, shown = users.astype(np.int64)[:, None] * self.split.item_count + items, items >= 0
@@ -179,13 +180,12 @@ class Audience:
         found[shown] = np.frombuffer(known).reshape(-1, 3)
         if (is_new := np.isnan(found[..., 0])).any():
             if others := [item for item in soon if item in self._items]:  # reading a new item costs too much
-                wider = await self._chances(policy, users, np.hstack([items, [others]]), ())
-                return Chances(*(each[:, : items.shape[1]] for each in wider))
+                return (await self._chances(policy, users, np.hstack([items, [others]]), ()))[:, : items.shape[1]]
             rows = np.flatnonzero(is_new.any(axis=1))
             parts = self._meetings(self._users(users[rows]), np.where(is_new, items, -1)[rows])
             found[is_new] = np.concatenate([await policy._choice_model.chances(meetings) for meetings in parts], 1).T
             met.update(zip(pairs[is_new].tolist(), found[is_new].view(f"V{len(_UNMET)}").ravel().tolist(), strict=True))
-        return Chances(found[..., 0], found[..., 1], found[..., 2].astype(np.int8))
+        return found
 
     def _meetings(self, users: Sequence[UserAgent], items: Numbers) -> Iterator[Meetings]:
         """In stretches of rows, so that the arrays stay small."""
