@@ -26,7 +26,8 @@ def _pieces(thing: object, package: str, seen: set[int]) -> Iterator[str]:
     if id(thing) in seen:
         return
     seen.add(id(thing))
-    static = (inspect.getattr_static(thing, name, None) for name in ("__wrapped__", "__func__", "func", "fget"))
+    wrapped = () if inspect.isclass(thing) else ("__wrapped__", "__func__", "func", "fget")
+    static = (inspect.getattr_static(thing, name, None) for name in wrapped)
     reached = [each.__get__(thing) if inspect.ismemberdescriptor(each) else each for each in static]
     if inspect.isclass(thing):
         reached = [each for base in thing.__mro__ if _is_own(base.__module__, package) for each in vars(base).values()]
