@@ -10,10 +10,10 @@ from typing import Generic, NamedTuple
 
 import numpy as np
 
-from evorec.concurrency import gather_map, resolved
+from evorec.concurrency import gather_map
 from evorec.evolution._archive import SEED, Archive
 from evorec.evolution._choice import promise
-from evorec.evolution._interfaces import Algorithm, BroodVariation, Feedback, Fitness, G, Mating, Variation
+from evorec.evolution._interfaces import Algorithm, BroodVariation, Feedback, Fitness, G, Mating
 from evorec.evolution._pooling import Changes
 from evorec.evolution._selection import Points
 from evorec.keyed import keyed_rng
@@ -54,7 +54,7 @@ class Search(Generic[G]):
     """
 
     algorithm: Algorithm
-    variation: Variation[G]
+    variation: BroodVariation[G]
     archive: Archive[G]
     start: G
     budget: int
@@ -70,7 +70,7 @@ class Search(Generic[G]):
     written: int = 0  # fit genomes, those screened out included
     fewest_users: int = 1  # on whom the problem can score a new genome
     misses: int = 0  # that feedback holds
-    brood: int = 1  # children asked of one call, where the operator can; they share the first one's parents
+    brood: int = 1  # children asked of one call; they share the first one's parents
 
     def __post_init__(self) -> None:
         self.archive.add(self.start, 0, "seed")
@@ -127,19 +127,17 @@ class Search(Generic[G]):
         """An empty slot is drawn again. So is one below the first wave's median promise, up to `screenings` times."""
         # In waves, so that which of two identical children is kept never depends on timing.
         drafts: list[_Draft[G] | None] = [None] * len(matings)
-        size, bar = self.brood if isinstance(self.variation, BroodVariation) else 1, 0.0
-        drawn = set(self.archive.ids)
+        drawn, bar = set(self.archive.ids), 0.0
         for attempt in range(DRAWS):
             least = bar if attempt <= screenings else 0
             slots = [slot for slot, draft in enumerate(drafts) if draft is None or draft.promise < least]
-            broods = [slots[start : start + size] for start in range(0, len(slots), size)]
+            broods = [slots[start : start + self.brood] for start in range(0, len(slots), self.brood)]
             written = await gather_map(partial(self._write, matings, f"{batch}.{attempt}"), broods)
             fit: list[tuple[int, G, Mating | None]] = []
             for brood, genomes in zip(broods, written, strict=True):
                 for slot, genome in zip_longest(brood, genomes[: len(brood)]):
                     if genome is None:
                         self.rejected["unusable"] += 1
-                    # `flaw` comes first, to name a genome of the wrong type before it is hashed.
                     elif reason := self.flaw(genome) or ("duplicate" if genome in drawn else None):
                         self.rejected[reason] += 1
                     else:
@@ -155,15 +153,11 @@ class Search(Generic[G]):
                     drafts[slot] = _Draft(genome, mating, hope)
         return drafts
 
-    async def _write(self, matings: Sequence[Mating | None], wave: str, slots: Sequence[int]) -> Sequence[G | None]:
+    async def _write(self, matings: Sequence[Mating | None], wave: str, slots: Sequence[int]) -> list[G]:
         draw, mating = f"{self.seed}.{wave}.{slots[0]}", matings[slots[0]]
         parents = (self.archive[mating[0]].genome, self.archive[mating[1]].genome) if mating else None
         feedback = self._feedback(mating[0], draw) if mating and self.feedback else None
-        if len(slots) > 1 and isinstance(self.variation, BroodVariation):
-            return await self.variation.brood(parents, feedback, draw, len(slots))
-        if parents is None:
-            return [await resolved(self.variation.initial(draw))]
-        return [await resolved(self.variation.child(parents, feedback, draw))]
+        return await self.variation.brood(parents, feedback, draw, len(slots))
 
     def _feedback(self, parent: int, draw: str) -> Feedback:
         """Drawn from search users alone. The notes are those of the users served worst."""

@@ -12,4 +12,4 @@ from evorec.prompts._request import Phrases, Request, TitlesAnswer, built_in_req
 from evorec.prompts._rules import DEFAULT_PROMPT, PromptRules
 from evorec.prompts._template import LISTS, message_parts, parse_template
 from evorec.prompts._titles import TitleIndex
-from evorec.prompts._variation import PromptVariation, context_of, written
+from evorec.prompts._variation import PromptVariation, context_of

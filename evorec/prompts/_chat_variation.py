@@ -6,8 +6,7 @@ from typing import Any
 
 from evorec.evolution import Feedback
 from evorec.keyed import stable_hash
-from evorec.models import UNUSABLE, Answer, Faults, ModelClient, Writer
-from evorec.prompts._variation import Brooding
+from evorec.models import UNUSABLE, Answer, Faults, ModelClient
 from evorec.text import one_line, printable
 
 TEMPERATURE = 0.7
@@ -35,7 +34,7 @@ class PromptsAnswer(Answer):
 
 
 @dataclass(frozen=True)
-class ChatVariation(Brooding[str]):
+class ChatVariation:
     """`aims` says in words what raises each objective. Without an `example`, prompts start from nothing."""
 
     client: ModelClient
@@ -44,13 +43,30 @@ class ChatVariation(Brooding[str]):
     longest: int
     context: str = ""  # the rest of the user's own request
 
+    async def initial(self, draw: str) -> str | None:
+        return next(iter(await self.brood(None, None, draw, 1)), None)
+
+    async def child(self, parents: tuple[str, str], feedback: Feedback | None, draw: str) -> str | None:
+        return next(iter(await self.brood(parents, feedback, draw, 1)), None)
+
     async def brood(
         self, parents: tuple[str, str] | None, feedback: Feedback | None, draw: str, count: int
     ) -> list[str]:
         def write(detail: float) -> str:
-            return self._breeding(parents, feedback, detail) if parents else self._beginning()
+            # The number makes draws differ even on a server that samples greedily.
+            asked = self._breeding(parents, feedback, detail) if parents else self._beginning()
+            return f"{asked}\nThis is draw {stable_hash(draw) % 10**6}."
 
-        return await self._ask(write, draw, count)
+        def use(answer: PromptAnswer | PromptsAnswer) -> tuple[list[str] | None, Faults]:
+            texts = answer.prompts if isinstance(answer, PromptsAnswer) else [answer.prompt]
+            prompts = [prompt for text in texts if (prompt := printable(text).strip())]
+            return (prompts, ()) if prompts else (None, ("empty", UNUSABLE))
+
+        schema: type[Any] = PromptAnswer if count == 1 else PromptsAnswer
+        task = _TASK + (_ONE if count == 1 else _SEVERAL).format(words=self.longest // 8, count=count)
+        task += _CONTEXT.format(self.context) if self.context else ""
+        prompts, _ = await self.client.ask(task, write, schema, use, sample=draw, temperature=TEMPERATURE)
+        return prompts or []
 
     def _beginning(self) -> str:
         if self.example:
@@ -71,23 +87,3 @@ class ChatVariation(Brooding[str]):
             lines += [f"A user remarked: {one_line(note, int(240 * detail))}" for note in feedback.notes]
             lines += [f"It missed: {miss}" for miss in feedback.misses[: int(len(feedback.misses) * detail)]]
         return "\n".join(lines)
-
-    async def _ask(self, write: Writer, draw: str, count: int) -> list[str]:
-        def use(answer: PromptAnswer | PromptsAnswer) -> tuple[list[str] | None, Faults]:
-            texts = answer.prompts if isinstance(answer, PromptsAnswer) else [answer.prompt]
-            prompts = [prompt for text in texts if (prompt := printable(text).strip())]
-            return (prompts, ()) if prompts else (None, ("empty", UNUSABLE))
-
-        # The number makes draws differ even on a server that samples greedily.
-        number = stable_hash(draw) % 10**6
-        schema: type[Any] = PromptAnswer if count == 1 else PromptsAnswer
-        task = _TASK + (_ONE if count == 1 else _SEVERAL).format(words=self.longest // 8, count=count)
-        prompts, _ = await self.client.ask(
-            task + (_CONTEXT.format(self.context) if self.context else ""),
-            lambda detail: f"{write(detail)}\nThis is draw {number}.",
-            schema,
-            use,
-            sample=draw,
-            temperature=TEMPERATURE,
-        )
-        return prompts or []

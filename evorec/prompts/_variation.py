@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from evorec.concurrency import resolved
 from evorec.errors import InputError, Unanswered
@@ -10,13 +10,11 @@ from evorec.evolution import BroodVariation, Feedback, Variation
 from evorec.keyed import keyed_rng
 from evorec.prompts._prompt import OVERRIDES, Prompt
 
-G = TypeVar("G")
-
 REGION_MARK = "[[THE GUIDANCE GOES HERE]]"
 _WORDING_KEPT = 0.4  # of children, so that a cheaper request is also tried with nothing else changed
 
 
-async def written(
+async def _written(
     operator: Variation[str], parents: tuple[str, str] | None, feedback: Feedback | None, draw: str, count: int
 ) -> list[str]:
     """In one call, if the operator can. With no parents, they are first variants."""
@@ -35,19 +33,6 @@ async def written(
     return [text for text in texts if text is not None]
 
 
-class Brooding(Generic[G]):
-    """For an operator whose lone child is a brood of one."""
-
-    async def initial(self, draw: str) -> G | None:
-        return next(iter(await self.brood(None, None, draw, 1)), None)
-
-    async def child(self, parents: tuple[G, G], feedback: Feedback | None, draw: str) -> G | None:
-        return next(iter(await self.brood(parents, feedback, draw, 1)), None)
-
-    async def brood(self, parents: tuple[G, G] | None, feedback: Feedback | None, draw: str, count: int) -> list[G]:
-        raise NotImplementedError
-
-
 def context_of(prompt: Prompt, region: int) -> str:
     """The rest of a template, as a region's operator is shown it."""
     marked = [REGION_MARK if at == region else text for at, text in enumerate(prompt.regions)]
@@ -55,7 +40,7 @@ def context_of(prompt: Prompt, region: int) -> str:
 
 
 @dataclass(frozen=True)
-class PromptVariation(Brooding[Prompt]):
+class PromptVariation:
     """Each region has its operator. A child has one region newly written, and each other from either parent.
 
     `choices` holds the values that each override may take, with None for the run's own.
@@ -82,7 +67,7 @@ class PromptVariation(Brooding[Prompt]):
         pairs = list(zip(first.regions, second.regions, strict=True))
         at = int(rng.integers(len(pairs)))
         try:
-            texts = await written(self.operators[at], parents and pairs[at], feedback, draw, count)
+            texts = await _written(self.operators[at], parents and pairs[at], feedback, draw, count)
         except Unanswered:  # the search goes on without these children
             return []
         children = []

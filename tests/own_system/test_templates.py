@@ -118,7 +118,7 @@ def test_no_answer_of_an_operator_can_change_frozen_text(answers):
     seed = parent = Prompt(source, is_template=True)
     variation, rules = PromptVariation(seed, [Operator()] * 2), PromptRules(1000, [], [seed])
     for draw in range(len(answers)):
-        child = asyncio.run(variation.child((parent, seed), None, str(draw)))
+        [child] = asyncio.run(variation.brood((parent, seed), None, str(draw), 1))
         if rules.flaw(child) is None:
             parent = child
             values = {"history": "\0H", "candidates": "\0C", "country": "\0U"}
