@@ -14,10 +14,11 @@ SHAPED = (
     'Fit the taste.\n<request {"history_length":1,"show":"titles","explain":false,"examples":2,"model":"openai:b"}>'
 )
 RIVALS = {"compare_model": "openai:b", "price": ["openai:scripted=10/10", "openai:b=1/1"]}
+UNSTEERED = SEARCH | {"steer": False}  # a shuffler's accuracy is noise, which would decide what keeps to the margin
 
 
 def test_a_search_finds_a_cheaper_request_and_hides_shapes_from_the_operator(server, out):
-    settings = SEARCH | RIVALS | {"objectives": "accuracy,cost", "vary": "history,cards,explanation,examples"}
+    settings = UNSTEERED | RIVALS | {"objectives": "accuracy,cost", "vary": "history,cards,explanation,examples"}
     result = evorec.evolve(out=out(), **settings | {"population": 6, "test_users": 3}, **server.settings())
     assert min(each.test["cost"].mean for each in result.front) < result.seed.test["cost"].mean / 5
     assert {asked.body["model"] for asked in server.requests} == {"scripted", "b"}
