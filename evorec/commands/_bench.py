@@ -214,7 +214,9 @@ async def run_cell(cell: Cell, base: MeasuredWorld, factory: ModelFactory, execu
     world, step, contenders = CellRun.of(cell, base)
     evaluator, trained_to, spent, draws = Evaluator(world, executor), None, 0, 0
     if step:
-        problem = PromptProblem({"search": evaluator, "selection": evaluator}, world.measures)
+        problem = PromptProblem(
+            {"search": evaluator, "selection": evaluator}, world.measures, words=step.words(factory)
+        )
         search = step.made(problem, factory, [_SEED.prompt])
         front = [search.archive[each] for each in await PROTOCOLS[step.method.protocol].run(search)]
         contenders = [Contender("prompt", each.genome) for each in front]

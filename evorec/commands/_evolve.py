@@ -137,7 +137,7 @@ class Evolve(Experiment[EvolveSettings]):
             self.warnings += lost_to_controls(responses)
 
         evaluators = {group: context.evaluator(world.during(group)) for group in get_args(Group)}
-        problem = PromptProblem(evaluators, self._searched, self._criteria.watched)
+        problem = PromptProblem(evaluators, self._searched, self._criteria.watched, self._search.words(context.factory))
         search = self._search.made(problem, context.factory, self._seeds, self._criteria.search_floors)
         confirming = sum(len(step.trials) * len(step.users) for step in (self._test, self._real) if step)
         # A built-in baseline that no agent judges costs nothing, so the caps keep no room for it.

@@ -54,6 +54,13 @@ class PromptSearch:
             return [f"A budget of {budget} allows only a few generations; expect little gain below {useful}."]
         return []
 
+    def words(self, factory: ModelFactory) -> tuple[str, ...]:
+        """What the operator reads of each search user. Writing it takes longer than a free trial."""
+        is_embedded = self.method.variation is None and factory.gateway.settings.spec("operator").kind == "embedded"
+        if is_embedded or not self.method.feedback:
+            return ()
+        return ("note", "miss") if self.settings.misses else ("note",)
+
     def made(
         self, problem: PromptProblem, factory: ModelFactory, seeds: Sequence[Prompt], floors: Sequence[Floor] = ()
     ) -> Search[Prompt]:

@@ -17,7 +17,9 @@ _MISS_ITEMS = 3  # of the history, and of the list
 _MISS_DETAIL = 0.4
 
 
-def details(outcomes: Outcomes, group: str, transcribed: Container[int], *, memory: bool) -> dict[str, pl.Series]:
+def details(
+    outcomes: Outcomes, words: Container[str], transcribed: Container[int], *, memory: bool
+) -> dict[str, pl.Series]:
     order, top, faults = outcomes.rankings.order, outcomes.top, outcomes.rankings.faults
     users = outcomes.cases.queries.users.tolist()
     columns = {
@@ -35,10 +37,9 @@ def details(outcomes: Outcomes, group: str, transcribed: Container[int], *, memo
 
     unanswered = outcomes.unanswered
     quoted = [row for row, user in enumerate(users) if user in transcribed]
-    told = range(len(users)) if group == "search" else ()  # only search users' words reach the operator
     add("faults", list(faults), lambda row: list(faults[row]))
-    add("note", told or quoted, lambda row: _reason(outcomes, row))
-    add("miss", told, lambda row: _miss(outcomes, row))
+    add("note", range(len(users)) if "note" in words else quoted, lambda row: _reason(outcomes, row))
+    add("miss", range(len(users)) if "miss" in words else (), lambda row: _miss(outcomes, row))
     add("titles", quoted, lambda row: [item.title for item in _items(outcomes, top[row])])
     add("target", quoted, lambda row: "; ".join(item.title for item in _likes(outcomes, row)) or None)
     if visits := outcomes.visits:

@@ -33,8 +33,9 @@ class PromptProblem:
         evaluators: Mapping[Group, Evaluator],
         searched: Sequence[Measure],
         watched: Sequence[tuple[Measure, bool]] = (),
+        words: tuple[str, ...] = (),
     ) -> None:
-        self.searched, self._watched = searched, watched
+        self.searched, self._watched, self._words = searched, watched, words
         self.world = next(iter(evaluators.values())).world
         self._evaluators = {
             group: replace(each, details=("signals", "note", "miss")) for group, each in evaluators.items()
@@ -61,7 +62,11 @@ class PromptProblem:
         met: dict[Prompt, list[int]] = {}
         for prompt, user in trials:
             met.setdefault(prompt, []).append(user)
-        units = [(self.users[group][users], Trial(Contender("prompt", prompt), group)) for prompt, users in met.items()]
+        words = self._words if group == "search" else ()  # only search users' words reach the operator
+        units = [
+            (self.users[group][users], Trial(Contender("prompt", prompt), group, words=words))
+            for prompt, users in met.items()
+        ]
         found: dict[tuple[Prompt, int], Observation | None] = {}
         scored = await self._evaluators[group].scores(units)
         for (prompt, users), (numbers, _), scores in zip(met.items(), units, scored, strict=True):

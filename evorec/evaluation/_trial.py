@@ -80,7 +80,7 @@ class Trial(NamedTuple):
 
     The lists and visits of the `transcribed` users are kept in words, and with `memory` everyone's memory afterwards.
     A probe may move each first held-out like to a `target_at` share of the way down, or rank by a `variant` of the
-    contender. `judge` names the agents who respond.
+    contender. `judge` names the agents who respond. `words` are what is written of every user: "note" and "miss".
     """
 
     contender: Contender
@@ -90,6 +90,7 @@ class Trial(NamedTuple):
     target_at: float | None = None
     variant: Callable[[Simulator, Contender], AnyRecommender] | None = None
     judge: str = "agents"
+    words: tuple[str, ...] = ()
 
 
 async def score(simulator: Simulator, users: Numbers, trial: Trial) -> pl.DataFrame:
@@ -116,7 +117,7 @@ async def score(simulator: Simulator, users: Numbers, trial: Trial) -> pl.DataFr
         outcomes.reactions = await simulator.audience(trial.judge).respond(users, outcomes.top)
     ids = pl.Series([*map(world.split.user_id, users.tolist())], dtype=pl.String)
     values = {measure_column(each.name): each.values(outcomes).astype(float) for each in world.stored_measures}
-    columns = {"user": ids, **values, **details(outcomes, trial.group, trial.transcribed, memory=trial.memory)}
+    columns = {"user": ids, **values, **details(outcomes, trial.words, trial.transcribed, memory=trial.memory)}
     scores = pl.DataFrame(columns).with_columns(group=pl.lit(trial.group))
     if trial.group in ("search", "selection") and any(each.signal for each in world.measures):
         signals = pl.DataFrame({each.name: each.signal(outcomes) for each in world.measures if each.signal})
