@@ -1,3 +1,4 @@
+import gc
 import itertools
 import json
 import os
@@ -8,8 +9,9 @@ from hypothesis import settings
 
 from evorec.cli import main
 from evorec.models import CACHE_VARIABLE
-from evorec.runtime import _experiment
-from tests.loopback import Server
+from tests.loopback import Scripted, Server
+
+pytest_plugins = ["tests.sharing"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -24,21 +26,10 @@ def pytest_configure(config):
         os.environ.setdefault(name, "1")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def synthetic_data_is_made_once():
-    load, made = _experiment.load_dataset, {}
-
-    def shared(settings, frames):
-        given = settings.model_dump(exclude_defaults=True).keys() - {"seed"}
-        if frames or given != {"data"} or not settings.data.startswith("synthetic"):
-            return load(settings, frames)
-        if (key := (settings.data, settings.seed)) not in made:
-            made[key] = load(settings, frames)
-        return made[key]
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_experiment, "load_dataset", shared)
-        yield
+def pytest_collection_finish():
+    """The collector would keep walking all that has been imported. The command line has this threshold too."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -62,6 +53,11 @@ def no_backoff(monkeypatch):
 def server():
     with Server() as running:
         yield running
+
+
+@pytest.fixture
+def model():
+    return Scripted()
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+import evorec
+
 WORDS = "bold calm fresh niche popular varied recent classic subtle broad narrow curious".split()  # noqa: SIM905
 FAULTS = ("429", "500", "529", "drop", "hang", "html")
 
@@ -98,6 +100,22 @@ def only_one(fault, place=0):
     """A script that always fails one request, and answers the others."""
     seen = {}
     return lambda asked: fault if seen.setdefault(asked.user, len(seen)) == place else shuffler(asked)
+
+
+class Scripted:
+    """The server's scripts without the server, at half the cost, for tests that are not about a protocol."""
+
+    name = "scripted"
+
+    def __init__(self, script=shuffler):
+        self.script = script
+        self.requests = []
+
+    def complete(self, request):
+        self.requests.append(asked := Asked(request.schema["title"], request.system, request.user))
+        answer = self.script(asked)
+        text, finish = ("", answer.finish) if isinstance(answer, Cut) else (json.dumps(answer), "stop")
+        return evorec.ChatReply(text, finish, evorec.Usage(len(asked.system + asked.user) // 4, len(text) // 4))
 
 
 class Server:

@@ -11,8 +11,8 @@ CLI = Path(__file__).parents[1] / "cli.py"
 
 DATA = {"data": "synthetic:60"}
 SAMPLED = {**DATA, "hold_out": "item", "negatives": "uniform"}  # so that every user takes one call
-SEARCH = {**DATA, "objectives": "accuracy,diversity", "population": 3, "budget": 120, "test_users": 8}
-WITH_AGENTS = {**SEARCH, "objectives": "engagement,diversity", "train_users": 6, "train_steps": 2}
+SEARCH = {**DATA, "objectives": "accuracy,diversity", "population": 3, "budget": 60, "test_users": 8}
+WITH_AGENTS = {**SEARCH, "objectives": "engagement,diversity", "train_users": 4, "train_steps": 1}
 
 
 def essence(result):

@@ -68,22 +68,22 @@ def test_memories_stay_bounded_and_each_ablation_leaves_its_side_alone():
     assert not any("Drawn to" in text for text in trained(DATASET, 30, "no_user_agent")[1].memories.values())
 
 
-def test_a_chat_model_meets_both_orders_and_a_second_round_after_a_miss(server, out):
-    server.script = lambda asked: shuffler(asked) | ({"choice": 2} if asked.kind == "ChoiceAnswer" else {})
-    result = evorec.train(out=out(), train_users=30, train_steps=4, **DATA, **server.settings())
+def test_a_chat_model_meets_both_orders_and_a_second_round_after_a_miss(model, out):
+    model.script = lambda asked: shuffler(asked) | ({"choice": 2} if asked.kind == "ChoiceAnswer" else {})
+    result = evorec.train(out=out(), train_users=30, train_steps=4, **DATA, model=model)
     misses = round((1 - result.first_choice.mean) * result.interactions)
     assert 0.3 < result.first_choice.mean < 0.7
-    assert sum(asked.kind == "ChoiceAnswer" for asked in server.requests) == result.interactions + misses
+    assert sum(asked.kind == "ChoiceAnswer" for asked in model.requests) == result.interactions + misses
 
 
-def test_with_a_chat_model_words_travel_through_items_whatever_the_concurrency(server, out):
+def test_with_a_chat_model_words_travel_through_items_whatever_the_concurrency(model, out):
     def gossip(asked):
         heard = " ".join(sorted({*re.findall(r"tag\d+", asked.user)})[:5]) or f"tag{asked.rng.randrange(10**6)}"
         return {"user_memory": heard, "item_memory": heard} if asked.kind == "ReflectionAnswer" else shuffler(asked)
 
-    server.script = gossip
+    model.script = gossip
     for concurrency, folder in zip((1, 40), folders := (out(), out()), strict=True):
-        evorec.train(out=folder, train_users=30, train_steps=3, concurrency=concurrency, **DATA, **server.settings())
+        evorec.train(out=folder, train_users=20, train_steps=3, concurrency=concurrency, **DATA, model=model)
     assert stored(folders[0]) == stored(folders[1])
     assert any(text.count("tag") > 1 for (part, _), text in stored(folders[0]).memories.items() if part == "short_term")
 

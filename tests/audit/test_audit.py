@@ -59,9 +59,9 @@ def test_scores_agree_with_simulate_and_differences_are_paired(audit, out):
     assert result.history is result.position is result.metrics["cand_dif"] is None
 
 
-def test_the_history_is_cut_for_prompts_and_baselines_alike(audit, server):
+def test_the_history_is_cut_for_prompts_and_baselines_alike(audit, model):
     audit(probes="history", history_lengths="0,2,6", history_length=4, test_users=5)
-    assert {asked.user.count("\n- ") for asked in server.requests} == {0, 2, 4, 6}
+    assert {asked.user.count("\n- ") for asked in model.requests} == {0, 2, 4, 6}
 
     result = audit(
         recommender="bm25", baselines="popularity", probes="history", history_lengths="200,0", negatives="uniform"
@@ -73,14 +73,14 @@ def test_the_history_is_cut_for_prompts_and_baselines_alike(audit, server):
     assert len({point.ndcg for point in result.baselines[0].history}) == 1
 
 
-def test_a_profile_stands_beside_the_history_or_in_its_place(audit, server):
+def test_a_profile_stands_beside_the_history_or_in_its_place(audit, model):
     def needs_the_history(asked):
         return shuffler(asked) if "\n- " in asked.user else {"reasoning": "", "ranking": []}
 
-    server.script = needs_the_history
+    model.script = needs_the_history
     shown = audit(probes="profile", test_users=10, stop_unusable=1).profile.shown
 
-    kinds = [(a.kind, "profile: Likes" in a.user, "\n- " in a.user, bool(a.listed)) for a in server.requests]
+    kinds = [(a.kind, "profile: Likes" in a.user, "\n- " in a.user, bool(a.listed)) for a in model.requests]
     assert set(kinds) == {
         ("ProfileAnswer", False, True, False),
         ("RankingAnswer", False, True, True),

@@ -21,8 +21,8 @@ def writing(rewrite):
     )
 
 
-def test_keeping_the_given_order_is_a_large_position_bias(audit, server):
-    server.script = in_order
+def test_keeping_the_given_order_is_a_large_position_bias(audit, model):
+    model.script = in_order
     result = audit(probes="position", positions=3, test_users=16, negatives="uniform")
 
     assert [(point.position, point.hr.mean) for point in result.position.curve] == [(1, 1), (11, 0), (20, 0)]
@@ -30,8 +30,8 @@ def test_keeping_the_given_order_is_a_large_position_bias(audit, server):
     assert result.metrics["cand_dif"].low > 0
 
 
-def test_shuffles_remove_the_bias_at_one_call_each(audit, server):
-    server.script = in_order
+def test_shuffles_remove_the_bias_at_one_call_each(audit, model):
+    model.script = in_order
     result = audit(probes="position", positions=3, shuffles=3, test_users=10)
 
     assert result.metrics["cand_dif"].mean == 0
@@ -50,14 +50,14 @@ def test_an_order_blind_baseline_has_exactly_no_bias(audit, baseline):
     assert set(result.skipped) == {"profile", "hallucination"}
 
 
-def test_a_tenth_of_invented_titles_is_recovered(audit, server):
+def test_a_tenth_of_invented_titles_is_recovered(audit, model):
     def inventing(asked):
         rng = asked.rng
         return [f"Nonesuch {rng.random()}" if rng.random() < 0.1 else title for title in asked.titles]
 
-    server.script = writing(inventing)
+    model.script = writing(inventing)
     result = audit(probes="hallucination", test_users=60)
-    planted = sum("Nonesuch" in title for a in server.answered if a.kind == "TitlesAnswer" for title in inventing(a))
+    planted = sum("Nonesuch" in title for a in model.requests if a.kind == "TitlesAnswer" for title in inventing(a))
 
     rate = result.metrics["hallucination"]
     assert 0.06 < rate.low < 0.1 < rate.high < 0.14
@@ -79,20 +79,20 @@ def test_a_tenth_of_invented_titles_is_recovered(audit, server):
     ],
     ids=["case and punctuation", "entities", "whole cards"],
 )
-def test_other_spellings_are_not_hallucinations(audit, server, rewrite):
-    server.script = writing(rewrite)
+def test_other_spellings_are_not_hallucinations(audit, model, rewrite):
+    model.script = writing(rewrite)
     found = audit(probes="hallucination", test_users=10).hallucination
 
     assert (found.titles, sum(found.counts.values())) == (200, 0)
     assert found.faults["not_in_catalogue"].high > 0
 
 
-def test_the_four_faults_are_counted_apart(audit, server):
+def test_the_four_faults_are_counted_apart(audit, model):
     def faulty(asked):
         seen = asked.user.splitlines()[1].removeprefix("- ")
         return ["Nonesuch", seen, seen, *[asked.titles[0]] * 3, *asked.titles[:16]]
 
-    server.script = writing(faulty)
+    model.script = writing(faulty)
     found = audit(probes="hallucination", test_users=10).hallucination
 
     assert found.counts == {"not_in_catalogue": 10, "not_a_candidate": 20, "repeated": 30, "left_out": 40}
@@ -100,10 +100,10 @@ def test_the_four_faults_are_counted_apart(audit, server):
     assert found.examples["not_in_catalogue"] == ["Nonesuch"]
 
 
-def test_grounding_recovers_what_mangled_titles_lose(audit, server):
-    server.script = writing(lambda asked: asked.titles)
+def test_grounding_recovers_what_mangled_titles_lose(audit, model):
+    model.script = writing(lambda asked: asked.titles)
     exact = audit(probes="hallucination", test_users=12).hallucination.grounding["none"]
-    server.script = writing(lambda asked: [f"{title}, second edition" for title in asked.titles])
+    model.script = writing(lambda asked: [f"{title}, second edition" for title in asked.titles])
     mangled = audit(probes="hallucination", test_users=12)
     grounding = mangled.hallucination.grounding
 
@@ -114,7 +114,7 @@ def test_grounding_recovers_what_mangled_titles_lose(audit, server):
     assert "encoder folder" in mangled.skipped["embedding"]
 
 
-def test_embedding_grounds_titles_that_share_no_word(server, out, tmp_path):
+def test_embedding_grounds_titles_that_share_no_word(out, tmp_path):
     sought = {"Bicycle": "bike", "Sofa": "couch", "Physician": "doctor", "Automobile": "car", "Infant": "baby"}
     rows = [f"{user},Item {user},1\n{user},{title},2" for user, title in enumerate(sought)]
     (tmp_path / "log.csv").write_text("\n".join(["user,title,time", *rows]))
@@ -133,8 +133,8 @@ def test_embedding_grounds_titles_that_share_no_word(server, out, tmp_path):
     assert (hit_rates["none"], hit_rates["bm25"], hit_rates["embedding"]) == (0, 0, 1)
 
 
-def test_unusable_answers_are_misses_and_no_evidence_on_titles(audit, server):
-    server.script = lambda asked: Cut("refusal")
+def test_unusable_answers_are_misses_and_no_evidence_on_titles(audit, model):
+    model.script = lambda asked: Cut("refusal")
     result = audit(probes="profile,hallucination", test_users=5, stop_unusable=1)
 
     assert (result.unusable.mean, result.metrics["hr"].mean, result.profile.unusable.mean) == (1, 0, 1)
@@ -159,7 +159,7 @@ def test_evolve_keeps_faulty_prompts_off_the_front(model, out, limit, measure, f
         return {"reasoning": "", "ranking": sorted(range(1, 21), key=lambda number: asked.listed[number - 1])}
 
     def front(**limits):
-        search = {"objectives": "prompt_length", "population": 4, "budget": 192, "test_users": 4, "top_k": 5}
+        search = {"objectives": "prompt_length", "population": 4, "budget": 96, "test_users": 4, "top_k": 5}
         search["recommend"] = "knee"  # or the guard on accuracy would keep them off too
         return evorec.evolve(data="synthetic:60", model=model, out=out(), stop_unusable=1, **search, **limits).front
 

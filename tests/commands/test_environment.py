@@ -129,7 +129,7 @@ def test_every_seed_and_every_child_of_an_own_operator_is_tried_and_each_generat
             return f"Prefer a diverse list. Draft {draw}."
 
     generations, seeds = [], ["Match the user's taste.", "Prefer niche items."]
-    search = {"objectives": "accuracy,ild", "population": 3, "budget": 200, "test_users": 4}
+    search = {"objectives": "accuracy,ild", "population": 3, "budget": 120, "test_users": 4}
     result = evorec.evolve(
         prompt=seeds, variation=Numbered(), on_generation=generations.append, out=out(), **DATA, **search
     )

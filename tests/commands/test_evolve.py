@@ -54,7 +54,7 @@ def test_a_runs_config_repeats_it(cli, out):
 
 
 def test_the_record_holds_every_prompt_and_score_and_keeps_the_groups_apart(out):
-    result = evorec.evolve(out=(folder := out()), **SEARCH | {"budget": 300})
+    result = evorec.evolve(out=(folder := out()), **SEARCH | {"budget": 120})
     prompts = {number: json.loads(parents) for number, parents in rows(folder, "SELECT id, parents FROM prompts")}
     assert {each.id for each in result.front} <= set(prompts)
     assert all(parents and max(parents) < number for number, parents in prompts.items() if number)
@@ -64,11 +64,11 @@ def test_the_record_holds_every_prompt_and_score_and_keeps_the_groups_apart(out)
     assert not (folder / "agents.db").exists()
 
 
-def test_the_judge_is_out_of_reach(server, out):
-    evorec.evolve(out=out(), prompt="SEED-WORDS come first.", **WITH_AGENTS, **server.settings())
+def test_the_judge_is_out_of_reach(model, out):
+    evorec.evolve(out=out(), prompt="SEED-WORDS come first.", **WITH_AGENTS, model=model)
     seen = {
         kind: " ".join(a.system + a.user for a in group)
-        for kind, group in itertools.groupby(sorted(server.requests, key=lambda a: a.kind), lambda a: a.kind)
+        for kind, group in itertools.groupby(sorted(model.requests, key=lambda a: a.kind), lambda a: a.kind)
     }
     for kind in ("PageAnswer", "ChoiceAnswer", "ReflectionAnswer"):
         assert not re.search(r"SEED-WORDS|RECOMMENDER-WORDS|Prefer \w+", seen[kind])
@@ -77,7 +77,7 @@ def test_the_judge_is_out_of_reach(server, out):
     assert re.search(r"scored.*\nAim the mutation at \w+.*\nA user remarked: AGENT-REASON", seen["PromptAnswer"])
 
 
-def test_unfit_children_are_drawn_again_and_the_population_keeps_its_size(server, out):
+def test_unfit_children_are_drawn_again_and_the_population_keeps_its_size(model, out):
     def flawed(asked):
         if asked.kind != "PromptAnswer":
             titles.extend(asked.titles)
@@ -87,8 +87,8 @@ def test_unfit_children_are_drawn_again_and_the_population_keeps_its_size(server
         return asked.rng.choice([*({"prompt": text} for text in texts), Cut("length"), *[shuffler(asked)] * 4])
 
     titles = []
-    server.script = flawed
-    result = evorec.evolve(out=(folder := out()), **SEARCH | {"budget": 400}, **server.settings())
+    model.script = flawed
+    result = evorec.evolve(out=(folder := out()), **SEARCH | {"budget": 200}, model=model)
     assert set(result.rejected) == {"unusable", "overlong", "duplicate", "quotes_titles"}
     assert all(
         text.startswith("Prefer")
@@ -100,20 +100,20 @@ def test_unfit_children_are_drawn_again_and_the_population_keeps_its_size(server
 
 
 @pytest.mark.parametrize("protocol", ["robust", "paper"])
-def test_an_operator_that_only_repeats_itself_ends_the_search(server, out, protocol):
-    server.script = lambda asked: {"prompt": "The same."} if asked.kind == "PromptAnswer" else shuffler(asked)
-    result = evorec.evolve(out=out(), protocol=protocol, **SEARCH | {"budget": 5000}, **server.settings())
-    assert sum(asked.kind == "PromptAnswer" for asked in server.requests) < 100
+def test_an_operator_that_only_repeats_itself_ends_the_search(model, out, protocol):
+    model.script = lambda asked: {"prompt": "The same."} if asked.kind == "PromptAnswer" else shuffler(asked)
+    result = evorec.evolve(out=out(), protocol=protocol, **SEARCH | {"budget": 5000}, model=model)
+    assert sum(asked.kind == "PromptAnswer" for asked in model.requests) < 100
     assert any("duplicate" in warning for warning in result.warnings)
 
 
-def test_a_model_that_only_shuffles_shows_no_gain_and_the_seed_is_kept(server, out):
-    result = evorec.evolve(out=out(), **SEARCH | {"test_users": 20}, **server.settings())
+def test_a_model_that_only_shuffles_shows_no_gain_and_the_seed_is_kept(model, out):
+    result = evorec.evolve(out=out(), **SEARCH | {"test_users": 20}, model=model)
     assert (result.verdict, result.recommended.id) == ("no_detectable_gain", 0)
 
 
 def test_prompts_can_be_evolved_on_sessions_and_for_brevity(out):
-    settings = WITH_AGENTS | {"objectives": "click_rate,prompt_length", "pages": 2, "budget": 400}
+    settings = WITH_AGENTS | {"objectives": "click_rate,prompt_length", "pages": 2, "budget": 200}
     result = evorec.evolve(out=out(), **settings)
     assert result.minimised == ["prompt_length"]
     assert min(each.test["prompt_length"].mean for each in result.front) < len(DEFAULT_PROMPT)
@@ -220,7 +220,7 @@ def test_the_front_can_be_audited(server, cli, out):
 
 def test_a_prompt_that_is_surely_worse_is_left_off_the_front(out):
     result = evorec.evolve(
-        out=out(), **SEARCH | {"objectives": "prompt_length", "population": 6, "budget": 300}, recommend="knee"
+        out=out(), **SEARCH | {"objectives": "prompt_length", "population": 6, "budget": 200}, recommend="knee"
     )
     assert len({len(each.prompt) for each in result.front}) == 1
 

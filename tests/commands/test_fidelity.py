@@ -21,16 +21,16 @@ def test_embedded_agents_beat_the_controls_and_popularity_fails_when_matched(cli
     assert result.agreement["uniform"].correlation.mean > 0.5
 
 
-def test_agents_that_keep_the_given_order_are_exposed(server, out):
+def test_agents_that_keep_the_given_order_are_exposed(model, out):
     def in_order(asked):
         return shuffler(asked) | ({"ranking": [*range(1, 21)]} if asked.kind == "PreferenceAnswer" else {})
 
-    server.script = in_order
-    result = evorec.fidelity(train_steps=0, test_users=16, out=out(), **DATA, **server.settings())
+    model.script = in_order
+    result = evorec.fidelity(train_steps=0, train_users=4, test_users=16, out=out(), **DATA, model=model)
     assert result.position_bias.low > 0
     assert any("not significantly better than random" in warning for warning in result.warnings)
 
 
-def test_evolve_warns_of_agents_that_guess(server, out):
-    result = evorec.evolve(out=out(), **WITH_AGENTS, **server.settings())
+def test_evolve_warns_of_agents_that_guess(model, out):
+    result = evorec.evolve(out=out(), **WITH_AGENTS, model=model)
     assert any("not significantly better than" in warning for warning in result.warnings)

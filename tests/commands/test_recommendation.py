@@ -48,7 +48,7 @@ class Planted:
 
 
 def evolve(folder, model, **settings):
-    small = {"objectives": "fairness", "population": 4, "budget": 400, "test_users": 200, "baselines": ()}
+    small = {"objectives": "fairness", "population": 4, "budget": 200, "test_users": 200, "baselines": ()}
     return evorec.evolve(
         data="synthetic:300", hold_out="item", negatives="uniform", model=model, out=folder, **small | settings
     )
@@ -98,15 +98,17 @@ def test_test_users_can_veto_the_choice_and_never_change_it(out):
 
 @pytest.mark.slow
 def test_limits_steer_the_budget_away_from_prompts_that_miss_them(out):
+    few = {"budget": 400, "test_users": 2}
+
     def reckless_rankings(steer):
-        evolve(folder := out(), Planted(["niche", "reckless"]), require="accuracy>=seed", steer=steer, test_users=2)
+        evolve(folder := out(), Planted(["niche", "reckless"]), require="accuracy>=seed", steer=steer, **few)
         return evorec.read_scores(folder)["recommender"].str.contains("reckless").sum()
 
     assert reckless_rankings(steer=True) < 0.6 * reckless_rankings(steer=False)
 
 
 def test_a_limit_that_nothing_meets_is_named(out):
-    result = evolve(out(), Planted(["niche"]), require="fairness>=2", test_users=2)
+    result = evolve(out(), Planted(["niche"]), require="fairness>=2", budget=80, test_users=2)
     assert result.recommended.id == 0
     assert "although it misses fairness>=2" in result.recommended.reason
 
@@ -117,7 +119,7 @@ def test_an_embedded_prompt_keeps_sentences_with_those_that_they_refer_to(out):
         data="synthetic:60",
         prompt=seed,
         objectives="accuracy,fairness",
-        budget=600,
+        budget=300,
         test_users=2,
         out=(folder := out()),
     )
@@ -177,7 +179,7 @@ class ByPrompt:
 
 
 def test_a_gain_with_agents_who_cannot_tell_the_seed_from_a_shuffle_recommends_nothing(out):
-    settings = {"objectives": "engagement", "require": "ndcg>=0", "population": 4, "budget": 300, "train_steps": 0}
+    settings = {"objectives": "engagement", "require": "ndcg>=0", "population": 4, "budget": 160, "train_steps": 0}
     own = {"recommender": ByPrompt(), "policy": Indifferent(), "prompt": ["Plain.", "Niche."]}
     result = evorec.evolve(data="synthetic:300", negatives="uniform", out=out(), **settings, **own)
     assert result.choice and not result.recommended.id

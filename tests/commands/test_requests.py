@@ -19,7 +19,8 @@ UNSTEERED = SEARCH | {"steer": False}  # a shuffler's accuracy is noise, which w
 
 def test_a_search_finds_a_cheaper_request_and_hides_shapes_from_the_operator(server, out):
     settings = UNSTEERED | RIVALS | {"objectives": "accuracy,cost", "vary": "history,cards,explanation,examples"}
-    result = evorec.evolve(out=out(), **settings | {"population": 6, "test_users": 3}, **server.settings())
+    settings |= {"population": 6, "budget": 120, "test_users": 3}
+    result = evorec.evolve(out=out(), **settings, **server.settings())
     assert min(each.test["cost"].mean for each in result.front) < result.seed.test["cost"].mean / 5
     assert {asked.body["model"] for asked in server.requests} == {"scripted", "b"}
     assert not any("<request" in asked.system + asked.user for asked in server.requests)
@@ -58,14 +59,14 @@ def test_what_cannot_be_varied_is_refused(settings, said, server, out):
         evorec.evolve(out=out(), **SEARCH | server.settings() | settings)
 
 
-def test_an_operator_cannot_choose_a_shape(server, out):
-    server.script = lambda asked: {"prompt": SHAPED} if asked.kind == "PromptAnswer" else shuffler(asked)
-    assert set(evorec.evolve(out=out(), **SEARCH, **server.settings()).rejected) == {"changes_request"}
+def test_an_operator_cannot_choose_a_shape(model, out):
+    model.script = lambda asked: {"prompt": SHAPED} if asked.kind == "PromptAnswer" else shuffler(asked)
+    assert set(evorec.evolve(out=out(), **SEARCH, model=model).rejected) == {"changes_request"}
 
 
-def test_one_call_writes_a_brood_and_is_shown_search_users_misses(server, out):
-    result = evorec.evolve(brood=3, misses=2, out=out(), **SEARCH, **server.settings())
-    calls = [asked for asked in server.requests if asked.kind.startswith("Prompt")]
+def test_one_call_writes_a_brood_and_is_shown_search_users_misses(model, out):
+    result = evorec.evolve(brood=3, misses=2, out=out(), **SEARCH, model=model)
+    calls = [asked for asked in model.requests if asked.kind.startswith("Prompt")]
     assert len(calls) <= 3 * (result.generations + 1)  # three children are written for each that is scored
     split = evorec.load_data(**DATA)
     targets = [item.title for user in split.search.tolist() for item in split.items(split.held_out(user))]

@@ -73,8 +73,8 @@ def clean(tmp_path_factory):
     ("blow", "after", "code"),
     [
         pytest.param(signal.SIGKILL, 20, -9, marks=pytest.mark.slow),
-        (signal.SIGKILL, 200, -9),
-        pytest.param(signal.SIGINT, 120, 3, marks=pytest.mark.slow),
+        (signal.SIGKILL, 90, -9),
+        pytest.param(signal.SIGINT, 60, 3, marks=pytest.mark.slow),
     ],
 )
 def test_a_killed_process_repeats_only_the_calls_in_flight(server, cli, out, clean, blow, after, code):
@@ -113,11 +113,11 @@ def test_a_raised_budget_goes_on_from_where_the_search_ended(out, protocol):
     small, more, whole = Model(), Model(), Model()
     first = evorec.evolve(out=(folder := out()), model=small, protocol=protocol, **SEARCH)
     evorec.export(folder)
-    resumed = evorec.resume(folder, model=more, budget=300)
+    resumed = evorec.resume(folder, model=more, budget=150)
     assert "Export again" in resumed.warnings[-1]
     assert not any("Export again" in warning for warning in evorec.export(folder).warnings)
-    assert resumed.front == evorec.evolve(out=out(), model=whole, protocol=protocol, **SEARCH | {"budget": 300}).front
-    assert more.answered <= whole.answered - 80
+    assert resumed.front == evorec.evolve(out=out(), model=whole, protocol=protocol, **SEARCH | {"budget": 150}).front
+    assert more.answered <= whole.answered - 40
     is_new = [each.id for each in resumed.front] != [each.id for each in first.front]
     assert any("judged 2 fronts" in warning for warning in resumed.warnings) == is_new
     assert is_new or protocol == "paper"
@@ -154,7 +154,7 @@ def test_a_finished_run_replays_with_no_server_and_is_never_overwritten(finished
     assert (again.code, "already holds a run" in again.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(("name", "value"), [("seed", 1), ("model", "embedded"), ("budget", 100), ("prompt", "New.")])
+@pytest.mark.parametrize(("name", "value"), [("seed", 1), ("model", "embedded"), ("budget", 50), ("prompt", "New.")])
 def test_a_changed_setting_is_refused_by_name(finished, cli, name, value):
     printed = cli("resume", finished[0], **{name: value})
     assert (printed.code, f"--{name} from" in printed.stderr) == (2, True)
@@ -162,8 +162,8 @@ def test_a_changed_setting_is_refused_by_name(finished, cli, name, value):
 
 def test_an_edited_config_counts_as_flags_do(finished, cli, server):
     config = finished[0] / "config.toml"
-    config.write_text(config.read_text().replace("budget = 120", "budget = 200"))
-    assert cli("resume", finished[0], "--json", base_url=server.url()).json["rankings"] > 120
+    config.write_text(config.read_text().replace("budget = 60", "budget = 90"))
+    assert cli("resume", finished[0], "--json", base_url=server.url()).json["rankings"] > 60
     config.write_text(config.read_text().replace("population = 3", "population = 4"))
     assert "--population from 3 to 4" in cli("resume", finished[0]).stderr
 

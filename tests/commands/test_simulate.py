@@ -73,20 +73,18 @@ def test_memories_change_only_when_asked_to(agents, out):
     assert (before, after) == (changed.memory, changed.visits[-1].memory)
 
 
-def test_a_session_costs_one_agent_call_a_page_and_one_more(server, out):
-    server.script = lambda asked: shuffler(asked) | ({"leave": False} if asked.kind == "PageAnswer" else {})
-    result = evorec.simulate(objectives="pages_seen", test_users=3, out=out(), **UNTRAINED, **server.settings())
+def test_a_session_costs_one_agent_call_a_page_and_one_more(model, out):
+    model.script = lambda asked: shuffler(asked) | ({"leave": False} if asked.kind == "PageAnswer" else {})
+    result = evorec.simulate(objectives="pages_seen", test_users=3, out=out(), **UNTRAINED, model=model)
     assert result.results[0].test["pages_seen"].mean == 5
     assert calls_on_test_users(result) == {"agent": 3 * (5 + 1), "recommender": 3 * (1 + 5)}
 
 
-def test_an_agent_is_not_asked_twice_about_the_same_page(server, out):
-    server.script = lambda asked: (
+def test_an_agent_is_not_asked_twice_about_the_same_page(model, out):
+    model.script = lambda asked: (
         shuffler(asked) | ({"ranking": [*range(1, 21)]} if asked.kind == "RankingAnswer" else {})
     )
-    result = evorec.simulate(
-        prompt=PROMPTS, objectives="engagement", test_users=5, out=out(), **UNTRAINED, **server.settings()
-    )
+    result = evorec.simulate(prompt=PROMPTS, objectives="engagement", test_users=5, out=out(), **UNTRAINED, model=model)
     assert calls_on_test_users(result) == {"recommender": 15, "agent": 5}
 
 

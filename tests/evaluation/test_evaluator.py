@@ -8,6 +8,7 @@ import evorec
 from evorec import metrics
 
 DATA = {"data": "synthetic:300", "negatives": "retrieved", "hold_out": "window"}
+FEW_AGENTS = {"train_users": 10, "train_steps": 1}
 
 
 def labels(outcome):
@@ -57,7 +58,9 @@ def test_no_ranking_is_asked_for_a_list_that_every_order_misses(out):
 
 
 def test_a_users_scores_do_not_depend_on_who_else_is_scored(out):
-    few, many = (evorec.read_scores(evorec.simulate(**DATA, test_users=count, out=out()).out) for count in (3, 40))
+    first = evorec.simulate(**DATA, **FEW_AGENTS, test_users=3, out=out())
+    second = evorec.simulate(**DATA, **FEW_AGENTS, test_users=40, out=out())
+    few, many = (evorec.read_scores(each.out) for each in (first, second))
     assert few.equals(many.filter(pl.col("user").is_in(few["user"].implode())))
 
 
@@ -84,7 +87,7 @@ def test_finished_lists_come_first_and_are_scored_as_they_stand(out):
         rows += [("first", split.user_id(user), 1, liked), ("never", split.user_id(user), 1, other)]
         rows += [("copy", split.user_id(user), 1, other), ("copy", split.user_id(user), 2, liked)]
     lists = pl.DataFrame(rows, ["recommender", "user", "position", "item"], orient="row")
-    result = evorec.simulate(**DATA, lists=lists, objectives="mrr,engagement", out=out())
+    result = evorec.simulate(**DATA, **FEW_AGENTS, lists=lists, objectives="mrr,engagement", out=out())
     scored = [(each.prompt, each.test["mrr"].mean) for each in result.results]
     assert scored[:3] == [("second", 0.5), ("first", 1), ("never", 0)] and not result.usage.calls
     assert [each.prompt for each in result.results if each.same_lists] == ["copy"]

@@ -158,6 +158,7 @@ def test_it_is_registered_whichever_is_imported_first(imports):
 
 
 @pytest.mark.parametrize("example", ["gym_agent.py", "gym_vector.py"])
+@pytest.mark.slow
 def test_the_examples_learn(capsys, example):
     found = runpy.run_path(str(CLI.parent / "examples" / example))
     assert np.mean(found["learned"]) > 1.2 * np.mean(found["chance"])

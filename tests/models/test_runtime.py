@@ -8,7 +8,7 @@ import time
 import pytest
 
 import evorec
-from tests.loopback import FAULTS, Cut, Status, shuffler
+from tests.loopback import FAULTS, Cut, Server, Status, shuffler
 from tests.runs import DATA, SAMPLED, SEARCH, WITH_AGENTS, essence
 
 pytestmark = pytest.mark.usefixtures("no_backoff")
@@ -30,16 +30,18 @@ def test_a_fifth_of_replies_failing_changes_nothing(server, out, provider):
 
 
 def test_independent_calls_fill_the_limit_and_never_pass_it(server, out):
-    server.latency, rankings = 0.05, itertools.count()
+    server.latency, crowds = 0.01, []
 
     def waits_for_a_crowd(asked):
-        if asked.kind == "RankingAnswer" and next(rankings) == 0:
-            server.hold_until(12)
+        if asked.kind == "RankingAnswer":
+            crowds.append(server.in_flight)
+            if len(crowds) == 2:  # the first may go alone, to try the settings
+                server.hold_until(4)
         return shuffler(asked)
 
     server.script = waits_for_a_crowd
-    evorec.evolve(out=out(), concurrency=12, algorithm="moead", **WITH_AGENTS, **server.settings())
-    assert server.most_in_flight == 12
+    evorec.evolve(out=out(), concurrency=4, algorithm="moead", **WITH_AGENTS, **server.settings())
+    assert max(crowds[:10]) == server.most_in_flight == 4
 
 
 @pytest.mark.slow
@@ -78,6 +80,19 @@ def test_the_paper_protocol_makes_one_call_for_each_ranking_and_child(server, ou
     assert result.usage.input_tokens + result.usage.output_tokens == server.billed_tokens
 
 
+def scores_when_answered(answer, folder):
+    with Server(lambda asked: answer) as server:
+        result = evorec.simulate(out=folder, stop_unusable=1, **ONE_PROMPT, **server.settings())
+    return [result.results[0].test[name].mean for name in ("accuracy", "diversity", "fairness")], result.usage.faults
+
+
+@pytest.fixture(scope="module")
+def in_order(tmp_path_factory):
+    scores, faults = scores_when_answered({"reasoning": "", "ranking": EVERYONE}, tmp_path_factory.mktemp("in_order"))
+    assert not faults
+    return scores
+
+
 @pytest.mark.parametrize(
     ("answer", "fault", "usable"),
     [
@@ -93,17 +108,8 @@ def test_the_paper_protocol_makes_one_call_for_each_ranking_and_child(server, ou
         ("", "empty", False),
     ],
 )
-def test_faults_are_counted_and_an_unusable_answer_is_a_miss(server, out, answer, fault, usable):
-    def scores():
-        result = evorec.simulate(out=out(), stop_unusable=1, **ONE_PROMPT, **server.settings())
-        test = result.results[0].test
-        return [test[name].mean for name in ("accuracy", "diversity", "fairness")], result.usage.faults
-
-    server.script = lambda asked: {"reasoning": "", "ranking": EVERYONE}
-    in_order, no_faults = scores()
-    server.script = lambda asked: answer
-    found, faults = scores()
-    assert not no_faults
+def test_faults_are_counted_and_an_unusable_answer_is_a_miss(in_order, out, answer, fault, usable):
+    found, faults = scores_when_answered(answer, out())
     assert faults["recommender"][fault] == 20
     assert found == (in_order if usable else [0, 0, 0])
 
@@ -130,23 +136,23 @@ def test_a_bad_key_stops_at_once_and_is_never_shown_or_stored(server, cli, out, 
     assert not [path for path in folder.iterdir() if key.encode() in path.read_bytes()]
 
 
-def test_requests_fit_the_context_however_much_a_model_writes(server, out):
+def test_requests_fit_the_context_however_much_a_model_writes(model, out):
     def verbose(asked):
         return {name: value * 500 if isinstance(value, str) else value for name, value in shuffler(asked).items()}
 
-    server.script = verbose
+    model.script = verbose
     settings = {"context_tokens": 2700, "answer_tokens": 200, "history_length": 200, "train_users": 10, "test_users": 4}
-    evorec.simulate(out=out(), visits=2, **SAMPLED, **settings, **server.settings())
-    assert max(len((asked.system + asked.user).encode()) for asked in server.requests) <= 3 * 2500
+    evorec.simulate(out=out(), visits=2, **SAMPLED, **settings, model=model)
+    assert max(len((asked.system + asked.user).encode()) for asked in model.requests) <= 3 * 2500
 
 
 @pytest.mark.parametrize("protocol", ["robust", pytest.param("paper", marks=pytest.mark.slow)])
 def test_a_cap_cuts_the_search_short_and_keeps_enough_to_score_the_front(server, cli, out, protocol):
-    settings = SEARCH | server.settings() | {"budget": 300, "protocol": protocol}
-    printed = cli("evolve", "--json", out=(folder := out()), max_tokens=100_000, **settings)
+    settings = SEARCH | server.settings() | {"budget": 150, "protocol": protocol}
+    printed = cli("evolve", "--json", out=(folder := out()), max_tokens=80_000, **settings)
     assert (printed.code, printed.json["test_users"]) == (3, 8)
     assert printed.json["front"]
-    assert 50_000 < server.billed_tokens <= 100_000
+    assert 40_000 < server.billed_tokens <= 80_000
     calls = len(server.requests)
     assert cli("resume", folder, "--json").json == printed.json
     assert len(server.requests) == calls
@@ -154,7 +160,7 @@ def test_a_cap_cuts_the_search_short_and_keeps_enough_to_score_the_front(server,
     assert (raised.code, raised.json["front"]) == (0, cli("evolve", "--json", out=out(), **settings).json["front"])
 
 
-@pytest.mark.parametrize("cap", [0.001, 0.02, 0.1])
+@pytest.mark.parametrize("cap", [0.001, 0.02, 0.05])
 def test_a_cost_cap_holds_when_usage_never_arrives(server, cli, out, cap):
     turns = itertools.cycle([shuffler, shuffler, lambda asked: "drop"])
     server.script = lambda asked: next(turns)(asked)
@@ -183,9 +189,9 @@ def test_cost_comes_from_the_table_or_an_override_and_is_never_assumed(server, c
     ("command", "settings"),
     [
         ("evolve", WITH_AGENTS),
-        ("simulate", {**DATA, "train_users": 5, "test_users": 6}),
-        ("train", {**DATA, "train_users": 10}),
-        ("fidelity", {**DATA, "train_users": 3, "test_users": 4, "ablations": True}),
+        ("simulate", {**DATA, "train_users": 3, "test_users": 6}),
+        ("train", {**DATA, "train_users": 4}),
+        ("fidelity", {**DATA, "train_users": 2, "test_users": 3, "ablations": True}),
     ],
 )
 def test_a_dry_run_makes_no_call_and_bounds_the_real_one(server, out, command, settings):

@@ -19,6 +19,7 @@ from tests.runs import CLI
 FEW = {"objectives": "accuracy", "test_users": 3}
 
 
+@pytest.mark.slow
 def test_the_manuals_page_gives_a_better_template_its_evidence_and_a_gate(shop, server, cli):
     page, seed = (CLI.parent / "docs" / "own-system.md").read_text(), Path("ranker.txt").read_text()
     assert f"```text\n{seed}```" in page

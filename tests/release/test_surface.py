@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ OBSTACLES = {
     **{name: {} for name in ("resume", "report", "export", "load_export")},
 }
 TAKEN_FOLDER = {"out": "train"}
+RUNS = {}
 
 
 def assert_takes(function, released, where):
@@ -105,7 +107,9 @@ def test_json_keeps_its_keys(release, case, cli, server):
         Path("shipped").rename("before")
         cli(*release["json"]["shipped"]["line"].split(), out="shipped", base_url=server.url())
     more = ["--out", "new"] * (case in release["finished"]) + ["--base-url", server.url()] * (CHAT in line)
-    printed = cli(*line.split(), *more, "--json")
+    # A run on made-up data reads none of the release's files, so one serves each release that has its line.
+    is_alike = case in release["finished"] and re.search("--data (synthetic|rsbench)", line)
+    printed = RUNS[line] = (is_alike and RUNS.get(line)) or cli(*line.split(), *more, "--json")
     assert printed.code == release["exit_codes"]["done"], printed.stderr
     paths = {key_path(path[:end]) for path, _ in leaves(printed.json) for end in range(1, len(path) + 1)}
     # Whether these hold anything depends on what the run found.

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import evorec
 from evorec.evaluation import ResponseScores
+from evorec.reports import _page
 from evorec.reports._ancestry import word_difference
 from evorec.runs import read_run
 from tests.loopback import Status, shuffler
@@ -203,7 +204,7 @@ def test_a_live_run_logs_its_progress_and_refreshes_its_page(cli, server, shop, 
     folder, seen, pages = out(), [], set()
 
     def reporting(asked):
-        if len(server.requests) >= 40:
+        if len(server.requests) >= 80:
             seen.append(seen[0] if seen else evorec.report(folder))
             pages.add(part(folder, '<meta http-equiv="refresh".*?</header>'))
         return shuffler(asked)
@@ -224,8 +225,10 @@ def test_a_folder_without_a_run_is_refused(cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_chart_library_is_never_imported(copy):
-    evorec.report(copy("evolve"))
+def test_the_chart_library_is_in_the_page_and_is_never_imported(copy, monkeypatch):
+    monkeypatch.setattr(_page, "_environment", _page._environment.__wrapped__)  # the suite's own leaves it out
+    evorec.report(folder := copy("evolve"))
+    assert b"plotly.js v" in (folder / "report.html").read_bytes() and "Verdict" in Page(folder).line
     assert "plotly" not in sys.modules
 
 

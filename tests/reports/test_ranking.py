@@ -30,7 +30,9 @@ def evolved(shop, folder, **settings):
         return 0.0
 
     objectives = ["fairness", evorec.Objective("noted", note)]
-    result = evorec.evolve(data=shop, out=folder, objectives=objectives, baselines=[], **SMALL | settings)
+    result = evorec.evolve(
+        data=shop, out=folder, objectives=objectives, baselines=[], **SMALL | {"budget": 60} | settings
+    )
     prompt = evorec.export(folder, prompt_id=result.front[-1].id).prompt
     with read_run(folder) as run:
         rows = run.scores("prompt", prompt, "test").select("user", "ranking").rows()
@@ -43,7 +45,7 @@ def assert_reproduces(ranker, cases):
         assert ranker.rank(query.history, query.candidates, user=query.user) == [query.candidates[at] for at in ranking]
 
 
-@pytest.mark.parametrize("settings", [{}, {"shuffles": 2, "budget": 180, "show": "titles", "history_length": 2}])
+@pytest.mark.parametrize("settings", [{}, {"shuffles": 2, "budget": 120, "show": "titles", "history_length": 2}])
 def test_the_embedded_model_ranks_as_it_was_scored(shop, tmp_path, settings):
     cases = evolved(shop, tmp_path, **settings)
     assert_reproduces(evorec.load_export(tmp_path), cases)
@@ -52,7 +54,7 @@ def test_the_embedded_model_ranks_as_it_was_scored(shop, tmp_path, settings):
 @pytest.mark.parametrize(
     ("provider", "settings"),
     [
-        ("openai", {"shuffles": 2, "budget": 180, "strategy": "in_context", "temperature": 0.4, "history_length": 3}),
+        ("openai", {"shuffles": 2, "budget": 120, "strategy": "in_context", "temperature": 0.4, "history_length": 3}),
         ("anthropic", {"strategy": "recency", "show": "titles", "answer_tokens": 200, "context_tokens": 600}),
     ],
 )
@@ -118,7 +120,7 @@ def test_titles_are_ranked_inside_an_event_loop_too(ranker):
     assert ranker.rank([], []) == []
 
 
-def test_an_outage_is_retried_and_then_named(server, ranker):
+def test_an_outage_is_retried_and_then_named(server, ranker, no_backoff):
     server.script = lambda asked: "500" if len(server.requests) != 2 else shuffler(asked)
     assert len(ranker.rank([], TITLES)) == 4
     with pytest.raises(evorec.RankingFailed, match="failed 3 times"):

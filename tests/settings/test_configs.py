@@ -53,7 +53,7 @@ def test_an_old_config_optimises_what_it_did(release, has_comment, tmp_path):
     text = released(release, "evolve/config.toml")
     (config := tmp_path / "old.toml").write_text(text if has_comment else text.partition("\n")[2])
     before = json.loads(released(release, "printed.json"))["evolve"]
-    result = evorec.evolve(config=config, out=tmp_path / "run", test_users=2)
+    result = evorec.evolve(config=config, out=tmp_path / "run", budget=40, test_users=2)
     assert list(result.objectives) == written(result.out)["objectives"] == before["objectives"]
     assert result.seed.prompt == before["seed"]["prompt"], "a changed default needs its old value in _releases.py"
     assert (written(result.out).get("hold_out") == "item") == (release.name == "167ffdc")

@@ -13,7 +13,7 @@ from tests.loopback import shuffler
 from tests.own_system.conftest import shop, shopkeeper  # noqa: F401
 from tests.runs import DATA
 
-VALUE = {"objectives": "value:price", "concurrency": 1, "retries": 0}
+VALUE = {"objectives": "value:price", "test_users": 30, "concurrency": 1, "retries": 0}
 PIPELINE = '''
 import functools
 import evorec
@@ -108,7 +108,7 @@ def test_a_changed_objective_is_measured_again_on_the_same_answers(tmp_path, ser
 
 
 def test_a_finished_run_opens_without_its_data_and_names_its_release(shop, server):  # noqa: F811
-    result = evorec.evolve(out="../run", objectives="accuracy,diversity", population=3, budget=60, **shop)
+    result = evorec.evolve(out="../run", objectives="accuracy,diversity", population=3, budget=60, test_users=4, **shop)
     for file in Path().glob("*.csv"):
         file.unlink()
     server.script = lambda asked: "500"

@@ -6,6 +6,7 @@ import math
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import hypothesis
 import numpy as np
@@ -35,6 +36,13 @@ TICKS = itertools.count()
 BELOW, NAMES = {"invariant_to": "order_below_k"}, {"invariant_to": "relabelling"}
 
 
+@pytest.fixture
+def unshrunk(monkeypatch):
+    """Shrinking takes most of a failing check's time, and has a test of its own."""
+    only = hypothesis.Phase.generate
+    monkeypatch.setattr("evorec.testing._falsify.Phase", SimpleNamespace(generate=only, shrink=only))
+
+
 def share(name="mine", measure=lambda outcome: len(outcome.top) / outcome.k, **rest):
     return Objective(name, measure, **rest)
 
@@ -61,6 +69,7 @@ def share(name="mine", measure=lambda outcome: len(outcome.top) / outcome.k, **r
         (lambda o: "Drama" in o.query.candidates[0].categories, NAMES, "with the categories renamed"),
     ],
 )
+@pytest.mark.usefixtures("unshrunk")
 def test_a_faulty_objective_is_caught(measure, rest, said):
     with pytest.raises(CheckFailed, match=said):
         check_objective(share(measure=measure, **rest), SMALL)
@@ -329,6 +338,7 @@ def covered(outcomes):
         (lambda lists: any(each.ranking[-1:] == (0,) for each in lists), "invariance to order_below_k"),
     ],
 )
+@pytest.mark.usefixtures("unshrunk")
 def test_a_faulty_objective_of_all_lists_is_caught(measure, said):
     with pytest.raises(CheckFailed, match=said):
         check_objective(evorec.AudienceObjective("mine", measure, **BELOW), SMALL)
