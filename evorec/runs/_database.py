@@ -1,5 +1,6 @@
 """Opening evorec's SQLite files: versioned, migrated, and safe against a killed process."""
 
+import functools
 import os
 import re
 import shutil
@@ -25,8 +26,15 @@ def create_database(path: Path | None, migrations: Migrations) -> Database:
     db = Database(path, memory=path is None)
     if path:
         _set_journal(db, path)
-    migrations.apply(db)
+    _empty(migrations).backup(db.conn)
     return db
+
+
+@functools.cache
+def _empty(migrations: Migrations) -> sqlite3.Connection:
+    """Copying it is quicker than migrating, which commits each step, and a run makes several databases."""
+    migrations.apply(Database(connection := sqlite3.connect(":memory:", check_same_thread=False)))
+    return connection
 
 
 def open_database(path: Path, migrations: Migrations, kind: str, *, in_place: bool = True) -> Database:
