@@ -21,15 +21,6 @@ def from_lists(lists: Sequence[Sequence[int]], least_width: int = 0) -> Numbers:
     return rows
 
 
-def packed(numbers: Numbers) -> Numbers:
-    """With each row's padding at its end, and no wider than the longest row."""
-    kept = numbers >= 0
-    counts = kept.sum(axis=1, keepdims=True)
-    rows = np.full((len(numbers), counts.max(initial=0)), -1, numbers.dtype)
-    rows[np.arange(rows.shape[1]) < counts] = numbers[kept]
-    return rows
-
-
 def by_user(matrix: "csr_array", lists: Numbers) -> "csr_array":
     """The matrix's row for each place of each user's list, empty for padding, in columns that no two users share.
 
@@ -44,3 +35,11 @@ def by_user(matrix: "csr_array", lists: Numbers) -> "csr_array":
         columns = np.unique(columns, return_inverse=True)[1]
     parts = np.ones(len(columns)), columns, np.append(0, sizes.cumsum())
     return type(matrix)(parts, (lists.size, columns.max(initial=0) + 1))
+
+
+def summed_overlaps(matrix: "csr_array", lists: Numbers) -> Values:
+    """For each list, the Jaccard index of its items' rows in the matrix, summed over its pairs of items."""
+    member = by_user(matrix, lists)
+    shared, sizes = (member @ member.T).sorted_indices().tocoo(), np.diff(member.indptr)
+    overlaps = shared.data / (sizes[shared.row] + sizes[shared.col] - shared.data) * (shared.row < shared.col)
+    return np.bincount(shared.row // max(1, lists.shape[1]), overlaps, len(lists)).astype(float)

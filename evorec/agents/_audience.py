@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorec.agents._choice_model import MOST_STARS, Chances
 from evorec.agents._notes import LIKES, MOST_NOTES, recall, with_likes, with_notes, with_persona
@@ -15,7 +14,7 @@ from evorec.agents._records import ItemAgent, Meetings, Reactions, Response, Rev
 from evorec.agents._summary import likes_of, summary_of
 from evorec.arrays import Numbers, Values
 from evorec.concurrency import resolved
-from evorec.data import Item, Queries, Split, name
+from evorec.data import Item, Queries, Split, best_first, name
 from evorec.memory import Address, layered
 from evorec.models import for_each_user
 
@@ -92,7 +91,7 @@ class Audience:
 
         return await for_each_user(agents, wish)
 
-    async def rank(self, queries: Queries, strategy: RankingStrategy = "basic") -> NDArray[np.int32]:
+    async def rank(self, queries: Queries, strategy: RankingStrategy = "basic") -> Numbers:
         """Positions among each user's candidates, as their own agent orders them."""
         items, agents = queries.candidates, self._users(queries.users)
         if strategy != "basic":
@@ -104,8 +103,7 @@ class Audience:
         scores[items >= 0] = np.hstack(
             [[], *[await self.policy.scores(each) for each in self._meetings(agents, items)]]
         )
-        order = np.lexsort((self.split.item_keys[items], -scores))
-        return np.where(np.take_along_axis(items, order, axis=1) < 0, -1, order).astype(np.int32)
+        return best_first(items, -scores, self.split.item_keys[items])
 
     def item(self, item: Item) -> ItemAgent:
         return ItemAgent(item, self.memories.get(("item", item.id)) or name(item))

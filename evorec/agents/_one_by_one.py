@@ -4,12 +4,11 @@ import operator
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorec.agents._choice_model import MOST_STARS
 from evorec.agents._policy import AgentPolicy
 from evorec.agents._records import ItemAgent, Reactions, Response, Reviews, SessionReview, UserAgent, Visit
-from evorec.arrays import Numbers
+from evorec.arrays import Numbers, from_lists
 from evorec.concurrency import resolved
 from evorec.errors import InputError
 from evorec.models import for_each_user
@@ -71,7 +70,7 @@ async def review_each(policy: AgentPolicy, users: Sequence[UserAgent], visits: S
 
 async def rank_each(
     policy: AgentPolicy, users: Sequence[UserAgent], candidates: Sequence[Sequence[ItemAgent]], width: int
-) -> NDArray[np.int32]:
+) -> Numbers:
     """An unanswered user's order is empty."""
 
     async def rank(row: int) -> list[int]:
@@ -86,5 +85,4 @@ async def rank_each(
             )
         return order
 
-    orders = [order or [] for order in await for_each_user(users, rank)]
-    return np.array([order + [-1] * (width - len(order)) for order in orders], np.int32).reshape(len(users), width)
+    return from_lists([order or [] for order in await for_each_user(users, rank)], width)

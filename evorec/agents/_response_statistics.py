@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import sparse
 
 from evorec.agents import _notes as labels
 from evorec.agents._notes import MOST_NOTES, Notes
-from evorec.arrays import Values
+from evorec.arrays import Numbers, Values
 from evorec.data import Responses, name
 from evorec.ease import ease_weights
 
@@ -61,22 +61,20 @@ class ResponseStatistics:
         )
 
     @cached_property
-    def user_tallies(self) -> NDArray[np.intp]:
+    def user_tallies(self) -> Numbers:
         """A row for each user: likes, and responses."""
         return self._tallies(self.responses.users, len(self.user_offsets))
 
     @cached_property
-    def item_tallies(self) -> NDArray[np.intp]:
+    def item_tallies(self) -> Numbers:
         return self._tallies(self.responses.items, len(self.item_offsets))
 
     @cached_property
-    def relations(self) -> tuple[NDArray[np.intp], Values]:
+    def relations(self) -> tuple[Numbers, Values]:
         """Some items, and weights: entry (a, b) is how much of a user's surprise at a is seen again at b.
 
         They are a ridge regression of each item on the others, in the closed form of Steck's EASE.
         """
-        from scipy import sparse
-
         responses, counts = self.responses, self.item_tallies[:, 1]
         items = np.argsort(-counts, kind="stable")[
             : min(_MOST_RELATED_ITEMS, np.count_nonzero(counts >= _FEWEST_RESPONSES))
@@ -123,7 +121,7 @@ class ResponseStatistics:
     def _names(self) -> list[str]:
         return [*map(name, self.responses.catalogue)]
 
-    def _tallies(self, owners: NDArray[np.intp], size: int) -> NDArray[np.intp]:
+    def _tallies(self, owners: Numbers, size: int) -> Numbers:
         return np.column_stack(
             [np.bincount(owners[self.responses.liked], minlength=size), np.bincount(owners, minlength=size)]
         )

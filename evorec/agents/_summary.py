@@ -4,18 +4,15 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from evorec.agents import _notes as labels
 from evorec.agents._notes import MOST_NOTES, Notes, groups_of
 from evorec.agents._response_statistics import ResponseStatistics, statistics_of
 from evorec.arrays import Numbers
 from evorec.data import Item, Split, name
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 _MOST_CHOICES = 1_000_000  # that items' notes are counted from
 _LATEST_CHOICES = 500  # of one user
@@ -79,22 +76,20 @@ class Summary:
         return bool((self._times.data > 1).any())
 
     @cached_property
-    def _groups(self) -> tuple["csr_array", list[str]]:
+    def _groups(self) -> tuple[csr_array, list[str]]:
         """Which items are in which categories and decades, and the names of those."""
         each = [{*itertools.chain(*groups_of(name))} for name in self._names]
         numbers = {group: number for number, group in enumerate(sorted(set[str]().union(*each)))}
         return self._counted([np.array([numbers[g] for g in its], int) for its in each], len(numbers)), list(numbers)
 
     @cached_property
-    def _peers(self) -> tuple["csr_array", "csr_array"]:
+    def _peers(self) -> tuple[csr_array, csr_array]:
         """What each possible peer chose, and by item the same at unit length."""
         chosen = self._times[:_MOST_PEERS].sign()
         return chosen, (chosen / np.sqrt(np.diff(chosen.indptr).clip(1))[:, None]).T.tocsr()
 
-    def _peer_shares(self, chosen: "csr_array") -> "csr_array":
+    def _peer_shares(self, chosen: csr_array) -> csr_array:
         """The share of each user's nearest peers, by cosine, who chose each item. With no peer, everyone is one."""
-        from scipy.sparse import csr_array
-
         theirs, by_item = self._peers
         likeness = (chosen @ by_item).toarray()
         likeness /= np.sqrt(np.diff(chosen.indptr).clip(1))[:, None]
@@ -109,10 +104,8 @@ class Summary:
         shares.eliminate_zeros()
         return shares if self._has_repeats else shares - shares * chosen
 
-    def _together(self) -> "csr_array":
+    def _together(self) -> csr_array:
         """How much the same people choose each two items at about the same time."""
-        from scipy.sparse import csr_array
-
         items, users = _flat(self._histories)
         together = csr_array((len(self._names),) * 2)
         for gap in range(1, _WINDOW):
@@ -122,9 +115,7 @@ class Summary:
         counts = self._times.sum(axis=0) + _PRIOR
         return ((together + together.T) / counts[:, None] ** _OWN_DAMPING / counts**_COMPANION_DAMPING).tocsr()
 
-    def _counted(self, rows: Sequence[Numbers], width: int | None = None) -> "csr_array":
-        from scipy.sparse import csr_array
-
+    def _counted(self, rows: Sequence[Numbers], width: int | None = None) -> csr_array:
         columns, owners = _flat(rows)
         shape = len(rows), len(self._names) if width is None else width
         return csr_array((np.ones(len(columns)), (owners, columns)), shape=shape)
@@ -146,7 +137,7 @@ def _flat(rows: Sequence[Numbers]) -> tuple[Numbers, Numbers]:
     return np.concatenate([np.zeros(0, int), *rows]), np.repeat(np.arange(len(rows)), [*map(len, rows)])
 
 
-def _strongest(table: "csr_array", names: Sequence[str], label: str, figure: str, digits: int = 2) -> Iterator[Notes]:
+def _strongest(table: csr_array, names: Sequence[str], label: str, figure: str, digits: int = 2) -> Iterator[Notes]:
     """Notes of each row's largest entries. They are rounded first, so that last digits cannot reorder a memory."""
     table, most = table.tocsr(), 2**31 - 1
     values = np.rint(table.data * 10**digits).astype(np.int64)

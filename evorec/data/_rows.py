@@ -52,10 +52,12 @@ def padded(values: Numbers, starts: Numbers, lengths: Numbers, width: int) -> ND
     return lists
 
 
-def compacted(lists: Numbers, width: int) -> NDArray[np.int32]:
-    """Each row's first items, with no gap between them."""
-    lengths = np.count_nonzero(lists >= 0, axis=1)
-    return padded(lists[lists >= 0], np.cumsum(lengths) - lengths, lengths, width)
+def compacted(lists: Numbers, width: int | None = None) -> NDArray[np.int32]:
+    """Each row's first items, with no gap between them. By default it is as wide as the longest."""
+    lengths = (kept := lists >= 0).sum(axis=1, keepdims=True)
+    rows = np.full((len(lists), lengths.max(initial=width or 0)), -1, np.int32)
+    rows[np.arange(rows.shape[1]) < lengths] = lists[kept]
+    return np.ascontiguousarray(rows[:, :width])
 
 
 def without_twins(lists: Numbers) -> Numbers:

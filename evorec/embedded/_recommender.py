@@ -13,7 +13,6 @@ from evorec.embedded._grammar import GIVEN_ORDER, REMARKS
 from evorec.embedded._instructions import load_reader
 from evorec.embedded._item_table import ItemTable, catalogue_table
 from evorec.models import Encoder
-from evorec.recommenders import Rankings
 from evorec.text import stems
 
 # With no instruction it is half guessing, so that asking for a good fit has something to improve.
@@ -58,14 +57,14 @@ class EmbeddedRecommender:
         self._heed = max(0.0, self._weights.pop(REMARKS, _HEED)) * hears
         self._topics = [(stems(clause), weight) for clause, weight in reading.topics]
 
-    async def rank_batch(self, queries: Queries) -> Rankings:
+    async def rank_batch(self, queries: Queries) -> Numbers:
         table, views = catalogue_table(queries.split, self._encoder, self._show), _views.setdefault(queries, {})
         if (key := (table, self._history_length)) not in views:
             history = queries.split.histories(queries.users, self._history_length)
             history = history if queries.clicks is None else np.hstack([history, queries.clicks])
             views[key] = View(table, queries.candidates, history, queries.popularity, queries.head)
         said = () if queries.remarks is None else queries.remarks
-        return Rankings(await self._order(views[key], queries.top, said), {}, np.zeros(len(queries.users), bool))
+        return await self._order(views[key], queries.top, said)
 
     async def rank(self, query: Query) -> list[int]:
         """For items that come from outside any catalogue, as an export's do."""

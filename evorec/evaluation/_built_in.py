@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from evorec.agents import Reactions
-from evorec.arrays import Numbers, Values
-from evorec.data import spans
+from evorec.arrays import Numbers, Values, by_user, summed_overlaps
 from evorec.evaluation._measure import Measure
 from evorec.evaluation._outcomes import Outcomes
 from evorec.models import UNUSABLE
@@ -145,36 +144,18 @@ def _mean_of_popularity(of: Callable[[Values], Values], outcomes: Outcomes) -> V
     return np.asarray((np.cumsum(of(outcomes.in_top(popularity)) * named, axis=1)[:, -1] + empty) / outcomes.k)
 
 
-def _labels(outcomes: Outcomes) -> tuple[Numbers, Numbers, Numbers]:
-    """Each label's slot in the top k, and the number of its pair of user and category. Then each pair's user."""
-    matrix, top = outcomes.split.category_matrix, outcomes.top.ravel()
-    lengths = np.where(top < 0, 0, matrix.indptr[top + 1] - matrix.indptr[top])
-    slots, places = spans(matrix.indptr[top], lengths)
-    users = slots // outcomes.top.shape[1]
-    _, first, pairs = np.unique(
-        users * matrix.shape[1] + matrix.indices[places], return_index=True, return_inverse=True
-    )
-    return slots, pairs, users[first]
-
-
 def _diversity(outcomes: Outcomes) -> Values:
-    slots, _, users = _labels(outcomes)
     count, width = outcomes.top.shape
-    distinct, labels = np.bincount(users, minlength=count), np.bincount(slots // width, minlength=count)
-    return np.asarray(distinct / labels.clip(1) * (outcomes.top >= 0).sum(axis=1) / outcomes.k)
+    labels = by_user(outcomes.split.category_matrix, outcomes.top).tocoo()
+    users, first = labels.row // width, np.unique(labels.col, return_index=True)[1]
+    shares = np.bincount(users[first], minlength=count) / np.bincount(users, minlength=count).clip(1)
+    return np.asarray(shares * (outcomes.top >= 0).sum(axis=1) / outcomes.k)
 
 
 def _intra_list_diversity(outcomes: Outcomes) -> Values:
-    from scipy.sparse import csr_array
-
-    slots, pairs, users = _labels(outcomes)
-    count, width = outcomes.top.shape
-    sizes = np.bincount(slots, minlength=count * width)
-    member = csr_array((np.ones(len(slots)), pairs, np.append(0, sizes.cumsum())), (len(sizes), len(users)))
-    shared = (member @ member.T).sorted_indices().tocoo()
-    overlaps = shared.data / (sizes[shared.row] + sizes[shared.col] - shared.data) * (shared.row < shared.col)
-    labelled = np.count_nonzero(sizes.reshape(count, width), axis=1)
-    distances = labelled * (labelled - 1) / 2 - np.bincount(shared.row // width, overlaps, count)
+    matrix = outcomes.split.category_matrix
+    labelled = np.count_nonzero(outcomes.of_top(np.diff(matrix.indptr)), axis=1)
+    distances = labelled * (labelled - 1) / 2 - summed_overlaps(matrix, outcomes.top)
     return np.asarray(distances / (outcomes.k * (outcomes.k - 1) / 2).clip(1))
 
 

@@ -8,8 +8,9 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from evorec.arrays import Marks, Numbers, Values, packed
+from evorec.arrays import Marks, Numbers, Values
 from evorec.commands import Environment
+from evorec.data import compacted
 from evorec.errors import InputError
 from evorec.simulations import Visits
 from evorec.text import one_line
@@ -122,7 +123,7 @@ class SessionVectorEnv(VectorEnv[Arrays, Numbers, Any]):
             "user": self._places[visits.users],
             "page": visits.depth.astype(np.int64),
             "history": self._history.copy(),
-            "clicks": self._padded(packed(visits.clicks[:, ::-1]), visits.items.shape[1]),
+            "clicks": self._padded(compacted(visits.clicks[:, ::-1]), visits.items.shape[1]),
             "candidates": self._padded(visits.pool, self._batch.settings.pool),
             # The last mask too keeps what was never shown, so that an agent's arithmetic on it stays defined.
             "mask": visits.free.astype(np.int8),

@@ -1,6 +1,6 @@
 """The prompted recommenders and the baselines."""
 
-from evorec.recommenders._baselines import BASELINES, Baseline, MostPop, Scores, check_baseline, fit_baseline
+from evorec.recommenders._baselines import BASELINES, Baseline, Scores, check_baseline, fit_baseline
 from evorec.recommenders._bm25 import TextIndex
 from evorec.recommenders._candidates import CandidateSource, Retriever, candidate_source
 from evorec.recommenders._display import Display, worked_examples

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from evorec.agents import ResponseCurve, ResponseStatistics, log_odds, statistics_of
 from evorec.arrays import Values
@@ -39,8 +40,6 @@ def control_forecasts(split: Split, asked: Responses) -> dict[str, Forecasts]:
 
 def _evidence(statistics: ResponseStatistics, asked: Responses) -> Values:
     """The item's means, the user's, and all of the user's surprises passed on to the item."""
-    from scipy import sparse
-
     known, (related, weights) = statistics.responses, statistics.relations
     shape = len(known.user_ids), len(known.catalogue)
     surprises = sparse.csr_array((statistics.surprises, (known.users, known.items)), shape=shape)[:, related]

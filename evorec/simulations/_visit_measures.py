@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 from scipy import sparse
 
-from evorec.arrays import Numbers, Values, by_user, packed
+from evorec.arrays import Numbers, Values, summed_overlaps
 from evorec.data import Split
 from evorec.errors import InputError
 from evorec.settings import RoundSettings, SessionSettings
@@ -72,14 +72,10 @@ def most_entropy(split: Split) -> float:
 
 def less_boredom(satisfaction: Values, split: Split, shown: Numbers, assumed: RoundSettings) -> Values:
     """Boredom is the mean overlap of categories between two items `shown`. One without any is like itself alone."""
-    shown, labelled = packed(shown), split.category_matrix
+    labelled, counts = split.category_matrix, (shown >= 0).sum(axis=1)
     unlabelled = sparse.diags_array((np.diff(labelled.indptr) == 0).astype(float), format="csr")
     unlabelled.eliminate_zeros()
-    member = by_user(sparse.hstack([labelled, unlabelled], format="csr"), shown)
-    shared, sizes = sparse.triu((member @ member.T).sorted_indices(), 1), np.diff(member.indptr)
-    overlaps = shared.data / (sizes[shared.row] + sizes[shared.col] - shared.data)
-    counts = (shown >= 0).sum(axis=1)
-    totals = np.bincount(shared.row // max(1, shown.shape[1]), overlaps, len(shown))
+    totals = summed_overlaps(sparse.hstack([labelled, unlabelled], format="csr"), shown)
     return np.asarray(satisfaction * (1 - assumed.boredom * totals / np.maximum(counts * (counts - 1) / 2, 1)))
 
 

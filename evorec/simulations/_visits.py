@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorec.agents import Audience, Turn, Wish
-from evorec.arrays import Marks, Numbers, Values, packed
-from evorec.data import Pairs, Queries, Split, best_first, compacted
+from evorec.arrays import Marks, Numbers, Values
+from evorec.data import Pairs, Queries, Split, best_first, compacted, taken
 from evorec.errors import InputError, Unanswered
 from evorec.keyed import keyed_draws, stable_hash
 from evorec.memory import Address, Past
@@ -195,28 +195,28 @@ class BatchEnvironment:
         """Each user's next visit after the past, or one so many `later`, with what they have `clicked` in between."""
         split, size = self.audience.split, self.settings.pool
         numbers = np.array([self.past.visits.get(split.user_id(user), 0) for user in users.tolist()], np.int32) + later
-        taken = np.zeros((len(users), 0), np.int32) if clicked is None or split.has_repeats else clicked
+        closed = np.zeros((len(users), 0), np.int32) if clicked is None or split.has_repeats else clicked
         pools, counts = np.full((len(users), size), -1, np.int32), np.full(len(users), size)
         if not self.source.samples_pools:
             # The retriever has not heard what was taken, so it is asked for more. How many depends on the user alone.
-            counts += size * np.ceil((taken >= 0).sum(axis=1) / size).astype(int)
+            counts += size * np.ceil((closed >= 0).sum(axis=1) / size).astype(int)
         for count in sorted({*counts.tolist()}):
             rows = counts == count
             found = self._retrieve(users[rows], numbers[rows] * self.source.samples_pools, count)
-            if taken.size:
-                found = compacted(np.where(Pairs.of(taken[rows]).within(found), -1, found), size)
+            if closed.size:
+                found = compacted(np.where(Pairs.of(closed[rows]).within(found), -1, found), size)
             pools[rows] = found
-        offered = self._with_launch(users, numbers, pools, taken) if split.dataset.is_launched else pools
+        offered = self._with_launch(users, numbers, pools, closed) if split.dataset.is_launched else pools
         return Visits.begun(split, users, numbers, offered, self.settings)
 
-    def _with_launch(self, users: Numbers, numbers: Numbers, pools: Numbers, taken: Numbers) -> Numbers:
+    def _with_launch(self, users: Numbers, numbers: Numbers, pools: Numbers, closed: Numbers) -> Numbers:
         """A retriever knows little of new items, so they take turns in a pool's last places."""
         split, size = self.audience.split, pools.shape[1]
         new = np.tile(split.dataset.launch, (len(users), 1))
-        new[split.closed_pairs(users).joined(Pairs.of(np.hstack([pools, taken]))).within(new)] = -1
+        new[split.closed_pairs(users).joined(Pairs.of(np.hstack([pools, closed]))).within(new)] = -1
         keys = split.user_keys[users, None], numbers[:, None], split.item_keys[new]
         order = best_first(new, keyed_draws(stable_hash(self.seed, "launch"), *keys))[:, : self.settings.launch_slots]
-        new = np.where(order < 0, -1, np.take_along_axis(new, order, axis=1))
+        new = taken(new, order)
         kept = np.arange(size) < size - (new >= 0).sum(axis=1, keepdims=True)
         return compacted(np.hstack([np.where(kept, pools, -1), new]), size)
 
@@ -283,7 +283,7 @@ async def run_visits(
             visits = visits.noting(np.arange(len(users)), {}, made[-1].unanswered)
         while not visits.over.all():
             rows, places = np.flatnonzero(~visits.over), np.full((len(users), visits.page_size), -1, np.int32)
-            clicks = packed(np.hstack([clicked, visits.clicks])[rows])
+            clicks = compacted(np.hstack([clicked, visits.clicks])[rows])
             asked = Queries(visits.split, users[rows], visits.offered[rows], clicks, visits.page_size)
             if visits.wishes.any():
                 asked = replace(asked, remarks=np.fromiter(map(visits.remarks, rows.tolist()), object))
@@ -293,5 +293,5 @@ async def run_visits(
             places[rows] = ranked.order[:, : visits.page_size]
             visits = await environment.step(visits.noting(rows, ranked.faults, ranked.unanswered), places)
         made.append(visits)
-        clicked = packed(np.hstack([clicked, visits.clicks]))
+        clicked = compacted(np.hstack([clicked, visits.clicks]))
     return made
