@@ -19,7 +19,17 @@ from evorec.agents._choice_model import (
 from evorec.agents._curves import ResponseCurve, fit_logistic, logistic
 from evorec.agents._evidence import PLAIN_SURPRISES, Evidence, evidence
 from evorec.agents._local import LocalPolicy
-from evorec.agents._notes import CACHED_MEMORIES, Notes, appended, read_notes, subjects, with_likes, with_notes, written
+from evorec.agents._notes import (
+    CACHED_ITEMS,
+    CACHED_MEMORIES,
+    Notes,
+    appended,
+    read_notes,
+    subjects,
+    with_likes,
+    with_notes,
+    written,
+)
 from evorec.agents._policy import AgentPolicy, BatchPolicy, choice_model
 from evorec.agents._records import (
     Choice,

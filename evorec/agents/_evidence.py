@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evorec.agents import _notes as labels
-from evorec.agents._notes import CACHED_MEMORIES, Note, groups_of, key_of, read_notes
+from evorec.agents._notes import CACHED_ITEMS, CACHED_MEMORIES, Note, groups_of, key_of, read_notes
 from evorec.agents._records import Meetings
 from evorec.arrays import Marks, Numbers, Values
 
@@ -107,7 +107,7 @@ def _user(memory: str) -> _Compiled:
     return _Compiled(array("d", figures).tobytes(), *(each[order].tobytes() for each in (keys, weights, kinds)))
 
 
-@functools.lru_cache(maxsize=CACHED_MEMORIES)
+@functools.lru_cache(maxsize=CACHED_ITEMS)
 def _item(memory: str) -> _Compiled:
     notes, name = read_notes(memory), memory.partition("\n")[0]
     disappoints = {key: -weight for key, weight in _weights(notes[labels.DISAPPOINTS], 0.1).items()}

@@ -61,7 +61,7 @@ MOST_NOTES = {
 }
 _LABELS = {label: label for label in MOST_NOTES}  # all notes share these objects, which compare at once
 REVIEW_LENGTH = 160
-CACHED_MEMORIES = 2**14
+CACHED_MEMORIES, CACHED_ITEMS = 2**13, 2**15  # a run meets its users batch by batch, and its items throughout
 _CACHED_LINES = 2**17
 _LONG_TERM_ENTRIES = 40
 _RECALLED = 3

@@ -138,8 +138,8 @@ class BatchPolicy(AgentPolicy, ABC):
     _choice_model: ChoiceModel
 
     @abstractmethod
-    async def preview(self, memories: Iterable[str]) -> None:
-        """Reads memories that it will soon be shown, which is cheaper all at once. It learns nothing."""
+    async def preview(self, memories: Sequence[str]) -> None:
+        """Reads items' memories that it will soon be shown, which is cheaper all at once. It learns nothing."""
 
     @abstractmethod
     async def scores(self, meetings: Meetings) -> Values:

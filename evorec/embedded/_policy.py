@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from evorec.agents import (
+    CACHED_ITEMS,
     CACHED_MEMORIES,
     PLAIN_SURPRISES,
     BatchPolicy,
@@ -65,16 +66,11 @@ class EmbeddedPolicy(BatchPolicy):
         self._encoder, self._typical = encoder, calibration["typical_items"]
         # By a note's text, and by a memory's. Vectors' bytes are joined several times as fast as arrays.
         self._notes: dict[str, bytes] = {}
-        self._compiled: dict[str, bytes] = {}
+        self._users: dict[str, bytes] = {}
+        self._items: dict[str, bytes] = {}  # apart, since a stream of users would push out the items that they share
 
-    async def preview(self, memories: Iterable[str]) -> None:
-        if len(self._compiled) > 2 * CACHED_MEMORIES:
-            self._compiled.clear()
-        if fresh := {memory: _weighted(memory) for memory in memories if memory not in self._compiled}:
-            if texts := [*{text for texts, _ in fresh.values() for text in texts if text not in self._notes}]:
-                await self._encoder.ready([*texts, *([] if self._notes else self._typical)])
-                self._of_notes(texts)
-            self._compile(fresh)
+    async def preview(self, memories: Sequence[str]) -> None:
+        await self._vectors(memories, self._items)
 
     async def scores(self, meetings: Meetings) -> Values:
         noted, likeness = evidence(meetings), (await self._judge(meetings))[:, 2]
@@ -83,8 +79,12 @@ class EmbeddedPolicy(BatchPolicy):
         return scores
 
     async def reflections(self, users: Sequence[UserAgent], feedbacks: Sequence[ChoiceFeedback]) -> list[Reflection]:
-        await self.preview([*(user.memory for user in users), *(each.taken.memory for each in feedbacks)])
-        return [*map(self._reflection, users, feedbacks)]
+        if not users:
+            return []
+        tastes = await self._vectors([user.memory for user in users], self._users)
+        offered = [subjects(each.taken.memory, labels.FANS_LIKE) for each in feedbacks]
+        await self._embed(name for its in offered for name in its)
+        return [*map(self._reflection, users, feedbacks, tastes[:, _CHOOSING], offered)]
 
     def explain(self, user: UserAgent, item: ItemAgent) -> str:
         """By a note that names the item, a companion or a category of it, since only those surely raise its chance."""
@@ -97,8 +97,8 @@ class EmbeddedPolicy(BatchPolicy):
 
     async def _judge(self, meetings: Meetings) -> Values:
         """Cosines: the item's text with the user's surprises, with their likes, and its fans' likes with theirs."""
-        await self.preview(agent.memory for agents in (meetings.users, meetings.items) for agent in agents)
-        users, items = (self._vectors([each.memory for each in side]) for side in (meetings.users, meetings.items))
+        users = await self._vectors([each.memory for each in meetings.users], self._users)
+        items = await self._vectors([each.memory for each in meetings.items], self._items)
         if any(user.recalled or user.owned for user in meetings.users):
             users = np.array([await self._taste(*each) for each in zip(meetings.users, users, strict=True)])
         cosines = np.zeros((len(meetings.user_rows), 2, 2))
@@ -110,20 +110,21 @@ class EmbeddedPolicy(BatchPolicy):
         recalled = [entry.replace("; ", "\n") for entry in user.recalled]
         for weight, memories in ((_RECALLED_WEIGHT, recalled), (_OWNED_WEIGHT, user.owned)):
             if memories:
-                await self.preview(memories)
-                vectors = unit(vectors + np.float32(weight) * unit(self._vectors(memories).sum(axis=0)))
+                theirs = await self._vectors(memories, self._items)
+                vectors = unit(vectors + np.float32(weight) * unit(theirs.sum(axis=0)))
         return vectors
 
-    def _reflection(self, user: UserAgent, feedback: ChoiceFeedback) -> Reflection:
+    def _reflection(self, user: UserAgent, feedback: ChoiceFeedback, taste: Vectors, offered: list[str]) -> Reflection:
         """The item learns what its fan likes, and the fan what the item's other fans like."""
         (name, item), passed = (feedback.taken.name, feedback.taken.memory), feedback.passed.name
         notes, liked = read_notes(user.memory), subjects(user.memory, labels.LIKES)
         avoided = [] if feedback.correct or passed in liked else [passed]
         decided = {name, *liked, *avoided, *(note.subject for note in (*notes[labels.AVOIDS], *notes[labels.DISLIKES]))}
-        offered = [each for each in subjects(item, labels.FANS_LIKE) if each not in decided]
+        offered = [each for each in offered if each not in decided]
+        nearest = (-(self._joined(self._notes, offered) @ taste)).argsort(kind="stable")[:_PASSED_ON]
         learned = {
             labels.WROTE: written([feedback.review]),
-            labels.DRAWN_TO: self._nearest(offered, user.memory, _PASSED_ON),
+            labels.DRAWN_TO: [offered[at] for at in nearest.tolist()],
             labels.AVOIDS: avoided,
         }
         outdated = [labels.AVOIDS + name, *(labels.DRAWN_TO + each for each in (name, *avoided))]
@@ -138,27 +139,26 @@ class EmbeddedPolicy(BatchPolicy):
         centre: Vectors = self._encoder.encode(self._typical).mean(axis=0)
         return centre
 
-    def _compile(self, memories: Mapping[str, tuple[list[str], Vectors]]) -> None:
-        sums = unit(np.array([weights @ self._of_notes(texts) for texts, weights in memories.values()]))
-        self._compiled.update(zip(memories, map(np.ndarray.tobytes, sums), strict=True))
+    async def _vectors(self, memories: Sequence[str], known: dict[str, bytes]) -> Vectors:
+        found = {memory: known.get(memory, b"") for memory in memories}
+        if fresh := {memory: _weighted(memory) for memory, vectors in found.items() if not vectors}:
+            await self._embed(text for texts, _ in fresh.values() for text in texts)
+            sums = unit(np.array([weights @ self._joined(self._notes, texts) for texts, weights in fresh.values()]))
+            found.update(zip(fresh, map(np.ndarray.tobytes, sums), strict=True))
+            if len(known) > (CACHED_ITEMS if known is self._items else CACHED_MEMORIES):
+                known.clear()
+            known.update(found)
+        return self._joined(found, memories).reshape(len(memories), 2, len(self._centre))
 
-    def _vectors(self, memories: Sequence[str]) -> Vectors:
-        if fresh := {memory: _weighted(memory) for memory in memories if memory not in self._compiled}:
-            self._compile(fresh)  # another task has cleared them since their preview
-        return self._joined(self._compiled, memories).reshape(len(memories), 2, -1)
-
-    def _of_notes(self, texts: Sequence[str]) -> Vectors:
-        if fresh := [text for text in texts if text not in self._notes]:
+    async def _embed(self, texts: Iterable[str]) -> None:
+        fresh = [*{text for text in texts if text not in self._notes}]
+        await self._encoder.ready([*fresh, *([] if self._notes else self._typical)])
+        if fresh:
             vectors = unit(self._encoder.encode(fresh) - self._centre).astype(np.float32)
             self._notes.update(zip(fresh, map(np.ndarray.tobytes, vectors), strict=True))
-        return self._joined(self._notes, texts)
 
     def _joined(self, known: Mapping[str, bytes], texts: Sequence[str]) -> Vectors:
         return np.frombuffer(b"".join([known[text] for text in texts]), np.float32).reshape(-1, len(self._centre))
-
-    def _nearest(self, texts: Sequence[str], memory: str, count: int) -> list[str]:
-        likeness = self._of_notes(texts) @ self._vectors([memory])[0, _CHOOSING]
-        return [texts[at] for at in (-likeness).argsort(kind="stable")[:count].tolist()]
 
 
 def _weighted(memory: str) -> tuple[list[str], Vectors]:

@@ -125,7 +125,7 @@ def embedded(prompt, show="cards", history_length=10):
 
 
 def orders(recommender, queries):
-    return [[at for at in row if at >= 0] for row in asyncio.run(recommender.rank_batch(queries)).order.tolist()]
+    return [[at for at in row if at >= 0] for row in asyncio.run(recommender.rank_batch(queries)).tolist()]
 
 
 WORDINGS = [wordings[0].capitalize() + "." for stances in _GENES.values() for wordings in stances.values()]

@@ -40,7 +40,7 @@ def as_batch(outcome):
 def measures(users=64, most_popular=40):
     """Built at each use, since a mutation tester cannot reach what is built on import."""
     split = SimpleNamespace(user_count=users, popularity=np.array([0, most_popular]), category_names=["a"])
-    source = SimpleNamespace(split=split, largest_gain=1.0)
+    source = SimpleNamespace(split=split, largest_gain=1.0, kind="retrieved")
     return built_in(source, longest_prompt=100) | faults(source)
 
 
