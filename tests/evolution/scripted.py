@@ -19,7 +19,7 @@ _KINDS = itertools.product(
 _VERBS = itertools.cycle(["Prefer", "Favour", "Promote", "Choose", "Highlight", "Suggest", "Pick"])
 SIXTY = [f"{verb} {quality} {noun}." for (quality, noun), verb in zip(_KINDS, _VERBS, strict=False)]
 # As evolve sets them by default: the seed's accuracy less the margin, and nine tenths of it.
-GUARDS = [Floor(0, -0.03, 1, advisory=True), Floor(0, 0, 0.9, advisory=True)]
+GUARDS = [Floor(0, -0.03, 1, advisory=True, weight=3), Floor(0, 0, 0.9, advisory=True, weight=3)]
 
 
 class Shuffler:
