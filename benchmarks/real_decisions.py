@@ -1,6 +1,7 @@
-"""Whether the default advice really gains, on users who rated every item, so that any served list's worth is known.
+"""Whether the default advice really gains, by the test users' real ratings of what it serves.
 
-It takes a folder with Jester's ratings.csv, items.csv and held-out/responses.csv. No run sees the last.
+It takes a folder with ratings.csv, items.csv and held-out/responses.csv. No run sees the last. Jester's users rated
+every item, so any list's worth is known. Elsewhere an item that a user never rated counts as no like.
 """
 
 import argparse
@@ -12,7 +13,6 @@ import evorec
 from benchmarks._shared import paired, scratch
 from evorec.metrics import mean_estimate
 
-LIKE = 5
 CONTROLS = {
     "seed": "the seed prompt",
     "popularity": "most liked first",
@@ -21,11 +21,11 @@ CONTROLS = {
 }
 
 
-def real_engagement(folder: str, ratings: pl.DataFrame) -> dict[str, float]:
+def real_engagement(folder: str, likes: pl.DataFrame) -> dict[str, float]:
     """Of each recommender's top K, over the test users."""
-    shown = evorec.read_events(folder).filter(group="test").join(ratings, on=["user", "item"], suffix="_real")
+    shown = evorec.read_events(folder).filter(group="test").join(likes, on=["user", "item"], how="left")
     weight = 1 / (pl.col("position") + 2).log(2)
-    by_user = shown.group_by("label", "user").agg(share=(weight * (pl.col("rating_real") >= LIKE)).sum() / weight.sum())
+    by_user = shown.group_by("label", "user").agg(share=(weight * pl.col("liked")).sum() / weight.sum())
     return dict(by_user.group_by("label").agg(pl.mean("share")).rows())
 
 
@@ -33,17 +33,19 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--like", type=float, default=5, help="the lowest rating that is a like")
     arguments = parser.parse_args()
     columns = {"new_columns": ["user", "item", "rating"], "schema_overrides": [pl.String, pl.String, pl.Float64]}
     ratings = pl.concat(
         pl.read_csv(arguments.folder / name, **columns) for name in ("ratings.csv", "held-out/responses.csv")
     )
+    likes = ratings.group_by("user", "item").agg(liked=pl.max("rating") >= arguments.like)
     real: dict[str, list[float]] = {name: [] for name in ("advice", *CONTROLS)}
     new = 0
     for seed in range(arguments.seeds):
         with scratch() as folder:
             result = evorec.evolve(data=arguments.folder, seed=seed, out=folder)
-            found = real_engagement(result.out, ratings)
+            found = real_engagement(result.out, likes)
         new += bool(number := result.recommended.id)
         found["advice"] = found[f"prompt {number}" if number else "seed"]
         for name, values in real.items():
