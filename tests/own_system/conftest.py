@@ -26,9 +26,9 @@ def shopkeeper(asked):
 
 
 @pytest.fixture
-def shop(tmp_path, monkeypatch, server):
-    """Settings for the shop, in a copy of whose folder the test then runs."""
-    shutil.copytree(CLI.parent / "examples" / "shop", tmp_path / "shop")
-    monkeypatch.chdir(tmp_path / "shop")
+def shop(tmp_path_factory, monkeypatch, server):
+    """Settings for the shop, in a fresh copy of whose folder the test runs. One path lets tests share its data."""
+    shutil.rmtree(home := tmp_path_factory.getbasetemp() / "own_system", ignore_errors=True)
+    monkeypatch.chdir(shutil.copytree(CLI.parent / "examples" / "shop", home / "shop"))
     server.script = shopkeeper
     return {"config": "shop.toml", **server.settings()}
