@@ -212,7 +212,7 @@ class BatchEnvironment:
     def _with_launch(self, users: Numbers, numbers: Numbers, pools: Numbers, closed: Numbers) -> Numbers:
         """A retriever knows little of new items, so they take turns in a pool's last places."""
         split, size = self.audience.split, pools.shape[1]
-        new = np.tile(split.dataset.launch, (len(users), 1))
+        new: Numbers = np.tile(split.dataset.launch, (len(users), 1))
         new[split.closed_pairs(users).joined(Pairs.of(np.hstack([pools, closed]))).within(new)] = -1
         keys = split.user_keys[users, None], numbers[:, None], split.item_keys[new]
         order = best_first(new, keyed_draws(stable_hash(self.seed, "launch"), *keys))[:, : self.settings.launch_slots]
