@@ -57,6 +57,8 @@ def as_rows(lists: pl.Series, width: int) -> Numbers:
 def _lists(flat: pl.Series, kept: Marks) -> pl.Series:
     """A list for each row, from the kept entries of all the rows."""
     counts = kept.reshape(len(kept), -1).sum(axis=1)
+    if counts.min() == counts.max() > 0:  # a search's batches are tiny, and a query would cost more than their scores
+        return flat.reshape((len(kept), -1)).cast(pl.List(flat.dtype))
     bounds = pl.DataFrame({"start": counts.cumsum() - counts, "count": counts})
     return bounds.select(pl.lit(flat.implode()).first().list.slice("start", "count")).to_series()
 

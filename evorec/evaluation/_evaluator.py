@@ -39,7 +39,7 @@ class Evaluator:
         def done(unit: int, users: Numbers, scores: pl.DataFrame) -> None:
             trial = work[unit][1]
             self.run.add_scores(*trial.contender.key, scores)
-            self._known[_key(trial)].append(scores.select(pl.selectors.by_name(self._columns, require_all=False)))
+            self._known[_key(trial)].append(scores[[each for each in self._columns if each in scores]])
             self.progress.advance(len(users))
 
         await self.executor.run(self.world, score, work, done)
@@ -94,10 +94,10 @@ class Evaluator:
                 **dict.fromkeys(self._measures, pl.Float64),
                 **dict.fromkeys(self._details, pl.Null),
             }
-            stored = pl.concat(
-                [pl.DataFrame(schema=schema), self.run.scores(*key, self._details)], how="diagonal_relaxed"
-            )
-            self._known[key] = [stored.select(self._columns).drop_nulls(self._measures)]
+            known = pl.DataFrame(schema=schema)
+            if len(stored := self.run.scores(*key, self._details)):
+                known = pl.concat([known, stored], how="diagonal_relaxed")[self._columns].drop_nulls(self._measures)
+            self._known[key] = [known]
         if len(parts := self._known[key]) > 1:
             parts[:] = [pl.concat(parts, how="diagonal_relaxed")]
         return parts[0]

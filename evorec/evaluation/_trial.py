@@ -115,14 +115,14 @@ async def score(simulator: Simulator, users: Numbers, trial: Trial) -> pl.DataFr
         outcomes.requests = await _requests(simulator, contender, cases.queries, rankings)
     if "response" in needs:
         outcomes.reactions = await simulator.audience(trial.judge).respond(users, outcomes.top)
-    ids = pl.Series([*map(world.split.user_id, users.tolist())], dtype=pl.String)
+    keys = {"user": [*map(world.split.user_id, users.tolist())], "group": [trial.group] * len(users)}
     values = {measure_column(each.name): each.values(outcomes).astype(float) for each in world.stored_measures}
-    columns = {"user": ids, **values, **details(outcomes, trial.words, trial.transcribed, memory=trial.memory)}
-    scores = pl.DataFrame(columns).with_columns(group=pl.lit(trial.group))
+    kept = details(outcomes, trial.words, trial.transcribed, memory=trial.memory)
     if trial.group in ("search", "selection") and any(each.signal for each in world.measures):
         signals = pl.DataFrame({each.name: each.signal(outcomes) for each in world.measures if each.signal})
-        scores = scores.with_columns(signals=signals.to_struct())
-    return scores.filter(~outcomes.unanswered)
+        kept["signals"] = signals.to_struct()
+    scores = pl.DataFrame({**keys, **values, **kept})
+    return scores.filter(~outcomes.unanswered) if outcomes.unanswered.any() else scores
 
 
 async def _rank(recommender: AnyRecommender, cases: Cases, wanted: Marks, target_at: float | None) -> Rankings:

@@ -49,8 +49,8 @@ def add_text(db: Database, text: str) -> int:
 
 def insert_scores(db: Database, kind: str, recommender: str, scores: pl.DataFrame) -> None:
     """With a checksum, since neither SQLite nor Parquet would notice every damaged byte."""
-    types = {name: each for name, each in (KEYS | DETAILS).items() if each is not None and name in scores.columns}
-    for (group,), its in scores.cast(pl.Schema(types)).partition_by("group", as_dict=True).items():
+    typed = pl.DataFrame([column.cast((KEYS | DETAILS).get(column.name) or column.dtype) for column in scores])
+    for (group,), its in typed.partition_by("group", as_dict=True).items():
         its.write_parquet(buffer := io.BytesIO(), statistics=False)
         row = [kind, add_text(db, recommender), group, zlib.crc32(batch := buffer.getvalue()), batch]
         db.execute("INSERT INTO scores VALUES (NULL,?,?,?,?,?)", row)
@@ -61,5 +61,6 @@ def unpacked(batches: Iterable[bytes], details: Sequence[str] | None) -> pl.Data
     wanted = (
         pl.all() if details is None else pl.selectors.by_name(*KEYS, *details, require_all=False) | pl.selectors.float()
     )
-    frames = [pl.LazyFrame(schema=KEYS), *(pl.scan_parquet(batch).select(wanted) for batch in batches)]
+    if not (frames := [pl.scan_parquet(batch).select(wanted) for batch in batches]):
+        return pl.DataFrame(schema=KEYS)
     return pl.concat(frames, how="diagonal_relaxed").unique(list(KEYS), keep="last", maintain_order=True).collect()
