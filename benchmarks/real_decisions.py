@@ -34,6 +34,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--like", type=float, default=5, help="the lowest rating that is a like")
+    parser.add_argument("--objectives", help="in place of the default ones")
     arguments = parser.parse_args()
     columns = {"new_columns": ["user", "item", "rating"], "schema_overrides": [pl.String, pl.String, pl.Float64]}
     ratings = pl.concat(
@@ -44,7 +45,7 @@ if __name__ == "__main__":
     new = 0
     for seed in range(arguments.seeds):
         with scratch() as folder:
-            result = evorec.evolve(data=arguments.folder, seed=seed, out=folder)
+            result = evorec.evolve(data=arguments.folder, seed=seed, out=folder, objectives=arguments.objectives)
             found = real_engagement(result.out, likes)
         new += bool(number := result.recommended.id)
         found["advice"] = found[f"prompt {number}" if number else "seed"]
