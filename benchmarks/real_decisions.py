@@ -34,7 +34,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--like", type=float, default=5, help="the lowest rating that is a like")
-    parser.add_argument("--objectives", help="in place of the default ones")
+    parser.add_argument("--objectives", default=(), help="in place of the default ones")
     arguments = parser.parse_args()
     columns = {"new_columns": ["user", "item", "rating"], "schema_overrides": [pl.String, pl.String, pl.Float64]}
     ratings = pl.concat(
