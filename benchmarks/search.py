@@ -17,7 +17,7 @@ if __name__ == "__main__":
     parser.add_argument("rsbench")
     parser.add_argument("--instances", type=int, nargs="+", default=[7, 8, 9])
     parser.add_argument("--seeds", type=int, default=40)
-    parser.add_argument("--budget", type=int, default=235, help="with the operator, that is 300 calls at most")
+    parser.add_argument("--budget", type=int, default=235, help="with the operator, that is about 300 calls")
     parser.add_argument("--protocol", default="robust")
     parser.add_argument("--algorithms", default="nsga2")
     settings = vars(parser.parse_args())

@@ -126,8 +126,7 @@ def changes(differences: Scores, names: Sequence[str]) -> str:
 def credit_line(credit: Sequence[Credit]) -> str:
     """A sentence with a space before it, or nothing."""
     earned = [
-        f'{"removing" if each.removed else "adding"} "{one_line(each.text, 160)}" '
-        f"({changes(each.difference, each.gains)})"
+        f'{each.action} "{one_line(each.text, 160)}" ({changes(each.difference, each.gains)})'
         for each in credit
         if each.gains
     ]

@@ -133,7 +133,7 @@ def _sections(result: EvolveResult, prompt: FrontPrompt | None) -> Iterator[Sect
     if result.credit:
         rows = (
             (
-                f"{'Removing' if each.removed else 'Adding'}: {each.text}",
+                f"{each.action.capitalize()}: {each.text}",
                 labelled(each.difference, *gains_and_losses(each.difference, result.minimised)),
             )
             for each in result.credit

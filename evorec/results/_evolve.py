@@ -54,14 +54,20 @@ class Recommendation(BaseModel):
 class Credit(BaseModel):
     """One change that the recommended prompt makes to the seed: a sentence added or `removed`, or a setting.
 
-    `difference` is the prompt's score less that of the same prompt without the change, paired by test user. Its
-    intervals are corrected for the number of changes, and `gains` names those of the prompt's gains that they show.
+    `replaces` is the seed's sentence that an added one rewords. `difference` is the prompt's score less that of the
+    same prompt without the change, paired by test user. Its intervals are corrected for the number of changes, and
+    `gains` names those of the prompt's gains that they show.
     """
 
     text: str
     removed: bool
+    replaces: str | None
     difference: Scores
     gains: list[str]
+
+    @property
+    def action(self) -> str:
+        return "removing" if self.removed else "rewording a sentence as" if self.replaces else "adding"
 
 
 class CarryOver(BaseModel):

@@ -102,3 +102,20 @@ def test_each_change_is_credited_against_the_same_prompt_without_it(out):
     for each in result.credit:
         without = means[result.recommended.prompt.replace(f" {each.text}", "")]
         assert each.difference["fairness"].mean == pytest.approx(means[result.recommended.prompt] - without)
+
+
+class Reworder(Appender):
+    def child(self, parents, feedback, draw):
+        return f"Rank. Spread the list out, {random.Random(draw).choice(['kindly', 'briefly', 'slowly', 'now'])}."
+
+
+def test_a_reworded_sentence_earns_only_what_its_old_wording_did_not(out):
+    search = {"variation": Reworder(), "prompt": "Rank. Spread the list out.", "population": 2, "budget": 200}
+    settings = DATA | search | {"recommender": TwoIdeas(), "objectives": "fairness", "require": "accuracy>=0"}
+    result = evorec.evolve(**settings, baselines=(), out=out())
+    [credit] = result.credit
+    assert (credit.text, credit.replaces) == ("Spread the list out, kindly.", "Spread the list out.")
+    chosen = next(each for each in result.front if each.id == result.choice)
+    gain = chosen.test["fairness"].mean - result.seed.test["fairness"].mean
+    assert credit.difference["fairness"].mean == pytest.approx(gain)
+    assert 'rewording a sentence as "Spread the list out, kindly."' in result.summary
