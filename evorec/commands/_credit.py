@@ -1,14 +1,12 @@
 """Which of a recommended prompt's changes earned its gain: it meets the test users again, without each in turn."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 
 from evorec.commands._scoring import Scoring
 from evorec.evaluation import Trial
 from evorec.evolution import SEED, Archive, Change, by_credit
 from evorec.metrics import gains_and_losses
-from evorec.prompts import Prompt
+from evorec.prompts import Prompt, with_rewordings
 from evorec.results import Credit, EvolveResult
 from evorec.runtime import RunContext
 from evorec.simulations import Contender
@@ -23,10 +21,10 @@ async def credit(
     """No more than `places` new prompts are scored, for the changes that the search credits most."""
     if (own := result.recommended.id) == SEED:
         return []
-    changes = _with_rewordings(by_credit(archive, own))
+    changes = with_rewordings(by_credit(archive, own))
     scored = {SEED, *(each.id for each in result.front)}
     removals, variants = [each for each in changes if each.removed], {}
-    for change, reworded in changes.items():
+    for change, reworded in changes.items():  # undone alone, a rewording would get its old wording's credit too
         # A lone sentence that replaced the seed's can only be compared with those.
         is_lone = not change.removed and len(changes) == len(removals) + 1
         if (variant := archive.variant(own, [change, reworded or change])) == own and is_lone:
@@ -46,14 +44,3 @@ async def credit(
         return Credit(text=change.text, removed=change.removed, replaces=replaces, difference=difference, gains=gains)
 
     return [credited(row, change) for row, change in enumerate(variants, 1)]
-
-
-def _with_rewordings(changes: Sequence[Change]) -> dict[Change, Change | None]:
-    """Each change, with the seed's sentence that it rewords. Undone alone, it would get that sentence's credit too."""
-    found: dict[Change, Change | None] = dict.fromkeys(changes)
-    for old in (each for each in changes if each.removed):
-        added = {new.text: new for new in found if not (new.removed or found[new]) and new.region == old.region}
-        for text in get_close_matches(old.text, added, n=1):
-            found[added[text]] = old
-            del found[old]
-    return found

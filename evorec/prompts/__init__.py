@@ -3,7 +3,7 @@
 from evorec.prompts._answers import STRAY, list_key, read_answer
 from evorec.prompts._chat_variation import ChatVariation
 from evorec.prompts._default import default_prompt
-from evorec.prompts._edits import PromptEdits
+from evorec.prompts._edits import PromptEdits, with_rewordings
 from evorec.prompts._item_format import ItemFormat, as_the_data_spells_it
 from evorec.prompts._local_variation import LocalVariation
 from evorec.prompts._placeholders import PLACEHOLDER, escaped, fields, filled, refuse_expressions

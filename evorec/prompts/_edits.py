@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from itertools import pairwise
 
 from evorec.evolution import Change
@@ -35,6 +36,9 @@ class PromptEdits:
         return [*dict.fromkeys(found), *self._overrides(prompt).values()]
 
     def undone(self, prompt: Prompt, changes: Collection[Change]) -> Prompt | None:
+        """A sentence does not return beside its rewording, or the prompt would say the same thing twice."""
+        reworded = {old for new, old in with_rewordings(self.changes(prompt)).items() if new not in changes}
+        changes = {*changes} - reworded
         pairs = enumerate(zip(self.seed.regions, prompt.regions, strict=True))
         regions = [_undone(old, new, {each.text for each in changes if each.region == at}) for at, (old, new) in pairs]
         reset = {name: getattr(self.seed, name) for name, each in self._overrides(prompt).items() if each in changes}
@@ -50,6 +54,17 @@ class PromptEdits:
             name: getattr(prompt, name) for name in OVERRIDES if getattr(prompt, name) != getattr(self.seed, name)
         }
         return {name: Change(f"{name}={json.dumps(value)}", region=None) for name, value in changed.items()}
+
+
+def with_rewordings(changes: Sequence[Change]) -> dict[Change, Change | None]:
+    """Each change, with the removal of the seed's sentence that it rewords. That is then no change of its own."""
+    found: dict[Change, Change | None] = dict.fromkeys(changes)
+    for old in (each for each in changes if each.removed):
+        added = {new.text: new for new in found if not (new.removed or found[new]) and new.region == old.region}
+        for text in get_close_matches(old.text, added, n=1):
+            found[added[text]] = old
+            del found[old]
+    return found
 
 
 def _follows_on(earlier: str, later: str) -> bool:

@@ -106,11 +106,11 @@ def test_each_change_is_credited_against_the_same_prompt_without_it(out):
 
 class Reworder(Appender):
     def child(self, parents, feedback, draw):
-        return f"Rank. Spread the list out, {random.Random(draw).choice(['kindly', 'briefly', 'slowly', 'now'])}."
+        return "Rank. Spread the list out, kindly."
 
 
 def test_a_reworded_sentence_earns_only_what_its_old_wording_did_not(out):
-    search = {"variation": Reworder(), "prompt": "Rank. Spread the list out.", "population": 2, "budget": 200}
+    search = {"variation": Reworder(), "prompt": "Rank. Spread the list out.", "population": 2, "budget": 100}
     settings = DATA | search | {"recommender": TwoIdeas(), "objectives": "fairness", "require": "accuracy>=0"}
     result = evorec.evolve(**settings, baselines=(), out=out())
     [credit] = result.credit

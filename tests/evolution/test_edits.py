@@ -46,3 +46,10 @@ def test_a_change_belongs_to_its_region_and_an_unfit_result_is_none():
     assert (first.region, second.region) == (0, 1)
     assert PromptEdits(seed).undone(prompt, [second]).regions == ("Be brief. Prefer hits.", "Be kind.")
     assert PromptEdits(seed, lambda _: "overlong").undone(prompt, [second]) is None
+
+
+def test_a_sentence_returns_only_in_place_of_its_rewording():
+    edits, prompt = PromptEdits(Prompt("Be brief. Prefer hits.")), Prompt("Be brief. Strongly prefer hits. Mix genres.")
+    old, new, other = edits.changes(prompt)
+    assert edits.undone(prompt, [old, other]).text == "Be brief. Strongly prefer hits."
+    assert edits.undone(prompt, [old, new]).text == "Be brief. Prefer hits. Mix genres."
