@@ -37,7 +37,7 @@ def main() -> None:
             page.select_option(f"[data-axis={axis}]", measure)
         page.wait_for_selector("body[data-drawn]")
         # The note under the prompt holds the run's path.
-        page.add_style_tag(content="#chosen .note, .copy, .explorer > .table { display: none }")
+        page.add_style_tag(content="#chosen .note, .copy, .explorer > .table, .explorer ~ * { display: none }")
         page.add_style_tag(content=".explorer { margin: -12px; padding: 12px }")
         page.locator("#front .explorer").screenshot(path=arguments.to)
 

@@ -35,7 +35,6 @@ class Shuffler:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--first", type=int, default=0, help="the first run's number, to share the work")
     parser.add_argument("--users", type=int, default=60)
     parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
@@ -45,7 +44,7 @@ def main() -> None:
     split = evorec.load_data(data=data)
     with scratch() as folder, patch("evorec.commands._running.write_report"):
         agents = evorec.train(data=data, out=folder / "agents", train_steps=4).agents
-        for run in range(arguments.first, arguments.first + arguments.runs):
+        for run in range(arguments.runs):
             five = [Shuffler(run, number, split) for number in range(5)]
             with scratch() as out:
                 found = evorec.simulate(recommender=five, agents=agents, rounds=arguments.rounds, out=out, **settings)
