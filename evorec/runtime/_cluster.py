@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import gc
 import logging
 import math
 import re
@@ -31,6 +32,11 @@ R = TypeVar("R")
 _LOSSES = 3  # of one chunk, before the run pauses
 _CALLS_PER_LIST = 2  # what a chunk's allowance is sized for; one that needs more comes back for more
 _PATIENCE = 30  # seconds without a scheduler or a worker
+# With these on, a worker asks the system anew for each array's memory, and is interrupted a hundred times a second.
+_LOCAL_CONFIG = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 
 
 def check_cluster(address: str) -> None:
@@ -42,6 +48,7 @@ def check_cluster(address: str) -> None:
 
 @asynccontextmanager
 async def connect(address: str, factory: ModelFactory) -> AsyncIterator["ClusterExecutor"]:
+    import dask
     import distributed
 
     # They print a traceback for each lost connection, which we report in one line.
@@ -50,6 +57,7 @@ async def connect(address: str, factory: ModelFactory) -> AsyncIterator["Cluster
     async with AsyncExitStack() as stack:
         scheduler: Any = address
         if address.startswith("local:"):
+            stack.enter_context(dask.config.set(_LOCAL_CONFIG))
             local = distributed.LocalCluster(
                 n_workers=int(address.removeprefix("local:")),
                 threads_per_worker=1,
@@ -65,6 +73,8 @@ async def connect(address: str, factory: ModelFactory) -> AsyncIterator["Cluster
             await stack.enter_async_context(client)
         except OSError:
             raise RunStopped(f"No Dask scheduler answers at {address}. Start one.") from None
+        if scheduler is not address:  # our own workers collect garbage as seldom as this process does
+            await client.run(gc.set_threshold, *gc.get_threshold())
         yield ClusterExecutor(client, factory)
 
 
