@@ -149,6 +149,11 @@ class Split:
         offsets = np.cumsum([0, *map(len, columns)])
         return csr_array((np.ones(len(flat), np.float32), flat, offsets), shape=(self.item_count, len(numbers)))
 
+    @cached_property
+    def category_counts(self) -> Numbers:
+        """Of each item as it is given, so a category that it lists twice counts twice."""
+        return np.array([*map(len, self.dataset.categories)])
+
     def item(self, number: int) -> Item:
         return self._item((number, int(self.popularity[number]), bool(self.head[number])))
 

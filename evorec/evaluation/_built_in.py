@@ -147,8 +147,9 @@ def _mean_of_popularity(of: Callable[[Values], Values], outcomes: Outcomes) -> V
 def _diversity(outcomes: Outcomes) -> Values:
     count, width = outcomes.top.shape
     labels = by_user(outcomes.split.category_matrix, outcomes.top).tocoo()
-    users, first = labels.row // width, np.unique(labels.col, return_index=True)[1]
-    shares = np.bincount(users[first], minlength=count) / np.bincount(users, minlength=count).clip(1)
+    users = labels.row[np.unique(labels.col, return_index=True)[1]] // width
+    slots = outcomes.of_top(outcomes.split.category_counts).sum(axis=1)
+    shares = np.bincount(users, minlength=count) / slots.clip(1)
     return np.asarray(shares * (outcomes.top >= 0).sum(axis=1) / outcomes.k)
 
 

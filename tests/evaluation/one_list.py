@@ -15,8 +15,11 @@ def as_batch(outcome):
     items, size = outcome.query.candidates, len(outcome.query.candidates)
     names = sorted({name for item in items for name in item.categories})
     labels = csr_array(np.array([[name in item.categories for name in names] for item in items]).reshape(size, -1))
+    counts = np.array([len(item.categories) for item in items])
     queries = SimpleNamespace(
-        split=SimpleNamespace(category_matrix=labels, item_keys=keys_of(item.id for item in items)),
+        split=SimpleNamespace(
+            category_matrix=labels, category_counts=counts, item_keys=keys_of(item.id for item in items)
+        ),
         candidates=np.arange(size)[None],
         popularity=np.array([[item.popularity for item in items]]),
         head=np.array([[item.head for item in items]]),

@@ -87,7 +87,7 @@ def sampled(count=40):
     for seed in range(count):
         rng = random.Random(seed)
         items = tuple(
-            Item(str(n), "", tuple(rng.sample("abcde", rng.randint(0, 3))), popularity, rng.random() < 0.4)
+            Item(str(n), "", tuple(rng.choices("abcde", k=rng.randint(0, 3))), popularity, rng.random() < 0.4)
             for n, popularity in enumerate(rng.sample(range(41), SIZE))
         )
         ranking = tuple(rng.sample(range(SIZE), SIZE if seed % 2 else seed // 2 % SIZE))
