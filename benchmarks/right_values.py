@@ -6,6 +6,8 @@ from pathlib import Path
 import evorec
 from benchmarks._shared import scratch
 
+OBJECTIVES = ("accuracy", "diversity", "fairness")
+
 
 class InOrder:
     def rank(self, query: evorec.Query) -> range:
@@ -28,9 +30,9 @@ if __name__ == "__main__":
             result = evorec.simulate(
                 data=root / name,
                 recommender=[InOrder(), MostPopularFirst()],
-                objectives="accuracy,diversity,fairness",
+                objectives=OBJECTIVES,
                 test_users=1000,
                 out=folder,
             )
-        for each in result.results:
-            print(name, each.prompt, *(f"{score.mean:.4f}" for score in each.test.values()))
+        for each in result.results[:2]:
+            print(name, each.prompt, *(f"{each.test[objective].mean:.4f}" for objective in OBJECTIVES))

@@ -12,10 +12,8 @@ from pathlib import Path
 from statistics import median
 
 import openai
-from evorec.recommenders._chat import RankingAnswer
 
 from benchmarks._shared import ROOT, scratch, timed_command
-from evorec.models._client import json_schema
 from tests.loopback import Server, shuffler
 
 REFERENCE_CALLS = 4410
@@ -52,14 +50,12 @@ def evolve(data: str, url: str) -> tuple[float, int]:
     )
 
 
-def serial(url: str) -> float:
+def serial(url: str, waves: Path) -> float:
     client = openai.OpenAI(base_url=url, api_key="none")
-    listed = "\n".join(f"{number}. A film with a title of about the usual length" for number in range(1, 21))
-    messages = [{"role": "system", "content": "Rank. " * 100}, {"role": "user", "content": listed}]
-    answer = {"type": "json_schema", "json_schema": {"name": "ranking", "schema": json_schema(RankingAnswer)}}
+    ranking = json.loads(waves.read_text(encoding="utf-8"))[-1][0]
     began = time.perf_counter()
     for _ in range(REFERENCE_CALLS):
-        client.chat.completions.create(model="gpt-6-luna", messages=messages, response_format=answer)
+        client.chat.completions.create(**ranking)
     return time.perf_counter() - began
 
 
@@ -95,7 +91,7 @@ def main() -> None:
         )
         if arguments.floor_only:
             return
-        print(f"{serial(url) / seconds:.1f} times as fast as the serial calls")
+        print(f"{serial(url, waves) / seconds:.1f} times as fast as the serial calls")
 
     arrivals = []
     with Server(lambda asked: arrivals.append(time.perf_counter()) or shuffler(asked), latency=1) as server:

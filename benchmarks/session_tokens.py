@@ -37,8 +37,10 @@ if __name__ == "__main__":
     tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json"))
     with Server(talkative) as server, scratch() as folder:
         settings = {"objectives": "pages_seen", "test_users": USERS, "train_users": 300, **server.settings()}
-        result = evorec.simulate(data=parser.parse_args().data, out=folder, **settings)
-    calls = [asked for asked in server.requests if asked.kind in ("PageAnswer", "FarewellAnswer")]
+        # With sampled candidates, no retriever's visits are added as a control.
+        result = evorec.simulate(data=parser.parse_args().data, negatives="uniform", out=folder, **settings)
+    count = sum(line.calls for line in result.usage.lines if (line.role, line.phase) == ("agent", "test"))
+    calls = [asked for asked in server.requests if asked.kind in ("PageAnswer", "FarewellAnswer")][-count:]
     texts = (
         a.system + a.user + json.dumps([a.body["response_format"]["json_schema"]["schema"], talkative(a)])
         for a in calls
