@@ -33,6 +33,7 @@ MUTATED = (
 TESTS = (
     "tests/evaluation/test_measures.py",
     "tests/evolution/test_selection.py",
+    "tests/evolution/test_fronts.py",
     "tests/evolution/test_pooling.py",
     "tests/evolution/test_verdict.py",
     "tests/evolution/test_paired.py",
