@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 from scipy.stats import logistic
 
-from evorec import InputError, Item, Objective, Outcome, Query
+from evorec import InputError, Item, Objective, Outcome, Query, metrics
 from evorec.agents import Response
 from evorec.evaluation import Measure, measured
 from evorec.models import UNUSABLE
@@ -227,3 +227,20 @@ def test_a_value_outside_the_bounds_is_refused(value):
 def test_bounds_must_be_finite_and_in_order(bounds):
     with pytest.raises(InputError, match="bounds of profit"):
         Objective("profit", len, bounds=bounds)
+
+
+def test_the_functions_for_one_list_agree_with_the_measures_of_a_batch():
+    for outcome in sampled():
+        hits, labels = (outcome.ranking, outcome.target, K), [item.categories for item in outcome.top]
+        clicks = [bool(outcome.response) and place in outcome.response.ratings for place in range(K)]
+        expected = {
+            "accuracy": metrics.hit(*hits),
+            "recall": metrics.recall(*hits),
+            "ndcg": metrics.ndcg(*hits),
+            "mrr": metrics.reciprocal_rank(*hits),
+            "engagement": metrics.discounted_share(clicks, K),
+            "diversity": metrics.category_diversity(labels, K),
+            "ild": metrics.intra_list_diversity(labels, K),
+            "fairness": metrics.long_tail_share([item.head for item in outcome.top], K),
+        }
+        assert {name: objectives()[name].measure(outcome) for name in expected} == pytest.approx(expected)
