@@ -25,7 +25,7 @@ _LEAST_REORDERS = 0.05
 # A common term is cut into blocks of items, with a weight. The small ones settle ties differently for each item.
 _BLOCKS = ((256, 1.0), (16, 0.05))
 _MOST_INTERACTIONS = 20_000_000
-_USERS_AT_ONCE = 256
+_USERS_AT_ONCE = 256  # at most 512, since `_best` sorts with a user's row in nine bits
 
 
 class MixedRetriever:

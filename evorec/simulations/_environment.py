@@ -10,7 +10,7 @@ import numpy as np
 
 from evorec.agents import UserAgent
 from evorec.arrays import from_lists
-from evorec.data import Item, Queries, Query
+from evorec.data import Item, Queries, Query, taken
 from evorec.errors import InputError
 from evorec.recommenders import as_ranking
 from evorec.settings import SessionSettings
@@ -108,7 +108,7 @@ class BaseEnvironment:
         pages, rows = [each.order[: before.page_size] for each in rankings], np.arange(len(visitors))
         before = before.noting(rows, {row: each.faults for row, each in enumerate(rankings) if each.faults})
         offered, picked = (~before.free).argsort(kind="stable"), from_lists(pages, before.page_size)
-        after = await self._batch.step(before, np.where(picked < 0, -1, offered[rows[:, None], picked]))
+        after = await self._batch.step(before, taken(offered, picked))
         after.refuse_unanswered()
         await asyncio.sleep(0)  # a step that was interrupted ends here
         for user in (each.query.user for each in visitors if self._visitors[each.query.user] is not each):
