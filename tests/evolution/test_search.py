@@ -31,7 +31,7 @@ class Unlucky(Recorded):
 
 
 def test_a_family_that_starts_unluckily_is_shipped_as_one_sentence_and_named_to_the_operator():
-    made, front, choice = search(problem := Unlucky(1), operator=problem, budget=1200)
+    made, front, choice = search(problem := Unlucky(0), operator=problem, budget=1200)
     [change] = made.archive[choice].changes
     assert "cheap" in change.text
     assert made.archive[choice].genome.text == f"{START} {change.text}"
